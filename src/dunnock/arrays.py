@@ -1,0 +1,15 @@
+"""Names for the arrays that pass between stages."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+Boxes: TypeAlias = NDArray[np.float64]
+"""Shape (n, 4), with BOX_COLUMNS. Times count from the start of the recording, not of a chunk."""
+
+BOX_COLUMNS = ["start_s", "end_s", "low_hz", "high_hz"]

@@ -1,0 +1,1 @@
+"""Decoding in blocks, and what recorders say about their files."""

@@ -1,0 +1,1 @@
+"""Classifiers, as scikit-learn estimators, and the plain scorers that they leave behind."""

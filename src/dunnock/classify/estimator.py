@@ -1,0 +1,60 @@
+"""The scikit-learn face that all of Dunnock's classifiers share."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from dunnock.arrays import Floats, Ints
+from dunnock.classify.scorer import Scorer
+
+
+class ScoringClassifier(ClassifierMixin, BaseEstimator):
+    """Subclasses take their settings in `__init__` and implement `fit_scorer`."""
+
+    def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
+        """Learn from rows whose targets are 0, 1, … with none missing. A group is one individual or recording."""
+        raise NotImplementedError
+
+    def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
+        """After `fit` on the same rows: each row's scores from a classifier that never saw its fold.
+
+        Fold −1 is always trained on and scores NaN. The caller leaves every class some rows outside each fold.
+        """
+        scores = np.full((len(values), len(self.classes_)), np.nan)
+        for fold in np.unique(folds[folds >= 0]):
+            held = folds == fold
+            scores[held] = self.refit_scorer(values[~held], targets[~held], groups[~held]).scores(values[held])
+        return scores
+
+    def refit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
+        """`fit_scorer` on part of the rows; a subclass may keep the settings that `fit` searched for."""
+        return self.fit_scorer(values, targets, groups)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Rows that share a group stay together in any cross-validation; by default each row is its own."""
+        values, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(labels)
+        check_consistent_length(values, groups)
+        self.classes_, targets = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("expected at least 2 classes, got 1 class")
+        codes = np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        self.scorer_ = self.fit_scorer(values, targets, codes)
+        return self
+
+    def class_scores(self, X: ArrayLike) -> Floats:
+        """Shape (rows, classes), also for two classes."""
+        check_is_fitted(self)
+        return self.scorer_.scores(validate_data(self, X, reset=False, dtype=[np.float64, np.float32]))
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        best = self.class_scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])

@@ -1,0 +1,59 @@
+"""The `dunnock` program: every module in `commands` is the command of its name."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from dunnock import __version__
+from dunnock.cli import commands
+from dunnock.errors import DunnockError, UsageError
+from dunnock.progress import console
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"dunnock {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find, box and name every bird syllable, with a recogniser you train and own.
+
+    Start with: dunnock demo
+    """
+
+
+class _Messages(logging.Handler):
+    """Prints through the console, so that messages do not tear a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        console.print(prefix + record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
+    console.quiet = False
+    log = logging.getLogger("dunnock")
+    log.handlers = [_Messages()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="dunnock")
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted; Python would complain again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (DunnockError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,23 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Audio = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, or folders of them.")]
+Data = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="DATA...", help="A folder per class, a manifest, audio with annotations beside it, or a reviewed survey."
+    ),
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file made by `dunnock train`.")]
+TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+Channel = Annotated[int | None, typer.Option(min=1, help="Use only this channel, counted from 1. Default: all.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that holds the labels, if it is unclear.")]
+FullyAnnotated = Annotated[
+    bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same result.")]

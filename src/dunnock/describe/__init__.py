@@ -1,0 +1,1 @@
+"""Descriptions: boxes in, numbers out."""

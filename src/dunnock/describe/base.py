@@ -1,0 +1,34 @@
+"""What a recipe asks of its description."""
+
+from typing import NamedTuple, Protocol, Self
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+
+
+class Features(NamedTuple):
+    """Finite float32 rows, and in ascending order the box that each belongs to.
+
+    Most descriptions give one row per box. Those for GMMs give one per frame, and none for a box with nothing to score.
+    """
+
+    values: Floats
+    owner: Ints
+
+
+class Description(Protocol):
+    """A frozen dataclass of settings. Its fields go into the model file."""
+
+    @property
+    def margin_s(self) -> float:
+        """Context needed on each side of a chunk."""
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        """The frequencies that it hears."""
+
+    def for_rate(self, rate: int) -> Self:
+        """A copy for training recordings of this sample rate, so that faster ones are later described alike."""
+
+    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+        """Describe boxes of any length, or none. A user's boxes may have NaN frequencies."""

@@ -1,0 +1,1 @@
+"""Detectors: sound in, boxes out."""

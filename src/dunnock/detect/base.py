@@ -1,0 +1,30 @@
+"""What a recipe asks of its detector."""
+
+from collections.abc import Iterable
+from typing import Protocol, Self, runtime_checkable
+
+from dunnock.arrays import Boxes
+from dunnock.audio.clip import Clip
+
+
+class Detector(Protocol):
+    """A frozen dataclass of settings. Its fields go into the model file."""
+
+    @property
+    def margin_s(self) -> float:
+        """Context needed on each side of a chunk, the longest syllable included."""
+
+    @property
+    def step_s(self) -> float:
+        """The shortest chunk that gives the same boxes as a whole one. It divides CHUNK_S."""
+
+    def detect(self, clip: Clip) -> Boxes:
+        """Every box in the clip, margins included, in order of start. Gain and DC offset make no difference."""
+
+
+@runtime_checkable
+class Fittable(Protocol):
+    """A detector that learns from the user's own boundaries."""
+
+    def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
+        """A copy tuned to chunks and their true boxes, whose frequencies may be NaN."""

@@ -1,0 +1,1 @@
+"""Clustering, search by example and xeno-canto."""

@@ -1,0 +1,1 @@
+"""Framing, spectra and filter banks."""

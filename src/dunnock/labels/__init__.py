@@ -1,0 +1,1 @@
+"""The event table, and one module per file format."""

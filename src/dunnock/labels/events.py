@@ -1,0 +1,23 @@
+"""The event table: one row per labelled sound, or per whole recording where the times are NaN."""
+
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS
+
+EVENT_COLUMNS = ["file", *BOX_COLUMNS, "label"]
+NEGATIVE_LABELS = frozenset({"noise", "other", "background", "silence"})
+UNKNOWN = "unknown"
+
+
+def is_negative(labels: "pd.Series[str]") -> "pd.Series[bool]":
+    """Sounds that are known not to be targets."""
+    return labels.str.lower().isin(NEGATIVE_LABELS)
+
+
+def is_unknown(labels: "pd.Series[str]") -> "pd.Series[bool]":
+    """Sounds that are neither target nor negative."""
+    return labels.str.lower() == UNKNOWN
+
+
+def is_target(labels: "pd.Series[str]") -> "pd.Series[bool]":
+    return ~(is_negative(labels) | is_unknown(labels))

@@ -1,0 +1,1 @@
+"""Many files: journal, workers, Dask and summaries."""

@@ -1,0 +1,1 @@
+"""Invented birds and weather, for the demo, tests, negatives and pre-training."""
