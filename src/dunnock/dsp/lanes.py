@@ -1,0 +1,99 @@
+"""Sixteen float32 values that Numba code adds and multiplies as one, so that 16 frames are transformed at once.
+
+LLVM maps the vector to whatever registers the processor has. Nothing here checks bounds: arrays are C-contiguous
+float32 and two-dimensional, and callers size them.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("dunnock.Lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _define(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
+    lower_builtin(operation, _Lanes, _Lanes)(
+        lambda _context, builder, _signature, values: getattr(builder, instruction)(*values, flags=["contract"])
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
+    item = cgutils.get_item_pointer(
+        context, builder, kind, context.make_array(kind)(context, builder, array), [row, column]
+    )
+    return builder.bitcast(item, _VECTOR.as_pointer())
+
+
+@intrinsic
+def spread(_typing: Any, value: Any) -> Any:
+    """The same value in every lane."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _INDEX([0] * LANES))
+
+    return _lanes(types.float32), build
+
+
+@intrinsic
+def load(_typing: Any, array: Any, row: Any) -> Any:
+    """A row of an array of shape (rows, LANES)."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values, values[1].type(0)), align=4)
+
+    return _lanes(array, types.intp), build
+
+
+@intrinsic
+def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
+    """Replace a row of an array of shape (rows, LANES)."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, *values[:2], values[1].type(0)), align=4)
+
+    return types.void(array, types.intp, _lanes), build
+
+
+@intrinsic
+def transpose_tile(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
+    """target[column:, row:] = source[row:, column:].T, for one square of LANES × LANES."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        origin, top, left, destination = values
+        rows = [
+            builder.load(_address(context, builder, source, origin, builder.add(top, top.type(i)), left), align=4)
+            for i in range(LANES)
+        ]
+        # Four perfect shuffles exchange the four bits of the row number with those of the column number.
+        half = LANES // 2
+        zips = [_INDEX([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, half)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
+        for i, vector in enumerate(rows):
+            builder.store(
+                vector, _address(context, builder, target, destination, builder.add(left, left.type(i)), top), align=4
+            )
+
+    return types.void(source, types.intp, types.intp, target), build
