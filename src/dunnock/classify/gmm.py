@@ -1,0 +1,78 @@
+"""One Gaussian mixture per class, with diagonal covariances and equal priors (Jančovič and Köküer 2011)."""
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+from sklearn.utils import check_random_state
+
+from dunnock.arrays import Floats, Ints
+from dunnock.classify.estimator import ScoringClassifier
+from dunnock.classify.gmm_scorer import GmmScorer, log_joint_coefficients, quadratic_terms
+from dunnock.errors import UsageError
+from dunnock.parallel import map_threads
+
+FEWEST_ROWS_PER_COMPONENT = 20
+MOST_ROWS_PER_COMPONENT = 500  # a larger class is sampled
+_TOLERANCE = 2e-3  # the gain in mean log-likelihood at which EM stops
+_MOST_STEPS = 50
+
+
+class GmmClassifier(ScoringClassifier):
+    """Scores are log-likelihoods, so those of a syllable's frames add up.
+
+    No variance falls below `variance_floor` times that value's variance over all classes.
+    """
+
+    def __init__(self, n_components: int = 32, *, variance_floor: float = 1e-3, random_state: int | None = 0) -> None:
+        self.n_components = n_components
+        self.variance_floor = variance_floor
+        self.random_state = random_state
+
+    def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> GmmScorer:
+        if self.n_components < 1:
+            raise UsageError(f"expected at least 1 component, got {self.n_components}")
+        if not self.variance_floor > 0:
+            raise UsageError(f"expected a positive variance floor, got {self.variance_floor}")
+        centre, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+        spread[spread == 0] = 1
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+
+        def fit_class(target: int) -> tuple[Floats, Floats, Floats]:
+            rows = np.random.default_rng(seed).permutation(np.flatnonzero(targets == target))
+            sample = (values[rows[: MOST_ROWS_PER_COMPONENT * self.n_components]] - centre) / spread
+            components = min(self.n_components, max(1, len(sample) // FEWEST_ROWS_PER_COMPONENT))
+            return _fit_mixture(sample, components, self.variance_floor, seed)
+
+        mixtures = list(map_threads(fit_class, range(targets.max() + 1)))
+        shape = (len(mixtures), max(len(mixture[0]) for mixture in mixtures), values.shape[1])
+        weights, means, variances = np.zeros(shape[:2]), np.zeros(shape), np.ones(shape)
+        for target, mixture in enumerate(mixtures):
+            used = len(mixture[0])
+            weights[target, :used], means[target, :used], variances[target, :used] = mixture
+        return GmmScorer(weights, means * spread + centre, variances * spread**2)
+
+
+def _fit_mixture(values: Floats, components: int, floor: float, seed: int) -> tuple[Floats, Floats, Floats]:
+    """Expectation-maximisation, in which each half-step is one matrix product."""
+    width = values.shape[1]
+    terms = quadratic_terms(values.astype(np.float32))
+    weights = np.full(components, 1 / components)
+    means = kmeans_plusplus(values[: 100 * components], components, random_state=seed)[0]
+    variances = np.tile(np.maximum(values.var(axis=0) / 4, floor), (components, 1))
+    previous = -np.inf
+    for _ in range(_MOST_STEPS):
+        shares = log_joint_coefficients(weights, means, variances).astype(np.float32) @ terms
+        largest = shares.max(axis=0)
+        shares -= largest
+        # The bound keeps clear of denormal numbers, which are slow, and leaves no component empty.
+        np.exp(np.maximum(shares, -40, out=shares), out=shares)
+        total = shares.sum(axis=0)
+        shares /= total
+        moments = (shares @ terms.T).astype(np.float64)
+        counts = moments[:, :1]
+        weights, means = counts[:, 0] / counts.sum(), moments[:, 1 : 1 + width] / counts
+        variances = np.maximum(moments[:, 1 + width :] / counts - means**2, floor)
+        likelihood = float(np.mean(largest + np.log(total)))
+        if likelihood - previous < _TOLERANCE:
+            break
+        previous = likelihood
+    return weights, means, variances

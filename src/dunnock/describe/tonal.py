@@ -1,0 +1,94 @@
+"""Jančovič and Köküer's tonal features: the strongest sinusoid of each frame, and how it moves."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.describe.base import Features
+from dunnock.detect.sine_distance import PAPER_RATE, SHAPE_REACH
+from dunnock.detect.tonal import TonalDetector
+from dunnock.errors import UsageError
+from dunnock.jit import jit
+
+
+@dataclass(frozen=True)
+class TonalFeatures:
+    """One row per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
+
+    Only the box's own band is heard, so that birds singing at once are described apart.
+    """
+
+    detector: TonalDetector = field(default_factory=TonalDetector)
+    delta_reach: int = 8
+    high_hz: float = PAPER_RATE / 2
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.detector, TonalDetector):
+            raise UsageError(f"expected a tonal detector, got {type(self.detector).__name__}")
+        if not 1 <= self.delta_reach <= 100:
+            raise UsageError(f"expected deltas over 1 to 100 frames each way, got {self.delta_reach}")
+        if not self.high_hz > 0:
+            raise UsageError(f"expected a positive top frequency, got {self.high_hz}")
+
+    @property
+    def margin_s(self) -> float:
+        return self.detector.margin_s
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        return SHAPE_REACH * self.detector.analysis(PAPER_RATE).bin_hz, self.high_hz
+
+    def for_rate(self, rate: int) -> Self:
+        return replace(self, high_hz=min(self.high_hz, rate / 2))
+
+    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+        frame, hz, level = self.detector.components(clip)
+        spans = np.searchsorted(self.detector.analysis(clip.rate).centre_s(frame), boxes[:, :2])
+        bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
+        chosen, owner = _strongest(frame, hz, level, spans, bands)
+        return Features(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)
+
+
+@jit
+def _strongest(frame: Ints, hz: Floats, level: Floats, spans: Ints, bands: Floats) -> tuple[Ints, Ints]:
+    """For each box and frame, the strongest component in the box's band."""
+    most = np.maximum(spans[:, 1] - spans[:, 0], 0).sum()
+    chosen, owner = np.empty(most, np.int64), np.empty(most, np.int64)
+    count = 0
+    for box in range(len(spans)):
+        for this in range(spans[box, 0], spans[box, 1]):
+            if not bands[box, 0] <= hz[this] <= bands[box, 1]:
+                continue
+            if count == 0 or owner[count - 1] != box or frame[chosen[count - 1]] != frame[this]:
+                chosen[count], owner[count] = this, box
+                count += 1
+            elif level[this] > level[chosen[count - 1]]:
+                chosen[count - 1] = this
+    return chosen[:count], owner[:count]
+
+
+@jit
+def _with_slopes(frame: Ints, khz: Floats, level: Floats, owner: Ints, reach: int) -> Floats:
+    """Slopes are least-squares fits to the tonal frames within reach, since the others have no value."""
+    values = np.empty((len(frame), 4), np.float32)
+    start = 0
+    while start < len(frame):
+        stop = np.searchsorted(owner, owner[start], side="right")
+        loudest = level[start:stop].max()
+        for this in range(start, stop):
+            count = lags = squares = rise = swell = lagged_rise = lagged_swell = 0.0
+            for near in range(max(start, this - reach), min(stop, this + reach + 1)):
+                lag = frame[near] - frame[this]
+                if abs(lag) <= reach:
+                    count, lags, squares = count + 1, lags + lag, squares + lag * lag
+                    rise, lagged_rise = rise + khz[near], lagged_rise + lag * khz[near]
+                    swell, lagged_swell = swell + level[near], lagged_swell + lag * level[near]
+            spread = max(count * squares - lags * lags, 1.0)
+            values[this, 0], values[this, 1] = khz[this], level[this] - loudest
+            values[this, 2] = (count * lagged_rise - lags * rise) / spread
+            values[this, 3] = (count * lagged_swell - lags * swell) / spread
+        start = stop
+    return values
