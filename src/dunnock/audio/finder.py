@@ -1,0 +1,52 @@
+"""Finding recordings in folders."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from dunnock.errors import UsageError
+from dunnock.files import PathLike
+
+# .wac and .w4v cannot be decoded, but should fail with their cause rather than go unnoticed.
+AUDIO_SUFFIXES = (
+    ".wav", ".flac", ".cbin", ".aif", ".aiff", ".aifc", ".w64", ".rf64", ".bwf", ".wave", ".caf", ".au", ".wv",
+    ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm", ".mka", ".wac", ".w4v",
+)  # fmt: skip
+_SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below a folder, links followed once, without what is hidden or left by an operating system."""
+    seen = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        kept = []
+        for name in sorted(folders):
+            if not name.startswith(".") and name not in _SYSTEM_FOLDERS:
+                real = Path(parent, name).resolve()
+                if real not in seen:
+                    seen.add(real)
+                    kept.append(name)
+        folders[:] = kept
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _raise(error: OSError) -> None:
+    raise UsageError(f"{error.filename}: cannot list this folder: {error.strerror}")
+
+
+def find_audio(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The files named and the recordings below the folders named, each once, sorted."""
+    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    found: dict[str, Path] = {}
+    for path in given:
+        if not path.exists():
+            raise UsageError(f"{path}: no such file or folder")
+        for file in filter(is_audio, walk(path)) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    if not found:
+        raise UsageError(f"no audio files in {', '.join(map(str, given)) or 'an empty list'}")
+    return sorted(found.values())

@@ -1,0 +1,39 @@
+"""Several channels as one, without cancelling the bird."""
+
+import numpy as np
+
+from dunnock.arrays import Floats
+
+_FRAME_S = 0.04
+# Channels are added as they are unless subtracting one is clearly better.
+_CLEARLY = 1.2
+
+
+def mix_to_mono(channels: Floats, rate: int) -> Floats:
+    """The mean of (channels, n), each inverted first if it would otherwise cancel the passing sounds of the others."""
+    if len(channels) == 1:
+        return channels[0]  # type: ignore[no-any-return]
+    mix: Floats = channels[0].copy()
+    for channel in channels[1:]:
+        if _opposed(mix, channel, round(_FRAME_S * rate)):
+            mix -= channel
+        else:
+            mix += channel
+    mix *= 1 / len(channels)
+    return mix
+
+
+def _opposed(first: Floats, second: Floats, frame: int) -> bool:
+    """Plain correlation would follow wind and traffic, so this looks at treble that rises above its usual level."""
+    frame = min(frame, len(first) - 1)
+    if frame < 1:
+        return False
+    count = (len(first) - 1) // frame
+    left, right = (np.diff(samples[: count * frame + 1]).reshape(count, frame) for samples in (first, second))
+    power = np.vecdot(left, left).astype(float) + np.vecdot(right, right)
+    cross = 2 * np.vecdot(left, right).astype(float)
+    return _prominence(power - cross) > _CLEARLY * _prominence(power + cross)
+
+
+def _prominence(energies: Floats) -> float:
+    return float(np.linalg.norm(np.maximum(energies - 0.95 * np.median(energies), 0)))

@@ -1,0 +1,114 @@
+"""A file or an array, read in blocks so that memory does not grow with its length."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dunnock.arrays import Floats
+from dunnock.audio.decoder import BLOCK, Decoder
+from dunnock.audio.samples import as_float, check_limits
+from dunnock.errors import AudioError, UsageError
+from dunnock.files import PathLike
+
+Source: TypeAlias = PathLike | NDArray[Any]
+
+
+class Recording:
+    """Sound from a path, or from an array (n,) or 2-D with channels on the shorter axis, at `rate`.
+
+    `channel` counts from 1. `expected_s` is an estimate, for progress and planning only. Where `seekable`, reading
+    from the middle is quick; it is exact either way. After reading, `end_s` says how far it got, and `problem` why
+    the file is only partly readable. Raises AudioError when nothing is readable. For one thread at a time.
+    """
+
+    def __init__(self, source: Source, *, rate: int | None = None, channel: int | None = None) -> None:
+        self.end_s = 0.0
+        self.problem: str | None = None
+        self.expected_s: float | None
+        self._decoder: Decoder | None = None
+        self._decoder_used = False
+        if isinstance(source, str | os.PathLike):
+            self.name = os.fspath(source)
+            self._decoder = decoder = Decoder(Path(source))
+            self.rate, self.channels = decoder.rate, decoder.channels
+            self.expected_s, self.seekable = decoder.expected_s, decoder.exact
+            if channel is None and self.name.lower().endswith(".cbin"):
+                channel = 1  # EvTAF's further channels hold triggers and electrodes.
+        else:
+            self.name = "array"
+            self._array = _channels_first(np.asarray(source))
+            if rate is None:
+                raise UsageError("an array of samples needs its sample rate: pass rate=")
+            check_limits(rate, len(self._array), self.name)
+            self.rate, self.channels = int(rate), len(self._array)
+            self.expected_s, self.seekable = self._array.shape[1] / rate, True
+        if channel is not None and not 1 <= channel <= self.channels:
+            self.close()
+            raise AudioError(f"{self.name}: there is no channel {channel}; it has {self.channels}, counted from 1")
+        self._rows = slice(None) if channel is None else slice(channel - 1, channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._decoder is not None:
+            self._decoder.close()
+            self._decoder_used = True
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Floats]:
+        """Samples `start` to `stop` as float32 (channels, n), with one row if a channel was chosen."""
+        position, blocks = self._read_near(start)
+        for block in blocks:
+            wanted = block[self._rows, max(start - position, 0) : None if stop is None else max(stop - position, 0)]
+            position += block.shape[1]
+            self.end_s = (position if stop is None else min(position, stop)) / self.rate
+            self._note_problem()
+            if wanted.size:
+                yield as_float(wanted, self.name)
+            if stop is not None and position >= stop:
+                return
+        self._note_problem()
+
+    def _note_problem(self) -> None:
+        if self._decoder is not None:
+            self.problem = self.problem or self._decoder.problem
+
+    def _read_near(self, start: int) -> tuple[int, Iterator[NDArray[Any]]]:
+        """Blocks from at or before sample `start`, and the number of their first sample."""
+        if self._decoder is None:
+            length = self._array.shape[1]
+            first = max(min(start, length - 1), 0)
+            return first, (self._array[:, at : at + BLOCK] for at in range(first, length, BLOCK))
+        near = min(start, round((self.expected_s or 0) * self.rate) - 1) if self.seekable else 0
+        if near > BLOCK or self._decoder_used:
+            self._decoder.close()
+            self._decoder = _open_near(self._decoder.path, near)
+        self._decoder_used = True
+        return self._decoder.position, self._decoder.blocks()
+
+
+def _open_near(path: Path, near: int) -> Decoder:
+    """Seeking can fail or overshoot in a damaged file, which is then read from its start."""
+    if near > BLOCK:
+        with suppress(AudioError):
+            decoder = Decoder(path, near)
+            if 0 < decoder.position <= near:
+                return decoder
+            decoder.close()
+    return Decoder(path)
+
+
+def _channels_first(samples: NDArray[Any]) -> NDArray[Any]:
+    if samples.ndim not in (1, 2):
+        raise UsageError(f"expected a path, or samples of shape (n,) or (n, channels); got shape {samples.shape}")
+    if samples.ndim == 1 or not samples.size:
+        return samples.reshape(1, samples.size)
+    return samples if samples.shape[0] <= samples.shape[1] else samples.T
