@@ -3,6 +3,7 @@
 import logging
 import os
 import pkgutil
+import re
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -43,6 +44,25 @@ class _Messages(logging.Handler):
         console.print(prefix + record.getMessage())
 
 
+_NUMBER = r"[-+]?\d*\.?\d+"
+_LIST_OPTIONS = {
+    "--snr": _NUMBER,
+    "--components": _NUMBER,
+    "--recipe": r"species|syllables|birdnet|(svm|nn|gmm)-[\w-]+",
+}
+
+
+def _repeat_options(arguments: list[str]) -> list[str]:
+    """Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes."""
+    spelled: list[str] = []
+    for argument in arguments:
+        option = spelled[-2] if len(spelled) > 1 else ""
+        if option in _LIST_OPTIONS and re.fullmatch(_LIST_OPTIONS[option], argument) and not os.path.lexists(argument):
+            spelled.append(option)
+        spelled.append(argument)
+    return spelled
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
     console.quiet = False
@@ -50,7 +70,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="dunnock")
+        app(_repeat_options(sys.argv[1:] if arguments is None else arguments), prog_name="dunnock")
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted; Python would complain again when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -9,7 +9,8 @@ Audio = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio fil
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", help="A folder per class, a manifest, audio with annotations beside it, or a reviewed survey."
+        metavar="DATA...",
+        help="A folder per class, a manifest, audio with annotations beside it, or a reviewed survey.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file made by `dunnock train`.")]
@@ -21,3 +22,19 @@ FullyAnnotated = Annotated[
     bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same result.")]
+Method = Annotated[str, typer.Option(metavar="floor|energy|tonal", help="How syllables are found.")]
+Snr = Annotated[
+    list[float] | None,
+    typer.Option(metavar="DB...", help="Signal-to-noise ratios for --noise. Default: -10 -5 0 5 10."),
+]
+FeatureWeights = Annotated[
+    bool, typer.Option("--feature-weights", help="In the svm recipes, weight the features for each pair of classes.")
+]
+Timezone = Annotated[
+    str | None, typer.Option(help="The zone of times that name none, such as Europe/London or +02:00.")
+]
+
+RECIPE_HELP = (
+    "species, syllables, birdnet, svm-descriptive, svm-mfcc, svm-mfcc-delta, svm-mfcc-delta2, svm-mixture, nn-mfcc, "
+    "gmm-tonal or gmm-mfcc."
+)

@@ -1,0 +1,90 @@
+"""Turning scores into probabilities that leave room for a sound that is none of the classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dunnock.arrays import Bools, Floats, Ints
+
+_PRIOR_STRENGTH = 0.02  # Keeps the slope finite when every held-out example is right.
+_MAX_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A softmax over `slope` × each class's score and one more logit, for "none of them".
+
+    That logit is linear in the median class score, which says what a wrong class gets on this sound,
+    and in the reject class's score.
+    """
+
+    slope: float
+    none_bias: float
+    none_per_median: float
+    none_per_reject: float
+
+    def probabilities(self, scores: Floats, reject: Floats) -> Floats:
+        """From scores (n, classes) and reject scores (n,) to (n, classes), whose rows sum to less than 1."""
+        none = self.none_bias + self.none_per_median * _background(scores) + self.none_per_reject * reject
+        return _softmax(np.column_stack([self.slope * scores, none]))[:, :-1]
+
+
+def fit_calibration(scores: Floats, reject: Floats, targets: Ints, weights: Floats, *, strangers: float) -> Calibration:
+    """Maximum likelihood on held-out scores. A target of −1 is a negative.
+
+    Each known sound is used again as a stranger, with its own class struck out: that is how a bird that the model
+    never met would score. `strangers` is the weight of those copies beside the originals.
+    """
+    classes = scores.shape[1]
+    background = _background(scores)
+    scale = float(np.sqrt(np.mean((scores - background[:, None]) ** 2))) or 1.0
+    # Solved on centred, unit-sized scores, so that one prior suits margins and log-likelihoods alike.
+    reject_base = background if reject.any() else 0.0
+    centre = float(background.mean())
+    terms = np.column_stack([np.full(len(scores), scale), background - centre, reject - reject_base]) / scale
+    relative = (scores - background[:, None]) / scale
+    struck = np.zeros(scores.shape, bool)
+    answers = np.where(targets < 0, classes, targets)
+    if classes > 1:
+        known = np.flatnonzero(targets >= 0)
+        struck = np.vstack([struck, targets[known, None] == np.arange(classes)])
+        relative, terms = np.vstack([relative, relative[known]]), np.vstack([terms, terms[known]])
+        answers, weights = np.r_[answers, np.full(len(known), classes)], np.r_[weights, strangers * weights[known]]
+    slope, bias, per_median, per_reject = _maximise_likelihood(relative, terms, struck, answers, weights)
+    slope = max(slope, 1e-3)  # The classifier's own choice stays first, even where it is no better than chance.
+    return Calibration(
+        slope=slope / scale,
+        none_bias=bias - per_median * centre / scale,
+        none_per_median=(slope + per_median - (per_reject if reject.any() else 0.0)) / scale,
+        none_per_reject=per_reject / scale,
+    )
+
+
+def _maximise_likelihood(relative: Floats, terms: Floats, struck: Bools, answers: Ints, weights: Floats) -> list[float]:
+    from scipy.optimize import minimize  # Only training needs it, and it is slow to import.
+
+    rows = np.arange(len(answers))
+    start = np.array([1.0, 0.0, 0.0, 0.0])
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        error = _softmax(np.column_stack([np.where(struck, -np.inf, theta[0] * relative), terms @ theta[1:]]))
+        value = -weights @ np.log(error[rows, answers] + 1e-300) + _PRIOR_STRENGTH * ((theta - start) ** 2).sum() / 2
+        error[rows, answers] -= 1
+        gradient = np.r_[weights @ (error[:, :-1] * relative).sum(axis=1), (weights * error[:, -1]) @ terms]
+        return float(value), gradient + _PRIOR_STRENGTH * (theta - start)
+
+    return [float(x) for x in minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _MAX_STEPS}).x]
+
+
+def _background(scores: Floats) -> Floats:
+    """The lower median, which with two classes is the loser's score; one class alone has no loser."""
+    if scores.shape[1] == 1:
+        return np.zeros(len(scores))
+    middle = (scores.shape[1] - 1) // 2
+    return np.partition(scores, middle, axis=1)[:, middle]
+
+
+def _softmax(logits: Floats) -> Floats:
+    raised = np.exp(logits - logits.max(axis=1, keepdims=True))
+    shares: Floats = raised / raised.sum(axis=1, keepdims=True)
+    return shares

@@ -1,0 +1,41 @@
+"""Scoring with a fitted kernel machine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dunnock.arrays import Floats
+from dunnock.errors import UsageError
+
+BATCH_ROWS = 2048
+
+
+def gaussian_kernel(rows: Floats, centres: Floats, gamma: float) -> Floats:
+    kernel: Floats = rows @ centres.T
+    kernel *= 2 * gamma
+    kernel -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
+    kernel -= gamma * np.einsum("ij,ij->i", centres, centres)
+    np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
+    return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class KernelScorer:
+    """score = Σ weights × exp(−gamma ‖(row − mean) @ projection − centre‖²): near 1 for a class, near 0 otherwise."""
+
+    mean: Floats
+    projection: Floats
+    centres: Floats
+    gamma: float
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        if self.projection.shape != (len(self.mean), self.centres.shape[1]) or len(self.weights) != len(self.centres):
+            raise UsageError("the kernel machine's arrays do not fit each other")
+
+    def scores(self, values: Floats) -> Floats:
+        scores = np.empty((len(values), self.weights.shape[1]))
+        for start in range(0, len(values), BATCH_ROWS):
+            rows = (values[start : start + BATCH_ROWS] - self.mean) @ self.projection
+            scores[start : start + BATCH_ROWS] = gaussian_kernel(rows, self.centres, self.gamma) @ self.weights
+        return scores

@@ -1,0 +1,53 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dunnock.cli import options
+from dunnock.files import check_writable
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    data: options.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    recipe: Annotated[str, typer.Option(help=options.RECIPE_HELP)] = "species",
+    fully_annotated: options.FullyAnnotated = False,
+    noise: Annotated[
+        str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train on copies with this noise added.")
+    ] = None,
+    snr: options.Snr = None,
+    feature_weights: options.FeatureWeights = False,
+    components: Annotated[int | None, typer.Option(min=1, help="Components per class in the gmm recipes.")] = None,
+    label_column: options.LabelColumn = None,
+    channel: options.Channel = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+) -> None:
+    """Train a recogniser on labelled recordings.
+
+    \b
+    Examples:
+      dunnock train recordings/ -o birds.dunnock
+      dunnock train song.csv --recipe syllables --fully-annotated -o finch.dunnock
+    """
+    from dunnock.recognise import training
+
+    check_writable(output, overwrite=force)
+    settings = {"feature_weights": feature_weights, "n_components": components}
+    model = training.train(
+        data,
+        recipe=recipe,
+        fully_annotated=fully_annotated,
+        noise=noise,
+        snr_db=snr,
+        label_column=label_column,
+        channel=channel,
+        seed=seed,
+        **{name: value for name, value in settings.items() if value},
+    )
+    model.save(output, overwrite=force)
+    log.info("Saved a model of %d classes as %s", len(model.classes), output)
+    raise typer.Exit(1 if model.training["unreadable"] else 0)

@@ -1,0 +1,146 @@
+"""From labelled recordings to described syllables."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.describe.base import Description, Features
+from dunnock.detect.base import Detector
+from dunnock.errors import LabelError
+from dunnock.labels.events import is_unknown
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+from dunnock.recognise.inputs import FileStatus, Reader
+from dunnock.recognise.label_boxes import UNLABELLED, given_boxes, training_boxes
+from dunnock.recognise.noise import Noise
+
+log = logging.getLogger(__name__)
+
+END_TOLERANCE_S = 0.010
+REJECT_LABEL = "noise"
+
+
+@dataclass(frozen=True, eq=False)
+class Syllables:
+    """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
+
+    Columns: BOX_COLUMNS, `file`, `label`, `group`, `example` (the index of the row that labelled it, or −1 for an
+    unlabelled sound in a fully annotated file) and `copy` (its position in the list of noise conditions).
+    """
+
+    table: pd.DataFrame
+    values: Floats
+    owner: Ints
+    problems: tuple[FileStatus, ...] = ()
+
+    def subset(self, keep: Bools) -> "Syllables":
+        rows = keep[self.owner]
+        owner = (np.cumsum(keep) - 1)[self.owner[rows]]
+        return Syllables(self.table[keep].reset_index(drop=True), self.values[rows], owner, self.problems)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """Finds and describes the syllables that labels point at.
+
+    With `as_given`, every timed label is one box, whatever the detector thinks. `conditions` lists the copies to
+    describe, None being the clean one; test noise is added before detection, training noise after it.
+    `most_per_label` thins out, evenly, the syllables that one label covers in one chunk.
+    """
+
+    detector: Detector
+    description: Description
+    fully_annotated: bool = False
+    as_given: bool = False
+    conditions: Sequence[Noise | None] = (None,)
+    most_per_label: int | None = None
+    channel: int | None = None
+    seed: int = 0
+
+    def extract(self, examples: pd.DataFrame) -> Syllables:
+        """`examples` comes from `gather_examples`. Recordings that cannot be read are logged and left out."""
+        recordings = [rows for _, rows in examples.groupby("file", sort=True)]
+        parts: list[tuple[pd.DataFrame, Features]] = []
+        problems = []
+        for found, status in track(map_threads(self._recording, recordings), "Listening", total=len(recordings)):
+            parts += found
+            if status.status != "ok":
+                log.warning("%s: %s", status.file, status.message)
+                problems.append(status)
+        if not parts:
+            raise LabelError("no syllable was found in the labelled recordings")
+        firsts = np.cumsum([0] + [len(table) for table, _ in parts])
+        return Syllables(
+            pd.concat([table for table, _ in parts], ignore_index=True),
+            np.concatenate([features.values for _, features in parts]),
+            np.concatenate([features.owner + first for (_, features), first in zip(parts, firsts, strict=False)]),
+            tuple(problems),
+        )
+
+    def _recording(self, rows: pd.DataFrame) -> tuple[list[tuple[pd.DataFrame, Features]], FileStatus]:
+        spans, unknown = rows[BOX_COLUMNS].to_numpy(np.float64), is_unknown(rows["label"]).to_numpy()
+        # The extra last entry is what UNLABELLED (−1) picks.
+        labels = np.array([*rows["label"], REJECT_LABEL], object)
+        groups, index = np.array([*rows["group"], rows["group"].iloc[0]], object), np.r_[rows.index, UNLABELLED]
+        file = rows["file"].iloc[0]
+
+        def work(clip: Clip) -> list[tuple[pd.DataFrame, Features]]:
+            return [
+                (
+                    pd.DataFrame(
+                        {"file": file, **dict(zip(BOX_COLUMNS, boxes.T, strict=True))}
+                        | {"label": labels[source], "group": groups[source], "example": index[source], "copy": copy}
+                    ),
+                    self.description.describe(heard, boxes),
+                )
+                for copy, heard, boxes, source in self._copies(clip, spans, unknown)
+                if len(boxes)
+            ]
+
+        margin_s = max(self.detector.margin_s, self.description.margin_s)
+        results, status = Reader(work, margin_s, channel=self.channel).read(file)
+        check_ends(rows, status)
+        return [part for parts in results for part in parts], status
+
+    def _copies(self, clip: Clip, spans: Boxes, unknown: Bools) -> Iterator[tuple[int, Clip, Boxes, Ints]]:
+        timed = not np.isnan(spans[:, 0]).any()
+
+        def find(heard: Clip) -> tuple[Boxes, Ints]:
+            if self.as_given and timed:
+                return given_boxes(heard, spans)
+            boxes, source = training_boxes(heard, spans, self.detector, fully_annotated=self.fully_annotated)
+            keep = self._thinned(source) & ~np.r_[unknown, False][source]
+            return boxes[keep], source[keep]
+
+        boxes, source = find(clip)
+        for copy, noise in enumerate(self.conditions):
+            if noise is None:
+                yield copy, clip, boxes, source
+            elif len(boxes):
+                heard = noise.added_to(clip, spans if timed else boxes, per_syllable=timed, seed=self.seed)
+                yield copy, heard, *(find(heard) if noise.part == "test" else (boxes, source))
+
+    def _thinned(self, source: Ints) -> Bools:
+        keep = np.ones(len(source), bool)
+        if self.most_per_label is not None:
+            labels, counts = np.unique(source, return_counts=True)
+            for label in labels[(counts > self.most_per_label) & (labels != UNLABELLED)]:
+                places = np.flatnonzero(source == label)
+                keep[places] = False
+                keep[places[np.linspace(0, len(places) - 1, self.most_per_label).round().astype(int)]] = True
+        return keep
+
+
+def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
+    """A label past the end of a whole recording belongs to some other recording."""
+    late = rows[rows["end_s"] > status.duration_s + END_TOLERANCE_S + 1e-9]
+    if status.status == "ok" and len(late):
+        raise LabelError(
+            f"{late['origin'].iloc[0]}: the event ends at {late['end_s'].iloc[0]:g} s, "
+            f"but {status.file} lasts only {status.duration_s:.3f} s"
+        )

@@ -1,0 +1,111 @@
+"""Walking through recordings chunk by chunk, so that one bad file costs one file."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dunnock.audio.chunks import chunks
+from dunnock.audio.clip import Clip
+from dunnock.audio.finder import find_audio
+from dunnock.audio.recording import Recording, Source
+from dunnock.errors import AudioError, UsageError
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+AudioInput: TypeAlias = Source | Iterable[Source]
+Status: TypeAlias = Literal["ok", "partial", "failed"]
+
+
+class FileStatus(NamedTuple):
+    file: str
+    duration_s: float
+    status: Status
+    message: str
+
+
+@dataclass(frozen=True)
+class Reader(Generic[Result]):
+    """Applies `work` to every chunk of a recording.
+
+    `check_rate` says whether a sample rate is good enough, and if not, why.
+    """
+
+    work: Callable[[Clip], Result]
+    margin_s: float
+    rate: int | None = None
+    channel: int | None = None
+    check_rate: Callable[[int], tuple[Status, str]] = lambda rate: ("ok", "")
+
+    def read(
+        self, source: Source, *, first: int = 0, stop: int | None = None, threads: bool = False
+    ) -> tuple[list[Result], FileStatus]:
+        """The results of chunks `first` to `stop`, and how the reading went. It does not raise AudioError."""
+        name = "array" if isinstance(source, np.ndarray) else os.fspath(source)
+        try:
+            with Recording(source, rate=self.rate, channel=self.channel) as recording:
+                status, rate_note = self.check_rate(recording.rate)
+                if status == "failed":
+                    raise AudioError(rate_note)
+                clips = chunks(recording, margin_s=self.margin_s, first=first, stop=stop)
+                results = list(map_threads(self.work, clips) if threads else map(self.work, clips))
+                message = "; ".join(filter(None, [recording.problem, rate_note]))
+                return results, FileStatus(name, recording.end_s, "partial" if recording.problem else status, message)
+        except AudioError as error:
+            return [], FileStatus(name, 0.0, "failed", str(error).removeprefix(f"{name}: "))
+
+    def tabulate(
+        self, audio: AudioInput, finish: Callable[[list[Result], Source], pd.DataFrame], description: str
+    ) -> pd.DataFrame:
+        """One table for many recordings: `file`, then what `finish` makes of each recording's results.
+
+        Recordings that failed or were partly read are logged, and listed in `attrs["problems"]`.
+        If none could be read, that is an error.
+        """
+        sources = list_sources(audio)
+
+        def one(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
+            results, status = self.read(source, threads=len(sources) == 1)
+            if status.status == "failed":
+                return None, status
+            table = finish(results, source)
+            table.insert(0, "file", status.file)
+            return table, status
+
+        tables, problems = [], []
+        outcomes = map_threads(one, sources) if len(sources) > 1 else map(one, sources)
+        for table, status in track(outcomes, description, total=len(sources)):
+            if table is None and len(sources) == 1:
+                raise AudioError(f"{status.file}: {status.message}")
+            if status.message:
+                log.warning("%s: %s", status.file, status.message)
+            if status.status != "ok":
+                problems.append(status)
+            if table is not None:
+                tables.append(table)
+        if not tables:
+            raise AudioError(f"none of the {len(sources)} recordings could be analysed")
+        joined = pd.concat(tables, ignore_index=True)
+        joined.attrs["problems"] = problems
+        return joined
+
+
+def list_sources(audio: AudioInput) -> Sequence[Source]:
+    """One path or array, or several; folders are searched."""
+    given = [audio] if isinstance(audio, str | os.PathLike | np.ndarray) else list(audio)
+    paths = [source for source in given if not isinstance(source, np.ndarray)]
+    if len(paths) < len(given):
+        if len(given) > 1:
+            raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
+        return given
+    found = find_audio(paths)
+    if not found:
+        raise AudioError(f"no audio files in {', '.join(map(os.fspath, paths)) or 'an empty list'}")
+    return found

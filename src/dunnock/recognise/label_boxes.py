@@ -1,0 +1,68 @@
+"""Which boxes a user's labels stand for: a label may mark a syllable, a song, an instant or a whole recording."""
+
+import numpy as np
+
+from dunnock.arrays import Bools, Boxes, Ints
+from dunnock.audio.clip import Clip
+from dunnock.detect.base import Detector
+from dunnock.recognise.segment import own_boxes
+
+UNLABELLED = -1
+SONG_S = 0.5
+"""A label longer than this is not taken as one syllable, unless a single detected one fills most of it."""
+
+
+def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
+    """The timed labels that start in this chunk, cut to the sound that there is, and their positions in `spans`."""
+    source = np.flatnonzero(clip.owns(spans[:, 0]) & (spans[:, 0] < clip.end_s))
+    source = source[np.argsort(spans[source, 0], kind="stable")]
+    boxes = spans[source]
+    boxes[:, 1] = np.minimum(boxes[:, 1], clip.end_s)
+    return boxes, source
+
+
+def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annotated: bool) -> tuple[Boxes, Ints]:
+    """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
+
+    Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
+    Without one, those sounds are UNLABELLED if the file is fully annotated, and otherwise ignored.
+    """
+    whole = np.flatnonzero(np.isnan(spans[:, 0]))
+    near = np.flatnonzero((spans[:, 0] < clip.end_s) & (spans[:, 1] >= clip.start_s))
+    lengths = spans[:, 1] - spans[:, 0]
+    loose = near[(lengths[near] > SONG_S) | (lengths[near] == 0)]
+    needs_detection = len(whole) or len(loose) or fully_annotated
+    detected = own_boxes(detector, clip) if needs_detection else np.empty((0, 4))
+
+    boxes, source = given_boxes(clip, spans)
+    parts: list[tuple[Boxes, Ints]] = []
+    replaced = list(np.flatnonzero(lengths == 0))
+    for label in loose:
+        inside = detected[_covered(detected, spans[label])]
+        is_one_syllable = len(inside) == 1 and inside[0, 1] - inside[0, 0] > 0.7 * lengths[label] > 0
+        if len(inside) and not (is_one_syllable and label in source):
+            replaced.append(label)
+            parts.append((inside, np.full(len(inside), label)))
+    kept = ~np.isin(source, replaced)
+    parts.append((boxes[kept], source[kept]))
+
+    left = detected[~_touched(detected, spans[near])]
+    for label in whole if len(whole) else [UNLABELLED] * fully_annotated:
+        parts.append((left, np.full(len(left), label)))
+    boxes, source = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+    order = np.argsort(boxes[:, 0], kind="stable")
+    return boxes[order], source[order]
+
+
+def _covered(boxes: Boxes, span: Boxes) -> Bools:
+    """Boxes that lie mostly within the label's time, or around it, and that meet its band."""
+    overlap = np.minimum(boxes[:, 1], span[1]) - np.maximum(boxes[:, 0], span[0])
+    shorter = np.minimum(boxes[:, 1] - boxes[:, 0], span[1] - span[0])
+    return np.asarray((overlap >= 0.5 * shorter) & ~((boxes[:, 2] > span[3]) | (boxes[:, 3] < span[2])))
+
+
+def _touched(boxes: Boxes, spans: Boxes) -> Bools:
+    """Boxes that meet any label in both time and frequency."""
+    apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
+    apart |= (boxes[:, None, 2] > spans[:, 3]) | (boxes[:, None, 3] < spans[:, 2])
+    return np.asarray(~apart.all(axis=1))

@@ -1,0 +1,33 @@
+"""What training needs to know besides the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dunnock.arrays import Floats
+from dunnock.classify.estimator import ScoringClassifier
+from dunnock.describe.base import Description
+from dunnock.detect.base import Detector
+from dunnock.recognise.noise import Noise
+from dunnock.recognise.pooling import Pooling
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    detector: Detector
+    description: Description
+    classifier: ScoringClassifier
+    pooling: Pooling = "mean"
+    """How a recording is named from its syllables."""
+    syllables_per_class: int = 400
+    """At most this many are trained on, spread over the class's recordings; noisy copies come on top."""
+    noisy_copies: tuple[Noise, ...] = ()
+    """Training conditions that the recipe adds by itself."""
+    strangers: float = 0.1
+    """How common sounds of no known class are expected to be, beside known ones."""
+    strangers_named: float = 1.0
+    """The default threshold rises from one half until at most this share of simulated strangers gets a name."""
+    invent_negatives: Callable[["Recipe"], Floats] | None = None
+    """Described sounds for the reject class, besides the user's own."""
+    notice: str = ""
+    """Said at the start of training, and kept in the model."""

@@ -1,0 +1,65 @@
+"""Recipes: each names one detector, one description and one classifier."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from sklearn.base import clone
+
+from dunnock.errors import UsageError
+from dunnock.recognise.recipe import Recipe
+
+DEFAULT_RECIPE = "svm-mixture"
+
+
+def _fagerlund(name: str, representation: str) -> Recipe:
+    from dunnock.classify.dag_svm import DagSvm
+    from dunnock.describe.fagerlund import FagerlundFeatures
+    from dunnock.detect.energy import EnergyDetector
+
+    return Recipe(name, EnergyDetector(), FagerlundFeatures(representation), DagSvm(), pooling="vote")
+
+
+def _nearest_neighbour() -> Recipe:
+    from dunnock.classify.neighbour import MahalanobisNeighbour
+
+    return replace(_fagerlund("nn-mfcc", "mfcc"), classifier=MahalanobisNeighbour())
+
+
+def _jancovic(name: str) -> Recipe:
+    from dunnock.classify.gmm import GmmClassifier
+    from dunnock.describe.frame_mfcc import FrameMfcc
+    from dunnock.describe.tonal import TonalFeatures
+    from dunnock.detect.tonal import TonalDetector
+
+    return Recipe(name, TonalDetector(), TonalFeatures() if name == "gmm-tonal" else FrameMfcc(), GmmClassifier())
+
+
+def _syllables() -> Recipe:
+    from dunnock.recognise.syllables_recipe import syllables_recipe
+
+    return syllables_recipe()
+
+
+RECIPES: dict[str, Callable[[], Recipe]] = {
+    "syllables": _syllables,
+    **{
+        f"svm-{representation}": partial(_fagerlund, f"svm-{representation}", representation)
+        for representation in ("descriptive", "mfcc", "mfcc-delta", "mfcc-delta2", "mixture")
+    },
+    "nn-mfcc": _nearest_neighbour,
+    "gmm-tonal": partial(_jancovic, "gmm-tonal"),
+    "gmm-mfcc": partial(_jancovic, "gmm-mfcc"),
+}
+
+
+def get_recipe(recipe: str | Recipe, **settings: object) -> Recipe:
+    """A recipe by name, with some of its classifier's settings changed, such as `n_components`."""
+    if isinstance(recipe, str):
+        if recipe not in RECIPES:
+            raise UsageError(f"expected a recipe among {', '.join(RECIPES)}, got {recipe!r}")
+        recipe = RECIPES[recipe]()
+    known = recipe.classifier.get_params()
+    if foreign := sorted(set(settings) - set(known)):
+        raise UsageError(f"the {recipe.name} recipe has no setting {foreign[0]}; it has {', '.join(known)}")
+    return replace(recipe, classifier=clone(recipe.classifier).set_params(**settings))
