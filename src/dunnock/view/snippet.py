@@ -1,0 +1,131 @@
+"""One sound as a card that plays: its spectrogram, box and axes. `templates/snippet.html` lays it out."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.chunks import read_clip
+from dunnock.audio.clip import Clip
+from dunnock.audio.writing import encode
+from dunnock.errors import AudioError
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+from dunnock.view.spectrogram import darkness, pixel_power
+from dunnock.view.style import data_uri
+
+CONTEXT_S = 0.9
+LONGEST_S = 10.0
+PIXELS = (440, 200)
+
+
+class Tick(NamedTuple):
+    percent: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Window:
+    """The time and frequencies that a card shows."""
+
+    start_s: float
+    end_s: float
+    top_hz: float
+
+    @classmethod
+    def around(cls, box: Sequence[float], context_s: float = CONTEXT_S) -> "Window":
+        """NaN times stand for a whole recording, of which the start is shown."""
+        start_s, end_s, _, high_hz = box
+        top_hz = 12_000.0 if math.isnan(high_hz) else max(10_000.0, math.ceil(1.1 * high_hz / 2000) * 2000.0)
+        if math.isnan(start_s):
+            return cls(0.0, LONGEST_S / 2, top_hz)
+        first_s = max(0.0, start_s - context_s)
+        return cls(first_s, first_s + min(end_s - start_s + 2 * context_s, LONGEST_S), top_hz)
+
+    def place(self, box: Sequence[float]) -> str:
+        """The CSS that puts a box on the picture."""
+        left, right = (100 * (time_s - self.start_s) / (self.end_s - self.start_s) for time_s in box[:2])
+        bottom = 0.0 if math.isnan(box[2]) else 100 * box[2] / self.top_hz
+        top = 100.0 if math.isnan(box[3]) else 100 * box[3] / self.top_hz
+        if math.isnan(left):
+            return "display:none"
+        return f"left:{left:.3f}%;width:{right - left:.3f}%;bottom:{bottom:.3f}%;height:{top - bottom:.3f}%"
+
+    def time_ticks(self) -> list[Tick]:
+        return _ticks(self.start_s, self.end_s, "s", 5)
+
+    def frequency_ticks(self) -> list[Tick]:
+        return _ticks(0, self.top_hz / 1000, "kHz", 7)
+
+    def read(self, file: str, channel: int | None = None) -> Clip:
+        return read_clip(file, channel=channel, start_s=self.start_s, end_s=self.end_s)
+
+    def picture(self, clip: Clip, pixels: tuple[int, int] = PIXELS) -> bytes:
+        """A JPEG, dark sound on white."""
+        power = pixel_power(clip, np.linspace(self.start_s, self.end_s, pixels[0] + 1), self.top_hz, pixels[1])
+        jpeg = io.BytesIO()
+        Image.fromarray((255 * (1 - darkness(power)[::-1])).astype(np.uint8)).save(jpeg, "JPEG", quality=72)
+        return jpeg.getvalue()
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """`picture` and `sound` are addresses, both empty if the recording has a `problem`."""
+
+    file: str
+    box: Sequence[float]
+    window: Window
+    picture: str = ""
+    sound: str = ""
+    problem: str = ""
+
+    @property
+    def where(self) -> str:
+        return Path(self.file).name + ("" if math.isnan(self.box[0]) else f" at {self.box[0]:.2f} s")
+
+
+def audible(clip: Clip, format: str = "mp3") -> bytes:
+    """Turned up, since a distant bird is far too quiet to judge, and faded so that its ends do not click."""
+    samples = clip.samples - clip.samples.mean() if len(clip.samples) else clip.samples
+    steps = np.arange(len(samples))
+    fade = np.minimum(np.minimum(steps, steps[::-1]) / (0.01 * clip.rate), 1)
+    return encode(samples * fade * (0.7 / max(float(np.abs(samples).max(initial=0)), 1e-6)), clip.rate, format)
+
+
+def embedded_snippets(
+    events: pd.DataFrame,
+    *,
+    context_s: float = CONTEXT_S,
+    channel: int | None = None,
+    pixels: tuple[int, int] = PIXELS,
+) -> list[Snippet]:
+    """A self-contained card, of about 40 kB, for each row of `file` and BOX_COLUMNS."""
+
+    def embed(event: tuple[str, list[float]]) -> Snippet:
+        file, box = event
+        window = Window.around(box, context_s)
+        try:
+            clip = window.read(file, channel)
+        except AudioError as error:
+            return Snippet(file, box, window, problem=str(error).removeprefix(f"{file}: "))
+        picture = data_uri(window.picture(clip, pixels), "image/jpeg")
+        return Snippet(file, box, window, picture, data_uri(audible(clip), "audio/mpeg"))
+
+    rows = zip(events["file"], events.reindex(columns=BOX_COLUMNS).to_numpy(np.float64).tolist(), strict=True)
+    return list(track(map_threads(embed, rows), "Drawing", total=len(events)))
+
+
+def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:
+    """Round values, clear of the ends; the last one carries the unit."""
+    values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    places = [(100 * (value - low) / (high - low), f"{value:.10g}") for value in values]
+    ticks = [Tick(round(percent, 2), text) for percent, text in places if 3 < percent < 93]
+    return [*ticks[:-1], *(Tick(tick.percent, f"{tick.text} {unit}") for tick in ticks[-1:])]

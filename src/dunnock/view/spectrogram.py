@@ -1,0 +1,51 @@
+"""Spectrograms for the eye: a fixed grid of pixels, whatever the sample rate or the length."""
+
+import numpy as np
+
+from dunnock.arrays import Floats
+from dunnock.audio.clip import Clip
+from dunnock.dsp.frames import first_frame_from, frame_starts, hann
+from dunnock.dsp.spectra import band_power, fft_size
+
+_CYCLES_PER_FRAME = 90
+"""Of the top frequency: 9 ms frames for a picture up to 10 kHz, and shorter ones for bats."""
+
+
+def pixel_power(clip: Clip, edges_s: Floats, top_hz: float, rows: int) -> Floats:
+    """The greatest power in each pixel, shape (rows, columns), from 0 Hz upwards; 0 where the clip has no sound.
+
+    Column i spans `edges_s[i]` to `edges_s[i + 1]`, evenly spaced. Only the clip's core counts.
+    """
+    length = int(np.clip(_CYCLES_PER_FRAME / top_hz, 0.001, 0.04) * clip.rate)
+    n_fft = fft_size(2 * length)
+    column_s = float(edges_s[1] - edges_s[0])
+    hop_s = min(column_s, length / clip.rate / 2)
+    numbers = np.arange(*first_frame_from(np.clip(edges_s[[0, -1]], clip.start_s, clip.end_s), hop_s))
+    columns = np.floor((numbers * hop_s - edges_s[0]) / column_s + 1e-6).astype(int)
+    shown = clip.owns(numbers * hop_s) & (columns >= 0) & (columns < len(edges_s) - 1)
+    power = np.zeros((rows, len(edges_s) - 1), np.float32)
+    if shown.any():
+        starts = frame_starts(clip, numbers[shown], hop_s, length)
+        frames = band_power(clip.samples, starts, hann(length), n_fft, _row_bank(clip.rate, n_fft, top_hz, rows))
+        filled, firsts = np.unique(columns[shown], return_index=True)
+        power[:, filled] = np.maximum.reduceat(frames, firsts).T
+    return power
+
+
+def darkness(power: Floats) -> Floats:
+    """From 0 for the background to 1 for the loudest sound, linear in decibels, whatever the gain."""
+    heard = power[power > 0]
+    if not heard.size:
+        return np.zeros_like(power)
+    floor_db, top_db = 10 * np.log10(np.quantile(heard, [0.4, 0.9995]).astype(np.float64))
+    floor_db = max(floor_db, top_db - 60)
+    levels_db = 10 * np.log10(np.maximum(power, heard.min()))
+    return np.asarray(np.clip((levels_db - floor_db) / max(top_db - floor_db, 25), 0, 1))
+
+
+def _row_bank(rate: int, n_fft: int, top_hz: float, rows: int) -> Floats:
+    """Triangles that interpolate between bins, or average them where a row is the wider."""
+    centres_hz = (np.arange(rows)[:, None] + 0.5) * top_hz / rows
+    reach_hz = max(top_hz / rows, rate / n_fft)
+    bank = (1 - np.abs(np.fft.rfftfreq(n_fft, 1 / rate) - centres_hz) / reach_hz).clip(0) * (centres_hz < rate / 2)
+    return np.asarray(bank / np.maximum(bank.sum(axis=1, keepdims=True), 1e-9), np.float32)
