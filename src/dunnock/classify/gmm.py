@@ -14,17 +14,27 @@ FEWEST_ROWS_PER_COMPONENT = 20
 MOST_ROWS_PER_COMPONENT = 500  # a larger class is sampled
 _TOLERANCE = 2e-3  # the gain in mean log-likelihood at which EM stops
 _MOST_STEPS = 50
+_OUTLIER_VARIANCE = 2.0  # times that of all rows
 
 
 class GmmClassifier(ScoringClassifier):
     """Scores are log-likelihoods, so those of a syllable's frames add up.
 
-    No variance falls below `variance_floor` times that value's variance over all classes.
+    No variance falls below `variance_floor` times that value's variance over all classes. Every class gives
+    `outlier_share` of its weight to one more, broad component, the same for all, so that no frame of noise can veto it.
     """
 
-    def __init__(self, n_components: int = 32, *, variance_floor: float = 1e-3, random_state: int | None = 0) -> None:
+    def __init__(
+        self,
+        n_components: int = 32,
+        *,
+        variance_floor: float = 1e-3,
+        outlier_share: float = 0.1,
+        random_state: int | None = 0,
+    ) -> None:
         self.n_components = n_components
         self.variance_floor = variance_floor
+        self.outlier_share = outlier_share
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> GmmScorer:
@@ -32,6 +42,8 @@ class GmmClassifier(ScoringClassifier):
             raise UsageError(f"expected at least 1 component, got {self.n_components}")
         if not self.variance_floor > 0:
             raise UsageError(f"expected a positive variance floor, got {self.variance_floor}")
+        if not 0 <= self.outlier_share < 1:
+            raise UsageError(f"expected an outlier share from 0 to below 1, got {self.outlier_share}")
         centre, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
         spread[spread == 0] = 1
         seed = check_random_state(self.random_state).randint(2**31 - 1)
@@ -43,11 +55,13 @@ class GmmClassifier(ScoringClassifier):
             return _fit_mixture(sample, components, self.variance_floor, seed)
 
         mixtures = list(map_threads(fit_class, range(targets.max() + 1)))
-        shape = (len(mixtures), max(len(mixture[0]) for mixture in mixtures), values.shape[1])
-        weights, means, variances = np.zeros(shape[:2]), np.zeros(shape), np.ones(shape)
+        shape = (len(mixtures), max(len(mixture[0]) for mixture in mixtures) + 1, values.shape[1])
+        weights, means, variances = np.zeros(shape[:2]), np.zeros(shape), np.full(shape, _OUTLIER_VARIANCE)
         for target, mixture in enumerate(mixtures):
             used = len(mixture[0])
             weights[target, :used], means[target, :used], variances[target, :used] = mixture
+        weights *= 1 - self.outlier_share
+        weights[:, -1] = self.outlier_share
         return GmmScorer(weights, means * spread + centre, variances * spread**2)
 
 

@@ -22,7 +22,7 @@ class TonalFeatures:
     """
 
     detector: TonalDetector = field(default_factory=TonalDetector)
-    delta_reach: int = 8
+    delta_reach: int = 3
     high_hz: float = PAPER_RATE / 2
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class TonalFeatures:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
     def describe(self, clip: Clip, boxes: Boxes) -> Features:
-        frame, hz, level = self.detector.components(clip)
+        frame, hz, level, _ = self.detector.components(clip)
         spans = np.searchsorted(self.detector.analysis(clip.rate).centre_s(frame), boxes[:, :2])
         bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
         chosen, owner = _strongest(frame, hz, level, spans, bands)

@@ -21,12 +21,14 @@ FRAMES = (32, 64, 128)
 class TonalDetector:
     """`frame` is in samples at 44.1 kHz. Without a `threshold`, that share of white-noise frames is accepted.
 
+    Inside a box, features also take the sinusoids that pass `leniency` times the threshold.
     Maps have shape (bins, frames), with the axes `frequencies_hz` and `times_s`.
     """
 
     frame: int = 64
     threshold: float | None = None
     false_acceptance: float = 0.014
+    leniency: float = 1.2
 
     def __post_init__(self) -> None:
         if self.frame not in FRAMES:
@@ -35,6 +37,8 @@ class TonalDetector:
             raise UsageError(f"expected a sine-distance threshold between 0 and {FAR:g}, got {self.threshold}")
         if not 0.001 <= self.false_acceptance <= 0.5:
             raise UsageError(f"expected a false-acceptance rate from 0.001 to 0.5, got {self.false_acceptance}")
+        if not 1 <= self.leniency <= 2:
+            raise UsageError(f"expected a leniency from 1 to 2, got {self.leniency}")
 
     @property
     def margin_s(self) -> float:
@@ -81,7 +85,10 @@ class TonalDetector:
 
     def components(self, clip: Clip) -> Components:
         """The mask as a short list of sinusoids, which is all that tracks and features need."""
-        return clip.shared((self, "components"), lambda: find_components(self._tiles(clip), self.analysis(clip.rate)))
+        lenient = min(self.leniency * self.threshold_at(clip.rate), FAR)
+        return clip.shared(
+            (self, "components"), lambda: find_components(self._tiles(clip), self.analysis(clip.rate), lenient)
+        )
 
     def detect(self, clip: Clip) -> Boxes:
         """One box for each track that is not a harmonic of a stronger one."""

@@ -21,7 +21,7 @@ LONGEST_S = UNCUT_S + CUT_GRID_S
 # Whole multiples, and the neighbours 3:2 and 4:3 that are left when the fundamental is faint.
 _NEIGHBOUR_RATIOS = (3 / 2, 4 / 3)
 _RATIO_TOLERANCE = 0.025
-_HARMONIC_SHARE = 0.6
+_HARMONIC_SHARE = 0.6  # of its points in tune with a stronger track make a track a harmonic
 
 
 class Tracks(NamedTuple):
@@ -35,15 +35,21 @@ class Tracks(NamedTuple):
 def find_tracks(components: Components, analysis: Analysis) -> Tracks:
     """Boxes are in order of start, and reach half a bin beyond their track."""
     hop_s = analysis.hop / analysis.rate
-    track = _link(components.frame, components.hz, round(GAP_S / hop_s), JUMP_BINS * analysis.bin_hz)
+    frame, hz, level = (column[components.sure] for column in components[:3])
+    track = _link(frame, hz, round(GAP_S / hop_s), JUMP_BINS * analysis.bin_hz)
     lasting = np.flatnonzero(np.bincount(track)[track] >= FEWEST_FRAMES)
     if not len(lasting):
         return Tracks(np.empty((0, 4)), np.empty((0, 2)), np.empty((0, 2), np.int64))
     order = lasting[np.argsort(track[lasting], kind="stable")]
-    frame, hz, level = (column[order] for column in components)
-    time_s = analysis.centre_s(frame)
+    time_s = analysis.centre_s(frame[order])
     starts = np.flatnonzero(_piece_starts(track[order], time_s))
     stops = np.append(starts[1:], len(order))
+    lengths = stops - starts
+    strength, shadowed = np.empty(len(frame)), np.empty(len(frame), np.bool_)
+    strength[order] = np.repeat(np.add.reduceat(level[order], starts) / lengths, lengths)
+    shadowed[lasting] = _shadowed(frame[lasting], hz[lasting], strength[lasting])
+    voices = np.flatnonzero(np.add.reduceat(shadowed[order], starts, dtype=np.int64) < _HARMONIC_SHARE * lengths)
+    hz = hz[order]
     boxes = np.column_stack(
         [
             time_s[starts] - hop_s / 2,
@@ -52,27 +58,25 @@ def find_tracks(components: Components, analysis: Analysis) -> Tracks:
             np.maximum.reduceat(hz, starts) + analysis.bin_hz / 2,
         ]
     )
-    by_start = np.lexsort((boxes[:, 2], boxes[:, 0]))
-    spans = np.column_stack([starts, stops])[by_start]
-    voices = ~_are_harmonics(spans, frame, hz, level)
-    return Tracks(boxes[by_start][voices], np.column_stack([time_s, hz]), spans[voices])
+    voices = voices[np.lexsort((boxes[voices, 2], boxes[voices, 0]))]
+    return Tracks(boxes[voices], np.column_stack([time_s, hz]), np.column_stack([starts, stops])[voices])
 
 
 @jit
-def _link(frame: Ints, hz: Floats, longest_gap: int, largest_jump_hz: float) -> Ints:
-    """Number the tracks: each component continues the recent track that ended nearest in frequency."""
+def _link(frame: Ints, hz: Floats, longest_gap: int, jump_hz: float) -> Ints:
+    """Number the tracks: each component continues the longest one that has just ended near its frequency."""
     track = np.empty(len(frame), np.int64)
-    continued = np.zeros(len(frame), np.bool_)
+    length = np.ones(len(frame), np.int64)  # of the track that ends at each component; 0 once it has gone on
     count = 0
     for this in range(len(frame)):
-        nearest, jump_hz = -1, largest_jump_hz
+        best, longest = -1, 0
         earlier = this - 1
         while earlier >= 0 and frame[this] - frame[earlier] <= longest_gap + 1:
-            if not continued[earlier] and frame[earlier] < frame[this] and abs(hz[earlier] - hz[this]) < jump_hz:
-                nearest, jump_hz = earlier, abs(hz[earlier] - hz[this])
+            if length[earlier] > longest and frame[earlier] < frame[this] and abs(hz[earlier] - hz[this]) < jump_hz:
+                best, longest = earlier, length[earlier]
             earlier -= 1
-        if nearest >= 0:
-            track[this], continued[nearest] = track[nearest], True
+        if longest:
+            track[this], length[this], length[best] = track[best], longest + 1, 0
         else:
             track[this], count = count, count + 1
     return track
@@ -92,42 +96,24 @@ def _piece_starts(track: Ints, time_s: Floats) -> Bools:
 
 
 @jit
-def _are_harmonics(spans: Ints, frame: Ints, hz: Floats, level: Floats) -> Bools:
-    """Which tracks spend most of their points at a harmonic ratio to a stronger track. Spans are in order of start."""
-    shadowed = np.zeros(len(frame), np.bool_)
-    for one in range(len(spans)):
-        for other in range(one + 1, len(spans)):
-            if frame[spans[other, 0]] > frame[spans[one, 1] - 1]:
-                break
-            _shadow_weaker(spans[one], spans[other], frame, hz, level, shadowed)
-    harmonic = np.empty(len(spans), np.bool_)
-    for one in range(len(spans)):
-        harmonic[one] = shadowed[spans[one, 0] : spans[one, 1]].mean() >= _HARMONIC_SHARE
-    return harmonic
-
-
-@jit
-def _shadow_weaker(one: Ints, other: Ints, frame: Ints, hz: Floats, level: Floats, shadowed: Bools) -> None:
-    """Mark the weaker track's points in the frames where the two are in tune."""
-    pairs = np.empty((other[1] - other[0], 2), np.int64)
-    count, lead = 0, 0.0
-    this = one[0] + np.searchsorted(frame[one[0] : one[1]], frame[other[0]])
-    for that in range(other[0], other[1]):
-        while this < one[1] and frame[this] < frame[that]:
-            this += 1
-        if this == one[1]:
-            break
-        if frame[this] == frame[that] and _in_tune(max(hz[this], hz[that]) / min(hz[this], hz[that])):
-            pairs[count, 0], pairs[count, 1] = this, that
-            count, lead = count + 1, lead + level[this] - level[that]
-    for pair in range(count):
-        shadowed[pairs[pair, 1 if lead >= 0 else 0]] = True
+def _shadowed(frame: Ints, hz: Floats, strength: Floats) -> Bools:
+    """Which points are in tune with a point of a stronger track, directly or through a third."""
+    strongest = strength.copy()
+    for _ in range(2):
+        for upper in range(len(frame)):
+            lower = upper - 1
+            while lower >= 0 and frame[lower] == frame[upper]:
+                if _in_tune(hz[upper] / hz[lower]):
+                    strongest[lower] = strongest[upper] = max(strongest[lower], strongest[upper])
+                lower -= 1
+    return strongest > strength
 
 
 @jit
 def _in_tune(ratio: float) -> bool:
-    # The tolerance does not grow with the multiple, or every high sound would be some low one's harmonic.
-    miss = abs(ratio - max(2.0, np.rint(ratio))) / 2
+    multiple = max(2.0, np.rint(ratio))
+    # The tolerance grows slowly, or every high sound would be some low one's harmonic.
+    miss = abs(ratio - multiple) / np.sqrt(2 * multiple)
     for neighbours in _NEIGHBOUR_RATIOS:
         miss = min(miss, abs(ratio - neighbours))
     return bool(miss < _RATIO_TOLERANCE)

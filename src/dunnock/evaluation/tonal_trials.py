@@ -1,0 +1,166 @@
+"""Jančovič and Köküer's experiments on their detector, for any labelled recordings.
+
+`examples` comes from `gather_examples`. A bird's frames are those in its timed syllables; under a longer or
+whole-file label, they are those that the energy detector finds, so that the tonal one does not mark its own work.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
+from dunnock.audio.clip import Clip
+from dunnock.detect.energy import EnergyDetector
+from dunnock.detect.sine_distance import median_below
+from dunnock.detect.tonal import FRAMES, TonalDetector
+from dunnock.errors import LabelError
+from dunnock.labels.events import is_target
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+from dunnock.recognise.extraction import check_ends
+from dunnock.recognise.inputs import Reader
+from dunnock.recognise.label_boxes import training_boxes
+from dunnock.recognise.noise import PAPER_SNRS_DB, WHITE, Noise
+
+log = logging.getLogger(__name__)
+
+THRESHOLDS = tuple(step / 100 for step in range(18, 37))
+LOCAL_SNRS_DB = np.arange(-20, 41, 5)
+_DEFAULT = TonalDetector()
+
+
+class _Song(NamedTuple):
+    """One chunk and the birds' syllables in it."""
+
+    clip: Clip
+    boxes: Boxes
+    labels: list[str]
+    timed: bool
+
+    def in_noise(self, source: str, snr_db: float, seed: int) -> Clip:
+        return Noise(source, snr_db, "test").added_to(self.clip, self.boxes, per_syllable=self.timed, seed=seed)
+
+    def noise_in(self, noisy: Clip) -> Clip:
+        return Clip(noisy.samples - self.clip.samples, noisy.rate, noisy.offset)
+
+    def frame_spans(self, detector: TonalDetector) -> list[slice]:
+        return [slice(*span) for span in np.searchsorted(detector.times_s(self.clip), self.boxes[:, :2])]
+
+    def bird_frames(self, detector: TonalDetector) -> Bools:
+        inside = np.zeros(len(detector.times_s(self.clip)), bool)
+        for span in self.frame_spans(detector):
+            inside[span] = True
+        return inside
+
+
+def frame_roc(
+    examples: pd.DataFrame,
+    *,
+    frames: Sequence[int] = FRAMES,
+    noise: str = WHITE,
+    snr_db: Sequence[float] = (10.0, 0.0, -10.0),
+    channel: int | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """`frame,snr_db,threshold,false_acceptance,detected`: the shares of noise frames and bird frames found tonal.
+
+    The clean recordings are included, with an infinite SNR.
+    """
+
+    def accepted(detector: TonalDetector, clip: Clip, among: Bools) -> list[int]:
+        distance = detector.distance_map(clip)
+        return [int(median_below(distance, threshold).any(axis=0)[among].sum()) for threshold in THRESHOLDS]
+
+    def count(song: _Song) -> Iterator[tuple[Any, ...]]:
+        heard = {np.inf: song.clip} | {float(snr): song.in_noise(noise, snr, seed) for snr in snr_db}
+        noise_alone = song.noise_in(song.in_noise(noise, 0.0, seed))
+        for frame in frames:
+            detector = TonalDetector(frame)
+            birds = song.bird_frames(detector)
+            false = accepted(detector, noise_alone, birds)
+            for snr, clip in heard.items():
+                for counts in zip(THRESHOLDS, false, accepted(detector, clip, birds), strict=True):
+                    yield frame, snr, *counts, birds.sum()
+
+    totals = _totals(examples, count, ["frame", "snr_db", "threshold"], ["false_acceptance", "detected", "n"], channel)
+    return totals.div(totals.pop("n"), axis=0).reset_index()
+
+
+def rejection_by_local_snr(
+    examples: pd.DataFrame,
+    *,
+    detector: TonalDetector = _DEFAULT,
+    noise: str = WHITE,
+    snr_db: Sequence[float] = PAPER_SNRS_DB,
+    channel: int | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """`local_snr_db,points,rejected`: the share of the clean song's tonal points that noise hides.
+
+    A point's local SNR is its power in the song over its power in the noise, to the nearest 5 dB.
+    """
+
+    def count(song: _Song) -> Iterator[tuple[Any, ...]]:
+        tonal = detector.mask(song.clip) & song.bird_frames(detector)
+        magnitude = detector.spectrogram(song.clip)[tonal]
+        edges_db = np.r_[LOCAL_SNRS_DB - 2.5, LOCAL_SNRS_DB[-1] + 2.5]
+        for snr in snr_db:
+            noisy = song.in_noise(noise, snr, seed)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                local_db = 20 * np.log10(magnitude / detector.spectrogram(song.noise_in(noisy))[tonal])
+            points, lost = (
+                np.histogram(some, edges_db)[0] for some in (local_db, local_db[~detector.mask(noisy)[tonal]])
+            )
+            yield from zip(LOCAL_SNRS_DB, points, lost, strict=True)
+
+    totals = _totals(examples, count, ["local_snr_db"], ["points", "rejected"], channel)
+    return totals.assign(rejected=totals["rejected"] / totals["points"])[totals["points"] > 0].reset_index()
+
+
+def tonal_share(
+    examples: pd.DataFrame, *, detector: TonalDetector = _DEFAULT, channel: int | None = None
+) -> pd.DataFrame:
+    """`label,frames,tonal_share`: how much of each class's sound is tonal."""
+
+    def count(song: _Song) -> Iterator[tuple[Any, ...]]:
+        tonal = detector.tonal_frames(song.clip)
+        for label, span in zip(song.labels, song.frame_spans(detector), strict=True):
+            yield label, len(tonal[span]), tonal[span].sum()
+
+    totals = _totals(examples, count, ["label"], ["frames", "tonal_share"], channel)
+    return totals.assign(tonal_share=totals["tonal_share"] / totals["frames"]).reset_index()
+
+
+def _totals(
+    examples: pd.DataFrame,
+    count: Callable[[_Song], Iterator[tuple[Any, ...]]],
+    keys: list[str],
+    counts: list[str],
+    channel: int | None,
+) -> pd.DataFrame:
+    """Add up, by their keys, the rows that `count` gives for every chunk with a bird in it."""
+    finder = EnergyDetector()
+
+    def recording(rows: pd.DataFrame) -> list[tuple[Any, ...]]:
+        spans = rows[BOX_COLUMNS].to_numpy(np.float64)
+
+        def work(clip: Clip) -> list[tuple[Any, ...]]:
+            boxes, source = training_boxes(clip, spans, finder, fully_annotated=False)
+            song = _Song(clip, boxes, list(rows["label"].iloc[source]), not np.isnan(spans[:, 0]).any())
+            return list(count(song)) if len(boxes) else []
+
+        parts, status = Reader(work, finder.margin_s, channel=channel).read(rows["file"].iloc[0])
+        check_ends(rows, status)
+        if status.status != "ok":
+            log.warning("%s: %s", status.file, status.message)
+        return [row for part in parts for row in part]
+
+    recordings = [rows for _, rows in examples[is_target(examples["label"])].groupby("file", sort=True)]
+    found = track(map_threads(recording, recordings), "Trying the tonal detector", total=len(recordings))
+    table = pd.DataFrame([row for rows in found for row in rows], columns=keys + counts)
+    if table.empty:
+        raise LabelError("no syllable was found in the labelled recordings")
+    return table.groupby(keys).sum()
