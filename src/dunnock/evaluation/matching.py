@@ -1,0 +1,84 @@
+"""Pairing found events with true ones. Events are rows that begin `start_s, end_s`, as boxes do."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.evaluation.metrics import ratio
+
+MIN_IOU = 0.3
+
+
+class EventScores(NamedTuple):
+    """Precision is NaN if nothing was found, recall if nothing was true, and F1 if both."""
+
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def from_counts(cls, hits: int, true: int, found: int) -> "EventScores":
+        return cls(ratio(hits, found), ratio(hits, true), ratio(2 * hits, true + found))
+
+
+def overlap(first: Floats, second: Floats) -> Floats:
+    """The length that intervals share, row by row; minus the gap if they are apart."""
+    return np.asarray(np.minimum(first[..., 1], second[..., 1]) - np.maximum(first[..., 0], second[..., 0]))
+
+
+def time_iou(first: Floats, second: Floats) -> Floats:
+    """Shared time over joint time, row by row. The shapes broadcast."""
+    return _iou(overlap(first, second).clip(0), *(events[..., 1] - events[..., 0] for events in (first, second)))
+
+
+def box_iou(first: Boxes, second: Boxes) -> Floats:
+    """Shared area over joint area in time and frequency, row by row. The shapes broadcast."""
+    shared = overlap(first, second).clip(0) * overlap(first[..., 2:], second[..., 2:]).clip(0)
+    return _iou(shared, *((box[..., 1] - box[..., 0]) * (box[..., 3] - box[..., 2]) for box in (first, second)))
+
+
+def meeting_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints]:
+    """The positions of all pairs that overlap or touch in time, without trying every pair."""
+    early_first, late_second = _starting_within(first, second, ties=True)
+    early_second, late_first = _starting_within(second, first, ties=False)
+    return np.r_[early_first, late_first], np.r_[late_second, early_second]
+
+
+def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, priority: Floats | None = None) -> Ints:
+    """As many one-to-one (true, found) pairs as there can be with a time IoU of `min_iou` or more: shape (pairs, 2).
+
+    With a `priority` for each found event, the pairing stays the largest possible above every threshold on it.
+    """
+    labels, events = meeting_pairs(true, found)
+    close = time_iou(true[labels], found[events]) >= min_iou - 1e-9
+    candidates, rows = np.unique(events[close], return_inverse=True)
+    if not len(candidates):
+        return np.empty((0, 2), int)
+    # Each candidate may take a spare partner instead, at a cost that rises with its priority.
+    spare = np.arange(len(candidates))
+    rank = np.zeros(len(spare)) if priority is None else priority[candidates].argsort().argsort()
+    costs = csr_matrix(
+        (np.r_[np.ones(len(rows)), 2 + rank], (np.r_[rows, spare], np.r_[labels[close], len(true) + spare]))
+    )
+    rows, partners = min_weight_full_bipartite_matching(costs)
+    return np.column_stack([partners, candidates[rows]])[partners < len(true)]
+
+
+def event_f1(true: Floats, found: Floats, *, min_iou: float = MIN_IOU) -> EventScores:
+    """For one recording. For several, add up the pairs of `match_events` and use `EventScores.from_counts`."""
+    return EventScores.from_counts(len(match_events(true, found, min_iou=min_iou)), len(true), len(found))
+
+
+def _iou(shared: Floats, first_size: Floats, second_size: Floats) -> Floats:
+    return np.asarray(shared / np.maximum(first_size + second_size - shared, np.finfo(np.float64).tiny))
+
+
+def _starting_within(outer: Floats, inner: Floats, *, ties: bool) -> tuple[Ints, Ints]:
+    order = np.argsort(inner[:, 0], kind="stable")
+    firsts = np.searchsorted(inner[order, 0], outer[:, 0], "left" if ties else "right")
+    counts = np.searchsorted(inner[order, 0], outer[:, 1], "right") - firsts
+    places = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+    return np.repeat(np.arange(len(outer)), counts), order[places]
