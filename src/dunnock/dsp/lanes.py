@@ -1,4 +1,4 @@
-"""Sixteen float32 values that Numba code adds and multiplies as one, so that 16 frames are transformed at once.
+"""Sixteen float32 values that Numba code adds and multiplies as one, for loops that it cannot vectorise itself.
 
 LLVM maps the vector to whatever registers the processor has. Nothing here checks bounds: arrays are C-contiguous
 float32 and two-dimensional, and callers size them.
@@ -36,6 +36,7 @@ def _define(operation: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
@@ -54,6 +55,32 @@ def spread(_typing: Any, value: Any) -> Any:
         return builder.shuffle_vector(first, first, _INDEX([0] * LANES))
 
     return _lanes(types.float32), build
+
+
+@intrinsic
+def if_greater(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then if left > right else otherwise`, lane by lane."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), build
+
+
+@intrinsic
+def best_of(_typing: Any, scores: Any, tags: Any) -> Any:
+    """The greatest score of any lane, and that lane's tag."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        for distance in (8, 4, 2, 1):
+            order = _INDEX([lane ^ distance for lane in range(LANES)])
+            rivals = [builder.shuffle_vector(vector, vector, order) for vector in values]
+            better = builder.fcmp_ordered(">", rivals[0], values[0])
+            values = [builder.select(better, *pair) for pair in zip(rivals, values, strict=True)]
+        firsts = [builder.extract_element(vector, ir.IntType(32)(0)) for vector in values]
+        return context.make_tuple(builder, signature.return_type, firsts)
+
+    return types.UniTuple(types.float32, 2)(_lanes, _lanes), build
 
 
 @intrinsic

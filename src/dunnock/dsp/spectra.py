@@ -84,3 +84,14 @@ def _fill(
             source, target = turned[lane], result[first + lane]
             for i in range(columns):
                 target[i] = source[i]
+
+
+@jit
+def share_bin(power: Floats, share: float) -> int:
+    """The first bin at which the running sum reaches this share of the whole."""
+    remaining = np.float32(share) * power.sum()
+    for k in range(len(power)):
+        remaining -= power[k]
+        if remaining <= 0:
+            return k
+    return len(power) - 1

@@ -1,0 +1,123 @@
+"""A decision DAG of Gaussian-kernel SVMs, each with its own C and σ (Fagerlund 2007)."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from dunnock.arrays import Floats, Ints
+from dunnock.classify.dag_svm_pair import Node, best_setting, deal_folds, fit_node, held_out_decisions
+from dunnock.classify.dag_svm_scorer import DagScorer
+from dunnock.classify.estimator import ScoringClassifier
+from dunnock.errors import UsageError
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+
+COSTS = (0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1024.0)
+WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+
+
+class DagSvm(ScoringClassifier):
+    """For every pair of classes, searches `costs` × `widths` by cross-validation that leaves out whole groups.
+
+    A width is σ in units of √(number of features), on features standardised for that pair. `feature_weights` weights
+    each feature by how well it tells the pair apart. The search sees at most `search_rows` rows of a class; the final
+    SVMs see all. After `fit`, `settings_` holds (C, width) for the pairs (0, 1), (0, 2), … of `classes_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        costs: Sequence[float] = COSTS,
+        widths: Sequence[float] = WIDTHS,
+        folds: int = 5,
+        search_rows: int = 400,
+        feature_weights: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.costs = costs
+        self.widths = widths
+        self.folds = folds
+        self.search_rows = search_rows
+        self.feature_weights = feature_weights
+        self.random_state = random_state
+
+    def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> DagScorer:
+        costs, widths = np.unique(np.asarray(self.costs, float)), np.unique(np.asarray(self.widths, float))
+        if not all(len(grid) and grid[0] > 0 and np.isfinite(grid[-1]) for grid in (costs, widths)):
+            raise UsageError(f"expected positive costs and widths, got {self.costs} and {self.widths}")
+        if min(self.folds, self.search_rows) < 2:
+            raise UsageError(f"expected folds and search_rows of 2 or more, got {self.folds} and {self.search_rows}")
+        values, targets, groups = _in_fixed_order(values, targets, groups)
+        samples = self._search_samples(targets, groups)
+
+        def search(pair: tuple[int, int]) -> tuple[float, float]:
+            (first, first_groups), (second, second_groups) = samples[pair[0]], samples[pair[1]]
+            if min(len(first), len(second)) < 2 or len(costs) == len(widths) == 1:
+                return costs[len(costs) // 2], widths[len(widths) // 2]
+            rows, signs = _joined(first, second)
+            members = np.concatenate([first_groups, second_groups])
+            folds = deal_folds(signs, members, self.folds)
+            decisions = held_out_decisions(values[rows], signs, folds, costs, widths, weighted=self.feature_weights)
+            width, cost = best_setting(decisions, signs, members)
+            return costs[cost], widths[width]
+
+        pairs = list(combinations(range(len(samples)), 2))
+        self.settings_ = np.array(list(track(map_threads(search, pairs), "Choosing C and σ", total=len(pairs))))
+        return self._fit_nodes(values, targets)
+
+    def refit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> DagScorer:
+        return self._fit_nodes(*_in_fixed_order(values, targets, groups)[:2])
+
+    def _search_samples(self, targets: Ints, groups: Ints) -> list[tuple[Ints, Ints]]:
+        """For each class, the rows that the search uses and their groups, numbered in a random order."""
+        random = check_random_state(self.random_state)
+        groups = random.permutation(groups.max() + 1)[groups]
+        unused = groups.max() + 1
+        samples = []
+        for target in range(targets.max() + 1):
+            rows = random.permutation(np.flatnonzero(targets == target))
+            # Groups take turns, so that a long recording does not crowd out the short ones.
+            rows = rows[groups[rows].argsort(kind="stable")]
+            turns = np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows])
+            rows = rows[turns.argsort(kind="stable")[: self.search_rows]]
+            members = groups[rows]
+            if (members == members[0]).all():
+                # No other individual to test on, so parts of this one stand in.
+                members = unused + np.arange(len(rows)) % self.folds
+                unused += self.folds
+            samples.append((rows, members))
+        return samples
+
+    def _fit_nodes(self, values: Floats, targets: Ints) -> DagScorer:
+        classes = [np.flatnonzero(targets == target) for target in range(targets.max() + 1)]
+
+        def fit(task: tuple[tuple[Ints, Ints], Floats]) -> Node:
+            (rows, signs), (cost, width) = _joined(*task[0]), task[1]
+            node = fit_node(values[rows], signs, cost, width, weighted=self.feature_weights)
+            return node._replace(support=rows[node.support])
+
+        nodes = list(map_threads(fit, zip(combinations(classes, 2), self.settings_, strict=True)))
+        used, support = np.unique(np.concatenate([node.support for node in nodes]), return_inverse=True)
+        return DagScorer(
+            vectors=values[used],
+            support=support.astype(np.int32),
+            coefficients=np.concatenate([node.coefficients for node in nodes], dtype=np.float32),
+            bounds=np.cumsum([0, *(len(node.support) for node in nodes)]),
+            biases=np.array([node.bias for node in nodes]),
+            centres=np.array([node.centre for node in nodes]),
+            scales=np.array([node.scale for node in nodes]),
+        )
+
+
+def _joined(first: Ints, second: Ints) -> tuple[Ints, Floats]:
+    return np.concatenate([first, second]), np.repeat([-1.0, 1.0], [len(first), len(second)])
+
+
+def _in_fixed_order(values: Floats, targets: Ints, groups: Ints) -> tuple[Floats, Ints, Ints]:
+    """Sort the rows and number the groups by content alone, so that shuffled input gives the very same model."""
+    values = values.astype(np.float32)
+    order = np.lexsort((*values.T, targets))
+    _, first_rows, members = np.unique(groups[order], return_index=True, return_inverse=True)
+    return values[order], targets[order], first_rows.argsort().argsort()[members]

@@ -1,0 +1,30 @@
+"""A syllable's mel cepstra, energy term and their deltas (Fagerlund 2007)."""
+
+import numpy as np
+
+from dunnock.arrays import Floats, Ints
+from dunnock.describe.pooling import moments, relative_db
+from dunnock.dsp.deltas import deltas
+from dunnock.dsp.mel import cepstra
+from dunnock.dsp.short_spectra import ShortSpectra
+
+FILTERS = 32
+COEFFICIENTS = 12
+_PREFIXES = ("", "delta_", "delta2_")
+
+
+def mfcc_names(order: int) -> list[str]:
+    """`order` is 0 for the cepstra alone, 1 with deltas and 2 with delta-deltas too."""
+    terms = ["energy", *(f"mfcc{i + 1}" for i in range(COEFFICIENTS))]
+    return [f"{prefix}{term}_{how}" for prefix in _PREFIXES[: order + 1] for term in terms for how in ("mean", "sd")]
+
+
+def mfcc_features(spectra: ShortSpectra, bank: Floats, rows: Ints, bounds: Ints, *, order: int, reach: int) -> Floats:
+    """Shape (syllables, len(mfcc_names(order))): the mean and standard deviation of each trajectory."""
+    bands = (spectra.power @ bank[:, : len(spectra.hz)].T)[rows]
+    trajectories = [np.column_stack([relative_db(np.einsum("ij->i", bands), bounds), cepstra(bands, COEFFICIENTS)])]
+    for _ in range(order):
+        trajectories.append(deltas(trajectories[-1], bounds, reach))
+    pooled = np.concatenate([moments(values, bounds) for values in trajectories], axis=1)
+    pooled[..., 1] **= 0.5
+    return pooled.reshape(len(pooled), -1)

@@ -1,0 +1,166 @@
+"""Iterative energy segmentation (Fagerlund 2007)."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.dsp.frames import first_frame_from
+from dunnock.dsp.short_spectra import BAND_HZ, FRAME_S, ShortSpectra, check_settings, short_spectra
+from dunnock.dsp.spectra import share_bin
+from dunnock.errors import UsageError
+from dunnock.jit import jit
+
+_STABLE_DB = 0.01
+_MAX_ROUNDS = 50
+_NEARBY_S = 0.1  # where the noise under a syllable is looked for
+_TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
+
+
+@dataclass(frozen=True)
+class EnergyDetector:
+    """Syllables are where the envelope is above halfway, in dB, between the noise and the loudest sound.
+
+    The paper sets one threshold for a whole recording; here each second has its own, from `context_s` on either side.
+    The paper starts the noise at the minimum (`start_quantile=0`) and has no `min_rise_db`, `min_s` or `max_s`.
+    """
+
+    frame_s: float = FRAME_S
+    low_hz: float = BAND_HZ[0]
+    high_hz: float = BAND_HZ[1]
+    smoothing_s: float = 0.009
+    merge_s: float = 0.015
+    context_s: float = 3.0
+    start_quantile: float = 0.1
+    min_rise_db: float = 5.0
+    min_s: float = 0.01
+    max_s: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_settings(self.frame_s, self.low_hz, self.high_hz)
+        for name, low, high in [
+            ("smoothing_s", 0, 0.1),
+            ("merge_s", 0, 0.1),
+            ("context_s", 0, 60),
+            ("start_quantile", 0, 1),
+            ("min_rise_db", 0, 100),
+            ("max_s", 4 * self.frame_s, 60),
+            ("min_s", 0, self.max_s),
+        ]:
+            if not low <= getattr(self, name) <= high:
+                raise UsageError(f"expected {name} from {low:g} to {high:g}, got {getattr(self, name)}")
+
+    @property
+    def margin_s(self) -> float:
+        # A cut depends on a syllable's length and a further half; thresholds come in whole seconds.
+        reach_s = math.ceil(1.5 * self.max_s + self.merge_s + _NEARBY_S)
+        return reach_s + self.context_s + self.smoothing_s + self.frame_s
+
+    @property
+    def step_s(self) -> float:
+        return 1.0
+
+    def detect(self, clip: Clip) -> Boxes:
+        spectra = short_spectra(clip, self.frame_s, self.high_hz)
+        band, hop_s = spectra.band(self.low_hz, self.high_hz), spectra.hop_s
+        level_db = _envelope_db(spectra.power, band.start, band.stop, int(self.smoothing_s / hop_s / 2))
+        threshold_db = self._thresholds_db(level_db, spectra)
+        runs = np.flatnonzero(np.diff(level_db > threshold_db, prepend=False, append=False)).reshape(-1, 2)
+        runs = self._cut_long(_merge(runs, self.merge_s / hop_s), level_db, spectra)
+        # A frame stands for half a hop on either side of its centre.
+        times_s = ((runs + spectra.first - 0.5) * hop_s).clip(clip.start_s, clip.end_s)
+        kept = times_s[:, 1] - times_s[:, 0] > self.min_s
+        bins = _extents(
+            spectra.power, band.start, band.stop, runs[kept], level_db, threshold_db, int(_NEARBY_S / hop_s)
+        )
+        edges_hz = (bins + np.array([-0.5, 0.5])) * (clip.rate / spectra.n_fft)
+        return np.column_stack([times_s[kept], edges_hz.clip(0, clip.rate / 2)])
+
+    def _thresholds_db(self, level_db: Floats, spectra: ShortSpectra) -> Floats:
+        first_s, last_s = spectra.first * spectra.hop_s, (spectra.first + len(level_db)) * spectra.hop_s
+        seconds = np.arange(math.floor(first_s), math.ceil(last_s))[:, None]
+        times_s = seconds + np.array([-self.context_s, 0, 1, 1 + self.context_s])
+        rows = (first_frame_from(times_s, spectra.hop_s) - spectra.first).clip(0, len(level_db))
+        threshold_db = np.full_like(level_db, np.inf)
+        for before, start, stop, after in rows.tolist():
+            heard_db = level_db[before:after]
+            heard_db = heard_db[heard_db > -np.inf]  # digital silence says nothing about the noise
+            if len(heard_db):
+                rank = int(self.start_quantile * (len(heard_db) - 1))
+                noise_db, halfway_db = settle_threshold(heard_db, float(np.partition(heard_db, rank)[rank]))
+                threshold_db[start:stop] = max(halfway_db, noise_db + self.min_rise_db)
+        return threshold_db
+
+    def _cut_long(self, runs: Ints, level_db: Floats, spectra: ShortSpectra) -> Ints:
+        """Cut each overlong run at the quietest frame of every cell of a fixed grid, which chunking cannot move."""
+        cell = int(self.max_s / spectra.hop_s / 2)
+        overlong = runs[:, 1] - runs[:, 0] > 2 * cell
+        pieces = [runs[~overlong]]
+        for start, stop in runs[overlong].tolist():
+            edges = np.arange(start - (start + spectra.first) % cell, stop + cell, cell).clip(0, len(level_db))
+            quietest = [left + int(level_db[left:right].argmin()) for left, right in pairwise(edges)]
+            pieces.append(np.array(list(pairwise([start, *(cut for cut in quietest if start < cut < stop), stop]))))
+        runs = np.concatenate(pieces)
+        return runs[runs[:, 0].argsort()]
+
+
+@jit
+def settle_threshold(level_db: Floats, noise_db: float) -> tuple[float, float]:
+    """From a first guess at the noise, the paper's iteration: the noise level N and the threshold T, in dB."""
+    peak_db = level_db[level_db.argmax()]
+    for _ in range(_MAX_ROUNDS):
+        threshold_db = (peak_db + noise_db) / 2  # T = N / 2, with the peak at 0 dB
+        total, count = 0.0, 0
+        for i in range(len(level_db)):
+            gap = level_db[i] <= threshold_db
+            total += level_db[i] * gap
+            count += gap
+        previous_db, noise_db = noise_db, total / max(count, 1)
+        if abs(noise_db - previous_db) < _STABLE_DB:
+            break
+    return noise_db, (peak_db + noise_db) / 2
+
+
+def _envelope_db(power: Floats, low: int, high: int, reach: int) -> Floats:
+    energy = np.einsum("ij->i", power[:, low:high]).astype(np.float64)
+    smooth = np.convolve(np.pad(energy, reach, mode="edge"), np.ones(2 * reach + 1), mode="valid")
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(smooth)
+
+
+def _merge(runs: Ints, gap: float) -> Ints:
+    """Join runs that are less than `gap` frames apart."""
+    kept = np.ones(runs.shape, dtype=bool)
+    kept[1:, 0] = kept[:-1, 1] = runs[1:, 0] - runs[:-1, 1] >= gap
+    return runs[kept].reshape(-1, 2)
+
+
+@jit
+def _extents(
+    power: Floats, low: int, high: int, runs: Ints, level_db: Floats, threshold_db: Floats, nearby: int
+) -> Ints:
+    """The lowest and highest bin of each run, from the energy that it adds to the gaps beside it."""
+    bins = np.empty((len(runs), 2), dtype=np.int64)
+    sums = np.empty((3, high - low), dtype=np.float32)
+    sound, noise, excess = sums[0], sums[1], sums[2]
+    for run in range(len(runs)):
+        start, stop = runs[run, 0], runs[run, 1]
+        sums.fill(0)
+        gaps = 0
+        for frame in range(max(start - nearby, 0), min(stop + nearby, len(power))):
+            inside = start <= frame < stop
+            if inside or level_db[frame] <= threshold_db[start]:
+                gaps += not inside
+                total, spectrum = sound if inside else noise, power[frame, low:high]
+                for k in range(len(total)):
+                    total[k] += spectrum[k]
+        # Twice the noise, so that its chance peaks do not stretch the box.
+        weight = np.float32(2 * (stop - start) / max(gaps, 1))
+        for k in range(len(excess)):
+            excess[k] = max(sound[k] - weight * noise[k], 0)
+        found = excess if excess.sum() > 0 else sound
+        bins[run, 0], bins[run, 1] = low + share_bin(found, _TAIL), low + share_bin(found, 1 - _TAIL)
+    return bins
