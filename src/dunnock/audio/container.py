@@ -58,7 +58,9 @@ def _cbin_options(path: Path) -> dict[str, str]:
     if not rec.is_file():
         raise AudioError(f"{path}: its sample rate is in {rec.name}, which is not beside it")
     with rec.open(encoding="latin-1") as file:
-        fields = dict(re.findall(r"(?m)^\s*(ADFREQ|Chans)\s*=\s*(\d{1,9}(?:\.\d*)?(?:[eE]\+?0*\d)?)", file.read(1 << 16)))
+        fields = dict(
+            re.findall(r"(?m)^\s*(ADFREQ|Chans)\s*=\s*(\d{1,9}(?:\.\d*)?(?:[eE]\+?0*\d)?)", file.read(1 << 16))
+        )
     if "ADFREQ" not in fields:
         raise AudioError(f"{path}: {rec.name} has no ADFREQ line to give the sample rate")
     rate, channels = round(float(fields["ADFREQ"])), round(float(fields.get("Chans", 1)))

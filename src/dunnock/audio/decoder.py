@@ -100,7 +100,9 @@ class Decoder:
                 break
             gap = 0 if frame.pts is None else round(frame.pts * ticks - shift) - self.position
             if gap > slack:
-                self._note(f"it is damaged at {self.position / self.rate:.1f} s, where {gap / self.rate:.2f} s are lost")
+                self._note(
+                    f"it is damaged at {self.position / self.rate:.1f} s, where {gap / self.rate:.2f} s are lost"
+                )
                 if gap > _LONGEST_GAP_S * self.rate:
                     break
                 yield from self._drain(waiting)

@@ -1,0 +1,62 @@
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dunnock.cli.options import Force, LabelColumn
+from dunnock.cli.output import emit
+from dunnock.errors import UsageError
+from dunnock.files import check_writable
+
+log = logging.getLogger(__name__)
+
+Format = StrEnum("Format", "csv parquet raven audacity textgrid birdnet")
+
+
+def convert(
+    labels: Annotated[
+        Path,
+        typer.Argument(
+            metavar="LABELS", help="A Raven, Audacity, TextGrid, BirdNET, Kaleidoscope or .not.mat file, or a manifest."
+        ),
+    ],
+    to: Annotated[Format, typer.Option(case_sensitive=False, help="The format to write.")] = Format.csv,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The file to write; a folder for Audacity or TextGrid of several recordings."
+        ),
+    ] = None,
+    label_column: LabelColumn = None,
+    force: Force = False,
+) -> None:
+    """Write a label file in another format. The audio need not be present.
+
+    \b
+    dunnock convert dawn.Table.1.selections.txt --to audacity -o dawn.txt
+    dunnock convert survey/detections.csv --to textgrid -o textgrids
+    """
+    from dunnock.labels.reading import read_labels
+    from dunnock.labels.writing import ONE_RECORDING, write_label_files, write_labels
+
+    if output is None and to != Format.csv:
+        raise UsageError(f"--to {to} needs an output: add -o FILE")
+    if not labels.exists():
+        raise UsageError(f"{labels}: no such file")
+    table = read_labels(labels, label_column=label_column)
+    recordings = table["file"].nunique()
+    if output is None:
+        emit(table, None)
+    elif output.is_dir() or (to in ONE_RECORDING and recordings > 1):
+        if not output.is_dir() and (output.exists() or output.suffix.lower() in (".txt", ".textgrid")):
+            raise UsageError(
+                f"{to} holds one recording, but {labels} labels {recordings}; give -o a folder, to get a file for each"
+            )
+        written = write_label_files(table, output, format=to, overwrite=force)
+        log.info("Wrote %d label(s) to %d file(s) in %s", len(table), len(written), output)
+    else:
+        check_writable(output, overwrite=force)
+        write_labels(table, output, format=to)
+        log.info("Wrote %d label(s) to %s", len(table), output)

@@ -1,0 +1,52 @@
+"""Where a command's table goes."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_SHOWN = 200
+
+
+def emit(table: "pd.DataFrame", output: Path | None) -> None:
+    """To `output` (CSV, or Parquet if so named); else readable on a terminal, and CSV when piped.
+
+    The command checks `output` with `check_writable` before its work starts.
+    """
+    from dunnock.labels.csv_out import write_csv
+    from dunnock.labels.writing import write_labels
+
+    if output is not None:
+        write_labels(table, output, format="parquet" if output.suffix.lower() == ".parquet" else "csv")
+    elif sys.stdout.isatty():
+        print(readable(table))
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        write_csv(table, sys.stdout)
+        sys.stdout.flush()
+
+
+def readable(table: "pd.DataFrame") -> str:
+    """The first rows, in aligned columns that wrap at the edge of the terminal."""
+    import shutil
+
+    from dunnock.labels.tables import TEXT
+
+    if table.empty:
+        return "  ".join(map(str, table.columns)) + "\n(no rows)"
+    shown = table.head(_ROWS_SHOWN).copy()
+    for name, column in shown.items():
+        if column.dtype.kind == "f":
+            shown[name] = column.map(("{:.0f}" if str(name).endswith("_hz") else "{:.3f}").format, na_action="ignore")
+        else:
+            # Control characters in a label or a file name would command the terminal.
+            shown[name] = column.astype(TEXT).str.replace("[\x00-\x1f\x7f-\x9f]", "?", regex=True)
+    if "file" in shown:
+        shown["file"] = shown["file"].str.removeprefix(f"{Path.cwd()}/")
+    text = shown.fillna("").to_string(index=False, line_width=shutil.get_terminal_size().columns)
+    hidden = len(table) - len(shown)
+    return f"{text}\n… and {hidden:,} more rows; write them all with -o FILE or a pipe" if hidden else text

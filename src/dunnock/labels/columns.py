@@ -1,0 +1,72 @@
+"""Choosing the label column, and the checks that every event table passes whatever its format."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.errors import LabelError
+from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
+from dunnock.labels.tables import TEXT, column_key
+
+log = logging.getLogger(__name__)
+
+# Column keys that may hold the label; a later group counts only when no earlier one has text.
+LABEL_KEYS = (
+    ("label", "labels", "annotation", "annotations", "species", "class", "common_name", "scientific_name"),
+    ("species_code", "ebird_code", "species_name", "taxon", "syllable", "call_type", "sound_type", "category"),
+    ("type", "tag", "tags", "name"),
+)
+
+
+def choose_labels(
+    table: pd.DataFrame, source: object, label_column: str | None, groups: Sequence[Sequence[str]] = LABEL_KEYS
+) -> pd.DataFrame:
+    """Rename the column that holds the labels to `label`."""
+    listed = ", ".join(map(str, table.columns))
+    if label_column is not None:
+        found = [name for name in table.columns if column_key(name) == column_key(label_column)]
+        if not found:
+            raise LabelError(f"{source}: there is no column {label_column!r}; it has {listed}")
+        return table.assign(label=table[found[0]])
+    for keys in groups:
+        found = [name for name in table.columns if column_key(name) in keys and (table[name] != "").any()]
+        if any(not table[name].equals(table[found[0]]) for name in found[1:]):
+            raise LabelError(f"{source}: the labels could be in {' or '.join(found)}; choose one with --label-column")
+        if found:
+            return table.drop(columns=found).assign(label=table[found[0]])
+    if len(table):
+        log.warning("%s: no labels found, so all are %s; --label-column can name one of %s", source, UNKNOWN, listed)
+    return table.assign(label="")
+
+
+def as_text(cells: pd.Series) -> "pd.Series[str]":
+    """Trimmed text, "" where missing."""
+    return cells.astype(TEXT).fillna("").str.strip()
+
+
+def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
+    """EVENT_COLUMNS first, empty labels as unknown. An error names `place` and the row's index."""
+    table = table.assign(**{name: np.nan for name in BOX_COLUMNS if name not in table})
+    boxes = table[BOX_COLUMNS].to_numpy(float)
+    start, end, low, high = boxes.T
+    for wrong, why in (
+        ((table["file"] == "").to_numpy(), "it names no file"),
+        (np.isnan(start) != np.isnan(end), "give both a start and an end, or neither to label the whole file"),
+        (np.abs(boxes).max(axis=1, initial=0, where=~np.isnan(boxes)) > 1e9, "a time or frequency is absurdly large"),
+        (start < 0, "it starts at {0:g} s, before the recording"),
+        (end < start, "it ends at {1:g} s, before its start at {0:g} s"),
+        ((low < 0) | (high < 0), "a frequency is negative"),
+        (high < low, "its high frequency, {3:g} Hz, is below its low one, {2:g} Hz"),
+    ):
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise LabelError(f"{place} {table.index[row]}: {why.format(*boxes[row])}")
+    # macOS spells accents in folder names with separate marks, which would make two classes of one.
+    codes, labels = pd.factorize(as_text(table["label"]))
+    tidy = pd.Series(labels, dtype=TEXT).str.normalize("NFC").replace("", UNKNOWN)
+    table = table.assign(label=tidy.take(codes).array, file=table["file"].astype(TEXT))
+    table = table.astype(dict.fromkeys(BOX_COLUMNS, float))
+    return table[[*EVENT_COLUMNS, *(name for name in table.columns if name not in EVENT_COLUMNS)]]

@@ -1,0 +1,68 @@
+"""Columns of numbers, with a decimal point or a decimal comma."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dunnock.arrays import Floats
+from dunnock.errors import LabelError
+
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
+_PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_SPACES = " \u00a0\u202f'’"
+
+
+def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *, delimiter: str) -> pd.DataFrame:
+    """Turn text columns into floats, NaN where empty. The table's index holds the line numbers, for errors."""
+    cells = {name: table[name] for name in columns if name in table}
+    with suppress(pa.ArrowInvalid):
+        return table.assign(**{name: _cast(column) for name, column in cells.items()})
+    mark = _decimal_mark(cells, source, delimiter)
+    return table.assign(**{name: _parse(column, mark, source) for name, column in cells.items()})
+
+
+def _cast(cells: "pd.Series[str]") -> Floats:
+    text = pa.array(cells.mask(cells.isin(_MISSING)), pa.large_string(), from_pandas=True)
+    return np.array(pc.cast(text, pa.float64()))
+
+
+def _grouped(separators: str) -> str:
+    return rf"[+-]?[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+"
+
+
+def _decimal_mark(cells: "dict[str, pd.Series[str]]", source: object, delimiter: str) -> str:
+    """1,250 could be either, so the table's other numbers decide, or else its semicolons."""
+    for mark in ",.":
+        for column in cells.values():
+            marked = column[column.str.contains(mark, regex=False)].head(10_000)
+            if (marked.str.contains(rf"[{mark}]\d*(?:[eE].*)?$") & ~marked.str.fullmatch(_grouped(mark))).any():
+                return mark
+    for name, column in cells.items():
+        if delimiter != ";" and len(doubtful := column[column.str.fullmatch(_grouped(","))]):
+            raise LabelError(
+                f"{source} line {doubtful.index[0]}: in {name} {doubtful.iloc[0]!r}, the comma could mark decimals or"
+                " thousands; save numbers with a decimal point and no thousands separator"
+            )
+    return "," if any(column.str.contains(",", regex=False).any() for column in cells.values()) else "."
+
+
+def _parse(cells: "pd.Series[str]", mark: str, source: object) -> Floats:
+    other = "." if mark == "," else ","
+    if not cells.str.contains(other, regex=False).any():
+        with suppress(pa.ArrowInvalid):
+            return _cast(cells.str.replace(mark, ".", regex=False))
+    grouped = cells.str.fullmatch(rf"{_grouped(other + _SPACES)}(?:[{mark}]\d*)?")
+    plain = cells.mask(grouped, cells.str.replace(f"[{other}{_SPACES}]", "", regex=True))
+    # Where the two marks are mixed, 1.250 cannot be trusted to mean thousands.
+    if (~grouped & cells.str.contains(other, regex=False)).any():
+        plain = cells.mask(grouped & cells.str.contains(other, regex=False), "?")
+    plain = plain.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
+    if len(bad := cells[~(plain.str.fullmatch(_PLAIN) | plain.isin(_MISSING))]):
+        raise LabelError(
+            f"{source} line {bad.index[0]}: {cells.name} is {bad.iloc[0][:40]!r}; expected a plain number such as 12.5"
+        )
+    return _cast(plain)

@@ -1,0 +1,51 @@
+"""Text as label files hold it."""
+
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from dunnock.errors import LabelError
+
+MAX_BYTES = 1 << 30
+# Spreadsheets run a cell that starts like this. A lone sign is a common syllable label, and harmless.
+_FORMULA = r"(?:[\t\r]|\s*[=@]|\s*[+-][\s\S])"
+_NUMBER = r"'*[+-]\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
+
+
+def check_size(path: Path, limit: int = MAX_BYTES) -> None:
+    if not path.is_file():
+        raise LabelError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    if path.stat().st_size > limit:
+        raise LabelError(f"{path}: larger than the limit of {limit >> 20} MB for such a file; split it")
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or Windows' Western code page, with every line ending as a line feed."""
+    check_size(path)
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise LabelError(f"{path}: cannot be opened: {error.strerror}") from error
+    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if match is None or "\0" in (text := str(match)):
+        raise LabelError(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def guard_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Put an apostrophe before what a spreadsheet would run, and before what already looks guarded."""
+    risky = cells.str.match(f"'*{_FORMULA}", na=False)
+    return cells.mask(risky & ~cells.str.fullmatch(_NUMBER, na=False), "'" + cells) if risky.any() else cells
+
+
+def unguard_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":
+    if not cells.str.startswith("'").any():
+        return cells
+    return cells.mask(cells.str.match(f"'+{_FORMULA}") & ~cells.str.fullmatch(_NUMBER), cells.str[1:])
+
+
+def one_line(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """For formats that cannot escape a tab or a line break."""
+    return cells.str.replace("[\t-\r\x1c-\x1e\x85\u2028\u2029]", " ", regex=True)
