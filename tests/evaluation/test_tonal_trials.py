@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from dunnock.labels.examples import gather_examples
 from scipy.io import wavfile
 
 from dunnock.errors import LabelError
 from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
+from dunnock.labels.examples import gather_examples
 
 RATE = 32_000
 

@@ -9,13 +9,13 @@ from dunnock.arrays import Floats
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
-_BLOCK_VALUES = 2**17  # component likelihoods held at once; they stay in the processor's cache
+_BLOCK_VALUES = 2**18  # component likelihoods held at once; they stay in the processor's cache
 _ABSENT = -1e30  # the log weight of a component that a class does not use
 
 
 @dataclass(frozen=True, eq=False)
 class GmmScorer:
-    """`weights` has shape (classes, components), with zeros where a class has fewer; the others add an axis of values."""
+    """`weights` has shape (classes, components), with zeros where a class has fewer; the rest add an axis of values."""
 
     weights: Floats
     means: Floats

@@ -1,0 +1,95 @@
+"""A syllable as a small picture of itself, with the noise taken out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.describe.base import Features
+from dunnock.detect.fitted_levels import CONTEXT_S, measure_levels
+from dunnock.dsp.bands import BandLayout
+from dunnock.dsp.frames import box_frames
+from dunnock.errors import UsageError
+from dunnock.jit import jit
+
+_LONGEST_S = 3.0
+_NOISY_BANDS = 0.4  # the share of a box's bands that is taken to hold only noise
+_OVER_SUBTRACTION = 1.1
+_ALWAYS_KEPT = 0.02  # so that a steady sound, which is its own noise floor, still has a shape
+
+
+@dataclass(frozen=True)
+class SyllableFeatures:
+    """One row per box: `slices` spectra from its start to its end, together of length 1, then its log duration.
+
+    Euclidean distance between rows says how alike two syllables are. Power is raised to `exponent`, which unlike a
+    logarithm leaves the faint parts, where noise gets in first, near zero.
+    """
+
+    layout: BandLayout = BandLayout(64, 300.0, 12_000.0, knee_hz=1500.0, hop_s=0.004, window_s=0.016)
+    slices: int = 12
+    exponent: float = 0.3
+    duration_weight: float = 0.6
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.layout, BandLayout):
+            raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
+        if not (1 <= self.slices <= 100 and 0 < self.exponent <= 1 and 0 <= self.duration_weight <= 100):
+            raise UsageError(f"not usable settings for syllable features: {self}")
+
+    @property
+    def margin_s(self) -> float:
+        return max(CONTEXT_S, _LONGEST_S) + self.layout.window_s
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        return self.layout.low_hz, self.layout.high_hz
+
+    def for_rate(self, rate: int) -> Self:
+        return replace(self, layout=replace(self.layout, high_hz=min(self.layout.high_hz, 0.47 * rate)))
+
+    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+        levels = measure_levels(clip, self.layout)
+        numbers, bounds = box_frames(boxes, self.layout.hop_s)
+        rows = np.clip(numbers - levels.first, 0, len(levels.power) - 1)
+        step = levels.step[rows[bounds[:-1]]]
+        peak = levels.peak[step, None]
+        pictures = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None]
+        pictures = _without_noise(pictures, levels.floor[step] / peak) ** np.float32(self.exponent)
+        shapes = pictures.reshape(len(boxes), self.slices * self.layout.bands)
+        shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-12)
+        log_duration = np.log(np.maximum(boxes[:, 1] - boxes[:, 0], self.layout.hop_s) / 0.1)
+        values = np.column_stack([shapes, (self.duration_weight * log_duration).astype(np.float32)])
+        return Features(values, np.arange(len(boxes)))
+
+
+def _without_noise(pictures: Floats, floor: Floats) -> Floats:
+    """The surroundings give the noise its colour and the box's own emptier bands its level, so gusts are followed."""
+    rank = int(_NOISY_BANDS * floor.shape[1])
+    level = np.partition(pictures.mean(axis=1) / floor, rank)[:, rank, None]
+    noise = (floor * level)[:, None]
+    left = np.maximum(pictures - _OVER_SUBTRACTION * noise, _ALWAYS_KEPT * pictures)
+    # A Wiener gain quietens the speckle that subtraction leaves.
+    return np.asarray(left * (left / (left + 2 * noise + np.finfo(np.float32).tiny)))
+
+
+@jit
+def _sliced(power: Floats, rows: Ints, bounds: Ints, slices: int) -> Floats:
+    """Shape (boxes, slices, bands): means under overlapping triangles, which a boundary a little off hardly moves."""
+    pictures = np.zeros((len(bounds) - 1, slices, power.shape[1]), np.float32)
+    for box in range(len(pictures)):
+        count = bounds[box + 1] - bounds[box]
+        reach = max(1.0, count / slices)
+        for part in range(slices):
+            centre = (part + 0.5) * count / slices - 0.5
+            spectrum, total = pictures[box, part], 0.0
+            for frame in range(max(0, int(np.ceil(centre - reach))), min(count, int(centre + reach) + 1)):
+                weight = np.float32(max(0.0, 1 - abs(frame - centre) / reach))
+                heard = power[rows[bounds[box] + frame]]
+                for band in range(len(spectrum)):
+                    spectrum[band] += weight * heard[band]
+                total += weight
+            spectrum /= np.float32(total)
+    return pictures

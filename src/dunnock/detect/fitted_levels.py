@@ -1,0 +1,52 @@
+"""A spectrogram with the quietest and loudest that each moment's surroundings get, which stand in for its gain."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dunnock.arrays import Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.dsp.bands import BandLayout
+
+REACH_S = 2.0
+STEP_S = 0.5
+CONTEXT_S = REACH_S + STEP_S
+
+_AVERAGE_S = 0.016
+_QUIET_SHARE = 0.1  # dense song leaves about this much time between its syllables
+_RANGE = 1e-8  # digital silence counts as this far below the loudest sound
+
+
+class Levels(NamedTuple):
+    """Row i of `power` is frame `first + i` of the recording, and goes with row `step[i]` of `floor` and `peak`."""
+
+    first: int
+    power: Floats
+    step: Ints
+    floor: Floats
+    peak: Floats
+
+
+def measure_levels(clip: Clip, layout: BandLayout) -> Levels:
+    """`floor` is each band's noise power and `peak` the largest mean over bands, both within REACH_S and positive."""
+    power, first_s = layout.image(clip)
+    first = round(first_s / layout.hop_s)
+    group = max(1, round(_AVERAGE_S / layout.hop_s))
+    per_step, reach = (round(seconds / layout.hop_s / group) for seconds in (STEP_S, REACH_S))
+    # Only the groups of frames that lie wholly inside the sound, counted from the recording's start.
+    low = int(np.ceil((clip.start_s + layout.window_s / 2) / layout.hop_s / group))
+    high = max(low, int((clip.end_s - layout.window_s / 2) / layout.hop_s / group))
+    inside = power[low * group - first : high * group - first]
+    averages = np.einsum("gfb->bg", inside.reshape(-1, group, layout.bands), order="C") / group
+    loudness = averages.mean(axis=0)
+
+    step = (first + np.arange(len(power))) // (group * per_step)
+    steps = range(step[0], step[-1] + 1)
+    floor, peak = np.zeros((len(steps), layout.bands), np.float32), np.zeros(len(steps), np.float32)
+    for row, number in enumerate(steps):
+        near = slice(max(0, number * per_step - reach - low), max(0, (number + 1) * per_step + reach - low))
+        if count := len(loudness[near]):
+            rank = int(count * _QUIET_SHARE)
+            floor[row], peak[row] = np.partition(averages[:, near], rank)[:, rank], loudness[near].max()
+    peak = np.maximum(peak, np.finfo(np.float32).tiny / _RANGE)
+    return Levels(first, power, step - step[0], np.maximum(floor, _RANGE * peak[:, None]), peak)

@@ -1,0 +1,132 @@
+"""Teaching the fitted segmenter's network from a user's boundaries."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+from scipy.signal import lfilter
+from sklearn.neural_network import MLPClassifier
+
+from dunnock.arrays import Bools, Boxes, Floats
+from dunnock.audio.clip import Clip
+from dunnock.detect.fitted_frames import INSET, Frames
+from dunnock.detect.fitted_levels import measure_levels
+from dunnock.dsp.bands import BandLayout
+from dunnock.dsp.frames import first_frame_from
+
+FEWEST_SYLLABLES = 20
+SONG_S = 0.5  # a longer label may be a whole song, so it teaches nothing about boundaries
+
+_MOST_FRAMES = 120_000
+_HIDDEN = (64, 32)
+_BATCH = 256
+_ROUNDS = 40
+_STEPS_PER_ROUND = 75
+_SNRS_DB = (0.0, 30.0)
+_NEAR_FRAMES = 10
+
+
+class Lesson(NamedTuple):
+    layers: tuple[Floats, ...]
+    shortest_s: float
+    shortest_gap_s: float
+
+
+class _Examples(NamedTuple):
+    """Frames in context. Those with the lowest `turn` are kept when there are too many."""
+
+    values: Floats
+    inside: Bools
+    turn: Floats
+
+
+def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_annotated: bool) -> Lesson | None:
+    """Every chunk is heard as it is and once more in noise. None if there is too little to learn from."""
+    rng = np.random.default_rng(0)
+    pool: list[_Examples] = []
+    lengths_s: list[float] = []
+    gaps_s: list[float] = []
+    for clip, boxes in annotated:
+        syllables = boxes[(boxes[:, 1] - boxes[:, 0] <= SONG_S) & clip.owns(boxes[:, 0])]
+        lengths_s += list(syllables[:, 1] - syllables[:, 0])
+        gaps_s += list(syllables[1:, 0] - syllables[:-1, 1])
+        if len(syllables) or fully_annotated:
+            pool += _examples(clip, boxes, layout, fully_annotated, rng)
+        if sum(len(part.turn) for part in pool) > 2 * _MOST_FRAMES:
+            pool = [_thinned(pool)]
+    if len(lengths_s) < FEWEST_SYLLABLES:
+        return None
+    values, inside, _ = _thinned(pool)
+    if inside.all() or not inside.any():
+        return None
+    # In the network's eyes a gap is wider by the inset on either side.
+    gap_s = np.clip(np.quantile(gaps_s or [0.0], 0.01), 0, 0.02) + 2 * INSET * layout.hop_s
+    return Lesson(_train(values, inside, rng), 0.5 * float(np.quantile(lengths_s, 0.01)), 0.5 * float(gap_s))
+
+
+def _examples(
+    clip: Clip, boxes: Boxes, layout: BandLayout, fully_annotated: bool, rng: np.random.Generator
+) -> list[_Examples]:
+    levels = measure_levels(clip, layout)
+    clean = Frames.of(levels)
+    spans = first_frame_from(boxes[:, :2], layout.hop_s) - levels.first
+    is_song = boxes[:, 1] - boxes[:, 0] > SONG_S
+
+    def covered(some: Bools, inset: int) -> Bools:
+        marks = np.zeros(len(levels.power), bool)
+        for start, stop in spans[some]:
+            own_inset = min(inset, (stop - start - 1) // 2)
+            marks[max(0, start + own_inset) : max(0, stop - own_inset)] = True
+        return marks
+
+    inside, loud = covered(~is_song, INSET), clean.loudness() > 0
+    # Sound that may be an unlabelled syllable teaches nothing, and nor does a song, whose syllables are not marked.
+    doubtful = covered(is_song, 0) if fully_annotated else np.ones(len(inside), bool)
+    usable = ~(doubtful & maximum_filter1d(loud, 2 * INSET + 1)) | covered(~is_song, -INSET)
+    usable &= clip.owns((levels.first + np.arange(len(inside))) * layout.hop_s) & levels.power.any(axis=1)
+    # Boundaries and cage noise are what is hard; silence is plentiful and easy.
+    near_boundary = maximum_filter1d(np.diff(inside, prepend=False), 2 * _NEAR_FRAMES + 1)
+    interest = np.where(near_boundary | loud | inside, 1.0, 0.15)
+
+    heard = [(clean, 1.0)]
+    if inside.any():
+        heard.append((Frames.of(measure_levels(_in_noise(clip, boxes, rng), layout)), 0.5))
+    parts = []
+    for frames, share in heard:
+        rows = np.flatnonzero(usable & (rng.random(len(usable)) < interest * share))
+        parts.append(_Examples(frames.in_context(rows), inside[rows], rng.random(len(rows))))
+    return parts
+
+
+def _in_noise(clip: Clip, boxes: Boxes, rng: np.random.Generator) -> Clip:
+    """With noise of a random level and colour, from hiss to rumble."""
+    spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
+    power = np.concatenate([clip.samples[start:stop] for start, stop in spans]).var()
+    noise = lfilter([1.0], [1.0, -rng.uniform(0, 0.97)], rng.standard_normal(len(clip.samples)))
+    noise *= np.sqrt(power / noise.var() * 10 ** (-rng.uniform(*_SNRS_DB) / 10))
+    return Clip(clip.samples + noise.astype(np.float32), clip.rate, clip.offset)
+
+
+def _thinned(pool: list[_Examples]) -> _Examples:
+    values, inside, turn = (np.concatenate(column) for column in zip(*pool, strict=True))
+    kept = np.argsort(turn)[:_MOST_FRAMES]
+    return _Examples(values[kept], inside[kept], turn[kept])
+
+
+def _train(values: Floats, inside: Bools, rng: np.random.Generator) -> tuple[Floats, ...]:
+    """A fixed number of steps, so that fitting takes the same few seconds for any amount of song."""
+    centre = values.mean(axis=0)
+    values -= centre
+    network = MLPClassifier(
+        _HIDDEN, alpha=1e-2, batch_size=_BATCH, learning_rate_init=3e-3, shuffle=False, random_state=0
+    )
+    history = []
+    for _ in range(_ROUNDS):
+        rows = rng.integers(len(values), size=_STEPS_PER_ROUND * _BATCH)
+        network.partial_fit(values[rows], inside[rows], classes=[False, True])
+        history.append([np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)])
+    # The mean of the later weights is steadier than the last of them.
+    layers = [np.mean(versions, axis=0) for versions in zip(*history[_ROUNDS // 2 :], strict=True)]
+    layers[0][-1] -= centre @ layers[0][:-1]
+    return tuple(layers)
