@@ -1,0 +1,136 @@
+import logging
+import sys
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dunnock.cli import options
+from dunnock.errors import UsageError
+from dunnock.files import check_writable
+
+log = logging.getLogger(__name__)
+
+
+class TableName(StrEnum):
+    scores = auto()
+    summary = auto()
+    events = auto()
+    confusion = auto()
+    curves = auto()
+    recordings = auto()
+    mistakes = auto()
+    background = auto()
+    frame_roc = auto()
+    tonal_rejection = auto()
+    tonal_share = auto()
+
+
+def evaluate(
+    data: options.Data,
+    test: Annotated[
+        list[Path] | None, typer.Option(metavar="DATA", help="Train on DATA and score this. Default: cross-validate.")
+    ] = None,
+    recipe: Annotated[
+        list[str] | None, typer.Option(metavar="R...", help=f"{options.RECIPE_HELP} Default: species.")
+    ] = None,
+    fully_annotated: options.FullyAnnotated = False,
+    noise: Annotated[
+        str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train and test with this noise added.")
+    ] = None,
+    snr: options.Snr = None,
+    components: Annotated[
+        list[int] | None, typer.Option(metavar="N...", help="Components per class to compare in the gmm recipes.")
+    ] = None,
+    feature_weights: options.FeatureWeights = False,
+    precision: Annotated[float, typer.Option(help="With timed labels, find the thresholds that reach this.")] = 0.9,
+    folds: Annotated[int | None, typer.Option(help="How many, if the data has no fold column. Default: 5.")] = None,
+    background: Annotated[bool, typer.Option(help="Try to name the class from the noise floor alone.")] = True,
+    tonal: Annotated[bool, typer.Option("--tonal", help="Add the tonal detector's three experiments.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print every table as JSON.")] = False,
+    table: Annotated[
+        TableName | None, typer.Option(metavar="NAME", help=f"Give only this table: {', '.join(TableName)}.")
+    ] = None,
+    output: options.TableOutput = None,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures here.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page with the figures and the worst mistakes.")
+    ] = None,
+    label_column: options.LabelColumn = None,
+    channel: options.Channel = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+) -> None:
+    """Score recipes on birds that training never heard.
+
+    \b
+    Examples:
+      dunnock evaluate recordings/ --recipe species svm-mixture --report scores.html
+      dunnock evaluate train.csv --test test.csv --recipe syllables --fully-annotated
+      dunnock evaluate labels.csv --recipe gmm-tonal gmm-mfcc --noise white --snr 10 0 -10 --plots figures/
+    """
+    if json and table:
+        raise UsageError("--json gives every table; leave out --table")
+    _check_outputs(output, report, plots, force)
+    from rich.console import Console
+
+    from dunnock.cli.evaluation_screen import show_evaluation
+    from dunnock.cli.output import emit
+    from dunnock.evaluation.run import evaluate_fully
+    from dunnock.files import atomic_write
+    from dunnock.recognise.recipes import DEFAULT_RECIPE
+
+    settings: dict[str, Any] = {"feature_weights": True} if feature_weights else {}
+    result = evaluate_fully(
+        data,
+        test=test or None,
+        recipe=recipe or DEFAULT_RECIPE,
+        fully_annotated=fully_annotated,
+        noise=noise,
+        snr_db=snr,
+        components=components or (),
+        precision=precision,
+        folds=folds,
+        background=background,
+        tonal=tonal or table in (TableName.frame_roc, TableName.tonal_rejection, TableName.tonal_share),
+        label_column=label_column,
+        channel=channel,
+        seed=seed,
+        **settings,
+    )
+    if sys.stdout.isatty() and not (json or table or output):
+        show_evaluation(result, Console())
+    else:
+        for note in result.notes:
+            log.info("%s", note)
+        if not json:
+            emit(result.tables[table or TableName.scores], output)
+        elif output:
+            with atomic_write(output) as scratch:
+                scratch.write_text(result.to_json(), encoding="utf-8")
+        else:
+            print(result.to_json())
+    if report:
+        from dunnock.view.evaluation_report import write_evaluation_report
+
+        write_evaluation_report(result, report, overwrite=force)
+        log.info("Wrote %s", report)
+    if plots:
+        from dunnock.view.evaluation_plots import save_plots
+
+        log.info("Saved %d figures in %s", len(save_plots(result, plots, overwrite=force)), plots)
+    raise typer.Exit(1 if result.problems else 0)
+
+
+def _check_outputs(output: Path | None, report: Path | None, plots: Path | None, force: bool) -> None:
+    """Before the long work, so that none of it is lost."""
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"expected a report's name that ends in .html, got {report}")
+    given = [path.resolve() for path in (output, report, plots) if path]
+    if len(set(given)) < len(given):
+        raise UsageError("--output, --report and --plots need different names")
+    if plots and plots.exists() and not plots.is_dir():
+        raise UsageError(f"{plots} is a file; give --plots a folder")
+    for path in filter(None, [output, report, *(plots.glob("*.png") if plots else [])]):
+        check_writable(path, overwrite=force)

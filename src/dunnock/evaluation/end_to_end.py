@@ -1,0 +1,139 @@
+"""Judging what `analyze` finds by itself against timed labels and negatives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Ints
+from dunnock.evaluation.matching import match_events, meeting_pairs, overlap
+from dunnock.labels.events import UNKNOWN, is_negative, is_target, is_unknown
+from dunnock.recognise.label_boxes import SONG_S
+
+HIT, FALSE, REPEAT, EXCUSED, UNJUDGED = "hit", "false", "repeat", "excused", "unjudged"
+
+
+class Judged(NamedTuple):
+    """`detections` gains `verdict`, `on_target`, `on_negative` and `in_full` (its recording is fully annotated)."""
+
+    detections: pd.DataFrame
+    true_counts: "pd.Series[int]"
+    transcripts: list[tuple[list[str], list[str]]]
+    negative_s: float
+    full_s: float
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Gives each detection a verdict that holds at every threshold that keeps it.
+
+    - HIT: paired one-to-one with a syllable's label of its class, or the likeliest of its class in a song's label.
+    - REPEAT: another syllable under the same name in that song, which is not counted again, right or wrong.
+    - EXCUSED: on a sound labelled `unknown`, or only covered by a whole-file label.
+    - FALSE: on any other label, or on no label in a fully annotated recording.
+    - UNJUDGED: on no label, where not every sound is labelled.
+    """
+
+    examples: pd.DataFrame
+    classes: Sequence[str]
+    durations_s: Mapping[str, float]
+    fully_annotated: bool
+
+    def judge(self, detections: pd.DataFrame) -> Judged:
+        detections = detections[detections["guess"] != UNKNOWN].sort_values(["file", "start_s"], ignore_index=True)
+        places = detections.groupby("file").indices
+        verdict = np.full(len(detections), UNJUDGED, object)
+        on_target, on_negative, in_full = np.zeros((3, len(detections)), bool)
+        transcripts, negative_s, full_s = [], 0.0, 0.0
+        for file, rows in self.examples.groupby("file", sort=True):
+            here = np.asarray(places.get(file, np.empty(0, int)))
+            found, duration_s = detections.iloc[here], self.durations_s[str(file)]
+            labels = _Labels(rows, duration_s)
+            full = self.fully_annotated and not (labels.whole & ~labels.negative).any()
+            verdict[here], on_target[here], on_negative[here] = labels.verdicts(found, full)
+            in_full[here] = full
+            negative_s += labels.negative_s()
+            full_s += duration_s * full
+            if labels.is_transcript:
+                said = found["named"].to_numpy() & (verdict[here] != EXCUSED)
+                transcripts.append((list(labels.names[labels.target]), list(found["guess"][said])))
+        timed = self.examples[self.examples["start_s"].notna() & self.examples["label"].isin(self.classes)]
+        judged = detections.assign(verdict=verdict, on_target=on_target, on_negative=on_negative, in_full=in_full)
+        return Judged(judged, timed["label"].value_counts().sort_index(), transcripts, negative_s, full_s)
+
+
+class _Labels:
+    """The labels of one recording, in time order."""
+
+    def __init__(self, rows: pd.DataFrame, duration_s: float) -> None:
+        placeholder = is_unknown(rows["label"]) & (rows["end_s"] == 0)  # It stands for "annotated, with no events".
+        rows = rows[~placeholder].sort_values("start_s", kind="stable")
+        self.names = rows["label"].to_numpy(str)
+        self.target, self.negative, self.unknown = (
+            test(rows["label"]).to_numpy() for test in (is_target, is_negative, is_unknown)
+        )
+        self.whole = rows["start_s"].isna().to_numpy()
+        self.boxes = rows[BOX_COLUMNS].to_numpy(np.float64, copy=True)
+        self.boxes[self.whole, :2] = 0, duration_s
+        self.boxes[self.negative, :2] = self.boxes[self.negative, :2].clip(max=duration_s)
+        lengths = self.boxes[:, 1] - self.boxes[:, 0]
+        self.syllable = self.target & ~self.whole & (lengths > 0) & (lengths <= SONG_S)
+        self.song = self.target & ~self.whole & ~self.syllable
+        # The odd long syllable does not spoil a transcript; labels that are mostly songs are not one.
+        self.is_transcript = not self.whole.any() and self.syllable.sum() >= 9 * self.song.sum()
+
+    def negative_s(self) -> float:
+        """The time that is labelled negative and nothing else."""
+        return _covered_s(self.boxes) - _covered_s(self.boxes[~self.negative])
+
+    def verdicts(self, found: pd.DataFrame, fully_annotated: bool) -> tuple[np.ndarray, Bools, Bools]:
+        """Each detection's verdict, whether it meets a target's label, and whether it lies in negative time."""
+        boxes = found[BOX_COLUMNS].to_numpy(np.float64)
+        guess, probability = found["guess"].to_numpy(str), found["probability"].to_numpy()
+        label, event = meeting_pairs(self.boxes, boxes)
+        in_band = ~(overlap(self.boxes[label, 2:], boxes[event, 2:]) < 0)
+
+        def on(kind: Bools, pairs: Bools | bool = True) -> Bools:
+            return np.isin(np.arange(len(boxes)), event[kind[label] & pairs])
+
+        verdict = np.full(len(boxes), FALSE if fully_annotated else UNJUDGED, object)
+        verdict[on(self.negative, in_band)] = FALSE
+        verdict[on(self.whole & ~self.negative)] = EXCUSED
+        verdict[on(self.target & ~self.whole, in_band)] = FALSE
+        verdict[on(self.unknown & ~self.whole, in_band)] = EXCUSED
+        for name in np.intersect1d(self.names[self.syllable], guess):
+            same = np.flatnonzero(guess == name)
+            true = self.boxes[self.syllable & (self.names == name)]
+            verdict[same[match_events(true, boxes[same], priority=probability[same])[:, 1]]] = HIT
+
+        lengths = np.minimum(*(np.diff(side[:, :2])[:, 0] for side in (self.boxes[label], boxes[event])))
+        inside = self.song[label] & in_band & (overlap(self.boxes[label], boxes[event]) >= lengths / 2)
+        pairs = np.flatnonzero(inside & (verdict[event] != HIT))
+        pairs = pairs[np.argsort(-probability[event[pairs]], kind="stable")]
+        for position, outcome in self._song_verdicts(label[pairs], event[pairs], guess):
+            if outcome == HIT or verdict[position] != EXCUSED:
+                verdict[position] = outcome
+        return verdict, on(self.target, in_band), on(self.negative, in_band) & ~on(~self.negative)
+
+    def _song_verdicts(self, songs: Ints, events: Ints, guess: np.ndarray) -> Iterator[tuple[int, str]]:
+        """From pairs of a song and a detection in it, likeliest first. Songs of the detection's own class go first."""
+        right = self.names[songs] == guess[events]
+        explained = np.isin(events, events[right])
+        heard, counted = set(), set()
+        for song, event, is_right in zip(*(part[right | ~explained] for part in (songs, events, right)), strict=True):
+            if event in counted:
+                continue
+            if (song, guess[event]) in heard:
+                yield event, REPEAT
+            else:
+                heard.add((song, guess[event]))
+                counted.add(event)
+                yield event, HIT if is_right else FALSE
+
+
+def _covered_s(spans: Boxes) -> float:
+    spans = spans[np.argsort(spans[:, 0])]
+    reached = np.maximum.accumulate(np.r_[0, spans[:, 1]])
+    return float((reached[1:] - np.maximum(spans[:, 0], reached[:-1])).sum())

@@ -1,0 +1,86 @@
+"""Tables of precision, recall and false alarms, from judged detections."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from dunnock.evaluation.end_to_end import FALSE, HIT, UNJUDGED, Judged
+from dunnock.evaluation.matching import EventScores
+from dunnock.evaluation.metrics import ratio, syllable_error_rate
+from dunnock.evaluation.naming import CLASS, POOLED, Row
+from dunnock.evaluation.precision import precision_curve, threshold_for_precision
+from dunnock.recognise.songs import merge_songs
+
+CURVE_POINTS = 100
+
+
+def event_rows(judged: Judged, wanted: float) -> Iterator[Row]:
+    """At the model's threshold; and the threshold for the wanted precision, with the recall that is left."""
+    for scope, label, true, found in _scopes(judged):
+        named = found[found["named"]]
+        hits = int(named["hit"].sum())
+        threshold = threshold_for_precision(found["probability"], found["hit"], wanted)
+        kept = math.nan if threshold is None else found["hit"][found["probability"] >= threshold].sum()
+        yield {
+            "scope": scope,
+            "label": label,
+            "true": true,
+            "found": len(named),
+            "hits": hits,
+            **EventScores.from_counts(hits, true, len(named))._asdict(),
+            "wanted_precision": wanted,
+            # Rounded down, so that typing it in keeps the detection that set it.
+            "threshold": math.nan if threshold is None else math.floor(threshold * 1e4) / 1e4,
+            "recall_at_threshold": ratio(kept, true),
+        }
+
+
+def curve_rows(judged: Judged) -> Iterator[Row]:
+    for scope, label, true, found in _scopes(judged):
+        curve = precision_curve(found["probability"], found["hit"])
+        count = len(curve.hits) if true else 0
+        for point in np.linspace(0, count - 1, min(count, CURVE_POINTS)).round().astype(int):
+            yield {
+                "scope": scope,
+                "label": label,
+                "threshold": curve.threshold[point],
+                "precision": curve.precision[point],
+                "recall": curve.hits[point] / true,
+            }
+
+
+def event_summary(judged: Judged) -> Row:
+    named = judged.detections[judged.detections["named"]]
+    counted, true = _counted(named), judged.true_counts.sum()
+    summary = {
+        "event_f1": EventScores.from_counts(counted["hit"].sum(), true, len(counted)).f1 if true else math.nan,
+        "syllable_error_rate": syllable_error_rate(judged.transcripts),
+        "unjudged": int((named["verdict"] == UNJUDGED).sum()),
+    }
+    for name, where, seconds in (
+        ("negative", "on_negative", judged.negative_s),
+        ("annotated", "in_full", judged.full_s),
+    ):
+        false = named[named[where] & (named["verdict"] == FALSE)].rename(columns={"guess": "label"})
+        hours = seconds / 3600
+        summary[f"{name}_hours"] = hours
+        summary[f"{name}_false_alarms_per_hour"] = ratio(len(false), hours)
+        summary[f"{name}_false_songs_per_hour"] = ratio(len(merge_songs(false)), hours)
+    return summary
+
+
+def _counted(detections: pd.DataFrame) -> pd.DataFrame:
+    counted = detections[detections["verdict"].isin([HIT, FALSE])]
+    return counted.assign(hit=counted["verdict"] == HIT)
+
+
+def _scopes(judged: Judged) -> Iterator[tuple[str, str, int, pd.DataFrame]]:
+    """Nothing, unless there are timed labels to recall."""
+    if judged.true_counts.empty:
+        return
+    counted = _counted(judged.detections)
+    for label in sorted({*judged.true_counts.index, *counted["guess"]}):
+        yield CLASS, label, int(judged.true_counts.get(label, 0)), counted[counted["guess"] == label]
+    yield POOLED, "", int(judged.true_counts.sum()), counted

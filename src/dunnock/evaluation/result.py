@@ -1,0 +1,74 @@
+"""Everything that an evaluation found."""
+
+import json
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.evaluation.answers import GUESS_COLUMNS
+from dunnock.evaluation.naming import Row
+from dunnock.evaluation.trials import TRIAL_COLUMNS
+from dunnock.recognise.inputs import FileStatus
+
+FORMAT_VERSION = 1
+
+_FALSE_ALARMS = [
+    f"{audio}_{measure}"
+    for audio in ("negative", "annotated")
+    for measure in ("hours", "false_alarms_per_hour", "false_songs_per_hour")
+]
+TRIAL_TABLES = {
+    "scores": ["level", "scope", "label", "count", "groups", "accuracy", "low", "high", "named", "named_right"],
+    "summary": [
+        *("calibration_error", "negatives_named", "strangers_named"),
+        *("event_f1", "syllable_error_rate", "unjudged", *_FALSE_ALARMS),
+    ],
+    "events": [
+        *("scope", "label", "true", "found", "hits", "precision", "recall", "f1"),
+        *("wanted_precision", "threshold", "recall_at_threshold"),
+    ],
+    "confusion": ["level", "label", "guess", "count"],
+    "curves": ["scope", "label", "threshold", "precision", "recall"],
+    "recordings": ["file", "label", *GUESS_COLUMNS],
+    "mistakes": ["file", *BOX_COLUMNS, "label", *GUESS_COLUMNS],
+}
+BACKGROUND_COLUMNS = ["count", "accuracy", "low", "high", "chance", "above_chance", "gives_away"]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """docs/evaluate.md describes the tables. One that does not apply to the data has its columns and no rows."""
+
+    scores: pd.DataFrame
+    summary: pd.DataFrame
+    events: pd.DataFrame
+    confusion: pd.DataFrame
+    curves: pd.DataFrame
+    recordings: pd.DataFrame
+    mistakes: pd.DataFrame
+    background: pd.DataFrame
+    notes: tuple[str, ...]
+    problems: tuple[FileStatus, ...] = ()
+    tonal: dict[str, pd.DataFrame] = field(default_factory=dict)
+    channel: int | None = None
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {name: getattr(self, name) for name in (*TRIAL_TABLES, "background")} | self.tonal
+
+    def to_json(self) -> str:
+        """One object, with each table as a list of rows; a number that is not defined is null."""
+        document = {
+            "format_version": FORMAT_VERSION,
+            "notes": self.notes,
+            "problems": [problem._asdict() for problem in self.problems],
+        }
+        for name, table in self.tables.items():
+            document[name] = json.loads(table.to_json(orient="records"))
+        return json.dumps(document, allow_nan=False, indent=1)
+
+
+def trial_table(name: str, rows: list[Row]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=TRIAL_COLUMNS + TRIAL_TABLES[name])
+    return table.astype({"components": "Int64", "snr_db": float})

@@ -1,0 +1,99 @@
+"""The models of one recipe: one for each fold, way of training and number of components."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import pandas as pd
+
+from dunnock.detect.base import Fittable
+from dunnock.errors import LabelError
+from dunnock.evaluation.splits import Splits
+from dunnock.progress import track
+from dunnock.recognise.extraction import Syllables
+from dunnock.recognise.fitting import fit_model
+from dunnock.recognise.inputs import FileStatus
+from dunnock.recognise.model import Model
+from dunnock.recognise.noise import WHITE, Noise
+from dunnock.recognise.recipe import Recipe
+from dunnock.recognise.recipes import get_recipe
+from dunnock.recognise.training import prepare
+
+STANDARD, MATCHED, MISMATCHED = "standard", "matched", "mismatched"
+CLEAN = "none"
+
+
+class Variant(NamedTuple):
+    components: int | None
+    training: str
+
+
+class Trial(NamedTuple):
+    """One model and one test condition. These are the first columns of most tables."""
+
+    recipe: str
+    components: int | None
+    training: str
+    noise: str
+    snr_db: float | None
+
+
+TRIAL_COLUMNS = list(Trial._fields)
+FoldModels: TypeAlias = Mapping[int, Mapping[Variant, Model]]
+"""The models of one fold share their detector and description."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all recipes are put through."""
+
+    test_noise: tuple[Noise, ...] = ()
+    components: Sequence[int] = ()
+    fully_annotated: bool = False
+    channel: int | None = None
+    seed: int = 0
+
+    @property
+    def training_noise(self) -> dict[str, list[Noise]]:
+        matched = [replace(noise, part="train") for noise in self.test_noise]
+        mismatched = [replace(noise, source=WHITE) for noise in matched if noise.source != WHITE]
+        return {STANDARD: []} | {name: used for name, used in ((MATCHED, matched), (MISMATCHED, mismatched)) if used}
+
+
+def fit_folds(recipe: Recipe, splits: Splits, plan: Plan) -> tuple[FoldModels, set[FileStatus]]:
+    """The models, and the recordings that could not be read whole."""
+    noises = [noise for used in plan.training_noise.values() for noise in used]
+
+    def prepared(examples: pd.DataFrame) -> tuple[Recipe, Syllables]:
+        return prepare(
+            recipe, examples, fully_annotated=plan.fully_annotated, noise=noises, channel=plan.channel, seed=plan.seed
+        )
+
+    # A detector that learns must not see the held-out boundaries. Any other lets the folds share one description.
+    apart = isinstance(recipe.detector, Fittable) or len(splits.fold_names) == 1
+    shared = None if apart else prepared(splits.examples)
+    models, problems = {}, set[FileStatus]()
+    for fold, name in track(splits.fold_names.items(), f"Fitting {recipe.name}", total=len(splits.fold_names)):
+        try:
+            adapted, syllables = shared or prepared(splits.trained(fold))
+            trained = syllables.subset(syllables.table["file"].isin(splits.trained(fold)["file"]).to_numpy())
+            models[fold] = _fit_variants(adapted, trained, noises, plan)
+        except LabelError as error:
+            raise LabelError(f"training without {name}: {error}") from None
+        problems.update(syllables.problems)
+    return models, problems
+
+
+def _fit_variants(recipe: Recipe, syllables: Syllables, noises: list[Noise], plan: Plan) -> dict[Variant, Model]:
+    own_copies = 1 + len(recipe.noisy_copies)
+    default = recipe.classifier.get_params().get("n_components")
+    sized = {default: recipe}
+    if default is not None and plan.components:
+        sized = {count: get_recipe(recipe, n_components=count) for count in plan.components}
+    models = {}
+    for training, used in plan.training_noise.items():
+        copies = [*range(own_copies), *(own_copies + noises.index(noise) for noise in used)]
+        heard = syllables.subset(syllables.table["copy"].isin(copies).to_numpy())
+        for count, variant in sized.items():
+            models[Variant(count, training)] = fit_model(variant, heard, seed=plan.seed)
+    return models

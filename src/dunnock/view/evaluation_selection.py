@@ -1,0 +1,53 @@
+"""The parts of an evaluation that its tables and plots show."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dunnock.evaluation.naming import POOLED
+from dunnock.evaluation.result import Evaluation
+from dunnock.evaluation.trials import CLEAN, STANDARD
+from dunnock.labels.events import UNKNOWN
+
+
+def one_size(table: pd.DataFrame) -> pd.DataFrame:
+    """Where several sizes of GMM were tried, the largest, and its size in the recipe's name."""
+    sizes = table.groupby("recipe")["components"]
+    names = table["recipe"].where(
+        sizes.transform("nunique") < 2, table["recipe"].map(str) + " ×" + table["components"].map(str)
+    )
+    return table.assign(recipe=names)[(table["components"] == sizes.transform("max")).fillna(True)]
+
+
+def plain(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each recipe trained and tested on the recordings as they are."""
+    return one_size(table[(table["training"] == STANDARD) & (table["noise"] == CLEAN)])
+
+
+def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """The level, the noise and the pooled scores, if noise was added."""
+    pooled = one_size(result.scores[result.scores["scope"] == POOLED])
+    for noise in pooled["noise"][pooled["noise"] != CLEAN].unique():
+        for level, rows in pooled.groupby("level"):
+            yield str(level), noise, rows
+
+
+def component_trials(result: Evaluation) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The level and the pooled scores in clean audio, if several sizes of GMM were tried."""
+    scores = result.scores.dropna(subset="components")
+    scores = scores[(scores["scope"] == POOLED) & (scores["training"] == STANDARD) & (scores["noise"] == CLEAN)]
+    if scores["components"].nunique() > 1:
+        yield from ((str(level), rows) for level, rows in scores.groupby("level"))
+
+
+def confusion_matrices(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """The recipe, the level that the labels were given at, and counts of true classes (rows) by guesses.
+
+    The columns begin with the rows' classes, in their order.
+    """
+    confusion = plain(result.confusion)
+    level = "recording" if result.events.empty and (confusion["level"] == "recording").any() else "syllable"
+    for recipe, rows in confusion[confusion["level"] == level].groupby("recipe", sort=False):
+        counts = rows.pivot_table("count", "label", "guess", aggfunc="sum", fill_value=0)
+        extra = sorted(set(counts.columns) - set(counts.index), key=lambda name: (name == UNKNOWN, name))
+        yield str(recipe), level, counts.reindex(columns=[*counts.index, *extra], fill_value=0)

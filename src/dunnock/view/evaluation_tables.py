@@ -1,0 +1,146 @@
+"""An evaluation as tables of text, for the terminal and the report alike."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from dunnock.evaluation.naming import CLASS, CLASS_MEAN, POOLED
+from dunnock.evaluation.result import Evaluation
+from dunnock.view.evaluation_selection import component_trials, noise_trials, plain
+
+BLANK = "–"
+_OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
+_FALSE_ACCEPTANCE = 0.014  # The paper's operating point.
+_MEASURES = {
+    "syllable_error_rate": ("Syllable error rate", ".2%"),
+    "event_f1": ("Event F1", ".3f"),
+    "calibration_error": ("Calibration error of recordings", ".3f"),
+    "negatives_named": ("Negative recordings given a name", ".1%"),
+    "strangers_named": ("Recordings of other classes given a name", ".1%"),
+    "negative_false_alarms_per_hour": ("False alarms an hour, on negatives", ",.1f"),
+    "negative_false_songs_per_hour": ("False songs an hour, on negatives", ",.1f"),
+    "annotated_false_alarms_per_hour": ("False alarms an hour, on fully annotated audio", ",.1f"),
+}
+
+
+class Sheet(NamedTuple):
+    """The first column names the row; the others are figures. `totals` are set apart below the rows."""
+
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    totals: tuple[list[str], ...] = ()
+
+
+def sheets(result: Evaluation) -> Iterator[Sheet]:
+    for level, scores in plain(result.scores).groupby("level"):
+        yield _accuracy(str(level), scores)
+    for recipe, events in plain(result.events).groupby("recipe", sort=False):
+        yield _events(str(recipe), events)
+    yield from _summary(result)
+    for level, noise, scores in noise_trials(result):
+        rows = scores.assign(row=scores["recipe"] + ", " + scores["training"], column=scores["snr_db"].map(snr_name))
+        caption = "Standard models are trained clean, matched ones in this noise and mismatched ones in white noise."
+        title = f"{level.capitalize()}s right in noise ({Path(noise).name}), %"
+        yield _grid(title, caption, "Recipe, training", rows, "accuracy")
+    for level, scores in component_trials(result):
+        rows = scores.assign(row=scores["recipe"], column=scores["components"].map(str))
+        yield _grid(f"{level.capitalize()}s right by number of components, %", "", "Recipe", rows, "accuracy")
+    if result.tonal:
+        yield from _tonal(**result.tonal)
+
+
+def snr_name(snr_db: float) -> str:
+    return "clean" if pd.isna(snr_db) else f"{snr_db:g} dB"
+
+
+def _text(value: Any, form: str) -> str:
+    return BLANK if pd.isna(value) else format(value, form)
+
+
+def _percent(share: float) -> str:
+    return _text(100 * share, ".1f")
+
+
+def _accuracy(level: str, scores: pd.DataFrame) -> Sheet:
+    """Fagerlund's Table 4. Beyond two recipes there is room only for the overall intervals."""
+    recipes = list(scores["recipe"].unique())
+    roomy = len(recipes) <= 2
+    rows: list[list[str]] = []
+    totals: list[list[str]] = []
+    for (scope, label), found in scores.groupby(["scope", "label"], sort=False):
+        shares = [_percent(share) for share in found["accuracy"]]
+        intervals = [f"{100 * low:.1f}–{100 * high:.1f}" for low, high in zip(found["low"], found["high"], strict=True)]
+        count = "–".join(f"{n:,}" for n in sorted({found["count"].min(), found["count"].max()}))
+        figures = [text for pair in zip(shares, intervals, strict=True) for text in pair] if roomy else shares
+        (rows if scope == CLASS else totals).append([_OVERALL.get(str(scope), str(label)), count, *figures])
+        if scope != CLASS and not roomy:
+            totals.append(["95% interval", "", *intervals])
+    header = [text for recipe in recipes for text in (recipe, "95% interval")] if roomy else recipes
+    caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong."
+    return Sheet(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
+
+
+def _events(recipe: str, events: pd.DataFrame) -> Sheet:
+    rows = [
+        [
+            row["label"] if row["scope"] == CLASS else "Overall",
+            f"{row['true']:,}",
+            f"{row['found']:,}",
+            *(_percent(row[name]) for name in ("precision", "recall", "f1")),
+            _text(row["threshold"], ".4f"),
+            _percent(row["recall_at_threshold"]),
+        ]
+        for row in events.to_dict("records")
+    ]
+    caption = (
+        f"Found and named without the boundaries, at the model's threshold. Threshold is the one that reaches "
+        f"{100 * events['wanted_precision'].iloc[0]:g}% precision here; {BLANK} means that none does."
+    )
+    header = ["Class", "True", "Found", "Precision", "Recall", "F1", "Threshold", "Recall there"]
+    return Sheet(f"End to end with {recipe}, %", caption, header, rows[:-1], (rows[-1],))
+
+
+def _summary(result: Evaluation) -> Iterator[Sheet]:
+    summary, scores = plain(result.summary), plain(result.scores)
+    rows = []
+    for level, pooled in scores[scores["scope"] == POOLED].groupby("level"):
+        for column, text in (("named", "given a name"), ("named_right", "named and right")):
+            rows.append([f"{str(level).capitalize()}s {text}", *(f"{share:.1%}" for share in pooled[column])])
+    for column, (text, form) in _MEASURES.items():
+        if summary[column].notna().any():
+            rows.append([text, *(_text(value, form) for value in summary[column])])
+    if rows:
+        hours = summary["negative_hours"].max()
+        caption = f"The negatives last {60 * hours:,.1f} min." if hours > 0 else ""
+        yield Sheet("At the model's own threshold", caption, ["Measure", *summary["recipe"]], rows)
+
+
+def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: pd.DataFrame) -> Iterator[Sheet]:
+    allowed = frame_roc["detected"].where(frame_roc["false_acceptance"] <= _FALSE_ACCEPTANCE)
+    rows = frame_roc.assign(row=frame_roc["frame"].map(str), column=frame_roc["snr_db"].map(snr_name), detected=allowed)
+    caption = f"At the highest threshold tried that accepts at most {_FALSE_ACCEPTANCE:.1%} of noise frames."
+    yield _grid("Bird frames found tonal, %", caption, "Frame, samples", rows, "detected")
+    yield Sheet(
+        "Tonal points lost in noise, %",
+        "",
+        ["Local SNR", "Points", "Lost"],
+        [[snr_name(snr), f"{count:,}", _percent(lost)] for snr, count, lost in tonal_rejection.itertuples(index=False)],
+    )
+    yield Sheet(
+        "Share of each class's frames that is tonal, %",
+        "",
+        ["Class", "Frames", "Tonal"],
+        [[label, f"{count:,}", _percent(share)] for label, count, share in tonal_share.itertuples(index=False)],
+    )
+
+
+def _grid(title: str, caption: str, corner: str, table: pd.DataFrame, value: str) -> Sheet:
+    """The largest `value` for each `row` and `column`, both in the order in which they first appear."""
+    grid = table.groupby(["row", "column"])[value].max().unstack()
+    grid = grid.reindex(index=table["row"].unique(), columns=table["column"].unique())
+    rows = [[str(name), *map(_percent, shares)] for name, shares in grid.iterrows()]
+    return Sheet(title, caption, [corner, *grid.columns], rows)
