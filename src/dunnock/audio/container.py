@@ -2,6 +2,7 @@
 
 import re
 import stat
+from math import isqrt
 from pathlib import Path
 
 import av
@@ -16,8 +17,6 @@ _CONFINED = {
     "format_whitelist": "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,asf,s16be",
     "protocol_whitelist": "file",
 }
-# Large packets, and no search of plain PCM for a hidden codec, which costs more than decoding a short file.
-_QUICK_WAV = {"max_size": str(1 << 19), "max_probe_packets": "0", "probesize": "32"}
 
 
 def open_container(path: Path) -> InputContainer:
@@ -49,7 +48,12 @@ def _wav_options(path: Path) -> tuple[str | None, dict[str, str]]:
         chunks = list(wav_chunks(file))
         if not chunks:
             return None, {}
-        return "wav", _QUICK_WAV | {"ignore_length": str(int(understates_length(file, chunks[-1])))}
+        read_on = understates_length(file, chunks[-1])
+    # FFmpeg searches the first packets for a hidden codec, at 20 µs a kB, while each packet costs 10 µs to pass on.
+    # So it may search one packet only, and this size makes the sum of the two least.
+    packet = min(max(isqrt(500 * path.stat().st_size), 1024), 1 << 16)
+    options = {"max_size": packet, "max_probe_packets": 1, "probesize": 32, "ignore_length": int(read_on)}
+    return "wav", {name: str(value) for name, value in options.items()}
 
 
 def _cbin_options(path: Path) -> dict[str, str]:

@@ -43,9 +43,8 @@ def understates_length(file: BinaryIO, last: Chunk) -> bool:
     if last.name != b"data":
         return False
     left = file.seek(0, 2) - last.start - last.size
-    file.seek(0)
-    riff_end = 8 + int.from_bytes(file.read(8)[4:], "little")
-    if left < 2 or (last.size and riff_end != 8 + 0xFFFFFFFF and left < 4096):
+    # Some recorders pad the file to a whole sector.
+    if left < (4096 if last.size else 1):
         return False
     file.seek(last.start + last.size)
     return not file.read(8).lstrip(b"\0").startswith((b"ID3", b"TAG", b"APETAGEX"))

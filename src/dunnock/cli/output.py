@@ -34,6 +34,7 @@ def readable(table: "pd.DataFrame") -> str:
     """The first rows, in aligned columns that wrap at the edge of the terminal."""
     import shutil
 
+    from dunnock.labels.paths import shared_length
     from dunnock.labels.tables import TEXT
 
     if table.empty:
@@ -45,8 +46,12 @@ def readable(table: "pd.DataFrame") -> str:
         else:
             # Control characters in a label or a file name would command the terminal.
             shown[name] = column.astype(TEXT).str.replace("[\x00-\x1f\x7f-\x9f]", "?", regex=True)
+    shown, text = shown.fillna(""), ""
     if "file" in shown:
-        shown["file"] = shown["file"].str.removeprefix(f"{Path.cwd()}/")
-    text = shown.fillna("").to_string(index=False, line_width=shutil.get_terminal_size().columns)
+        paths = [Path(file).parts for file in shown["file"]]
+        if shared := shared_length(parts[:-1] for parts in paths):
+            shown["file"] = [str(Path(*parts[shared:])) for parts in paths]
+            text = f"In {Path(*paths[0][:shared])}:\n"
+    text += shown.to_string(index=False, line_width=shutil.get_terminal_size().columns)
     hidden = len(table) - len(shown)
     return f"{text}\n… and {hidden:,} more rows; write them all with -o FILE or a pipe" if hidden else text

@@ -25,11 +25,11 @@ def choose_labels(
     table: pd.DataFrame, source: object, label_column: str | None, groups: Sequence[Sequence[str]] = LABEL_KEYS
 ) -> pd.DataFrame:
     """Rename the column that holds the labels to `label`."""
-    listed = ", ".join(map(str, table.columns))
+    listed = ", ".join(str(name) for name in table.columns if name not in ("file", *BOX_COLUMNS)) or "none"
     if label_column is not None:
         found = [name for name in table.columns if column_key(name) == column_key(label_column)]
         if not found:
-            raise LabelError(f"{source}: there is no column {label_column!r}; it has {listed}")
+            raise LabelError(f"{source}: there is no column {label_column!r}; possible label columns: {listed}")
         return table.assign(label=table[found[0]])
     for keys in groups:
         found = [name for name in table.columns if column_key(name) in keys and (table[name] != "").any()]
@@ -38,7 +38,7 @@ def choose_labels(
         if found:
             return table.drop(columns=found).assign(label=table[found[0]])
     if len(table):
-        log.warning("%s: no labels found, so all are %s; --label-column can name one of %s", source, UNKNOWN, listed)
+        log.warning("%s: no labels found, so all are %s; columns for --label-column: %s", source, UNKNOWN, listed)
     return table.assign(label="")
 
 

@@ -36,7 +36,7 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
         named = {str(recording.absolute()) for recording in recordings if recording.parent == folder}
         audio = AudioIndex(folder)
         beside = [file for file in sorted(folder.iterdir()) if str(audio.paired_with(file)) in named]
-        tables = [table[table["file"].isin(named)] for table in _annotations(beside, label_column, audio)]
+        tables = [table[table["file"].isin(named)] for table in _annotations(beside, label_column, audio)[0]]
         if bare := named.difference(*(table["file"] for table in tables)):
             raise LabelError(
                 f"{min(bare)}: no annotation file beside it; add one, or give its class folders or manifest"
@@ -81,7 +81,9 @@ def _searched(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
     described = {file.parent for file in files if file.name == _MANIFEST}
     tables = [_described(each, label_column) for each in sorted(described)]
     files = [file for file in files if described.isdisjoint(file.parents)]
-    annotations = list(_annotations(files, label_column, AudioIndex(folder, files)))
+    annotations, orphans = _annotations(files, label_column, AudioIndex(folder, files))
+    if orphans and not annotations and not tables:
+        raise LabelError(f"{orphans[0]}: its recording was not found; put the two side by side, under the same name")
     tables += annotations
     annotated = {file for table in tables for file in table["file"].unique()}
     bare = [file for file in files if is_audio(file) and not {str(file.absolute()), str(file.resolve())} & annotated]
@@ -103,9 +105,11 @@ def _searched(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
     yield from tables
 
 
-def _annotations(files: Sequence[Path], label_column: str | None, audio: AudioIndex) -> Iterator[pd.DataFrame]:
-    """A file named after a recording must be readable; any other may be notes, a log or an orphan."""
-    others, orphans = [], []
+def _annotations(
+    files: Sequence[Path], label_column: str | None, audio: AudioIndex
+) -> tuple[list[pd.DataFrame], list[Path]]:
+    """The rows of each annotation file, and the annotation files that have no recording. Notes and logs are skipped."""
+    tables, others, orphans = [], [], []
     for file in files:
         if not file.name.lower().endswith(_ANNOTATION_ENDINGS):
             continue
@@ -115,11 +119,12 @@ def _annotations(files: Sequence[Path], label_column: str | None, audio: AudioIn
             others.append(file)
             continue
         if any(Path(recording).is_file() for recording in table["file"].unique()):
-            yield table
+            tables.append(table)
         else:
-            orphans.append(file)
+            (orphans if file.stat().st_size else others).append(file)
     _report_skipped(f"files that are not annotations (name a manifest, or call it {_MANIFEST})", others)
     _report_skipped("annotation files whose recordings were not found", orphans)
+    return tables, orphans
 
 
 def _report_skipped(kind: str, paths: Sequence[Path]) -> None:

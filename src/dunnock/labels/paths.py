@@ -4,8 +4,9 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -128,4 +129,9 @@ class AudioIndex:
 
 
 def _shared_folders(file: Path, written: PurePosixPath) -> int:
-    return len(os.path.commonprefix([file.parent.parts[::-1], written.parent.parts[::-1]]))
+    return shared_length([file.parent.parts[::-1], written.parent.parts[::-1]])
+
+
+def shared_length(paths: Iterable[Sequence[str]]) -> int:
+    """How many leading parts these paths have in common."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))

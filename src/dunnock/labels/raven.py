@@ -41,11 +41,10 @@ def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter:
         table = table.assign(start_s=(table["start_s"] - shift).round(9), end_s=(table["end_s"] - shift).round(9))
     elif table["file"].nunique() > 1 and {"begin_file", "begin_path"} & set(table.columns):
         raise LabelError(f"{path}: its times run on across recordings; add Raven's measurement File Offset (s)")
+    table = table.drop(columns=[name for name in _LAYOUT if name != column_key(label_column)], errors="ignore")
     if {"common_name", "confidence"} <= set(map(column_key, table.columns)):
-        table = birdnet.named(table, path, label_column, delimiter)
-    else:
-        table = choose_labels(table, path, label_column)
-    return table.drop(columns=_LAYOUT, errors="ignore")
+        return birdnet.named(table, path, label_column, delimiter)
+    return choose_labels(table, path, label_column)
 
 
 def _one_row_each(table: pd.DataFrame) -> pd.DataFrame:

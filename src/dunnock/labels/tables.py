@@ -53,7 +53,7 @@ def read_table(
     """A table whose index is each row's line number, or a LabelError that names the line.
 
     Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, also
-    under the keys of `aliases`. `numeric` ones are floats, NaN where empty; all others are trimmed text, "" where empty.
+    under the keys of `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
     """
     path, others = Path(path), aliases or {}
     text = read_text(path)

@@ -18,6 +18,7 @@ from dunnock.labels import audacity, birdnet, manifest, raven, textgrid
 from dunnock.labels.columns import as_text
 from dunnock.labels.csv_out import write_csv
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
+from dunnock.labels.paths import shared_length
 
 SUFFIXES = {
     "csv": ".csv",
@@ -69,7 +70,7 @@ def label_file_names(recordings: Iterable[PathLike], *, format: str) -> dict[str
     """For each recording's absolute path, a relative one that stays inside a folder and differs in more than case."""
     files = sorted({os.path.abspath(file) for file in recordings})  # noqa: PTH100
     parts = [[part.strip("/\\:") for part in Path(file).parts] for file in files]
-    shared = len(os.path.commonprefix([each[:-1] for each in parts]))
+    shared = shared_length(each[:-1] for each in parts)
     mirrored = [Path(*each[shared:-1], each[-1] or "_") for each in parts]
     stems = Counter(str(path.parent / path.stem).casefold() for path in mirrored)
     names, taken = {}, Counter[str]()
