@@ -69,6 +69,13 @@ def test_interval_covers_the_truth_when_birds_differ():
     assert np.mean(widths) < 0.42
 
 
+def test_few_mistakes_do_not_rule_out_a_bird_that_always_fails():
+    birds = np.arange(20).repeat(50)
+    perfect, one_wrong = (grouped_share(np.arange(1000) >= wrong, birds).low for wrong in (0, 1))
+    assert perfect == pytest.approx(wilson_interval(20, 20)[0])
+    assert one_wrong < 0.92
+
+
 def test_one_group_says_nothing_about_others():
     assert grouped_share([1, 1, 0, 1], [5] * 4) == (0.75, 0, 1)
 

@@ -57,6 +57,7 @@ def event_summary(judged: Judged) -> Row:
     summary = {
         "event_f1": EventScores.from_counts(counted["hit"].sum(), true, len(counted)).f1 if true else math.nan,
         "syllable_error_rate": syllable_error_rate(judged.transcripts),
+        "transcribed": sum(len(true) for true, _ in judged.transcripts),
         "unjudged": int((named["verdict"] == UNJUDGED).sum()),
     }
     for name, where, seconds in (

@@ -64,7 +64,8 @@ def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, prior
         (np.r_[np.ones(len(rows)), 2 + rank], (np.r_[rows, spare], np.r_[labels[close], len(true) + spare]))
     )
     rows, partners = min_weight_full_bipartite_matching(costs)
-    return np.column_stack([partners, candidates[rows]])[partners < len(true)]
+    paired = partners < len(true)
+    return np.column_stack([partners[paired], candidates[rows[paired]]])
 
 
 def event_f1(true: Floats, found: Floats, *, min_iou: float = MIN_IOU) -> EventScores:

@@ -26,7 +26,8 @@ def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | No
     """The share that is right, with a 95% interval that knows that the members of a group fare alike.
 
     It is Wilson's interval at the number of independent trials that would vary as much as the groups do, lowered
-    by Student's t where the groups are few. If all are right or all wrong, each group counts as one trial.
+    by Student's t where the groups are few. Only groups that hold the rarer outcome witness how alike members are;
+    the fewer they are, the closer each group comes to counting as a single trial.
     """
     right = np.asarray(correct, np.float64)
     if not len(right):
@@ -38,12 +39,15 @@ def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | No
     count = int(group.max()) + 1
     if count == 1:
         return Share(value, 0.0, 1.0)
-    if right.min() == right.max():
-        trials = 1 / (np.bincount(group, weight) ** 2).sum()
-    else:
+    # Each of these is a variance of the share over that of a single trial.
+    if_alike = (np.bincount(group, weight) ** 2).sum()
+    witnesses = min(len(np.unique(group[right == outcome])) for outcome in (0, 1))
+    observed = 0.0
+    if witnesses:
         variance = (np.bincount(group, weight * (right - value)) ** 2).sum() * count / (count - 1)
-        trials = 1 / max(variance / (value * (1 - value)), (weight**2).sum())
-        trials *= (stdtrit(len(right) - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
+        observed = max(variance / (value * (1 - value)), (weight**2).sum())
+        observed *= (stdtrit(count - 1, 0.975) / stdtrit(len(right) - 1, 0.975)) ** 2
+    trials = (witnesses + 1) / (witnesses * observed + if_alike)
     return Share(value, *wilson_interval(value * trials, trials))
 
 

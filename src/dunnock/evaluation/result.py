@@ -22,7 +22,7 @@ TRIAL_TABLES = {
     "scores": ["level", "scope", "label", "count", "groups", "accuracy", "low", "high", "named", "named_right"],
     "summary": [
         *("calibration_error", "negatives_named", "strangers_named"),
-        *("event_f1", "syllable_error_rate", "unjudged", *_FALSE_ALARMS),
+        *("event_f1", "syllable_error_rate", "transcribed", "unjudged", *_FALSE_ALARMS),
     ],
     "events": [
         *("scope", "label", "true", "found", "hits", "precision", "recall", "f1"),

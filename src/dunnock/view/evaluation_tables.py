@@ -12,6 +12,7 @@ from dunnock.view.evaluation_selection import component_trials, noise_trials, pl
 
 BLANK = "–"
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
+_ASKED = {"recording": "Recordings", "syllable": "Labelled syllables"}
 _FALSE_ACCEPTANCE = 0.014  # The paper's operating point.
 _MEASURES = {
     "syllable_error_rate": ("Syllable error rate", ".2%"),
@@ -109,7 +110,7 @@ def _summary(result: Evaluation) -> Iterator[Sheet]:
     rows = []
     for level, pooled in scores[scores["scope"] == POOLED].groupby("level"):
         for column, text in (("named", "given a name"), ("named_right", "named and right")):
-            rows.append([f"{str(level).capitalize()}s {text}", *(f"{share:.1%}" for share in pooled[column])])
+            rows.append([f"{_ASKED[str(level)]} {text}", *(f"{share:.1%}" for share in pooled[column])])
     for column, (text, form) in _MEASURES.items():
         if summary[column].notna().any():
             rows.append([text, *(_text(value, form) for value in summary[column])])

@@ -1,0 +1,222 @@
+import io
+import json
+import shutil
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+
+import dunnock
+from dunnock.audio.writing import write_wav
+from dunnock.cli.evaluation_screen import show_evaluation
+from dunnock.detect.energy import EnergyDetector
+from dunnock.evaluation.run import evaluate_fully
+from dunnock.recognise.noise import Noise
+from dunnock.recognise.recipes import get_recipe
+from dunnock.view.evaluation_plots import save_plots
+from dunnock.view.evaluation_report import write_evaluation_report
+
+RATE = 22050
+ODD = "[red]<b>$x$\x1b[2J"
+PITCHES_HZ = {"low": 2000, "mid": 3000, ODD: 4500}
+QUICK = {"recipe": "nn-mfcc", "background": False}
+
+
+def write_takes(folder, *, takes=4, hum=False):
+    """Whistles with their boundaries. The very first is sung at another class's pitch."""
+    rng, rows = np.random.default_rng(0), []
+    time_s = np.arange(round(0.1 * RATE)) / RATE
+    for number, (label, pitch_hz) in enumerate(PITCHES_HZ.items()):
+        for take in range(takes):
+            samples = 0.002 * rng.standard_normal(2 * RATE)
+            samples += hum * 0.01 * np.sin(2 * np.pi * (300 + 300 * number) * np.arange(2 * RATE) / RATE)
+            file = folder / f"{number}-{take}.wav"
+            for start_s in np.arange(0.2, 1.7, 0.25):
+                hz = 3000 if (label, take, start_s) == ("low", 0, 0.2) else pitch_hz * rng.uniform(0.97, 1.03)
+                first = round(start_s * RATE)
+                samples[first : first + len(time_s)] += 0.3 * np.hanning(len(time_s)) * np.sin(2 * np.pi * hz * time_s)
+                rows.append((str(file.resolve()), start_s, start_s + 0.1, label, take % 2))
+            write_wav(file, samples, RATE)
+    return pd.DataFrame(rows, columns=["file", "start_s", "end_s", "label", "fold"])
+
+
+def whole_files(timed):
+    return timed.drop_duplicates("file").drop(columns=["start_s", "end_s"])
+
+
+def pooled(scores, level):
+    return scores[(scores["scope"] == "pooled") & (scores["level"] == level)]
+
+
+@pytest.fixture(scope="module")
+def timed(tmp_path_factory):
+    return write_takes(tmp_path_factory.mktemp("takes"))
+
+
+@pytest.fixture(scope="module")
+def everything(timed, tmp_path_factory):
+    noise = tmp_path_factory.mktemp("noise") / "rumble.wav"
+    write_wav(noise, np.convolve(np.random.default_rng(1).normal(0, 0.02, 4 * RATE), np.ones(4), "same"), RATE)
+    options = {"noise": noise, "snr_db": [10, -5], "components": [1, 2], "tonal": True, "fully_annotated": True}
+    return evaluate_fully(timed, recipe=["gmm-mfcc", "nn-mfcc"], **options)
+
+
+@pytest.mark.parametrize("recipe", ["svm-mfcc", "gmm-tonal"])
+def test_recordings_are_scored_as_train_and_identify_would(timed, recipe):
+    data = whole_files(timed)
+    result = evaluate_fully(data, recipe=recipe, background=False)
+    for fold, held in data.groupby("fold"):
+        model = dunnock.train(data[data["fold"] != fold], recipe=recipe)
+        scored = result.recordings.set_index("file").loc[held["file"]]
+        best = model.identify(held["file"], threshold=0)
+        assert list(scored["guess"]) == list(best["label"])
+        np.testing.assert_allclose(scored["probability"], best["probability"], rtol=1e-5)
+        assert list(scored["named"]) == list(model.identify(held["file"])["label"] != "unknown")
+    assert pooled(result.scores, "recording")["accuracy"].item() == 1
+
+
+def test_events_are_those_that_analyze_gives(timed):
+    train, test = timed[timed["fold"] == 1], timed[timed["fold"] == 0]
+    result = evaluate_fully(train, test=test, fully_annotated=True, recipe="svm-mfcc")
+    found = dunnock.train(train, recipe="svm-mfcc", fully_annotated=True).analyze(test["file"].unique())
+    events = result.events[result.events["scope"] == "class"].set_index("label")
+    assert events["found"].to_dict() == found["label"].value_counts().to_dict()
+    assert events["true"].to_dict() == dict.fromkeys(PITCHES_HZ, 12)
+    assert pooled(result.scores, "syllable")["accuracy"].item() == 35 / 36
+    assert result.mistakes[["label", "guess", "start_s"]].to_numpy().tolist() == [["low", "mid", 0.2]]
+
+
+def test_silent_and_unreadable_recordings_count_as_wrong(timed, tmp_path):
+    write_wav(tmp_path / "silent.wav", np.zeros(RATE), RATE)
+    (tmp_path / "broken.wav").write_bytes(b"not sound")
+    extra = pd.DataFrame({"file": [str(tmp_path / "silent.wav"), str(tmp_path / "broken.wav")], "label": "low"})
+    scores = dunnock.evaluate(pd.concat([whole_files(timed), extra.assign(fold=0)]), recipe="svm-mfcc")
+    recordings = scores[scores["level"] == "recording"].set_index(["scope", "label"])
+    assert recordings.loc[("pooled", ""), "accuracy"] == pytest.approx(12 / 14)
+    assert recordings.loc[("class_mean", ""), "accuracy"] == pytest.approx((4 / 6 + 2) / 3)
+    assert pooled(scores, "syllable")["count"].item() == 72 + 2
+    assert [problem.status for problem in scores.attrs["problems"]] == ["failed"]
+
+
+def test_labels_with_no_link_to_the_sound_score_near_chance(timed):
+    data = whole_files(timed).assign(label=["x", "y", "y", "x"] * 3)
+    assert pooled(dunnock.evaluate(data, **QUICK), "syllable")["accuracy"].item() < 0.7
+
+
+def test_test_data_of_strangers_only(timed):
+    data = whole_files(timed)
+    result = evaluate_fully(data[data["label"] != ODD], test=data[data["label"] == ODD], recipe="nn-mfcc")
+    assert result.scores.empty and result.background.empty
+    assert result.summary["strangers_named"].item() == result.recordings["named"].mean()
+    show_evaluation(result, Console(file=io.StringIO()))
+
+
+@dataclass(frozen=True)
+class Counting(EnergyDetector):
+    heard = Counter()  # noqa: RUF012
+
+    def detect(self, clip):
+        self.heard[clip.samples.tobytes()] += 1
+        return super().detect(clip)
+
+
+def test_work_does_not_grow_with_the_folds(timed):
+    data = whole_files(timed).drop(columns="fold")
+    evaluate_fully(data, recipe=replace(get_recipe("nn-mfcc"), detector=Counting()), folds=4, background=False)
+    assert list(Counting.heard.values()) == [2] * 12  # Once to train and once to test.
+
+
+def test_a_detector_that_learns_never_sees_held_out_boundaries(timed):
+    seen = []
+
+    class Learning(EnergyDetector):
+        def fitted(self, annotated, *, fully_annotated):
+            seen.append({clip.samples.tobytes() for clip, _ in annotated})
+            return self
+
+    evaluate_fully(timed, recipe=replace(get_recipe("nn-mfcc"), detector=Learning()), background=False)
+    assert [len(clips) for clips in seen] == [6, 6] and seen[0].isdisjoint(seen[1])
+
+
+def test_noisy_models_are_those_that_train_gives(timed, monkeypatch):
+    from dunnock.evaluation import trials
+
+    models, parts, fit, add = [], Counter(), trials.fit_model, Noise.added_to
+    monkeypatch.setattr(trials, "fit_model", lambda *given, **named: models.append(fit(*given, **named)) or models[-1])
+    monkeypatch.setattr(Noise, "added_to", lambda noise, *a, **k: parts.update([noise.part]) or add(noise, *a, **k))
+    evaluate_fully(timed, noise="white", snr_db=[0], **QUICK)
+    assert parts == {"train": 12, "test": 12}
+    for model, options in zip(models, [{}, {"noise": "white", "snr_db": [0]}], strict=False):
+        trained = dunnock.train(timed[timed["fold"] == 1], recipe="nn-mfcc", **options)
+        pd.testing.assert_frame_equal(model.analyze(timed["file"][0]), trained.analyze(timed["file"][0]))
+
+
+def test_noise_and_component_trials(everything):
+    scores = pooled(everything.scores, "syllable")
+    assert len(scores) == 3 * 3 * 3 and set(scores["count"]) == {72}
+    noisy = scores[(scores["components"] == 2) & (scores["snr_db"] == -5)].set_index("training")["accuracy"]
+    assert noisy["matched"] > 0.9 and noisy["matched"] > noisy["standard"]
+
+
+def test_background_control(everything, tmp_path):
+    assert not everything.background["above_chance"].item()
+    result = evaluate_fully(write_takes(tmp_path, hum=True), recipe="nn-mfcc")
+    assert result.background["accuracy"].item() == 1
+    assert result.notes[-1].startswith("The site gives the answer away")
+
+
+def test_json_is_strict_and_complete(everything):
+    document = json.loads(everything.to_json(), parse_constant=pytest.fail)
+    assert all(len(document[name]) == len(table) > 0 for name, table in everything.tables.items())
+    assert document["scores"][0]["snr_db"] is None and document["scores"][0]["label"] == ODD
+
+
+def test_labels_stay_text_on_screen(everything):
+    screen = Console(file=io.StringIO(), width=100)
+    show_evaluation(everything, screen)
+    assert "[red]<b>$x$" in screen.file.getvalue() and "\x1b" not in screen.file.getvalue()
+    assert "gmm-mfcc ×2, mismatched" in screen.file.getvalue()
+
+
+def test_plots_and_report(everything, tmp_path):
+    names = {path.stem for path in save_plots(everything, tmp_path)}
+    assert {"confusion-nn-mfcc", "precision-recall", "noise-syllables", "components-syllables", "tonal-roc"} <= names
+    write_evaluation_report(everything, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert page.count('class="chart"') == len(names)
+    assert "low, taken for mid" in page and "data:audio/mpeg" in page
+    assert "[red]&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_command_line(cli, timed, tmp_path):
+    manifest = tmp_path / "labels.csv"
+    timed.to_csv(manifest, index=False)
+    piped = cli("evaluate", manifest, "--recipe", "nn-mfcc", "svm-mfcc")
+    assert piped.status == 0 and "Cross-validation in 2 folds" in piped.err
+    assert list(pooled(pd.read_csv(io.StringIO(piped.out)), "syllable")["recipe"]) == ["nn-mfcc", "svm-mfcc"]
+    assert len(json.loads(cli("evaluate", manifest, "--recipe", "nn-mfcc", "--json").out)["events"]) == 4
+    assert cli("evaluate", manifest, "--recipe", "nn-mfcc", "--table", "background").out.startswith("count,accuracy")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--test", "copy.csv"], 1, "overlaps the training data"),
+        (["--components", 2], 2, "gmm recipes"),
+        (["--precision", 90], 2, "at most 1"),
+        (["--noise", "pink"], 2, "expected 'white'"),
+        (["--feature-weights"], 2, "nor a setting of nn-mfcc"),
+        (["--report", "labels.csv", "--force"], 2, "ends in .html"),
+        (["-o", "labels.csv"], 2, "already exists"),
+        (["--plots", "labels.csv"], 2, "is a file"),
+    ],
+)
+def test_command_line_refusals(cli, timed, tmp_path, monkeypatch, arguments, status, message):
+    monkeypatch.chdir(tmp_path)
+    timed.to_csv("labels.csv", index=False)
+    shutil.copy("labels.csv", "copy.csv")
+    outcome = cli("evaluate", "labels.csv", "--recipe", "nn-mfcc", *arguments)
+    assert (outcome.status, outcome.out) == (status, "") and message in outcome.err
