@@ -1,0 +1,63 @@
+"""From seconds into a recording to the day and hour at its site."""
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import Floats, Ints
+from dunnock.audio.metadata import parse_timezone
+from dunnock.errors import LabelError
+
+# Every zone's hours begin on a quarter hour of UTC.
+_QUARTER_MS = 900_000
+_HOUR_MS = 3_600_000
+
+
+class Clock:
+    """For a table of recordings with `time`, `duration_s`, `site` and `timezone`.
+
+    Where the zone is "", days and hours are those of the recorder's own clock.
+    """
+
+    def __init__(self, files: pd.DataFrame) -> None:
+        self._files = files
+        try:
+            starts = pd.to_datetime(files["time"], format="ISO8601", utc=True)
+        except ValueError:
+            raise LabelError("the times in files.csv are no longer ISO 8601; was it saved by a spreadsheet?") from None
+        self._timed = starts.notna().to_numpy()
+        self._start_ms = np.where(self._timed, starts.to_numpy("datetime64[ms]").astype(np.int64), 0)
+        self._zone, self._zones = pd.factorize(files["timezone"])
+
+    def hours(self, rows: Ints, offsets_s: Floats) -> pd.DataFrame:
+        """`site,date,hour,timezone` at these offsets into these rows; "" and −1 where there is no clock time."""
+        times_ms = self._start_ms[rows] + np.round(offsets_s * 1000).astype(np.int64)
+        for zone in np.unique(self._zone[rows]):
+            if name := self._zones[zone]:
+                here = self._zone[rows] == zone
+                instants = pd.DatetimeIndex(times_ms[here].astype("datetime64[ms]"), tz="UTC")
+                local = instants.tz_convert(parse_timezone(name)).tz_localize(None)
+                times_ms[here] = local.to_numpy("datetime64[ms]").astype(np.int64)
+        days, which = np.unique(times_ms // (24 * _HOUR_MS), return_inverse=True)
+        dates = pd.array([*np.datetime_as_string(days.astype("datetime64[D]")), ""], dtype=str)
+        timed = self._timed[rows]
+        return pd.DataFrame(
+            {
+                "site": self._files["site"].array[rows],
+                "date": dates[np.where(timed, which, -1)],
+                "hour": np.where(timed, times_ms // _HOUR_MS % 24, -1),
+                "timezone": self._files["timezone"].array[rows],
+            }
+        )
+
+    def effort(self) -> pd.DataFrame:
+        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s`."""
+        timed = np.flatnonzero(self._timed)
+        start = self._start_ms[timed]
+        end = start + np.round(self._files["duration_s"].to_numpy(float)[timed] * 1000).astype(np.int64)
+        first = start // _QUARTER_MS
+        counts = np.maximum((end - 1) // _QUARTER_MS - first + 1, 0)
+        owner = np.repeat(np.arange(len(timed)), counts)
+        quarter = np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+        begins = np.maximum(quarter * _QUARTER_MS, start[owner])
+        ends = np.minimum((quarter + 1) * _QUARTER_MS, end[owner])
+        return self.hours(timed[owner], (begins - start[owner]) / 1000).assign(effort_s=(ends - begins) / 1000)

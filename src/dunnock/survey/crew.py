@@ -1,0 +1,141 @@
+"""Worker processes that may crash or hang without taking anything else with them.
+
+They are fresh interpreters, not `multiprocessing` children: a user's script needs no `__main__` guard, and a Dask
+worker, which may not have such children, can use them too.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from dunnock.errors import DunnockError
+from dunnock.survey.jobs import Job, Outcome, Work, failure
+from dunnock.survey.serve import ALIVE
+
+# A worker can die through no fault of the file: the laptop slept, or memory ran out.
+ATTEMPTS = 2
+# The first start compiles Numba's loops.
+_START_PATIENCE_S = 900.0
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+
+
+class _Lost(Exception):
+    """The worker died or fell silent."""
+
+
+class _Worker:
+    def __init__(self, work: Work, patience_s: float) -> None:
+        self.ready = False
+        self._patience_s = patience_s
+        self._replies: SimpleQueue[Any] = SimpleQueue()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "dunnock.survey.serve", str(patience_s)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            # Ctrl-C is for the parent alone.
+            start_new_session=True,
+        )
+        threading.Thread(target=self._pump, args=(work,), daemon=True).start()
+
+    def call(self, job: Job) -> Outcome:
+        if not self.ready:
+            self._receive(_START_PATIENCE_S)
+            self.ready = True
+        self._send(job)
+        while (reply := self._receive(self._patience_s)) == ALIVE:
+            pass
+        outcome: Outcome = reply
+        return outcome
+
+    def stop(self) -> None:
+        self._process.kill()
+        # One that is stuck on a dead disk cannot even be killed.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+
+    def _send(self, message: object) -> None:
+        assert self._process.stdin
+        # A dead worker is noticed when its reply is due.
+        with suppress(OSError, ValueError):
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+
+    def _pump(self, work: Work) -> None:
+        """In a thread, since waiting on a pipe with a time limit is not portable."""
+        assert self._process.stdout
+        with suppress(EOFError, OSError, pickle.UnpicklingError), self._process:
+            self._send(work)
+            while True:
+                self._replies.put(pickle.load(self._process.stdout))
+        self._replies.put(_Lost(f"its worker crashed ({_cause(self._process.wait())})"))
+
+    def _receive(self, patience_s: float) -> Any:
+        try:
+            reply = self._replies.get(timeout=patience_s)
+        except Empty:
+            raise _Lost(f"its worker hung, making no progress for {patience_s:g} s") from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+
+def _cause(code: int) -> str:
+    return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+
+
+class Crew:
+    """Gives each thread that calls `run` a worker to itself, and replaces those that are lost."""
+
+    def __init__(self, work: Work, patience_s: float, *, start: int = 0) -> None:
+        self._work, self._patience_s = work, patience_s
+        self._lock = threading.Lock()
+        self._closed = False
+        self._idle = [_Worker(work, patience_s) for _ in range(start)]
+        self._all = set(self._idle)
+
+    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+        return [self._run_one(job) for job in jobs]
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            workers = list(self._all)
+        for worker in workers:
+            worker.stop()
+
+    def _run_one(self, job: Job) -> Outcome:
+        for _ in range(ATTEMPTS):
+            worker = self._take()
+            try:
+                outcome = worker.call(job)
+            except _Lost as lost:
+                cause = str(lost)
+                worker.stop()
+                with self._lock:
+                    self._all.discard(worker)
+            else:
+                self._idle.append(worker)
+                return outcome
+        if not worker.ready:
+            raise DunnockError(f"the model could not be started: {cause}")
+        return failure(job, cause)
+
+    def _take(self) -> _Worker:
+        with self._lock:
+            if self._closed:
+                raise DunnockError("the survey was stopped")
+            if self._idle:
+                return self._idle.pop()
+            worker = _Worker(self._work, self._patience_s)
+            self._all.add(worker)
+            return worker

@@ -1,0 +1,40 @@
+"""A survey's detections in the formats that other tools open."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.paths import for_table
+from dunnock.labels.writing import label_file_names, write_labels
+from dunnock.survey.outputs import Outputs
+
+
+def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> None:
+    """One file, with a row group for each batch and `file` relative to `home`."""
+    with ExitStack() as stack:
+        writer = None
+        for batch in batches:
+            rows = pa.Table.from_pandas(batch.assign(file=for_table(batch["file"], home)), preserve_index=False)
+            writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(path, rows.schema))
+            writer.write_table(rows)
+
+
+def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, format: str, outputs: Outputs) -> None:
+    """A file for each recording that was analysed, also where nothing was found, in folders that mirror theirs."""
+    names = label_file_names(files["file"], format=format)
+    owed = set(files["file"][files["status"] != "failed"])
+
+    def write(file: str, events: pd.DataFrame) -> None:
+        write_labels(events, outputs.draft(f"{format}/{names[file].as_posix()}"), format=format)
+        owed.discard(file)
+
+    for batch in batches:
+        for file, events in batch[[*EVENT_COLUMNS, "probability"]].groupby("file", sort=False):
+            write(str(file), events)
+    for file in sorted(owed):
+        write(file, batch[:0])

@@ -1,0 +1,111 @@
+"""Reading a survey's folder. Only its tables are needed, so it works while a run goes on."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.errors import LabelError, UsageError
+from dunnock.files import PathLike
+from dunnock.labels.paths import map_distinct
+from dunnock.labels.text import unguard_formulas
+from dunnock.survey.journal import as_text
+from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION
+
+DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
+FILE_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
+_NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "latitude", "longitude"}
+
+
+class Survey:
+    """The results in a folder that `analyze` wrote. In its tables `file` is absolute, and unknown text is ""."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).resolve()
+        for name in (DETECTIONS, FILES):
+            if not (self.folder / name).is_file():
+                raise UsageError(f"{folder} has no {name}; give the folder that `dunnock analyze` wrote")
+        self.problems: list[tuple[str, str, str]] = []
+        """The file, status and message of each input that the run which returned this could not read in full."""
+
+    def __repr__(self) -> str:
+        return f"Survey({str(self.folder)!r})"
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """`model`, `recipe`, `thresholds` by class, and the other settings; empty if survey.json is gone."""
+        path = self.folder / ABOUT
+        try:
+            about = dict(json.loads(path.read_bytes())) if path.is_file() else {}
+            newer = about.get("format_version", 0) > FORMAT_VERSION
+        except (ValueError, TypeError) as error:
+            raise LabelError(f"{path} is damaged: {error}") from None
+        if newer:
+            raise LabelError(f"{path} was written by a newer Dunnock; upgrade Dunnock to read it")
+        return about
+
+    @property
+    def classes(self) -> list[str]:
+        """All that the model could name, found or not."""
+        return list(self.about.get("thresholds", ()))
+
+    @cached_property
+    def files(self) -> pd.DataFrame:
+        """FILE_COLUMNS. `time` is when the recording starts, and `timezone` the zone of its days and hours."""
+        return pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
+
+    def detections(self) -> pd.DataFrame:
+        """DETECTION_COLUMNS, all at once."""
+        return pd.concat(self._batches(DETECTIONS, DETECTION_COLUMNS), ignore_index=True)
+
+    def detection_batches(self) -> Iterator[pd.DataFrame]:
+        """The same in pieces of modest size, with each recording's rows in one piece."""
+        return whole_files(self._batches(DETECTIONS, DETECTION_COLUMNS))
+
+    def _batches(self, name: str, columns: list[str]) -> Iterator[pd.DataFrame]:
+        path = self.folder / name
+        try:
+            with pd.read_csv(
+                path,
+                usecols=columns,
+                dtype={column: float if column in _NUMBERS else str for column in columns},
+                keep_default_na=False,
+                na_values={column: [""] for column in columns if column in _NUMBERS},
+                chunksize=BATCH_ROWS,
+            ) as batches:
+                for batch in batches:
+                    yield self._restored(batch[columns])
+        except ValueError as error:
+            raise LabelError(f"{path} is not as `dunnock analyze` wrote it: {error}") from None
+
+    def _restored(self, table: pd.DataFrame) -> pd.DataFrame:
+        table = table.assign(**{name: unguard_formulas(table[name]) for name in table.columns if name not in _NUMBERS})
+        home = as_text(str(self.folder))
+        return table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
+
+
+def absolute(home: str, name: str) -> str:
+    """The path of a recording that the tables in the folder `home` call `name`."""
+    return os.path.normpath(os.path.join(home, name))  # noqa: PTH118
+
+
+def whole_files(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Regroup batches that are in file order, so that no file is divided. At least one comes out if one goes in."""
+    held: list[pd.DataFrame] = []
+    for batch in batches:
+        if held and len(batch) and batch["file"].iloc[-1] != batch["file"].iloc[0]:
+            cut = int(np.argmax(batch["file"] == batch["file"].iloc[-1]))
+            yield pd.concat([*held, batch[:cut]], ignore_index=True)
+            held, batch = [], batch[cut:]
+        elif held and len(batch) and len(held[-1]) and batch["file"].iloc[0] != held[-1]["file"].iloc[-1]:
+            yield pd.concat(held, ignore_index=True)
+            held = []
+        held.append(batch)
+    if held:
+        yield pd.concat(held, ignore_index=True)

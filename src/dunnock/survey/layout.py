@@ -1,0 +1,23 @@
+"""The names in a survey's folder."""
+
+FORMAT_VERSION = 1
+"""Of the tables, as survey.json states it. The journal has its own."""
+
+ABOUT = "survey.json"
+DETECTIONS = "detections.csv"
+FILES = "files.csv"
+SONGS = "songs.csv"
+PARQUET = "detections.parquet"
+SUMMARIES = {name: f"summary/{name}.csv" for name in ("sites", "daily", "hourly", "history")}
+
+EXTRA_FILES = {"songs": SONGS, "parquet": PARQUET}
+PER_RECORDING = ("raven", "audacity", "textgrid", "birdnet")
+"""Formats that are one file for each recording, in a folder of the format's name."""
+FORMATS = ("csv", "parquet", *PER_RECORDING)
+
+BATCH_ROWS = 20_000
+
+
+def output_names(extras: set[str]) -> list[str]:
+    """The single files that a run writes, given its formats and "songs"."""
+    return [DETECTIONS, FILES, ABOUT, *(name for extra, name in EXTRA_FILES.items() if extra in extras)]

@@ -1,0 +1,78 @@
+"""The finished files of a journal, each with its clock time and place."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dunnock.arrays import Floats, Ints
+from dunnock.audio.metadata import clock_times, parse_timezone
+from dunnock.survey.deployments import Deployment, assign_deployments
+from dunnock.survey.folder import absolute
+from dunnock.survey.journal import Journal, as_text
+
+_EPOCH = datetime(2000, 1, 1)
+_NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until it is renamed"
+
+
+class Recordings:
+    """In the order of their paths. `table` is files.csv, with `file` absolute; `ids` are the journal's."""
+
+    def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
+        home = str(journal.folder)
+        found = [(absolute(home, entry.path), entry) for entry in journal.entries() if entry.status is not None]
+        found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
+        self.ids = [entry.id for _, entry in found]
+        folders = [path.rpartition(os.sep)[0] + os.sep for path, _ in found]
+        places, sites = assign_deployments(set(folders), deployments), _site_names(set(folders))
+
+        self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
+        self._zone = np.full(len(found), -1)
+        self._start_ms = np.zeros(len(found), np.int64)
+        zones = {name: parse_timezone(name) for name in {None, timezone, *(row.timezone for row in deployments)}}
+        rows = []
+        for row, (folder, (path, entry)) in enumerate(zip(folders, found, strict=True)):
+            place = places[folder]
+            zone_name = ""
+            if entry.start:
+                start = datetime.fromisoformat(entry.start)
+                start = start.replace(tzinfo=start.tzinfo or zones[timezone or place.timezone])
+                self._zone[row] = self._by_zone[start.tzinfo]
+                self._start_ms[row] = _instant_ms(start)
+                zone_name = (place.timezone or timezone or start.tzname() or "") if start.tzinfo else ""
+            name = as_text(path)
+            notes = [entry.message, entry.note, "" if as_text(entry.path) == entry.path else _NOT_TEXT]
+            position = place.position or (entry.latitude, entry.longitude)
+            message = "; ".join(filter(None, notes))
+            rows.append(
+                (name, entry.duration_s, entry.status, message, place.site or sites[folder], zone_name, *position)
+            )
+        columns = ["file", "duration_s", "status", "message", "site", "timezone", "latitude", "longitude"]
+        self.table = pd.DataFrame(rows, columns=columns).astype({"latitude": float, "longitude": float})
+        self.table.insert(4, "time", self.times(np.arange(len(found)), np.zeros(len(found))))
+
+    def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
+        """Clock times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""
+        times = np.full(len(rows), "", object)
+        instants_ms = self._start_ms[rows] + np.round(offsets_s * 1000)
+        for zone, number in self._by_zone.items():
+            here = self._zone[rows] == number
+            epoch = _EPOCH.replace(tzinfo=zone)
+            times[here] = clock_times(epoch, (instants_ms[here] - _instant_ms(epoch)) / 1000)
+        return times
+
+
+def _instant_ms(time: datetime) -> int:
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH.replace(tzinfo=UTC)) // timedelta(milliseconds=1)
+
+
+def _site_names(folders: set[str]) -> dict[str, str]:
+    """Each folder's path from the one that holds them all, as two recorders may both call theirs `Data`."""
+    parts = {folder: Path(folder).parts for folder in folders}
+    shared = len(os.path.commonprefix(list(parts.values())))  # noqa: RUF071
+    return {folder: as_text(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}
