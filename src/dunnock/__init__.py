@@ -11,17 +11,25 @@ if TYPE_CHECKING:
     from dunnock.recognise.model import Model as Model
     from dunnock.recognise.model import load_model as load_model
     from dunnock.recognise.segment import segment as segment
+    from dunnock.recognise.stream import Stream as Stream
     from dunnock.recognise.training import train as train
+    from dunnock.survey.folder import Survey as Survey
+    from dunnock.survey.run import analyze as analyze
+    from dunnock.survey.summary import summarize as summarize
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
     "Model": "recognise.model",
+    "Stream": "recognise.stream",
+    "Survey": "survey.folder",
+    "analyze": "survey.run",
     "evaluate": "evaluation.run",
     "load_model": "recognise.model",
     "measure": "recognise.measure",
     "segment": "recognise.segment",
+    "summarize": "survey.summary",
     "train": "recognise.training",
 }
 

@@ -42,6 +42,8 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
         is_one_syllable = len(inside) == 1 and inside[0, 1] - inside[0, 0] > 0.7 * lengths[label] > 0
         if len(inside) and not (is_one_syllable and label in source):
             replaced.append(label)
+            # A shorter label says more about the sounds that it touches.
+            inside = inside[~_touched(inside, spans[near[(lengths[near] < lengths[label]) & (lengths[near] > 0)]])]
             parts.append((inside, np.full(len(inside), label)))
     kept = ~np.isin(source, replaced)
     parts.append((boxes[kept], source[kept]))

@@ -19,7 +19,7 @@ def echo_response(dice: Dice, *, wetness: float | None = None) -> Floats:
     tail *= np.minimum(1, (ECHO_S - time_s) / 0.15) / np.sqrt((tail**2).sum())
     for _ in range(dice.integers(4)):
         tail[round(dice.between(0.0005, 0.15) * RATE)] += dice.normal(0, 0.4)
-    tail *= np.sqrt((dice.between(0.008, 2.5) if wetness is None else wetness) / (tail**2).sum())
+    tail *= np.sqrt((dice.between(0.02, 3) if wetness is None else wetness) / (tail**2).sum())
     tail[0] = 1
     return tail.astype(np.float32)
 

@@ -59,7 +59,7 @@ def invent_style(dice: Dice, voice: str | None = None) -> Style:
     habits = dice.dirichlet(np.array([0.3, 0.35, 0.5, 0.6, 0.2, 0.3, 0.2, 0.3]))
     style = Style(
         voice=voice,
-        pitch_hz=min(9000.0, 3700 * dice.factor(0.42)),
+        pitch_hz=min(8500.0, 3400 * dice.factor(0.42)),
         duration_s=min(0.9, 0.095 * dice.factor(0.8)),
         sweep=dice.between(0.1, 0.8),
         spread=dice.between(0.04, 0.3),
@@ -80,7 +80,7 @@ def invent_style(dice: Dice, voice: str | None = None) -> Style:
     if voice == "chip":
         return replace(
             style,
-            pitch_hz=min(9000.0, 4800 * dice.factor(0.35)),
+            pitch_hz=min(8500.0, 4500 * dice.factor(0.35)),
             duration_s=dice.between(0.008, 0.05),
             sweep=dice.between(0.3, 1.2),
             roughness=dice.between(0.01, 0.2) * dice.chance(0.5),
@@ -151,7 +151,7 @@ def invent_syllable(style: Style, dice: Dice) -> Syllable:
         note = _invent_note(style, dice)
         joined = last_log_hz is not None and dice.chance(0.5)
         if last_log_hz is not None and joined:
-            note = replace(note, log_hz=note.log_hz + 0.8 * (last_log_hz - note.log_hz[0]))
+            note = replace(note, log_hz=note.log_hz + (last_log_hz - note.log_hz[0]) * np.linspace(0.9, 0.3, KNOTS))
         elif notes:
             onset_s += dice.uniform(0, 0.018)
         notes.append((onset_s, note))
@@ -167,7 +167,7 @@ def invent_syllable(style: Style, dice: Dice) -> Syllable:
 def _invent_note(style: Style, dice: Dice) -> Note:
     duration_s = float(np.clip(style.duration_s * dice.factor(0.5), 0.006, 1.5))
     contour = style.sweep * dice.factor(0.35) * _gesture(style, dice)
-    log_hz = min(math.log(style.pitch_hz * dice.factor(style.spread)), 9.25) + contour
+    log_hz = min(math.log(style.pitch_hz * dice.factor(style.spread)), math.log(10500) - contour.max()) + contour
     level = 0.3 * dice.standard_normal() + _wander(dice, 5) * 0.35 + dice.normal(0, 0.9) * (_PROGRESS - 0.5)
     level += (
         dice.uniform(0, 1.5) * contour / style.sweep * dice.chance(0.5) - dice.uniform(0, 4) * (_PROGRESS - 0.5) ** 2
@@ -236,7 +236,7 @@ def vary_syllable(syllable: Syllable, dice: Dice, amount: float, *, pitch: float
         changed = replace(
             note,
             duration_s=note.duration_s * stretch,
-            log_hz=middle + math.log(pitch) + 0.4 * amount * dice.standard_normal() + bend,
+            log_hz=bend + min(middle + math.log(pitch * dice.factor(0.4 * amount)), math.log(12000) - bend.max()),
             log_level=note.log_level + 4 * amount * _wander(dice, 4),
             overtones=overtones,
             throat=np.interp(THROAT_HZ / pitch ** dice.uniform(0.3, 1.5), THROAT_HZ, note.throat),
