@@ -28,7 +28,8 @@ DECISION_COLUMNS = [*EVENT_COLUMNS, "verdict", "proposed", "probability", *SEEN_
 
 `file` and the box as first seen identify the sound. The verdict is `accepted`; `rejected`, which means none of the
 classes and has the label `noise`; `relabelled`, to `unknown` if the proposal is wrong and the answer is not known;
-`drawn`, for a missed sound; or `cleared`, which withdraws the earlier decisions about the sound.
+`drawn`, for a missed sound; `grouped`, for one named with its whole cluster; or `cleared`, which withdraws the
+earlier decisions about the sound.
 """
 
 _NUMBERS = [*BOX_COLUMNS, "probability", *SEEN_COLUMNS]
@@ -75,22 +76,9 @@ def remove_action(folder: PathLike, action: int) -> None:
         store.execute("DELETE FROM decisions WHERE action = ?", (action,))
 
 
-def read_history(folder: PathLike) -> pd.DataFrame:
-    """Every stored decision, oldest first: `action`, `decided_at` and DECISION_COLUMNS, with absolute paths."""
-    rows = []
-    if has_decisions(folder):
-        with _connect(folder) as store:
-            if store.execute("SELECT 1 FROM sqlite_master").fetchone():
-                rows = store.execute(f"SELECT {', '.join(_STORED)} FROM decisions ORDER BY rowid").fetchall()
-    table = pd.DataFrame(rows, columns=_STORED).astype(dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float))
-    paths = list(zip(table.pop("relative_file").tolist(), table["file"].tolist(), strict=True))
-    found = {pair: _locate(Path(folder), *pair) for pair in set(paths)}
-    return table.assign(file=pd.array([found[pair] for pair in paths], dtype=str), action=table["action"].astype(int))
-
-
 def read_decisions(folder: PathLike) -> pd.DataFrame:
-    """The decision that stands for each reviewed sound, as in `read_history`. Empty if nothing was reviewed."""
-    latest = read_history(folder).drop_duplicates(["file", *SEEN_COLUMNS], keep="last")
+    """The decision that stands for each reviewed sound, if any: `action`, `decided_at` and DECISION_COLUMNS."""
+    latest = _read_history(folder).drop_duplicates(["file", *SEEN_COLUMNS], keep="last")
     return latest[latest["verdict"] != "cleared"].reset_index(drop=True)
 
 
@@ -104,7 +92,8 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
     if table.empty or decisions.empty:
         return matched
     files = pd.Index(decisions["file"].unique())
-    codes = files.get_indexer(pd.Index(table["file"]))
+    which, names = pd.factorize(table["file"])
+    codes = files.get_indexer(pd.Index([os.path.realpath(name) for name in names.tolist()]))[which]
     rows = np.flatnonzero(codes >= 0)
     boxes = table[BOX_COLUMNS].to_numpy(np.float64)
     # Complex numbers sort by their real part first: by recording, then by time.
@@ -121,7 +110,9 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
     pair = np.repeat(np.arange(len(wanted)), counts)
     row = rows[np.arange(len(pair)) + (first - np.cumsum(counts) + counts)[pair]]
 
-    a, b = (np.where(np.isnan(side), [0, 0, 0, 1e6], side) + [0, 1e-3, 0, 1] for side in (boxes[row], wanted[pair]))
+    # A box without a band covers every frequency, and an instant gets a little width.
+    whole_band, padding = np.array([0, 0, 0, 1e6]), np.array([0, 1e-3, 0, 1])
+    a, b = (np.where(np.isnan(side), whole_band, side) + padding for side in (boxes[row], wanted[pair]))
     shared = np.minimum(a[:, 1::2], b[:, 1::2]) - np.maximum(a[:, ::2], b[:, ::2])
     fit = shared / (np.maximum(a[:, 1::2], b[:, 1::2]) - np.minimum(a[:, ::2], b[:, ::2]))
     close = (fit[:, 0] >= 0.5) & (shared[:, 1] >= 0.5 * np.minimum(a[:, 3] - a[:, 2], b[:, 3] - b[:, 2]))
@@ -150,6 +141,18 @@ def reviewed_examples(folder: PathLike, manifest: pd.DataFrame | None = None) ->
     return pd.concat([corrected, added.merge(of_recording, on="file", how="left")], ignore_index=True)
 
 
+def _read_history(folder: PathLike) -> pd.DataFrame:
+    rows = []
+    if has_decisions(folder):
+        with _connect(folder) as store:
+            if store.execute("SELECT 1 FROM sqlite_master").fetchone():
+                rows = store.execute(f"SELECT {', '.join(_STORED)} FROM decisions ORDER BY rowid").fetchall()
+    table = pd.DataFrame(rows, columns=_STORED).astype(dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float))
+    paths = list(zip(table.pop("relative_file").tolist(), table["file"].tolist(), strict=True))
+    found = {pair: _locate(Path(folder), *pair) for pair in set(paths)}
+    return table.assign(file=pd.array([found[pair] for pair in paths], dtype=str), action=table["action"].astype(int))
+
+
 @contextmanager
 def _connect(folder: PathLike) -> Iterator[sqlite3.Connection]:
     path = Path(folder, DECISIONS_FILE)
@@ -173,4 +176,4 @@ def _relative(file: str, folder: Path) -> str:
 def _locate(folder: Path, relative: str, absolute: str) -> str:
     """The folder may have moved with its recordings, or without them."""
     beside = (folder.resolve() / relative).resolve()
-    return str(beside) if beside.exists() else absolute
+    return str(beside) if beside.exists() else os.path.realpath(absolute)

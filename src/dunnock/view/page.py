@@ -1,6 +1,8 @@
 """HTML pages that escape every value and load nothing from the network."""
 
 import math
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import jinja2
@@ -28,13 +30,20 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals["version"] = __version__
-_templates.filters.update(percent=_percent, duration=_duration, thousands="{:,.0f}".format)
+_templates.filters.update(percent=_percent, duration=_duration, thousands="{:,.0f}".format, file_name=os.path.basename)
 
 
 def render(template: str, **values: object) -> str:
     """Fill a template from `templates/`. Pages extend `base.html`, which needs a `title`."""
     # A file name that is not valid Unicode must not cost the page.
     return _templates.get_template(template).render(values).encode(errors="replace").decode()
+
+
+def is_own_page(path: Path) -> bool:
+    """Whether Dunnock made this file, so that a fresh one may take its place."""
+    with suppress(OSError), path.open("rb") as page:
+        return b'<meta name="generator" content="Dunnock">' in page.read(1000)
+    return False
 
 
 def write_page(path: PathLike, template: str, **values: object) -> None:

@@ -23,6 +23,8 @@ from dunnock.view.spectrogram import darkness, pixel_power
 from dunnock.view.style import data_uri
 
 CONTEXT_S = 0.9
+SYLLABLE_CONTEXT_S = 0.2
+"""Syllable types are told apart by their own shape, and species also by the song around them."""
 LONGEST_S = 10.0
 PIXELS = (440, 200)
 
@@ -60,7 +62,7 @@ class Window:
         return f"left:{left:.3f}%;width:{right - left:.3f}%;bottom:{bottom:.3f}%;height:{top - bottom:.3f}%"
 
     def time_ticks(self) -> list[Tick]:
-        return _ticks(self.start_s, self.end_s, "s", 5)
+        return _ticks(self.start_s, self.end_s, "s", 4)
 
     def frequency_ticks(self) -> list[Tick]:
         return _ticks(0, self.top_hz / 1000, "kHz", 7)
@@ -89,7 +91,7 @@ class Snippet:
 
     @property
     def where(self) -> str:
-        return Path(self.file).name + ("" if math.isnan(self.box[0]) else f" at {self.box[0]:.2f} s")
+        return Path(self.file).name + ("" if math.isnan(self.box[0]) else f" at\xa0{self.box[0]:.2f}\xa0s")
 
 
 def audible(clip: Clip, format: str = "mp3") -> bytes:

@@ -18,18 +18,27 @@ def pixel_power(clip: Clip, edges_s: Floats, top_hz: float, rows: int) -> Floats
     """
     length = int(np.clip(_CYCLES_PER_FRAME / top_hz, 0.001, 0.04) * clip.rate)
     n_fft = fft_size(2 * length)
-    column_s = float(edges_s[1] - edges_s[0])
-    hop_s = min(column_s, length / clip.rate / 2)
+    hop_s = min(float(edges_s[1] - edges_s[0]), length / clip.rate / 2)
     numbers = np.arange(*first_frame_from(np.clip(edges_s[[0, -1]], clip.start_s, clip.end_s), hop_s))
-    columns = np.floor((numbers * hop_s - edges_s[0]) / column_s + 1e-6).astype(int)
-    shown = clip.owns(numbers * hop_s) & (columns >= 0) & (columns < len(edges_s) - 1)
-    power = np.zeros((rows, len(edges_s) - 1), np.float32)
-    if shown.any():
-        starts = frame_starts(clip, numbers[shown], hop_s, length)
-        frames = band_power(clip.samples, starts, hann(length), n_fft, _row_bank(clip.rate, n_fft, top_hz, rows))
-        filled, firsts = np.unique(columns[shown], return_index=True)
-        power[:, filled] = np.maximum.reduceat(frames, firsts).T
-    return power
+    numbers = numbers[clip.owns(numbers * hop_s)]
+    starts = frame_starts(clip, numbers, hop_s, length)
+    frames = band_power(clip.samples, starts, hann(length), n_fft, _row_bank(clip.rate, n_fft, top_hz, rows))
+    return pool_columns(frames, numbers * hop_s, edges_s)
+
+
+def pool_columns(frames: Floats, times_s: Floats, edges_s: Floats, *, mean: bool = False) -> Floats:
+    """The greatest or the mean of each column's frames: shape (rows, columns) from (frames, rows).
+
+    A column between two frames repeats one, and a column beyond them is 0.
+    """
+    image = np.zeros((frames.shape[1], len(edges_s) - 1), np.float32)
+    bounds = np.searchsorted(times_s, edges_s - 1e-9)
+    reached = np.flatnonzero((bounds[1:] > 0) & (bounds[:-1] < len(frames)))
+    if len(reached):
+        firsts = bounds[reached]
+        pooled = (np.add if mean else np.maximum).reduceat(frames[: max(bounds[-1], firsts[-1] + 1)], firsts).T
+        image[:, reached] = pooled / np.maximum(np.diff(bounds)[reached], 1) if mean else pooled
+    return image
 
 
 def darkness(power: Floats) -> Floats:
