@@ -1,0 +1,79 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from dunnock.audio.clip import Clip
+from dunnock.audio.writing import write_wav
+from dunnock.view.plot import plot
+from dunnock.view.snippet import Window
+from dunnock.view.style import save_figure
+
+
+def whistle(rate, seconds, at_s, hz=3000):
+    time_s = np.arange(round(seconds * rate)) / rate
+    noise = np.random.default_rng(0).normal(0, 0.003, len(time_s))
+    return (0.3 * np.sin(2 * np.pi * hz * time_s) * (np.abs(time_s - at_s) < 0.1) + noise).astype(np.float32)
+
+
+def centre_of_darkest(axes):
+    image = axes.images[0]
+    rows, columns = np.nonzero(image.get_array() >= 0.99 * image.get_array().max())
+    left, right, bottom, top = image.get_extent()
+    height, width = image.get_array().shape
+    return left + (np.median(columns) + 0.5) / width * (right - left), bottom + (np.median(rows) + 0.5) / height * (
+        top - bottom
+    )
+
+
+@pytest.mark.parametrize(("rate", "gain"), [(8000, 1), (44100, 1e-4), (384000, 1)])
+def test_a_card_shows_the_sound_inside_its_box(rate, gain):
+    box = [1.4, 1.6, 2800, 3200]
+    window = Window.around(box)
+    picture = np.asarray(Image.open(io.BytesIO(window.picture(Clip(gain * whistle(rate, 2, 1.5), rate)))))
+    rows, columns = np.nonzero(picture < 15)
+    assert np.median(columns) / picture.shape[1] == pytest.approx(0.5, abs=0.01)
+    assert 1 - np.median(rows) / picture.shape[0] == pytest.approx(0.3, abs=0.01)
+    assert window.place(box) == "left:45.000%;width:10.000%;bottom:28.000%;height:4.000%"
+    assert window.time_ticks() == [(25, "1"), (50, "1.5"), (75, "2 s")]
+
+
+@pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(3), np.full(32000, 0.5)])
+def test_silence_is_blank(samples):
+    picture = Window(0, 1, 10000).picture(Clip(samples.astype(np.float32), 32000))
+    assert np.asarray(Image.open(io.BytesIO(picture))).min() == 255
+
+
+@pytest.mark.parametrize("view", [{}, {"start_s": 59.0, "end_s": 61.5}])
+def test_a_sound_across_two_chunks_is_drawn_in_its_place(view):
+    drawn = plot(whistle(16000, 125, 60), rate=16000, method="energy", **view)
+    assert centre_of_darkest(drawn.axes[0]) == pytest.approx((60, 3), abs=0.05)
+    assert drawn.axes[0].images[0].get_array().shape == (400, 1800)
+    (box,) = drawn.axes[0].collections[0].get_paths()
+    assert box.contains_point((60, 3))
+
+
+def test_the_tonal_mask_lies_on_the_whistle():
+    drawn = plot(whistle(44100, 1, 0.4, 5000), rate=44100, method=None, tonal=True)
+    assert centre_of_darkest(drawn.axes[2]) == (pytest.approx(0.4, abs=0.02), pytest.approx(5, abs=0.4))
+
+
+def test_labels_are_never_mathtext(tmp_path):
+    labels = pd.DataFrame({"start_s": [0.1, 0.5], "end_s": [0.2, 0.6], "label": [r"$\bad{$", "_wren"]})
+    save_figure(plot(whistle(16000, 1, 0.5), rate=16000, labels=labels), tmp_path / "a.svg")
+    assert [(tmp_path / "a.svg").read_text().count(f">{label}<") for label in labels["label"]] == [2, 2]
+
+
+def test_the_command_draws_only_this_recordings_labels_and_replaces_nothing(tmp_path, cli):
+    for name in ("a.wav", "b.wav"):
+        write_wav(tmp_path / name, whistle(16000, 1, 0.5), 16000)
+    (tmp_path / "labels.csv").write_text("file,start_s,end_s,label\na.wav,0.4,0.6,wren\nb.wav,0.4,0.6,robin\n")
+    command = ["plot", tmp_path / "a.wav", "--labels", tmp_path / "labels.csv", "-o", tmp_path / "a.svg"]
+    assert cli(*command).status == 0
+    picture = (tmp_path / "a.svg").read_text()
+    assert ">wren<" in picture and "robin" not in picture
+    assert cli(*command).status == 2
+    assert "lasts 1.000 s" in cli(*command, "--force", "--start", 5).err
+    assert cli("plot", tmp_path / "a.wav", "-o", tmp_path / "b.wav", "--force").status == 2
