@@ -1,0 +1,47 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dunnock.cli import options
+from dunnock.errors import UsageError
+from dunnock.files import check_writable
+
+log = logging.getLogger(__name__)
+
+
+def cluster(
+    audio: Annotated[
+        list[Path],
+        typer.Argument(metavar="AUDIO...|MANIFEST", help="Audio files or folders, or label files with boundaries."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    method: options.Method = "floor",
+    types: Annotated[int | None, typer.Option(min=1, help="The number of types. Default: found by itself.")] = None,
+    channel: options.Channel = None,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+) -> None:
+    """Group unlabelled syllables into types, with a contact sheet.
+
+    \b
+    Example:
+      dunnock cluster songs/ -o types/
+    """
+    from dunnock.discover.cluster import cluster as find_clusters
+    from dunnock.labels.csv_out import write_csv
+    from dunnock.survey.layout import DETECTIONS
+    from dunnock.view.contact_sheet import CONTACT_SHEET, write_contact_sheet
+    from dunnock.view.folder import CLUSTER_LABELS
+
+    if output.is_file() or (output / DETECTIONS).exists():
+        raise UsageError(f"{output} is a {'file' if output.is_file() else 'survey'}; give clusters their own folder")
+    for name in (CLUSTER_LABELS, CONTACT_SHEET):
+        check_writable(output / name, overwrite=force)
+    table = find_clusters(audio, method=method, types=types, channel=channel, seed=seed)
+    write_csv(table, output / CLUSTER_LABELS)
+    write_contact_sheet(table, output / CONTACT_SHEET, channel=channel)
+    log.info("Sorted %d syllables into %d types: %s", len(table), table["label"].nunique(), output / CLUSTER_LABELS)
+    log.info("See them in %s, and name them with: dunnock review %s", output / CONTACT_SHEET, output)
+    raise typer.Exit(1 if table.attrs["problems"] else 0)

@@ -1,0 +1,88 @@
+"""Finding how many types there are: cut the cloud of syllables into small pieces, and rejoin those that touch.
+
+Two pieces touch if the density between their centres has no deep valley. The test is a ratio, so more syllables
+do not make more types, and it is local, so rare types survive beside common ones.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
+
+from dunnock.arrays import Floats, Ints
+
+DIMENSIONS = 24
+MOST_PIECES = 100
+SAMPLE = 20_000
+"""Types are found among this many syllables; the rest join the nearest."""
+_NEIGHBOURS = 3
+_VALLEY = 0.5
+_SMALLEST, _SMALLEST_SHARE = 3, 0.004
+_BATCH = 5_000
+
+
+def find_types(values: Floats, *, count: int | None = None, seed: int = 0) -> tuple[Ints, Floats]:
+    """Each row's type, 0 being the commonest, and its typicality: from 1 nearest the type's centre down to 0."""
+    if len(values) < 2:
+        return np.zeros(len(values), int), np.ones(len(values))
+    sample = np.random.default_rng(seed).permutation(len(values))[:SAMPLE]
+    with warnings.catch_warnings(), np.errstate(invalid="ignore"):
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Identical rows leave some pieces empty.
+        pca = PCA(min(DIMENSIONS, *values.shape), random_state=seed).fit(values[sample[:_BATCH]].astype(np.float32))
+        batches = (values[first : first + _BATCH].astype(np.float32) for first in range(0, len(values), _BATCH))
+        points = np.concatenate([pca.transform(batch) for batch in batches]).astype(np.float64)
+        if count is None:
+            centres = _centres(points[sample], seed)
+        else:
+            centres = KMeans(min(count, len(sample)), n_init=5, random_state=seed).fit(points[sample]).cluster_centers_
+    nearest = pairwise_distances_argmin(points, centres)
+    distance = np.linalg.norm(points - centres[nearest], axis=1)
+    types = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
+    sizes, order = np.bincount(types), np.lexsort([distance, types])
+    rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[types]
+    return types, 1 - rank / sizes[types]
+
+
+def _centres(points: Floats, seed: int) -> Floats:
+    count = max(1, min(max(len(points) // 20, 30), len(points) // 4, MOST_PIECES))
+    cut = KMeans(count, n_init=1, random_state=seed).fit_predict(points)
+    pieces = {number: points[cut == number] for number in np.unique(cut).tolist()}
+    apart: set[tuple[int, int]] = set()
+    while pair := _touching(pieces, apart):
+        joined = max(pieces) + 1
+        pieces[joined] = np.vstack([pieces.pop(number) for number in pair])
+    smallest = min(max(_SMALLEST, _SMALLEST_SHARE * len(points)), max(map(len, pieces.values())))
+    return np.stack([piece.mean(axis=0) for piece in pieces.values() if len(piece) >= smallest])
+
+
+def _touching(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[int, int] | None:
+    """The closest pair of neighbours with no valley between them. Those found to have one are added to `apart`."""
+    names = list(pieces)
+    distances = pairwise_distances(np.stack([piece.mean(axis=0) for piece in pieces.values()]))
+    np.fill_diagonal(distances, np.inf)
+    neighbours = np.argsort(distances, axis=1)[:, : min(_NEIGHBOURS, len(names) - 1)]
+    for _, i, j in sorted((distances[i, j], min(i, j), max(i, j)) for i, row in enumerate(neighbours) for j in row):
+        pair = names[i], names[j]
+        if pair not in apart and _valley(pieces[pair[0]], pieces[pair[1]]) > _VALLEY:
+            return pair
+        apart.add(pair)
+    return None
+
+
+def _valley(one: Floats, other: Floats) -> float:
+    """The least density on the line between two centres, as a share of the lower of the peaks on its two sides."""
+    here, there = _progress(one, other), 1 - _progress(other, one)
+    bandwidth = max(0.5 * np.sqrt((here.var() + there.var()) / 2), 0.02)
+    density = np.exp(-0.5 * ((np.r_[here, there][:, None] - np.linspace(0, 1, 21)) / bandwidth) ** 2).sum(axis=0)
+    peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    return float((density / np.maximum(peaks, 1e-300)).min())
+
+
+def _progress(piece: Floats, other: Floats) -> Floats:
+    """How far each point lies towards the other centre. It is left out of its own, or chance would dig a valley."""
+    own = (piece.sum(axis=0) - piece) / (len(piece) - 1) if len(piece) > 1 else piece
+    line = other.mean(axis=0) - own
+    return np.asarray(((piece - own) * line).sum(axis=1) / np.maximum((line * line).sum(axis=1), 1e-300))
