@@ -58,7 +58,7 @@ def test_a_wav_with_a_wrong_length_gives_all_that_is_there(tmp_path, stated, tor
     (tmp_path / "a.wav").write_bytes(wav_bytes(RAMP, stated=stated) + torn)
     samples, recording = read_all(tmp_path / "a.wav")
     np.testing.assert_array_equal(samples[0] * 32768, RAMP)
-    assert (recording.problem, recording.expected_s) == (None, 5)
+    assert (recording.problem, recording.expected_s) == (None, pytest.approx(5, abs=0.01))
 
 
 @pytest.mark.parametrize("after", [riff_chunk(b"guan", b"x" * 9001), b"ID3\3" + b"\1" * 9000, b"\0" * 500])

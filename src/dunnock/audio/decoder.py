@@ -38,6 +38,8 @@ class Decoder:
         )  # fmt: skip
         self._tick_s = float(self._stream.time_base or 0)
         self.expected_s = (self._stream.duration or 0) * self._tick_s or (self._container.duration or 0) / 1e6 or None
+        if self._container.container_options.get("ignore_length") == "1" and self._stream.bit_rate:
+            self.expected_s = self._container.size * 8 / self._stream.bit_rate
         try:
             self._start(near)
         except BaseException:

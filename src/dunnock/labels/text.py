@@ -27,7 +27,9 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise LabelError(f"{path}: cannot be opened: {error.strerror}") from error
-    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    # Its own ranking is made for prose, and takes a lone € in UTF-8 for three Western letters.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None or "\0" in (text := str(match)):
         raise LabelError(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
     text = text.removeprefix("\ufeff")
