@@ -12,7 +12,7 @@ _BLOCK = 1 << 18  # distances held at once
 
 @dataclass(frozen=True, eq=False)
 class NeighbourScorer:
-    """A row x becomes (x − centre) @ whitening, as `points` already have; class c has `points[bounds[c]:bounds[c + 1]]`."""
+    """Rows are compared with `points` as (x − centre) @ whitening. Class c has `points[bounds[c]:bounds[c + 1]]`."""
 
     centre: Floats
     whitening: Floats

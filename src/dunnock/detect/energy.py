@@ -14,8 +14,7 @@ from dunnock.dsp.spectra import share_bin
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
-_STABLE_DB = 0.01
-_MAX_ROUNDS = 50
+_SILENCE_DB = -60.0  # the noise level that digital silence stands for
 _NEARBY_S = 0.1  # where the noise under a syllable is looked for
 _TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
 
@@ -25,17 +24,17 @@ class EnergyDetector:
     """Syllables are where the envelope is above halfway, in dB, between the noise and the loudest sound.
 
     The paper sets one threshold for a whole recording; here each second has its own, from `context_s` on either side.
-    The paper starts the noise at the minimum (`start_quantile=0`) and has no `min_rise_db`, `min_s` or `max_s`.
+    The noise level is the `noise_quantile` of the gaps. The paper has no `min_rise_db`, `min_s` or `max_s`.
     """
 
     frame_s: float = FRAME_S
-    low_hz: float = BAND_HZ[0]
+    low_hz: float = 500.0
     high_hz: float = BAND_HZ[1]
     smoothing_s: float = 0.009
     merge_s: float = 0.015
     context_s: float = 3.0
-    start_quantile: float = 0.1
-    min_rise_db: float = 5.0
+    noise_quantile: float = 0.1
+    min_rise_db: float = 4.0
     min_s: float = 0.01
     max_s: float = 1.0
 
@@ -45,7 +44,7 @@ class EnergyDetector:
             ("smoothing_s", 0, 0.1),
             ("merge_s", 0, 0.1),
             ("context_s", 0, 60),
-            ("start_quantile", 0, 1),
+            ("noise_quantile", 0, 1),
             ("min_rise_db", 0, 100),
             ("max_s", 4 * self.frame_s, 60),
             ("min_s", 0, self.max_s),
@@ -68,7 +67,7 @@ class EnergyDetector:
         band, hop_s = spectra.band(self.low_hz, self.high_hz), spectra.hop_s
         level_db = _envelope_db(spectra.power, band.start, band.stop, int(self.smoothing_s / hop_s / 2))
         threshold_db = self._thresholds_db(level_db, spectra)
-        runs = np.flatnonzero(np.diff(level_db > threshold_db, prepend=False, append=False)).reshape(-1, 2)
+        runs: Ints = np.flatnonzero(np.diff(level_db > threshold_db, prepend=False, append=False)).reshape(-1, 2)
         runs = self._cut_long(_merge(runs, self.merge_s / hop_s), level_db, spectra)
         # A frame stands for half a hop on either side of its centre.
         times_s = ((runs + spectra.first - 0.5) * hop_s).clip(clip.start_s, clip.end_s)
@@ -86,13 +85,23 @@ class EnergyDetector:
         rows = (first_frame_from(times_s, spectra.hop_s) - spectra.first).clip(0, len(level_db))
         threshold_db = np.full_like(level_db, np.inf)
         for before, start, stop, after in rows.tolist():
-            heard_db = level_db[before:after]
-            heard_db = heard_db[heard_db > -np.inf]  # digital silence says nothing about the noise
-            if len(heard_db):
-                rank = int(self.start_quantile * (len(heard_db) - 1))
-                noise_db, halfway_db = settle_threshold(heard_db, float(np.partition(heard_db, rank)[rank]))
-                threshold_db[start:stop] = max(halfway_db, noise_db + self.min_rise_db)
+            if start < stop:
+                threshold_db[start:stop] = self._threshold_db(level_db[before:after], spectra.hop_s)
         return threshold_db
+
+    def _threshold_db(self, level_db: Floats, hop_s: float) -> float:
+        ranked_db = np.sort(level_db)
+        silent = int(ranked_db.searchsorted(-np.inf, side="right"))
+        if silent == len(ranked_db):
+            return math.inf
+        threshold_db = settle_threshold(ranked_db[silent:], self.noise_quantile, self.min_rise_db)
+        if not silent:
+            return threshold_db
+        # Digital silence is usually padding or a dropout, and says nothing about the noise. But in gated or synthetic
+        # audio it is the noise: there, sounds come as short islands, or nothing rises above them.
+        longest_s = np.diff(np.flatnonzero(np.r_[True, level_db == -np.inf, True])).max() * hop_s
+        featureless = threshold_db >= ranked_db[-1] and silent * hop_s > _NEARBY_S
+        return float(ranked_db[-1] + _SILENCE_DB / 2) if featureless or longest_s <= self.max_s else threshold_db
 
     def _cut_long(self, runs: Ints, level_db: Floats, spectra: ShortSpectra) -> Ints:
         """Cut each overlong run at the quietest frame of every cell of a fixed grid, which chunking cannot move."""
@@ -107,28 +116,24 @@ class EnergyDetector:
         return runs[runs[:, 0].argsort()]
 
 
-@jit
-def settle_threshold(level_db: Floats, noise_db: float) -> tuple[float, float]:
-    """From a first guess at the noise, the paper's iteration: the noise level N and the threshold T, in dB."""
-    peak_db = level_db[level_db.argmax()]
-    for _ in range(_MAX_ROUNDS):
-        threshold_db = (peak_db + noise_db) / 2  # T = N / 2, with the peak at 0 dB
-        total, count = 0.0, 0
-        for i in range(len(level_db)):
-            gap = level_db[i] <= threshold_db
-            total += level_db[i] * gap
-            count += gap
-        previous_db, noise_db = noise_db, total / max(count, 1)
-        if abs(noise_db - previous_db) < _STABLE_DB:
-            break
-    return noise_db, (peak_db + noise_db) / 2
+def settle_threshold(ranked_db: Floats, quantile: float, min_rise_db: float) -> float:
+    """The paper's iteration, on an envelope sorted in ascending order, where the gaps are simply the first frames."""
+    # The paper starts from the minimum, where a fade-in or a codec's first frames would trap it.
+    peak_db, noise = float(ranked_db[-1]), int(quantile * (len(ranked_db) - 1))
+    previous = -1
+    # The noise only ever moves one way through the ranks, so it comes to rest exactly.
+    while noise != previous:
+        threshold_db = (peak_db + float(ranked_db[noise])) / 2  # T = N / 2, with the peak at 0 dB
+        last_gap = int(ranked_db.searchsorted(threshold_db, side="right")) - 1
+        previous, noise = noise, int(quantile * last_gap)
+    return max(threshold_db, float(ranked_db[last_gap // 2]) + min_rise_db)
 
 
 def _envelope_db(power: Floats, low: int, high: int, reach: int) -> Floats:
     energy = np.einsum("ij->i", power[:, low:high]).astype(np.float64)
     smooth = np.convolve(np.pad(energy, reach, mode="edge"), np.ones(2 * reach + 1), mode="valid")
     with np.errstate(divide="ignore"):
-        return 10 * np.log10(smooth)
+        return np.asarray(10 * np.log10(smooth))
 
 
 def _merge(runs: Ints, gap: float) -> Ints:

@@ -19,7 +19,7 @@ def first_frame_from(times_s: Floats | float, hop_s: float) -> Ints:
 
 def clip_frames(clip: Clip, hop_s: float) -> Ints:
     """The numbers of the frames centred inside the clip."""
-    return np.arange(first_frame_from(clip.start_s, hop_s), first_frame_from(clip.end_s, hop_s))
+    return np.arange(int(first_frame_from(clip.start_s, hop_s)), int(first_frame_from(clip.end_s, hop_s)))
 
 
 def box_frames(boxes: Boxes, hop_s: float) -> tuple[Ints, Ints]:

@@ -5,12 +5,15 @@ float32 and two-dimensional, and callers size them.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -46,7 +49,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column
     return builder.bitcast(item, _VECTOR.as_pointer())
 
 
-@intrinsic
+@_instruction
 def spread(_typing: Any, value: Any) -> Any:
     """The same value in every lane."""
 
@@ -57,7 +60,7 @@ def spread(_typing: Any, value: Any) -> Any:
     return _lanes(types.float32), build
 
 
-@intrinsic
+@_instruction
 def if_greater(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`then if left > right else otherwise`, lane by lane."""
 
@@ -67,7 +70,7 @@ def if_greater(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -
     return _lanes(_lanes, _lanes, _lanes, _lanes), build
 
 
-@intrinsic
+@_instruction
 def best_of(_typing: Any, scores: Any, tags: Any) -> Any:
     """The greatest score of any lane, and that lane's tag."""
 
@@ -83,27 +86,27 @@ def best_of(_typing: Any, scores: Any, tags: Any) -> Any:
     return types.UniTuple(types.float32, 2)(_lanes, _lanes), build
 
 
-@intrinsic
+@_instruction
 def load(_typing: Any, array: Any, row: Any) -> Any:
     """A row of an array of shape (rows, LANES)."""
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, values[1].type(0)), align=4)
+        return builder.load(_address(context, builder, array, values[0], values[1], values[1].type(0)), align=4)
 
     return _lanes(array, types.intp), build
 
 
-@intrinsic
+@_instruction
 def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     """Replace a row of an array of shape (rows, LANES)."""
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2], values[1].type(0)), align=4)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], values[1].type(0)), align=4)
 
     return types.void(array, types.intp, _lanes), build
 
 
-@intrinsic
+@_instruction
 def transpose_tile(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
     """target[column:, row:] = source[row:, column:].T, for one square of LANES × LANES."""
 

@@ -55,7 +55,7 @@ def short_spectra(clip: Clip, frame_s: float, high_hz: float) -> ShortSpectra:
 
     def compute() -> ShortSpectra:
         first = int(first_frame_from(clip.start_s, hop_s))
-        numbers = np.arange(first, first_frame_from(clip.end_s, hop_s) + 1)
+        numbers = np.arange(first, int(first_frame_from(clip.end_s, hop_s)) + 1)
         starts = frame_starts(clip, numbers, hop_s, length)
         power = power_spectra(clip.samples, starts, hann(length), n_fft, bins=len(hz))
         return ShortSpectra(power, hz, first, starts, length, n_fft, hop_s)

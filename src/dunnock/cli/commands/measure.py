@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dunnock.cli import options
+from dunnock.errors import UsageError
+from dunnock.files import check_writable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def measure(
+    data: Annotated[
+        list[Path],
+        typer.Argument(metavar="AUDIO...|DATA", help="Audio files or folders, or labelled data as `train` takes it."),
+    ],
+    method: options.Method = "floor",
+    detect: Annotated[bool, typer.Option("--detect", help="Ignore any labels, and find the syllables afresh.")] = False,
+    contours: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tonal method: also write each syllable's frequency track here.")
+    ] = None,
+    label_column: options.LabelColumn = None,
+    channel: options.Channel = None,
+    output: options.TableOutput = None,
+    force: options.Force = False,
+) -> None:
+    """Measure every syllable: frequencies, gaps, shape and MFCCs. Needs no model.
+
+    Your own boundaries and labels are used where there are any; elsewhere syllables are detected.
+
+    \b
+    Examples:
+      dunnock measure dawn.wav -o measures.csv
+      dunnock measure bird7/labels.csv -o measures.csv
+      dunnock measure dawn.wav --method tonal --contours contours.csv
+    """
+    from dunnock.cli.output import emit
+    from dunnock.cli.results import deliver
+    from dunnock.recognise import measure as measuring
+
+    if contours is not None:
+        if output is not None and contours.resolve() == output.resolve():
+            raise UsageError("--contours and --output name the same file")
+        check_writable(contours, overwrite=force)
+
+    def make_table() -> "pd.DataFrame":
+        table = measuring.measure(
+            data, method=method, detect=detect, contours=bool(contours), label_column=label_column, channel=channel
+        )
+        if contours is not None:
+            emit(measuring.contour_table(table), contours)
+            del table["contour"]
+        return table
+
+    deliver(make_table, output, force)
