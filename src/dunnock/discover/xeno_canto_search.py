@@ -1,0 +1,86 @@
+"""Which xeno-canto recordings to take: the query, and the spread over recordists."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from dunnock.errors import UsageError
+
+QUALITIES = ("A", "B", "C", "D", "E")
+LICENCES = ("BY", "BY-SA", "BY-ND", "BY-NC", "BY-NC-SA", "BY-NC-ND", "CC0")
+
+
+def scientific_name(text: str) -> str:
+    """`Pica pica` from any case or spacing. It becomes a folder and part of a query, so it holds letters only."""
+    name = " ".join(text.replace("_", " ").split()).capitalize()
+    if not re.fullmatch(r"[A-Z][a-z]+( [a-z][a-z-]*[a-z]){1,2}", name):
+        raise UsageError(f'{text!r} is not a scientific name; give genus and species in quotes, such as "Pica pica"')
+    return name
+
+
+@dataclass(frozen=True)
+class Filters:
+    """`quality` is the worst accepted, and None accepts unrated recordings too. Empty sequences accept anything."""
+
+    countries: Sequence[str] = ()
+    quality: str | None = "B"
+    licences: Sequence[str] = ()
+    sound_type: str | None = None
+    max_length_s: int = 120
+
+    def __post_init__(self) -> None:
+        if self.quality is not None and self.quality not in QUALITIES:
+            raise UsageError(f"unknown quality {self.quality!r}; choose from {', '.join(QUALITIES)}")
+        for licence in set(self.licences) - set(LICENCES):
+            raise UsageError(f"unknown licence {licence!r}; choose from {', '.join(LICENCES)}")
+        for text in (*self.countries, *filter(None, [self.sound_type])):
+            if not re.fullmatch(r"\w[\w .,'’&()-]*", text):
+                raise UsageError(f"{text!r} is not the name of a country or of a kind of sound")
+
+    def queries(self, species: str) -> Iterator[str]:
+        """One for each country and licence, since the query language has no `or`."""
+        tags = dict(zip(("gen", "sp", "ssp"), species.split(), strict=False))
+        tags |= {"type": self.sound_type or "", "len": f"<{self.max_length_s}"}
+        if self.quality in QUALITIES[:-1]:
+            tags["q"] = f">{QUALITIES[QUALITIES.index(self.quality) + 1]}"
+        for country, licence in product(self.countries or [""], self.licences or [""]):
+            # Without =, Niger would find Nigeria too.
+            narrowed = tags | {"cnt": country and f"={country}", "lic": "PD" if licence == "CC0" else licence}
+            yield " ".join(f'{tag}:"{value}"' for tag, value in narrowed.items() if value)
+
+    def accept(self, record: dict[str, Any], species: str) -> bool:
+        """Names match by their start on the server, and recordings of endangered species have no file."""
+        named = [field(record, key).lower() for key in ("gen", "sp", "ssp")]
+        return (
+            all(wanted == found for wanted, found in zip(species.lower().split(), named, strict=False))
+            and bool(field(record, "file") and re.fullmatch(r"[0-9]{1,12}", field(record, "id")))
+            and (self.quality is None or field(record, "q") in QUALITIES[: QUALITIES.index(self.quality) + 1])
+            and (not self.licences or licence_of(record).removeprefix("CC ").partition(" ")[0] in self.licences)
+        )
+
+
+def field(record: dict[str, Any], key: str) -> str:
+    value = record.get(key) or ""
+    text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return "".join(filter(str.isprintable, " ".join(text.split())))
+
+
+def licence_of(record: dict[str, Any]) -> str:
+    """`CC BY-NC-SA 4.0` from the address of its deed."""
+    address = field(record, "lic")
+    if deed := re.search(r"/(?:licenses/([a-z-]+)|publicdomain/zero)/(\d\.\d)", address):
+        return f"CC {deed[1].upper()} {deed[2]}" if deed[1] else f"CC0 {deed[2]}"
+    return address
+
+
+def spread(records: Iterable[dict[str, Any]], recordists_so_far: Iterable[str]) -> list[dict[str, Any]]:
+    """Everyone's best recording before anyone's second: more microphones and places teach more than more takes."""
+    takes = Counter(recordists_so_far)
+    turns = []
+    for record in sorted(records, key=lambda each: (field(each, "q") not in QUALITIES, field(each, "q"))):
+        turns.append((takes[field(record, "rec")], record))
+        takes[field(record, "rec")] += 1
+    return [record for _, record in sorted(turns, key=lambda turn: turn[0])]
