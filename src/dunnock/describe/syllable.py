@@ -14,6 +14,7 @@ from dunnock.dsp.frames import box_frames
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
+_LAYOUT = BandLayout(64, 300.0, 12_000.0, knee_hz=1500.0, hop_s=0.004, window_s=0.016)
 _LONGEST_S = 3.0
 _NOISY_BANDS = 0.4  # the share of a box's bands that is taken to hold only noise
 _OVER_SUBTRACTION = 1.1
@@ -25,18 +26,21 @@ class SyllableFeatures:
     """One row per box: `slices` spectra from its start to its end, together of length 1, then its log duration.
 
     Euclidean distance between rows says how alike two syllables are. Power is raised to `exponent`, which unlike a
-    logarithm leaves the faint parts, where noise gets in first, near zero.
+    logarithm leaves the faint parts, where noise gets in first, near zero. With a `clarity_weight`, a last value says
+    how far the surroundings rise above their noise, which tells a faint knock from a syllable half drowned.
     """
 
-    layout: BandLayout = BandLayout(64, 300.0, 12_000.0, knee_hz=1500.0, hop_s=0.004, window_s=0.016)
+    layout: BandLayout = _LAYOUT
     slices: int = 12
     exponent: float = 0.3
     duration_weight: float = 0.6
+    clarity_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
-        if not (1 <= self.slices <= 100 and 0 < self.exponent <= 1 and 0 <= self.duration_weight <= 100):
+        weighted = 0 <= self.duration_weight <= 100 and 0 <= self.clarity_weight <= 100
+        if not (weighted and 1 <= self.slices <= 100 and 0 < self.exponent <= 1):
             raise UsageError(f"not usable settings for syllable features: {self}")
 
     @property
@@ -56,13 +60,15 @@ class SyllableFeatures:
         rows = np.clip(numbers - levels.first, 0, len(levels.power) - 1)
         step = levels.step[rows[bounds[:-1]]]
         peak = levels.peak[step, None]
-        pictures = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None]
-        pictures = _without_noise(pictures, levels.floor[step] / peak) ** np.float32(self.exponent)
+        pictures, floor = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None], levels.floor[step] / peak
+        pictures = _without_noise(pictures, floor) ** np.float32(self.exponent)
         shapes = pictures.reshape(len(boxes), self.slices * self.layout.bands)
         shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-12)
         log_duration = np.log(np.maximum(boxes[:, 1] - boxes[:, 0], self.layout.hop_s) / 0.1)
-        values = np.column_stack([shapes, (self.duration_weight * log_duration).astype(np.float32)])
-        return Features(values, np.arange(len(boxes)))
+        extras = [self.duration_weight * log_duration]
+        if self.clarity_weight:
+            extras.append(-self.clarity_weight * np.log(np.median(floor, axis=1)))
+        return Features(np.hstack([shapes, np.column_stack(extras)], dtype=np.float32), np.arange(len(boxes)))
 
 
 def _without_noise(pictures: Floats, floor: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.detect.fitted_frames import INSET, LAGS, Frames
+from dunnock.detect.fitted_frames import INSET, Frames, input_width
 from dunnock.detect.fitted_levels import CONTEXT_S, Levels, measure_levels
 from dunnock.dsp.bands import BandLayout
 from dunnock.errors import UsageError
@@ -17,6 +17,8 @@ from dunnock.errors import UsageError
 LONGEST_S = 3.0
 _BAND_RANGE = 10**-2.5  # a box spans the bands within 25 dB of its strongest
 _BATCH = 1024
+_SURE = 4.0  # the verdict, in log odds or decibels, that some frame of a syllable must reach
+_LAYOUT = BandLayout(24, 300.0, 10_000.0, knee_hz=1500.0, hop_s=0.002, window_s=0.008)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class FittedSegmenter:
     Each of `layers` is a matrix whose last row holds the biases.
     """
 
-    layout: BandLayout = BandLayout(24, 300.0, 10_000.0, knee_hz=1500.0, hop_s=0.002, window_s=0.008)
+    layout: BandLayout = _LAYOUT
     layers: tuple[Floats, ...] = ()
     shortest_s: float = 0.012
     shortest_gap_s: float = 0.005
@@ -36,7 +38,7 @@ class FittedSegmenter:
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
         if not (0 <= self.shortest_s <= LONGEST_S and 0 <= self.shortest_gap_s <= 0.5):
             raise UsageError(f"expected a short syllable and gap, got {self.shortest_s} and {self.shortest_gap_s} s")
-        width = len(LAGS) * (self.layout.bands + 2)
+        width = input_width(self.layout.bands)
         for layer in self.layers:
             if np.ndim(layer) != 2 or len(layer) != width + 1 or not np.isfinite(layer).all():
                 raise UsageError("the segmenter's layers do not fit each other")
@@ -46,7 +48,7 @@ class FittedSegmenter:
 
     @property
     def margin_s(self) -> float:
-        return LONGEST_S + CONTEXT_S + 0.5
+        return LONGEST_S + CONTEXT_S + 1.0
 
     @property
     def step_s(self) -> float:
@@ -65,10 +67,11 @@ class FittedSegmenter:
 
     def detect(self, clip: Clip) -> Boxes:
         levels = measure_levels(clip, self.layout)
-        frames = Frames.of(levels)
+        frames = Frames(levels)
         verdict = self._network(frames) if self.layers else frames.loudness()
         inside = (np.convolve(verdict, np.ones(3), "same") > 0) & levels.power.any(axis=1)
         runs = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
+        runs = runs[np.array([verdict[start:stop].max() > _SURE for start, stop in runs], bool)]
         if not len(runs):
             return np.empty((0, 4))
         hop_s, inset = self.layout.hop_s, INSET if self.layers else 0

@@ -23,7 +23,8 @@ _HIDDEN = (64, 32)
 _BATCH = 256
 _ROUNDS = 40
 _STEPS_PER_ROUND = 75
-_SNRS_DB = (0.0, 30.0)
+_SNRS_DB = (5.0, 30.0)
+_KNOCKS_PER_S = 3
 _NEAR_FRAMES = 10
 
 
@@ -69,7 +70,7 @@ def _examples(
     clip: Clip, boxes: Boxes, layout: BandLayout, fully_annotated: bool, rng: np.random.Generator
 ) -> list[_Examples]:
     levels = measure_levels(clip, layout)
-    clean = Frames.of(levels)
+    clean = Frames(levels)
     spans = first_frame_from(boxes[:, :2], layout.hop_s) - levels.first
     is_song = boxes[:, 1] - boxes[:, 0] > SONG_S
 
@@ -91,7 +92,7 @@ def _examples(
 
     heard = [(clean, 1.0)]
     if inside.any():
-        heard.append((Frames.of(measure_levels(_in_noise(clip, boxes, rng), layout)), 0.5))
+        heard += [(Frames(measure_levels(copy, layout)), 0.5) for copy in _disturbed(clip, boxes, rng)]
     parts = []
     for frames, share in heard:
         rows = np.flatnonzero(usable & (rng.random(len(usable)) < interest * share))
@@ -99,13 +100,24 @@ def _examples(
     return parts
 
 
-def _in_noise(clip: Clip, boxes: Boxes, rng: np.random.Generator) -> Clip:
-    """With noise of a random level and colour, from hiss to rumble."""
+def _disturbed(clip: Clip, boxes: Boxes, rng: np.random.Generator) -> list[Clip]:
+    """The clip with the knocks and rustles of a cage, and with those and steady noise."""
     spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
-    power = np.concatenate([clip.samples[start:stop] for start, stop in spans]).var()
-    noise = lfilter([1.0], [1.0, -rng.uniform(0, 0.97)], rng.standard_normal(len(clip.samples)))
-    noise *= np.sqrt(power / noise.var() * 10 ** (-rng.uniform(*_SNRS_DB) / 10))
-    return Clip(clip.samples + noise.astype(np.float32), clip.rate, clip.offset)
+    song = np.concatenate([clip.samples[start:stop] for start, stop in spans]).std()
+    knocked = clip.samples.copy()
+    for start in rng.integers(len(knocked), size=int(_KNOCKS_PER_S * len(knocked) / clip.rate)):
+        decay = clip.rate * 10 ** rng.uniform(-3, -1.5)
+        age = np.arange(min(int(6 * decay), len(knocked) - start))
+        gain = song * 10 ** (-rng.uniform(5, 35) / 20)
+        knocked[start : start + len(age)] += gain * np.exp(-age / decay) * _noise(len(age), rng)
+    noisy = knocked + song * 10 ** (-rng.uniform(*_SNRS_DB) / 20) * _noise(len(knocked), rng)
+    return [Clip(samples, clip.rate, clip.offset) for samples in (knocked, noisy)]
+
+
+def _noise(count: int, rng: np.random.Generator) -> Floats:
+    """Of unit power and a random colour, from hiss to rumble."""
+    pole = rng.uniform(0, 0.97)
+    return np.asarray(lfilter([np.sqrt(1 - pole**2)], [1.0, -pole], rng.standard_normal(count)), np.float32)
 
 
 def _thinned(pool: list[_Examples]) -> _Examples:

@@ -11,7 +11,7 @@ def syllables_recipe() -> Recipe:
     return Recipe(
         "syllables",
         FittedSegmenter(),
-        SyllableFeatures(),
+        SyllableFeatures(clarity_weight=0.15),
         KernelMachine(),
         noisy_copies=(Noise(WHITE, 0.0), Noise(WHITE, -10.0)),
     )
