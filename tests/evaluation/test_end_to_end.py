@@ -72,6 +72,11 @@ def test_scores_worked_out_on_paper():
     assert event_summary(outcome)["syllable_error_rate"] == 1 / 5
 
 
+def test_the_threshold_reaches_its_precision_as_printed():
+    outcome = judged([(1, 1.1, "a")], [(1, 1.1, "a", 0.999999), (3, 3.1, "a", 0.99995)])
+    assert np.isnan([row["threshold"] for row in event_rows(outcome, 0.9)]).all()
+
+
 def test_nothing_found():
     outcome = judged([(1, 1.2, "a")], [])
     assert [row["recall"] for row in event_rows(outcome, 0.9)] == [0, 0]

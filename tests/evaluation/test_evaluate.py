@@ -101,6 +101,21 @@ def test_silent_and_unreadable_recordings_count_as_wrong(timed, tmp_path):
     assert [problem.status for problem in scores.attrs["problems"]] == ["failed"]
 
 
+def test_a_recording_with_two_labels_may_take_either(timed):
+    data = whole_files(timed)
+    train, test = data[data["fold"] == 0], data[data["fold"] == 1]
+    second = test[test["label"] == "mid"].assign(label="low")
+    scores = dunnock.evaluate(train, test=pd.concat([second, test]), recipe="svm-mfcc", background=False)
+    assert scores[scores["scope"] == "pooled"][["count", "accuracy"]].to_numpy().tolist() == [[6, 1], [36, 1]]
+
+
+def test_a_window_label_makes_no_false_alarm_of_its_syllables(timed):
+    windows = timed[timed["fold"] == 1].drop_duplicates("file").assign(start_s=0.0, end_s=2.0)
+    result = evaluate_fully(timed[timed["fold"] == 0], test=windows, recipe="gmm-mfcc", fully_annotated=True)
+    assert result.events[["true", "found", "hits"]].iloc[-1].tolist() == [6, 6, 6]
+    assert pooled(result.scores, "syllable")["count"].item() == 36
+
+
 def test_labels_with_no_link_to_the_sound_score_near_chance(timed):
     data = whole_files(timed).assign(label=["x", "y", "y", "x"] * 3)
     assert pooled(dunnock.evaluate(data, **QUICK), "syllable")["accuracy"].item() < 0.7

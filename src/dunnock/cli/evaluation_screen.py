@@ -1,5 +1,7 @@
 """An evaluation on a terminal."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from rich import box
@@ -36,7 +38,7 @@ def _table(sheet: Sheet) -> Table:
     table = Table(box=box.SIMPLE_HEAD if not sheet.totals else box.HORIZONTALS, show_edge=False, padding=padding)
     for number, name in enumerate(sheet.header):
         # A long recipe name breaks at its hyphens when there are several.
-        heading = _plain(name) if len(sheet.header) <= 4 else Text("-\n", end="").join(_plain(name).split("-"))
+        heading = Text(name if len(sheet.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name))
         table.add_column(heading, justify="right" if number else "left", overflow="fold", no_wrap=number > 0)
     for row in sheet.rows:
         table.add_row(*map(_plain, row))

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.detect.base import Detector
+from dunnock.evaluation.matching import meeting_pairs
 from dunnock.evaluation.splits import Splits
 from dunnock.evaluation.trials import CLEAN, FoldModels, Plan, Trial, Variant
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
@@ -24,18 +27,15 @@ from dunnock.recognise.noise import Noise
 from dunnock.recognise.segment import own_boxes
 
 GUESS_COLUMNS = ["guess", "probability", "named"]
-COLUMNS = {
-    "recordings": ["file", "unit", "label", *GUESS_COLUMNS],
-    "syllables": ["file", "unit", *BOX_COLUMNS, "label", *GUESS_COLUMNS],
-    "detections": ["file", *BOX_COLUMNS, *GUESS_COLUMNS],
-}
+_Columns: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Answers(NamedTuple):
-    """One trial's tables, with COLUMNS. `label` is the truth, and `named` whether the guess passes the threshold.
+    """One trial's tables: `file`, `unit`, GUESS_COLUMNS, and where they apply BOX_COLUMNS and the true `label`.
 
-    The guess is `unknown`, at probability 0, where there was nothing to score. `syllables` has the boxes that
-    training would take from the labels; `detections` has what `analyze` finds by itself, in clean audio only.
+    `named` says whether the guess passes the threshold. It is `unknown`, at probability 0, where there was nothing
+    to score. `syllables` has the boxes that training would take from the labels; `detections` has what `analyze`
+    finds by itself, in clean audio only.
     """
 
     recordings: pd.DataFrame
@@ -49,6 +49,9 @@ class _Scored(NamedTuple):
     labelled_scores: Floats
     detected: Boxes
     detected_scores: Floats
+
+
+_UNHEARD = _Scored(np.empty((0, 4)), np.empty(0, int), np.empty((0, 1)), np.empty((0, 4)), np.empty((0, 1)))
 
 
 @dataclass(frozen=True)
@@ -72,18 +75,24 @@ class _Remembering:
 def collect_answers(models: FoldModels, splits: Splits, plan: Plan) -> tuple[dict[Trial, Answers], list[FileStatus]]:
     """Each tested recording is decoded once, and described once per noise condition, for all of its fold's models."""
     recordings = [rows for _, rows in splits.tested.groupby("file", sort=True)]
-    parts: dict[Trial, list[Answers]] = defaultdict(list)
+    parts: dict[Trial, list[tuple[_Columns, ...]]] = defaultdict(list)
     statuses = []
     heard = map_threads(lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], plan).run(), recordings)
     for answers, status in track(heard, "Testing", total=len(recordings)):
         statuses.append(status)
         for trial, part in answers.items():
             parts[trial].append(part)
-    joined = {
-        trial: Answers(*(pd.concat(tables, ignore_index=True) for tables in zip(*found, strict=True)))
-        for trial, found in parts.items()
-    }
-    return joined, statuses
+    return {trial: _joined(found) for trial, found in parts.items()}, statuses
+
+
+def _joined(parts: list[tuple[_Columns, ...]]) -> Answers:
+    recordings, syllables, detections = (
+        pd.DataFrame({name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
+        for tables in zip(*parts, strict=True)
+    )
+    # A sound that several labels claim is asked about once, and may take any of them.
+    right_first = syllables.iloc[np.argsort(syllables["label"] != syllables["guess"], kind="stable")]
+    return Answers(recordings, right_first.drop_duplicates(["file", *BOX_COLUMNS]).sort_index(), detections)
 
 
 class _Examination:
@@ -93,38 +102,23 @@ class _Examination:
         self.models, self.plan = models, plan
         self.model = next(iter(models.values()))
         self.detector = _Remembering(self.model.detector)
-        self.conditions = (None, *plan.test_noise)
-        self.place = {"file": rows["file"].iloc[0], "unit": rows["unit"].iloc[0]}
-        whole, target = rows["start_s"].isna(), is_target(rows["label"])
-        self.timed = not whole.any()
-        self.whole_labels = sorted(set(rows["label"][whole & target]))
-        # Several whole-file labels claim the same sounds, which are scored once and may take any of them.
-        self.rows = pd.concat([rows[~whole], rows[whole & target if self.whole_labels else whole].iloc[:1]])
-        self.spans = self.rows[BOX_COLUMNS].to_numpy(np.float64)
-        self.is_target = is_target(self.rows["label"]).to_numpy()
-        targets = sorted(set(rows["label"][target]))
-        self.recording_labels = self.whole_labels or (targets if len(targets) == 1 else [])
-        if not targets and is_negative(rows["label"]).all() and not self.timed:
-            self.recording_labels = [rows["label"].iloc[0]]
+        self.rows, self.file, self.unit = rows, rows["file"].iloc[0], rows["unit"].iloc[0]
+        self.spans, self.labels = rows[BOX_COLUMNS].to_numpy(np.float64), rows["label"].to_numpy(object)
+        self.is_target, self.timed = is_target(rows["label"]).to_numpy(), bool(rows["start_s"].notna().all())
+        self.recording_labels = _recording_labels(rows)
 
-    def run(self) -> tuple[dict[Trial, Answers], FileStatus]:
+    def run(self) -> tuple[dict[Trial, tuple[_Columns, ...]], FileStatus]:
+        """For each trial, this recording's part of the tables of Answers."""
         reader = Reader(self._chunk, self.model.margin_s, channel=self.plan.channel, check_rate=self.model.check_rate)
-        chunks, status = reader.read(self.place["file"])
+        chunks, status = reader.read(self.file)
         check_ends(self.rows, status)
-        answers = {}
-        for variant, model in self.models.items():
-            none = np.empty((0, 4)), np.empty((0, 1))
-            for noise in self.conditions:
-                parts = [chunk[variant, noise] for chunk in chunks] or [
-                    _Scored(none[0], np.empty(0, int), none[1], *none)
-                ]
-                scored = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
-                trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (CLEAN, None)))
-                answers[trial] = Answers(
-                    self._recording(model, scored),
-                    self._syllables(model, scored),
-                    self._detections(model, scored, noise),
-                )
+        answers: dict[Trial, tuple[_Columns, ...]] = {}
+        for (variant, model), noise in product(self.models.items(), (None, *self.plan.test_noise)):
+            parts = [chunk[variant, noise] for chunk in chunks] or [_UNHEARD]
+            scored = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
+            trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (CLEAN, None)))
+            detections = self._detections(model, _UNHEARD if noise else scored)
+            answers[trial] = self._recording(model, scored), self._syllables(model, scored), detections
         return answers, status
 
     def _chunk(self, clip: Clip) -> dict[tuple[Variant, Noise | None], _Scored]:
@@ -148,37 +142,46 @@ class _Examination:
             signal = self.spans if self.timed else own_boxes(self.detector, clip)
             yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.plan.seed)
 
-    def _recording(self, model: Model, scored: _Scored) -> pd.DataFrame:
+    def _recording(self, model: Model, scored: _Scored) -> _Columns:
         chances = model.recording_probabilities(scored.detected_scores)[None][: len(self.recording_labels)]
-        guesses = _guesses(model, chances, model.class_thresholds(None, default=model.recording_threshold))
+        guesses = self._guesses(model, chances, model.recording_threshold)
         label = [guess if guess in self.recording_labels else self.recording_labels[0] for guess in guesses["guess"]]
-        return _table("recordings", self.place | guesses | {"label": np.array(label, str)})
+        return guesses | {"label": np.array(label, object)}
 
-    def _syllables(self, model: Model, scored: _Scored) -> pd.DataFrame:
-        # A label under which nothing was found is still a question, and its answer is wrong.
+    def _syllables(self, model: Model, scored: _Scored) -> _Columns:
+        # A label under which nothing of its class was scored is still a question, and its answer is wrong.
         silent = np.setdiff1d(np.flatnonzero(self.is_target), scored.source)
-        source, boxes = np.r_[scored.source, silent], np.vstack([scored.labelled, self.spans[silent]])
+        extents = np.where(np.isnan(self.spans[silent, :2]), [0, np.inf], self.spans[silent, :2])
+        empty, box = meeting_pairs(extents, scored.labelled)
+        silent = np.delete(silent, empty[self.labels[silent[empty]] == self.labels[scored.source[box]]])
         chances = np.vstack([model.probabilities(scored.labelled_scores), np.zeros((len(silent), len(model.classes)))])
-        guesses = _guesses(model, chances, model.class_thresholds(None))
-        also_right = np.isnan(self.spans[source, 0]) & np.isin(guesses["guess"], self.whole_labels)
-        label = np.where(also_right, guesses["guess"], self.rows["label"].to_numpy(str)[source])
-        return _table("syllables", self.place | guesses | _box_columns(boxes) | {"label": label})
+        boxes, label = np.vstack([scored.labelled, self.spans[silent]]), self.labels[np.r_[scored.source, silent]]
+        return self._guesses(model, chances, model.threshold) | _box_columns(boxes) | {"label": label}
 
-    def _detections(self, model: Model, scored: _Scored, noise: Noise | None) -> pd.DataFrame:
-        kept = slice(None if noise is None else 0)
-        guesses = _guesses(model, model.probabilities(scored.detected_scores[kept]), model.class_thresholds(None))
-        return _table("detections", self.place | guesses | _box_columns(scored.detected[kept]))
+    def _detections(self, model: Model, scored: _Scored) -> _Columns:
+        chances = model.probabilities(scored.detected_scores)
+        return self._guesses(model, chances, model.threshold) | _box_columns(scored.detected)
+
+    def _guesses(self, model: Model, chances: Floats, threshold: float) -> _Columns:
+        best, probability = np.where(chances.any(axis=1), chances.argmax(axis=1), -1), chances.max(axis=1)
+        return {
+            "file": np.full(len(best), self.file, object),
+            "unit": np.full(len(best), self.unit),
+            "guess": np.array([*model.classes, UNKNOWN], object)[best],
+            "probability": probability,
+            "named": (best >= 0) & (probability >= model.class_thresholds(None, default=threshold)[best]),
+        }
 
 
-def _guesses(model: Model, chances: Floats, limits: Floats) -> dict[str, np.ndarray]:
-    best, probability = np.where(chances.any(axis=1), chances.argmax(axis=1), -1), chances.max(axis=1)
-    named = (best >= 0) & (probability >= limits[best])
-    return {"guess": np.array([*model.classes, UNKNOWN])[best], "probability": probability, "named": named}
+def _recording_labels(rows: pd.DataFrame) -> list[str]:
+    """The right answers for the recording as a whole; none if timed labels give it several classes."""
+    whole, target = rows["start_s"].isna(), is_target(rows["label"])
+    if (whole & target).any():
+        return sorted(set(rows["label"][whole & target]))
+    if rows["label"][target].nunique() == 1:
+        return [rows["label"][target].iloc[0]]
+    return [rows["label"].iloc[0]] if whole.any() and is_negative(rows["label"]).all() else []
 
 
-def _box_columns(boxes: Boxes) -> dict[str, Floats]:
+def _box_columns(boxes: Boxes) -> _Columns:
     return dict(zip(BOX_COLUMNS, boxes.T, strict=True))
-
-
-def _table(name: str, columns: Mapping[str, object]) -> pd.DataFrame:
-    return pd.DataFrame({column: columns[column] for column in COLUMNS[name]})

@@ -21,8 +21,10 @@ def event_rows(judged: Judged, wanted: float) -> Iterator[Row]:
     for scope, label, true, found in _scopes(judged):
         named = found[found["named"]]
         hits = int(named["hit"].sum())
-        threshold = threshold_for_precision(found["probability"], found["hit"], wanted)
-        kept = math.nan if threshold is None else found["hit"][found["probability"] >= threshold].sum()
+        # Only thresholds of four places are tried, so that the one printed does what it says when it is typed in.
+        passes = np.floor(found["probability"] * 1e4) / 1e4
+        threshold = threshold_for_precision(passes, found["hit"], wanted)
+        kept = math.nan if threshold is None else found["hit"][passes >= threshold].sum()
         yield {
             "scope": scope,
             "label": label,
@@ -31,8 +33,7 @@ def event_rows(judged: Judged, wanted: float) -> Iterator[Row]:
             "hits": hits,
             **EventScores.from_counts(hits, true, len(named))._asdict(),
             "wanted_precision": wanted,
-            # Rounded down, so that typing it in keeps the detection that set it.
-            "threshold": math.nan if threshold is None else math.floor(threshold * 1e4) / 1e4,
+            "threshold": math.nan if threshold is None else threshold,
             "recall_at_threshold": ratio(kept, true),
         }
 

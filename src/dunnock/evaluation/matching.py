@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.evaluation.metrics import ratio
@@ -54,23 +52,39 @@ def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, prior
     """
     labels, events = meeting_pairs(true, found)
     close = time_iou(true[labels], found[events]) >= min_iou - 1e-9
-    candidates, rows = np.unique(events[close], return_inverse=True)
-    if not len(candidates):
-        return np.empty((0, 2), int)
-    # Each candidate may take a spare partner instead, at a cost that rises with its priority.
-    spare = np.arange(len(candidates))
-    rank = np.zeros(len(spare)) if priority is None else priority[candidates].argsort().argsort()
-    costs = csr_matrix(
-        (np.r_[np.ones(len(rows)), 2 + rank], (np.r_[rows, spare], np.r_[labels[close], len(true) + spare]))
-    )
-    rows, partners = min_weight_full_bipartite_matching(costs)
-    paired = partners < len(true)
-    return np.column_stack([partners[paired], candidates[rows[paired]]])
+    choices: dict[int, list[int]] = {}
+    for event, label in zip(events[close].tolist(), labels[close].tolist(), strict=True):
+        choices.setdefault(event, []).append(label)
+    # An event that has a partner may later be given another but never loses it, so the order is all priority needs.
+    # SciPy's weighted matching would also do, but takes quadratic time on a long recording.
+    holder: dict[int, int] = {}
+    settled: set[int] = set()
+    for event in sorted(choices, key=lambda event: event if priority is None else -priority[event]):
+        _make_room(event, choices, holder, settled)
+    return np.array(sorted(holder.items()), int).reshape(-1, 2)
 
 
 def event_f1(true: Floats, found: Floats, *, min_iou: float = MIN_IOU) -> EventScores:
     """For one recording. For several, add up the pairs of `match_events` and use `EventScores.from_counts`."""
     return EventScores.from_counts(len(match_events(true, found, min_iou=min_iou)), len(true), len(found))
+
+
+def _make_room(event: int, choices: dict[int, list[int]], holder: dict[int, int], settled: set[int]) -> None:
+    """Find the event a label, moving others along an augmenting path. Labels that lead nowhere never will."""
+    came_from: dict[int, tuple[int, int | None]] = {}
+    queue: list[tuple[int, int | None]] = [(event, None)]
+    for seeker, held in queue:
+        for label in choices[seeker]:
+            if label in settled or label in came_from:
+                continue
+            came_from[label] = seeker, held
+            if label not in holder:
+                free: int | None = label
+                while free is not None:
+                    holder[free], free = came_from[free]
+                return
+            queue.append((holder[label], label))
+    settled.update(came_from)
 
 
 def _iou(shared: Floats, first_size: Floats, second_size: Floats) -> Floats:

@@ -153,13 +153,13 @@ def _tabulate(trial: Trial, answers: Answers, judge: Judge, precision: float) ->
 
 
 def _worst_mistakes(answers: Answers, judged: Judged, classes: Sequence[str]) -> pd.DataFrame:
-    """The wrong guesses that the model was surest of, one for each kind of mistake in a recording."""
+    """The wrong guesses that the model was surest of, each name once for a recording."""
     syllables, found = answers.syllables, judged.detections
     misnamed = syllables[syllables["label"].isin(classes) & (syllables["label"] != syllables["guess"])]
     invented = found[found["named"] & (found["verdict"] == FALSE) & ~found["on_target"]].assign(label=REJECT_LABEL)
     wrong = pd.concat([misnamed.dropna(subset="start_s"), invented])
     wrong = wrong.sort_values("probability", ascending=False, kind="stable")
-    return wrong.drop_duplicates(["file", "label", "guess"]).head(MISTAKES)
+    return wrong.drop_duplicates(["file", "guess"]).head(MISTAKES)
 
 
 def _notes(

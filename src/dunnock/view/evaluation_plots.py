@@ -81,7 +81,8 @@ def _confusion(counts: pd.DataFrame, level: str) -> Figure:
         axes.set(xlabel="Named", ylabel="True")
         if named:
             size = 9 if len(counts) <= 30 else 7
-            axes.set_xticks(range(counts.shape[1]), map(_short, counts.columns), rotation=90, size=size)
+            turn = 90 if max(map(len, counts.columns)) > 3 else 0
+            axes.set_xticks(range(counts.shape[1]), map(_short, counts.columns), rotation=turn, size=size)
             axes.set_yticks(range(len(counts)), map(_short, counts.index), size=size)
             for row, column in np.argwhere(shares > 0):
                 colour = "white" if shares[row, column] > 0.55 else INK

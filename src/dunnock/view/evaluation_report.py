@@ -30,6 +30,7 @@ def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bo
         design=result.notes[0],
         notes=result.notes[1:],
         headlines=scores[scores["scope"] == POOLED].to_dict("records"),
+        end_to_end=plain(result.summary).dropna(subset="event_f1").to_dict("records"),
         sheets=list(sheets(result)),
         charts=[(plot.title, figure_uri(plot.drawn)) for plot in plots(result)],
         mistakes=mistakes,

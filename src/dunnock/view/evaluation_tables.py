@@ -13,6 +13,10 @@ from dunnock.view.evaluation_selection import component_trials, noise_trials, pl
 BLANK = "–"
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
 _ASKED = {"recording": "Recordings", "syllable": "Labelled syllables"}
+_COVERS = {
+    "recording": "Recordings with timed labels of several classes are left out.",
+    "syllable": "Boundaries are the labels' own, where they mark single syllables.",
+}
 _FALSE_ACCEPTANCE = 0.014  # The paper's operating point.
 _MEASURES = {
     "syllable_error_rate": ("Syllable error rate", ".2%"),
@@ -81,7 +85,7 @@ def _accuracy(level: str, scores: pd.DataFrame) -> Sheet:
         if scope != CLASS and not roomy:
             totals.append(["95% interval", "", *intervals])
     header = [text for recipe in recipes for text in (recipe, "95% interval")] if roomy else recipes
-    caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong."
+    caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong. {_COVERS[level]}"
     return Sheet(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
 
 
