@@ -18,7 +18,6 @@ from dunnock.survey.jobs import Facts, Job, Outcome, Part, failure, fingerprint
 
 # Part of the journal's format, since a resumed run continues from the parts that it finds.
 PART_CHUNKS = 5
-_PART_S = PART_CHUNKS * CHUNK_S
 # A smaller file is not worth opening a second time to ask for its length.
 _SPLIT_BYTES = 2 * 1024**2
 
@@ -46,7 +45,8 @@ class Analyser:
             return failure(job, f"cannot be opened: {error.strerror}")
         if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
             return failure(job, "it changed while it was being read")
-        return Outcome(facts, part, min(max(part.end_s - job.part * _PART_S, 0), np.inf if part.last else _PART_S))
+        reached_s = part.end_s if part.last else (job.part + 1) * PART_CHUNKS * CHUNK_S
+        return Outcome(facts, part, max(reached_s - job.part * PART_CHUNKS * CHUNK_S, 0))
 
     def _read(self, path: str, part: int, parts: int) -> Part:
         # The last part reads to the end, however wrong the header was about the length.
@@ -70,7 +70,7 @@ def _look_at(path: str, size: int) -> Facts:
 def _count_parts(path: str, size: int) -> int:
     try:
         with Recording(path) as recording:
-            wanted = ceil((recording.expected_s or 0) / _PART_S) if recording.seekable else 1
+            wanted = ceil((recording.expected_s or 0) / CHUNK_S / PART_CHUNKS) if recording.seekable else 1
     except AudioError:
         return 1
     # A damaged header can claim years.

@@ -17,10 +17,10 @@ from dunnock.survey.outputs import Outputs
 def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> None:
     """One file, with a row group for each batch and `file` relative to `home`."""
     with ExitStack() as stack:
-        writer = None
+        file, writer = stack.enter_context(path.open("wb")), None
         for batch in batches:
             rows = pa.Table.from_pandas(batch.assign(file=for_table(batch["file"], home)), preserve_index=False)
-            writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(path, rows.schema))
+            writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(file, rows.schema))
             writer.write_table(rows)
 
 

@@ -1,0 +1,70 @@
+import io
+import logging
+import sys
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, cast
+
+import typer
+
+from dunnock.cli import options
+from dunnock.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+
+def listen(
+    model: options.ModelFile,
+    rate: Annotated[int | None, typer.Option(help="The sample rate of bare PCM. A WAV header states its own.")] = None,
+    channels: Annotated[int, typer.Option(min=1, help="How many channels bare PCM has.")] = 1,
+    encoding: Annotated[str, typer.Option(help="Of bare PCM: s16le, s24le, s32le, f32le or u8.")] = "s16le",
+    channel: options.Channel = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The least probability that names a syllable. Default: the model's."),
+    ] = None,
+    keep_unknown: Annotated[
+        bool, typer.Option("--keep-unknown", help="Also list rejected sounds, as unknown.")
+    ] = False,
+    start: Annotated[
+        str | None, typer.Option(metavar="now|TIME", help="The clock time of the first sample, to fill in `time`.")
+    ] = None,
+) -> None:
+    """Name syllables live, in WAV or PCM from standard input. Prints CSV rows as they come.
+
+    \b
+    Examples:
+      arecord -f S16_LE -r 48000 -t raw | dunnock listen birds.dunnock --rate 48000 --start now
+      ffmpeg -loglevel error -i dawn.m4a -f wav - | dunnock listen birds.dunnock
+    """
+    if sys.stdin is None or sys.stdin.isatty():
+        raise UsageError("pipe sound into this command, from arecord or ffmpeg; for files, use `dunnock analyze`")
+    try:
+        started = None if start in (None, "now") else datetime.fromisoformat(start or "")
+    except ValueError:
+        raise UsageError(f"expected --start now, or a time like 2025-05-03T04:30:00+02:00; got {start!r}") from None
+    if start == "now":
+        # Before the slow imports, as the recorder is already running.
+        started = datetime.now().astimezone()
+    if sys.platform == "linux":
+        import fcntl
+
+        # Room for the seconds of live sound that come while the model loads, which the recorder would drop.
+        with suppress(OSError):
+            fcntl.fcntl(sys.stdin, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    from dunnock.labels.csv_out import write_csv
+    from dunnock.recognise.model import load_model
+    from dunnock.recognise.stream import STREAM_COLUMNS, Stream
+    from dunnock.survey.pipe import Pipe
+
+    loaded = load_model(model)
+    pipe = Pipe(cast(io.BufferedIOBase, sys.stdin.buffer), rate=rate, channels=channels, encoding=encoding)
+    stream = Stream(loaded, pipe.rate, threshold=threshold, keep_unknown=keep_unknown, channel=channel, start=started)
+    log.info("Listening at %d Hz; each syllable is named within %.1f s", pipe.rate, stream.delay_s)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
+    print(*STREAM_COLUMNS, sep=",")
+    with suppress(KeyboardInterrupt):
+        for found in stream.follow(pipe.blocks()):
+            write_csv(found, sys.stdout, header=False)

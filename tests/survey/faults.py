@@ -1,0 +1,63 @@
+"""Work for real worker processes that misbehaves as a file's name says. It finds nothing, so it starts at once."""
+
+import ctypes
+import os
+import resource
+import signal
+import time
+import zlib
+from pathlib import Path
+
+from dunnock.survey.jobs import Facts, Outcome, Part
+
+
+class FaultyWork:
+    def __init__(self, *_, **__):
+        pass
+
+    def prepare(self, alive):
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+        def work(job):
+            path = Path(job.path)
+            visits = path.with_suffix(".visits")
+            first_visit = not visits.exists()
+            with visits.open("a") as file:
+                print(os.getpid(), os.getppid(), file=file)
+            if path.stem == "crash" or (path.stem == "unlucky" and first_visit):
+                ctypes.string_at(0)
+            if path.stem == "hang":
+                time.sleep(600)
+            if path.stem == "deadlock":
+                ctypes.PyDLL(None).sleep(600)
+            if path.stem == "raise":
+                raise MemoryError("no room")
+            if path.stem == "assassin" or (path.stem == "accident" and first_visit):
+                os.kill(os.getppid(), signal.SIGKILL)
+                time.sleep(600)
+            if path.stem == "chatty":
+                print("a library's remark", flush=True)
+            for _ in range(4 if path.stem == "slow" else 0):
+                time.sleep(0.2)
+                alive()
+            return Outcome(Facts(), Part("ok", os.environ["OMP_NUM_THREADS"], 1.0, True, zlib.compress(b"")), 1.0)
+
+        return work
+
+
+def make_files(folder, *names):
+    folder.mkdir(exist_ok=True)
+    for name in names:
+        (folder / f"{name}.wav").write_bytes(b"x")
+    return folder
+
+
+def statuses(survey):
+    return {Path(row.file).stem: row.status for row in survey.files.itertuples()}
+
+
+def wait_until(condition, limit_s=60):
+    deadline = time.monotonic() + limit_s
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -1,0 +1,85 @@
+"""A real Dask scheduler and workers on loopback."""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from survey.faults import FaultyWork, make_files, statuses, wait_until
+
+from dunnock.errors import DunnockError
+from dunnock.survey import run
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler with no workers, which gives up on a task as soon as a worker dies with it."""
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        protocol="tcp://",
+        processes=False,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False, "allowed_failures": 0},
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def add_worker(cluster, tmp_path):
+    processes = []
+
+    def add(*options):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads", "1"]
+        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        command += ["--local-directory", tmp_path, *options]
+        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+        processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
+        return processes[-1]
+
+    yield add
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
+def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, model_file, audio, tmp_path, monkeypatch):
+    workers = [add_worker("--no-nanny") for _ in range(2)]
+    wait_until(lambda: len(cluster.scheduler.workers) == 2)
+    good = ["accident", *map(str, range(40))]
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "Analysis", FaultyWork)
+        folder = make_files(tmp_path / "faulty", "crash", "hang", *good)
+        survey = run.analyze(model_file, folder, tmp_path / "a", scheduler=cluster.scheduler_address, timeout_s=0.7)
+    assert statuses(survey) == {"crash": "failed", "hang": "failed"} | dict.fromkeys(good, "ok")
+    assert sorted(str(worker.poll()) for worker in workers) == ["-9", "None"]
+
+    run.analyze(model_file, audio, tmp_path / "there", scheduler=cluster.scheduler_address)
+    run.analyze(model_file, audio, tmp_path / "here", workers=1)
+    assert (tmp_path / "there/detections.csv").read_bytes() == (tmp_path / "here/detections.csv").read_bytes()
+    assert not [name for name in cluster.scheduler.worker_plugins if name.startswith("dunnock")]
+
+
+def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, model_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "Analysis", FaultyWork)
+    add_worker("--nanny")
+    folder = make_files(tmp_path / "faulty", "a", "assassin", "b", "c")
+    survey = run.analyze(model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
+    assert statuses(survey) == {"a": "ok", "assassin": "failed", "b": "ok", "c": "ok"}
+
+
+def test_losing_the_scheduler_is_a_clear_error(cluster, model_file, audio, tmp_path):
+    def close_when_busy():
+        wait_until(lambda: cluster.scheduler.tasks)
+        cluster.close()
+
+    closer = threading.Thread(target=close_when_busy)
+    closer.start()
+    with pytest.raises(DunnockError, match="the same command continues"):
+        run.analyze(model_file, audio, tmp_path / "out", scheduler=cluster.scheduler_address)
+    closer.join()
