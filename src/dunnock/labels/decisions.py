@@ -57,7 +57,8 @@ def add_decisions(folder: PathLike, decisions: pd.DataFrame) -> int:
     home = Path(folder).resolve()
     relative = {file: _relative(file, home) for file in decisions["file"].unique()}
     with _connect(folder) as store:
-        store.executescript(_SCHEMA)
+        if _is_blank(store):
+            store.executescript(_SCHEMA)
         with store:
             store.execute("BEGIN IMMEDIATE")
             action: int = store.execute("SELECT COALESCE(MAX(action), 0) + 1 FROM decisions").fetchone()[0]
@@ -136,7 +137,7 @@ def reviewed_examples(folder: PathLike, manifest: pd.DataFrame | None = None) ->
     corrected = manifest.reset_index(drop=True)
     for column in [*BOX_COLUMNS, "label"]:
         corrected.loc[matched >= 0, column] = decisions[column].to_numpy()[matched[matched >= 0]]
-    added = decisions.drop(index=matched[matched >= 0])[EVENT_COLUMNS]
+    added = decisions.drop(index=matched[matched >= 0].tolist())[EVENT_COLUMNS]
     of_recording = corrected.drop_duplicates("file").filter(["file", "group", "fold"])
     return pd.concat([corrected, added.merge(of_recording, on="file", how="left")], ignore_index=True)
 
@@ -145,7 +146,7 @@ def _read_history(folder: PathLike) -> pd.DataFrame:
     rows = []
     if has_decisions(folder):
         with _connect(folder) as store:
-            if store.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if not _is_blank(store):
                 rows = store.execute(f"SELECT {', '.join(_STORED)} FROM decisions ORDER BY rowid").fetchall()
     table = pd.DataFrame(rows, columns=_STORED).astype(dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float))
     paths = list(zip(table.pop("relative_file").tolist(), table["file"].tolist(), strict=True))
@@ -165,6 +166,10 @@ def _connect(folder: PathLike) -> Iterator[sqlite3.Connection]:
             yield store
     except sqlite3.Error as error:
         raise LabelError(f"{path}: cannot use the review decisions: {error}") from error
+
+
+def _is_blank(store: sqlite3.Connection) -> bool:
+    return store.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
 
 def _relative(file: str, folder: Path) -> str:

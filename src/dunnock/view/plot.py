@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def plot(
     with Recording(audio, rate=rate, channel=channel) as recording:
         highest_hz = 0.0 if events is None else 1.05 * events["high_hz"].fillna(0).to_numpy().max(initial=0)
         top_hz = min(top_hz or max(TOP_HZ, highest_hz), recording.rate / 2)
-        view = {"start_s": start_s, "end_s": end_s, "top_hz": top_hz, "tonal": tonal}
+        view: dict[str, Any] = {"start_s": start_s, "end_s": end_s, "top_hz": top_hz, "tonal": tonal}
         if model is not None:
             limits = model.class_thresholds(threshold)
             if note := model.check_rate(recording.rate)[1]:

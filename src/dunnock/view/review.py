@@ -70,7 +70,7 @@ class Review:
         self._boxes = table[BOX_COLUMNS].to_numpy(np.float64)
         self._scores = table["score"].to_numpy(np.float64)
         by_score = np.lexsort([self._scores, self._group])
-        self.members: list[Ints] = np.split(by_score, np.cumsum(np.bincount(self._group)))[:-1]
+        self.members: Sequence[Ints] = np.split(by_score, np.cumsum(np.bincount(self._group)))[:-1]
         self.ranks = np.empty(len(table), int)
         for rows in self.members:
             self.ranks[rows] = np.arange(len(rows))

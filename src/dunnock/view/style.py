@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
@@ -22,6 +23,16 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 INK, MUTED, RULE = "#1d2730", "#5b6873", "#d9dee2"
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
+# Matplotlib's own font lacks Chinese, Japanese, Korean, Thai and the Indian scripts.
+_WIDE_FONTS = {
+    "Arial Unicode MS",
+    "Leelawadee UI",
+    "Malgun Gothic",
+    "Microsoft YaHei",
+    "Nirmala UI",
+    "Noto Sans CJK JP",
+}
+
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
@@ -30,6 +41,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
+    "font.family": ["sans-serif", *sorted(_WIDE_FONTS.intersection(fontManager.get_font_names()))],
     "font.size": 10,
     "grid.color": RULE,
     "image.cmap": "cividis",
