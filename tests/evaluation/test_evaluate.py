@@ -16,7 +16,7 @@ from dunnock.detect.energy import EnergyDetector
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.recognise.noise import Noise
 from dunnock.recognise.recipes import get_recipe
-from dunnock.view.evaluation_plots import save_plots
+from dunnock.view.evaluation_plots import earlier_plots, save_plots
 from dunnock.view.evaluation_report import write_evaluation_report
 
 RATE = 22050
@@ -199,6 +199,8 @@ def test_labels_stay_text_on_screen(everything):
 def test_plots_and_report(everything, tmp_path):
     names = {path.stem for path in save_plots(everything, tmp_path)}
     assert {"confusion-nn-mfcc", "precision-recall", "noise-syllables", "components-syllables", "tonal-roc"} <= names
+    (tmp_path / "photo.png").touch()
+    assert {path.stem for path in earlier_plots(tmp_path)} == names
     write_evaluation_report(everything, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert page.count('class="chart"') == len(names)

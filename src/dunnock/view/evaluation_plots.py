@@ -48,6 +48,12 @@ def plots(result: Evaluation) -> Iterator[Plot]:
         yield Plot("tonal-share", "How much of each class is tonal", _share(result.tonal["tonal_share"]))
 
 
+def earlier_plots(folder: PathLike) -> list[Path]:
+    """The files that `save_plots` might replace."""
+    kinds = ("confusion-", "precision-", "noise-", "components-", "tonal-")
+    return sorted(path for path in Path(folder).glob("*.png") if path.name.startswith(kinds))
+
+
 def save_plots(result: Evaluation, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
     """One PNG for each figure."""
     files = {Path(folder) / (re.sub(r"[^\w-]+", "-", plot.name) + ".png"): plot for plot in plots(result)}

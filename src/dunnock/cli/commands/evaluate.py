@@ -130,7 +130,12 @@ def _check_outputs(output: Path | None, report: Path | None, plots: Path | None,
     given = [path.resolve() for path in (output, report, plots) if path]
     if len(set(given)) < len(given):
         raise UsageError("--output, --report and --plots need different names")
-    if plots and plots.exists() and not plots.is_dir():
-        raise UsageError(f"{plots} is a file; give --plots a folder")
-    for path in filter(None, [output, report, *(plots.glob("*.png") if plots else [])]):
+    files = [path for path in (output, report) if path]
+    if plots and plots.exists():
+        from dunnock.view.evaluation_plots import earlier_plots
+
+        if not plots.is_dir():
+            raise UsageError(f"{plots} is a file; give --plots a folder")
+        files += earlier_plots(plots)
+    for path in files:
         check_writable(path, overwrite=force)
