@@ -58,7 +58,7 @@ def test_the_search_scales_inside_each_fold():
     got = held_out_decisions(np.float32(values), signs, folds, np.array([1.0, 4.0]), np.array([1.0]), weighted=False)
     for held in (folds == fold for fold in range(5)):
         expected = libsvm(4, 1).fit(values[~held], signs[~held]).decision_function(values[held])
-        np.testing.assert_allclose(got[0, 1, held], expected, atol=0.15)
+        np.testing.assert_allclose(got[0, 1, held], expected, atol=0.04)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -12,8 +12,8 @@ from dunnock.classify.smo import padded, solve_path
 _TOLERANCE = 1e-3  # libsvm's
 _STEPS_PER_ROW = 2000
 # The search needs only the signs of held-out rows, which settle long before the last digits of the dual.
-_SEARCH_TOLERANCE = 0.05
-_SEARCH_STEPS_PER_ROW = 4
+_SEARCH_TOLERANCE = 0.01
+_SEARCH_STEPS_PER_ROW = 20
 _WHOLE_KERNEL_ROWS = 4000  # 64 MB; a larger pair goes to libsvm, which keeps only some rows of the kernel
 
 

@@ -21,7 +21,7 @@ def mfcc_names(order: int) -> list[str]:
 
 def mfcc_features(spectra: ShortSpectra, bank: Floats, rows: Ints, bounds: Ints, *, order: int, reach: int) -> Floats:
     """Shape (syllables, len(mfcc_names(order))): the mean and standard deviation of each trajectory."""
-    bands = (spectra.power @ bank[:, : len(spectra.hz)].T)[rows]
+    bands = spectra.power.take(rows, axis=0) @ bank[:, : len(spectra.hz)].T
     trajectories = [np.column_stack([relative_db(np.einsum("ij->i", bands), bounds), cepstra(bands, COEFFICIENTS)])]
     for _ in range(order):
         trajectories.append(deltas(trajectories[-1], bounds, reach))

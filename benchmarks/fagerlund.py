@@ -1,0 +1,117 @@
+"""Fagerlund's system on real recordings, and its agreement with librosa and libsvm."""
+
+from itertools import combinations
+
+import librosa
+import numpy as np
+import pandas as pd
+from common import DATA, Row, show
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import dunnock
+from dunnock.audio.chunks import read_clip
+from dunnock.classify.dag_svm import DagSvm
+from dunnock.describe.fagerlund import FagerlundFeatures
+
+OTHER_RECIPES = ["svm-descriptive", "svm-mfcc", "svm-mfcc-delta", "svm-mfcc-delta2", "nn-mfcc"]
+# The target, and what a plain librosa and scikit-learn sketch scored.
+SETS = {"bird0": (98, 97.5), "gy6or6": (99.5, 100), "puerto-rico": (19, 19), "germany": (22, 22)}
+
+
+def accuracy(name, **options):
+    """Finch syllables with their boundaries given, on the test part; wild recordings, by their `fold` column."""
+    finch = DATA / "finches" / name
+    data, test, level = (
+        (finch / "train.csv", finch / "test.csv", "syllable") if finch.is_dir() else (DATA / name, None, "recording")
+    )
+    scores = dunnock.evaluate(data, test=test, background=False, **options)
+    pooled = scores[(scores["level"] == level) & (scores["scope"] == "pooled")].iloc[0]
+    return f"{pooled['accuracy']:.1%} ({pooled['low']:.1%} to {pooled['high']:.1%}) of {pooled['count']} {level}s"
+
+
+def finch_syllables(part, bird="bird0"):
+    """Each recording of `train` or `test`, with its boxes and labels."""
+    folder = DATA / "finches" / bird
+    for file, rows in pd.read_csv(folder / f"{part}.csv").groupby("file"):
+        boxes = rows[["start_s", "end_s"]].assign(low_hz=np.nan, high_hz=np.nan).to_numpy()
+        yield read_clip(folder / file), boxes, rows["label"].to_numpy(str)
+
+
+def finch_features(part):
+    """Values, labels and recordings."""
+    described = [
+        (FagerlundFeatures().describe(clip, boxes).values, labels, np.full(len(labels), number))
+        for number, (clip, boxes, labels) in enumerate(finch_syllables(part))
+    ]
+    return [np.concatenate(column) for column in zip(*described, strict=True)]
+
+
+def librosa_mixture(samples, rate, start_s, end_s):
+    """The 97 features of one syllable, written plainly. Its crossings are not low-passed, so they are not compared."""
+    length, hop_s = round(256 / 44100 * rate), 128 / 44100
+    centres = np.rint(np.arange(np.ceil(start_s / hop_s - 1e-6), np.ceil(end_s / hop_s - 1e-6)) * hop_s * rate)
+    frames = samples[(centres.astype(int) + np.arange(length)[:, None] - length // 2).clip(0, len(samples) - 1)]
+    frames = frames - frames.mean(axis=0)
+    power = np.abs(np.fft.rfft(frames * librosa.filters.get_window("hann", length)[:, None], 512, axis=0)) ** 2
+    bands = librosa.feature.melspectrogram(S=power, sr=rate, n_mels=32, fmin=200, fmax=15000, htk=True, norm=None)
+    hz = librosa.fft_frequencies(sr=rate, n_fft=512)
+    hz, power = (values[(hz >= 200) & (hz <= 15000)] for values in (hz, power))
+    flux = np.abs(np.diff(power / power.sum(axis=0))).sum(axis=0)
+    descriptive = [
+        librosa.feature.spectral_centroid(S=power, freq=hz),
+        librosa.feature.spectral_bandwidth(S=power, freq=hz),
+        librosa.feature.spectral_rolloff(S=power, freq=hz, roll_percent=0.95),
+        np.r_[flux[0], flux],
+        10 * np.log10(librosa.feature.spectral_flatness(S=power / power.mean(axis=0), power=1, amin=1e-8)),
+        np.diff(frames < 0, axis=0).mean(axis=0) * rate,
+        librosa.power_to_db(power.sum(axis=0), ref=np.max),
+    ]
+    envelope = np.sqrt(power.sum(axis=0))
+    modulation = np.abs(np.fft.rfft(envelope - envelope.mean(), 512))
+    whole = [*hz[(power.sum(axis=1).cumsum() / power.sum()).searchsorted([0.05, 0.95])], end_s - start_s]
+    whole += [2 * modulation.max() / envelope.sum(), modulation.argmax() / 512 / hop_s]
+    # librosa's cosine transform is twice the paper's.
+    cepstra = librosa.feature.mfcc(S=np.log(np.maximum(bands, 1e-8 * bands.max(axis=0))), n_mfcc=13, norm=None) / 2
+    cepstra[0] = librosa.power_to_db(bands.sum(axis=0), ref=np.max)
+    deltas = librosa.feature.delta(cepstra, width=5, mode="nearest")
+    terms = np.vstack([cepstra, deltas, librosa.feature.delta(deltas, width=5, mode="nearest")])
+    pooled = [(values.mean(), values.var()) for values in descriptive]
+    return np.r_[np.ravel(pooled), whole, np.column_stack([terms.mean(axis=1), terms.std(axis=1)]).ravel()]
+
+
+def librosa_agreement():
+    description, ours, theirs = FagerlundFeatures(), [], []
+    for clip, boxes, _ in finch_syllables("train"):
+        boxes = boxes[(boxes[:, 0] > 0.003) & (boxes[:, 1] < clip.end_s - 0.003)]
+        ours += list(description.describe(clip, boxes).values)
+        theirs += [librosa_mixture(clip.samples, clip.rate, *box[:2]) for box in boxes]
+    apart = pd.DataFrame(np.abs(np.subtract(ours, theirs)) / np.std(theirs, axis=0), columns=description.names)
+    worst = apart.drop(columns=["mZCR", "vZCR"]).max()
+    return f"{worst.max():.1g} standard deviations ({worst.idxmax()}), on {len(ours)} syllables"
+
+
+def libsvm_agreement():
+    (values, labels, groups), tests = finch_features("train"), finch_features("test")[0]
+    model, apart = DagSvm().fit(values, labels, groups), []
+    for pair, (cost, width) in zip(combinations(range(len(model.classes_)), 2), model.settings_, strict=True):
+        own = np.isin(labels, model.classes_[list(pair)])
+        peer = make_pipeline(StandardScaler(), SVC(C=cost, gamma=1 / (2 * values.shape[1] * width**2), tol=1e-5))
+        expected = peer.fit(values[own], labels[own]).decision_function(tests)
+        apart.append(np.abs(model.scorer_.pair_decisions(tests, *pair) - expected).max())
+    return f"{max(apart):.1g}, on {len(apart)} pairs × {len(tests)} syllables"
+
+
+def rows():
+    for name, (target, sketch) in SETS.items():
+        yield Row(f"{name}, svm-mixture", accuracy(name, recipe="svm-mixture"), f"≥ {target}%", f"sketch: {sketch}%")
+        yield Row("  with feature weights", accuracy(name, recipe="svm-mixture", feature_weights=True))
+        for recipe in OTHER_RECIPES if (DATA / "finches" / name).is_dir() else []:
+            yield Row(f"  {recipe}", accuracy(name, recipe=recipe))
+    yield Row("Features, largest difference", librosa_agreement(), "agree", "librosa")
+    yield Row("Decision values, largest difference", libsvm_agreement(), "agree", "libsvm")
+
+
+if __name__ == "__main__":
+    show("Fagerlund's system", rows())
