@@ -15,7 +15,7 @@ from dunnock.cli.evaluation_screen import show_evaluation
 from dunnock.detect.energy import EnergyDetector
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.recognise.noise import Noise
-from dunnock.recognise.recipes import get_recipe
+from dunnock.recognise.recipes import DEFAULT_RECIPE, get_recipe
 from dunnock.view.evaluation_plots import earlier_plots, save_plots
 from dunnock.view.evaluation_report import write_evaluation_report
 
@@ -64,18 +64,20 @@ def everything(timed, tmp_path_factory):
     return evaluate_fully(timed, recipe=["gmm-mfcc", "nn-mfcc"], **options)
 
 
-@pytest.mark.parametrize("recipe", ["svm-mfcc", "gmm-tonal"])
+@pytest.mark.parametrize("recipe", [DEFAULT_RECIPE, "gmm-tonal"])
 def test_recordings_are_scored_as_train_and_identify_would(timed, recipe):
     data = whole_files(timed)
     result = evaluate_fully(data, recipe=recipe, background=False)
+    right = []
     for fold, held in data.groupby("fold"):
         model = dunnock.train(data[data["fold"] != fold], recipe=recipe)
         scored = result.recordings.set_index("file").loc[held["file"]]
         best = model.identify(held["file"], threshold=0)
         assert list(scored["guess"]) == list(best["label"])
+        right += list(best["label"].to_numpy() == held["label"].to_numpy())
         np.testing.assert_allclose(scored["probability"], best["probability"], rtol=1e-5)
         assert list(scored["named"]) == list(model.identify(held["file"])["label"] != "unknown")
-    assert pooled(result.scores, "recording")["accuracy"].item() == 1
+    assert pooled(result.scores, "recording")["accuracy"].item() == np.mean(right)
 
 
 def test_events_are_those_that_analyze_gives(timed):
@@ -114,6 +116,13 @@ def test_a_window_label_makes_no_false_alarm_of_its_syllables(timed):
     result = evaluate_fully(timed[timed["fold"] == 0], test=windows, recipe="gmm-mfcc", fully_annotated=True)
     assert result.events[["true", "found", "hits"]].iloc[-1].tolist() == [6, 6, 6]
     assert pooled(result.scores, "syllable")["count"].item() == 36
+
+
+def test_a_song_label_over_its_own_syllable_labels_adds_no_question(timed):
+    test = timed[timed["fold"] == 1]
+    songs = test.drop_duplicates("file").assign(start_s=0.0, end_s=2.0)
+    scores = dunnock.evaluate(timed[timed["fold"] == 0], test=pd.concat([test, songs]), **QUICK)
+    assert pooled(scores, "syllable")["count"].item() == 36
 
 
 def test_labels_with_no_link_to_the_sound_score_near_chance(timed):
@@ -194,6 +203,19 @@ def test_labels_stay_text_on_screen(everything):
     show_evaluation(everything, screen)
     assert "[red]<b>$x$" in screen.file.getvalue() and "\x1b" not in screen.file.getvalue()
     assert "gmm-mfcc ×2, mismatched" in screen.file.getvalue()
+
+
+def test_many_recipes_on_a_narrow_screen_lose_no_figure(everything):
+    def nine(table):
+        own = table[table["recipe"] == "nn-mfcc"]
+        return pd.concat([own.assign(recipe=f"recipe{n}", accuracy=n / 10) for n in range(9)], ignore_index=True)
+
+    screen = Console(file=io.StringIO(), width=60)
+    show_evaluation(replace(everything, scores=nine(everything.scores), summary=nine(everything.summary)), screen)
+    lines = [line.split()[2:] for line in screen.file.getvalue().splitlines() if line.startswith("Overall, pooled")]
+    shares = [f"{10 * n}.0" for n in range(9)]
+    assert [figure for line in lines for figure in line] == ["12", *shares, "72", *shares]
+    assert "…" not in screen.file.getvalue()
 
 
 def test_plots_and_report(everything, tmp_path):

@@ -1,10 +1,12 @@
 """An evaluation on a terminal."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -22,8 +24,9 @@ def show_evaluation(result: Evaluation, console: Console) -> None:
         console.print(_plain(sheet.title), style="bold")
         if sheet.caption:
             console.print(_plain(sheet.caption), style="dim")
-        console.print(_table(sheet))
-        console.print()
+        for table in _tables(sheet, console.width):
+            console.print(table)
+            console.print()
     for note in result.notes:
         console.print(_plain(note))
 
@@ -33,19 +36,32 @@ def _plain(text: str) -> Text:
     return Text("".join(letter if letter.isprintable() else " " for letter in text))
 
 
-def _table(sheet: Sheet) -> Table:
-    padding = (0, 1, 0, 0) if len(sheet.header) <= 8 else 0
-    table = Table(box=box.SIMPLE_HEAD if not sheet.totals else box.HORIZONTALS, show_edge=False, padding=padding)
-    for number, name in enumerate(sheet.header):
-        # A long recipe name breaks at its hyphens when there are several.
-        heading = Text(name if len(sheet.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name))
-        table.add_column(heading, justify="right" if number else "left", overflow="fold", no_wrap=number > 0)
-    for row in sheet.rows:
-        table.add_row(*map(_plain, row))
-    table.add_section()
-    for row in sheet.totals:
-        table.add_row(*map(_plain, row), style="bold")
-    return table
+def _tables(sheet: Sheet, screen_width: int) -> Iterator[Table]:
+    """As many tables, one below the other, as it takes to show every figure whole."""
+    # A long recipe name breaks at its hyphens when there are several.
+    header = [name if len(sheet.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name) for name in sheet.header]
+    widths = [_width(column) for column in zip(header, *sheet.rows, *sheet.totals, strict=True)]
+    first_width = min(widths[0], max(screen_width // 3, screen_width - sum(widths[1:])))
+    pages: list[list[int]] = [[]]
+    for column in range(1, len(header)):
+        if pages[-1] and first_width + sum(widths[shown] for shown in [*pages[-1], column]) > screen_width:
+            pages.append([])
+        pages[-1].append(column)
+    for columns in pages:
+        table = Table(box=box.HORIZONTALS if sheet.totals else box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+        table.add_column(Text(header[0]), overflow="fold")
+        for column in columns:
+            table.add_column(Text(header[column]), justify="right", no_wrap=True)
+        for rows, style in ((sheet.rows, ""), (sheet.totals, "bold")):
+            for row in rows:
+                table.add_row(*(_plain(row[column]) for column in [0, *columns]), style=style)
+            table.add_section()
+        yield table
+
+
+def _width(column: Iterable[str]) -> int:
+    """With the gap to the next column."""
+    return 2 + max(cell_len(line) for text in column for line in text.split("\n"))
 
 
 def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> Sheet | None:
@@ -53,7 +69,7 @@ def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> She
     title, values = f"Confusion of {level}s, {recipe}", counts.to_numpy()
     numbers = [str(number + 1) for number in range(counts.shape[1])]
     names = [f"{number:>2} {name}" for number, name in zip(numbers, counts.columns, strict=True)]
-    needed = max(map(len, names)) + sum(2 + len(str(max(most, len(names)))) for most in values.max(axis=0))
+    needed = _width(names) + sum(2 + len(str(max(most, len(names)))) for most in values.max(axis=0))
     if needed <= width:
         rows = [[name, *(str(count or "·") for count in row)] for name, row in zip(names, values, strict=False)]
         others = "".join(f" Column {name.strip()}." for name in names[len(rows) :])

@@ -12,6 +12,7 @@ from dunnock.view.evaluation_selection import component_trials, noise_trials, pl
 
 BLANK = "–"
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
+_INTERVAL_ENDS = {"low": "  95% from", "high": "  to"}
 _ASKED = {"recording": "Recordings", "syllable": "Labelled syllables"}
 _COVERS = {
     "recording": "Recordings with timed labels of several classes are left out.",
@@ -83,7 +84,7 @@ def _accuracy(level: str, scores: pd.DataFrame) -> Sheet:
         figures = [text for pair in zip(shares, intervals, strict=True) for text in pair] if roomy else shares
         (rows if scope == CLASS else totals).append([_OVERALL.get(str(scope), str(label)), count, *figures])
         if scope != CLASS and not roomy:
-            totals.append(["95% interval", "", *intervals])
+            totals += [[text, "", *map(_percent, found[end])] for end, text in _INTERVAL_ENDS.items()]
     header = [text for recipe in recipes for text in (recipe, "95% interval")] if roomy else recipes
     caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong. {_COVERS[level]}"
     return Sheet(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
