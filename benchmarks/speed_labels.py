@@ -1,5 +1,6 @@
 """Reading label tables beside pandas.read_csv, and decoding WAV beside libsndfile."""
 
+import csv
 import tempfile
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def label_files(folder):
     yield "Manifest", path, {}
     table.to_csv(path, index=False, sep=";", decimal=",", lineterminator="\r\n", encoding="utf-8-sig")
     yield "Manifest with semicolons, decimal commas, CRLF", path, {"sep": ";", "decimal": ","}
+    table.to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC)
+    yield "Manifest with all text quoted", path, {}
     write_labels(table, path, format="raven")
     yield "Raven table", path, {"sep": "\t"}
     path.write_text(path.read_text(encoding="utf-8").replace("\tPica pica", ""), encoding="utf-8")

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from audio_files import put_wav
 
-from dunnock.errors import LabelError
+from dunnock.audio.finder import find_audio
+from dunnock.errors import LabelError, UsageError
 from dunnock.labels.decisions import DECISION_COLUMNS, add_decisions
 from dunnock.labels.examples import gather_examples
 
@@ -85,6 +86,13 @@ def test_a_manifest_in_the_folder_wins(lay_out):
         ["07", 1, "", f"{folder}/labels.csv line 3"],
         [f"{folder}/x/b.wav", 2, "", f"{folder}/labels.csv line 4"],
     ]
+
+
+def test_a_name_that_is_not_text_is_named(lay_out):
+    folder = lay_out("wren/caf\udce9.wav")
+    for search in (gather_examples, find_audio):
+        with pytest.raises(UsageError, match=r"caf\\xe9.wav: not a UTF-8 name"):
+            search(folder)
 
 
 def test_missing_audio_names_the_line(lay_out):

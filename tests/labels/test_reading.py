@@ -141,7 +141,7 @@ def test_two_absent_recordings_of_one_name_stay_apart(read, tmp_path):
 
 def test_birdnet_without_its_nocall_rows(read):
     columns = ["file", "start_s", "label", "probability"]
-    table = "Begin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tConfidence\n0\t3\tnocall\tnocall\t1\n3\t6\tWren\tw\t.5\n"
+    table = "Begin Time (s)\tEnd Time (s)\tCommon Name\tConfidence\n0\t3\tnocall\t1\n3\t6\tWren\t.5\n"
     assert read(table, "a.BirdNET.selection.table.txt", columns) == [("a.wav", 3, "Wren", 0.5)]
     csv = "Start (s),End (s),Scientific name,Common name,Confidence,File\n0,3,Pica pica,Magpie,0.9,C:/x\\b.WAV\n"
     assert read(csv + "3,6,nocall,nocall,1,C:/x\\b.WAV\n", "r.csv", columns) == [("b.WAV", 0, "Pica pica_Magpie", 0.9)]

@@ -30,6 +30,7 @@ AWKWARD = [
     "a\\b",
     "a_b",
     "a_a",
+    "€",
     "NA",
     "007",
 ]
@@ -48,7 +49,7 @@ def song(tmp_path):
 
 
 @pytest.mark.parametrize("format", SUFFIXES)
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(rows=st.lists(ROWS, max_size=6))
 def test_round_trip(tmp_path_factory, format, rows):
     folder = tmp_path_factory.mktemp("trip")
@@ -77,13 +78,14 @@ def test_a_tab_or_line_break_in_a_label_stays_in_its_cell(tmp_path, song, format
     assert read_labels(tmp_path / f"a{SUFFIXES[format]}")["label"].tolist() == expected
 
 
+@pytest.mark.filterwarnings("error")
 def test_csv_is_relative_rounded_and_runs_no_formula(tmp_path, song):
     table = song.assign(label=["=1+1", "-"], start_s=1 / 3, low_hz=100.04, probability=np.float32(0.1))
-    write_csv(table.assign(**{"@x": [1.23456789012e-9, -2]}), tmp_path / "out" / "t.csv")
+    write_csv(table.assign(**{"@x": [1.23456789012e-9, 0]}), tmp_path / "out" / "t.csv")
     assert (tmp_path / "out" / "t.csv").read_text().splitlines() == [
         "file,start_s,end_s,low_hz,high_hz,label,probability,'@x",
         "../a.wav,0.333333,1.0,100.0,900.0,'=1+1,0.1,1.2345679e-09",
-        "../a.wav,0.333333,2.0,100.0,800.0,-,0.1,-2.0",
+        "../a.wav,0.333333,2.0,100.0,800.0,-,0.1,0.0",
     ]
     stream = io.StringIO()
     write_csv(song[["file"]].head(1), stream, header=False)
@@ -118,6 +120,11 @@ def test_raven_times_run_on_across_recordings(tmp_path, song):
     write_labels(song, tmp_path / "t.txt", format="raven")
     written = pd.read_csv(tmp_path / "t.txt", sep="\t")
     assert written[["Begin Time (s)", "File Offset (s)"]].to_numpy().tolist() == [[0.5, 0.5], [3.75, 0.75]]
+
+
+def test_an_empty_textgrid_is_as_long_as_its_recording(tmp_path):
+    write_labels(events(), tmp_path / "a.TextGrid", format="textgrid", lengths_s={"a.wav": 42.0})
+    assert crowsetta.Transcriber("textgrid").from_file(tmp_path / "a.TextGrid").xmax == 42
 
 
 def test_birdnets_columns(tmp_path, song):

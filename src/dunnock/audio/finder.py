@@ -38,6 +38,17 @@ def _raise(error: OSError) -> None:
     raise UsageError(f"{error.filename}: cannot list this folder: {error.strerror}")
 
 
+def check_name(path: str) -> str:
+    """No table can hold a name whose bytes are not text, as files copied from old systems may have."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        raise UsageError(
+            f"{os.fsencode(path).decode(errors='backslashreplace')}: not a UTF-8 name; rename it"
+        ) from None
+    return path
+
+
 def find_audio(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files named and the recordings below the folders named, each once, sorted."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
@@ -46,7 +57,7 @@ def find_audio(paths: PathLike | Iterable[PathLike]) -> list[Path]:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         for file in filter(is_audio, walk(path)) if path.is_dir() else [path]:
-            found.setdefault(os.path.realpath(file), file)
+            found.setdefault(check_name(os.path.realpath(file)), file)
     if not found:
         raise UsageError(f"no audio files in {', '.join(map(str, given)) or 'an empty list'}")
     return sorted(found.values())

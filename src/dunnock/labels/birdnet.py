@@ -11,6 +11,7 @@ from dunnock.labels.numbers import parse_numbers
 from dunnock.labels.paths import for_table, map_distinct
 from dunnock.labels.tables import rename_known
 
+NUMERIC = ["start_s", "end_s", "confidence"]
 _NAMES = ["scientific_name", "common_name"]
 
 

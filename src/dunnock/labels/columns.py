@@ -47,15 +47,20 @@ def as_text(cells: pd.Series) -> "pd.Series[str]":
     return cells.astype(TEXT).fillna("").str.strip()
 
 
+def _tidy(labels: pd.Series) -> "pd.Series[str]":
+    # macOS spells accents in folder names with separate marks, which would make two classes of one.
+    return as_text(labels).str.normalize("NFC").replace("", UNKNOWN)
+
+
 def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
     """EVENT_COLUMNS first, empty labels as unknown. An error names `place` and the row's index."""
     table = table.assign(**{name: np.nan for name in BOX_COLUMNS if name not in table})
-    boxes = table[BOX_COLUMNS].to_numpy(float)
-    start, end, low, high = boxes.T
+    table = table.astype(dict.fromkeys(BOX_COLUMNS, float))
+    start, end, low, high = (table[name].to_numpy() for name in BOX_COLUMNS)
     for wrong, why in (
         ((table["file"] == "").to_numpy(), "it names no file"),
         (np.isnan(start) != np.isnan(end), "give both a start and an end, or neither to label the whole file"),
-        (np.abs(boxes).max(axis=1, initial=0, where=~np.isnan(boxes)) > 1e9, "a time or frequency is absurdly large"),
+        ((end > 1e9) | (low > 1e9) | (high > 1e9), "a time or frequency is absurdly large"),
         (start < 0, "it starts at {0:g} s, before the recording"),
         (end < start, "it ends at {1:g} s, before its start at {0:g} s"),
         ((low < 0) | (high < 0), "a frequency is negative"),
@@ -63,10 +68,11 @@ def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
     ):
         if wrong.any():
             row = int(wrong.argmax())
-            raise LabelError(f"{place} {table.index[row]}: {why.format(*boxes[row])}")
-    # macOS spells accents in folder names with separate marks, which would make two classes of one.
-    codes, labels = pd.factorize(as_text(table["label"]))
-    tidy = pd.Series(labels, dtype=TEXT).str.normalize("NFC").replace("", UNKNOWN)
-    table = table.assign(label=tidy.take(codes).array, file=table["file"].astype(TEXT))
-    table = table.astype(dict.fromkeys(BOX_COLUMNS, float))
+            raise LabelError(f"{place} {table.index[row]}: {why.format(*table[BOX_COLUMNS].iloc[row])}")
+    labels = table["label"].astype(TEXT)
+    written = pd.Series(labels.unique())
+    if not _tidy(written).equals(written):
+        codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+        labels = _tidy(pd.Series(distinct)).take(codes).set_axis(table.index)
+    table = table.assign(label=labels, file=table["file"].astype(TEXT))
     return table[[*EVENT_COLUMNS, *(name for name in table.columns if name not in EVENT_COLUMNS)]]

@@ -59,6 +59,6 @@ def rounded(column: pd.Series, name: str) -> "pd.Series[float]":
     if name in ("probability", "Confidence"):
         return values.round(4)
     digits = 6 if column.dtype == np.float32 else _SIGNIFICANT
-    size = np.log10(np.abs(values.to_numpy()), out=np.zeros(len(values)), where=np.isfinite(values) & (values != 0))
+    size = np.log10(values.abs().where(lambda size: (size > 0) & (size < np.inf), 1).to_numpy())
     scale = 10.0 ** np.clip(digits - 1 - np.floor(size), 0, 22)
     return (values * scale).round() / scale

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from dunnock.audio.finder import is_audio, walk
+from dunnock.audio.finder import check_name, is_audio, walk
 from dunnock.errors import LabelError
 from dunnock.labels.columns import checked_events
 from dunnock.labels.decisions import has_decisions, reviewed_examples
 from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
 from dunnock.labels.paths import AudioIndex, map_distinct
-from dunnock.labels.reading import NotLabels, read_label_file
+from dunnock.labels.reading import read_label_file
+from dunnock.labels.text import NotLabels
 
 log = logging.getLogger(__name__)
 
-_MANIFEST, _DETECTIONS = "labels.csv", "detections.csv"
-_ANNOTATION_ENDINGS = (".txt", ".tsv", ".csv", ".textgrid", ".not.mat")
+MANIFEST, _DETECTIONS = "labels.csv", "detections.csv"
+ANNOTATION_ENDINGS = (".txt", ".tsv", ".csv", ".textgrid", ".not.mat")
 
 
 def file_examples(path: Path, label_column: str | None, audio: AudioIndex, *, manifests: bool = True) -> pd.DataFrame:
@@ -45,7 +46,7 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
 
 
 def folder_examples(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
-    if (folder / _MANIFEST).is_file() or has_decisions(folder):
+    if (folder / MANIFEST).is_file() or has_decisions(folder):
         yield _described(folder, label_column)
     elif _is_survey(folder):
         raise LabelError(
@@ -62,7 +63,7 @@ def _is_survey(folder: Path) -> bool:
 
 def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
     """The folder's manifest, the decisions of its review, or the one as corrected by the other."""
-    manifest = folder / _MANIFEST
+    manifest = folder / MANIFEST
     table = file_examples(manifest, label_column, AudioIndex(folder)) if manifest.is_file() else None
     if table is not None:
         if not has_decisions(folder):
@@ -74,11 +75,13 @@ def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
 
 
 def _searched(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
-    files = list(walk(folder))
+    files = [file for file in walk(folder) if is_audio(file) or file.name.lower().endswith(ANNOTATION_ENDINGS)]
+    for file in files:
+        check_name(str(file.absolute()))
     surveys = {file.parent for file in files if file.name == _DETECTIONS and _is_survey(file.parent)}
     _report_skipped("survey folders, which are used only when named", sorted(surveys))
     files = [file for file in files if surveys.isdisjoint(file.parents)]
-    described = {file.parent for file in files if file.name == _MANIFEST}
+    described = {file.parent for file in files if file.name == MANIFEST}
     tables = [_described(each, label_column) for each in sorted(described)]
     files = [file for file in files if described.isdisjoint(file.parents)]
     annotations, orphans = _annotations(files, label_column, AudioIndex(folder, files))
@@ -98,7 +101,7 @@ def _searched(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
         tables.append(checked_events(whole, str(folder)).assign(origin=[str(file) for file in classes]))
     if not tables:
         raise LabelError(
-            f"{folder}: no labelled recordings; expected one folder of audio per class, a {_MANIFEST}, or annotation"
+            f"{folder}: no labelled recordings; expected one folder of audio per class, a {MANIFEST}, or annotation"
             " files beside the audio"
         )
     _report_skipped("recordings without labels", [file for file in bare if file not in classes])
@@ -111,7 +114,7 @@ def _annotations(
     """The rows of each annotation file, and the annotation files that have no recording. Notes and logs are skipped."""
     tables, others, orphans = [], [], []
     for file in files:
-        if not file.name.lower().endswith(_ANNOTATION_ENDINGS):
+        if not file.name.lower().endswith(ANNOTATION_ENDINGS):
             continue
         try:
             table = file_examples(file, label_column, audio, manifests=False)
@@ -122,7 +125,7 @@ def _annotations(
             tables.append(table)
         else:
             (orphans if file.stat().st_size else others).append(file)
-    _report_skipped(f"files that are not annotations (name a manifest, or call it {_MANIFEST})", others)
+    _report_skipped(f"files that are not annotations (name a manifest, or call it {MANIFEST})", others)
     _report_skipped("annotation files whose recordings were not found", orphans)
     return tables, orphans
 

@@ -11,7 +11,7 @@ from dunnock.labels.tables import rename_known
 
 log = logging.getLogger(__name__)
 
-_NUMERIC = ["offset", "duration", "fmin", "fmax"]
+NUMERIC = ["offset", "duration", "fmin", "fmax"]
 _AUTOMATIC = [("top1match",), ("auto_id",)]
 
 
@@ -21,8 +21,8 @@ def recognises(keys: set[str]) -> bool:
 
 def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: str) -> pd.DataFrame:
     """MANUAL ID if anyone filled some in, and the other rows are then unknown; else the program's own matches."""
-    table = rename_known(table, ["indir", "folder", "in_file", "manual_id", "auto_id", *_NUMERIC], path, {})
-    table = parse_numbers(table, _NUMERIC, path, delimiter=delimiter)
+    table = rename_known(table, ["indir", "folder", "in_file", "manual_id", "auto_id", *NUMERIC], path, {})
+    table = parse_numbers(table, NUMERIC, path, delimiter=delimiter)
     if label_column is None and "manual_id" in table and 0 < (table["manual_id"] == "").sum() < len(table):
         log.info("%s: rows without a MANUAL ID are unknown; --label-column TOP1MATCH takes the automatic ones", path)
     bats = "auto_id" in table

@@ -9,13 +9,14 @@ import pyarrow.parquet
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
+from dunnock.labels.cells import MAX_CELLS
 from dunnock.labels.columns import LABEL_KEYS, as_text, choose_labels
 from dunnock.labels.numbers import parse_numbers
 from dunnock.labels.paths import for_table, from_table, map_distinct
-from dunnock.labels.tables import MAX_CELLS, TEXT, rename_known
+from dunnock.labels.tables import TEXT, rename_known
 from dunnock.labels.text import check_size
 
-_NUMERIC = [*BOX_COLUMNS, "probability"]
+NUMERIC = [*BOX_COLUMNS, "probability"]
 # Without these, a table with columns `start` and `end` would silently label whole files.
 _SPELLINGS = {
     "file": "filename file_name filepath file_path path audio_file audio_path sound_file sound_files",
@@ -40,10 +41,10 @@ def events(table: pd.DataFrame, source: object, label_column: str | None, delimi
     """From a table of text or of typed columns, with `file` left as it is written."""
     timed = any(_ALIASES.get(str(name).lower(), str(name).lower()) == "start_s" for name in table.columns)
     aliases = {name: key for name, key in _ALIASES.items() if timed or not name.startswith("offset")}
-    table = rename_known(table, ["file", "label", "group", "fold", *_NUMERIC], source, aliases)
+    table = rename_known(table, ["file", "label", "group", "fold", *NUMERIC], source, aliases)
     if "file" not in table:
         raise LabelError(f"{source}: there is no column `file`; it has {', '.join(map(str, table.columns))}")
-    as_written = [name for name in _NUMERIC if name in table and not pd.api.types.is_numeric_dtype(table[name])]
+    as_written = [name for name in NUMERIC if name in table and table[name].dtype.kind not in "fiu"]
     table = table.assign(**{name: as_text(table[name]) for name in as_written})
     table = parse_numbers(table, as_written, source, delimiter=delimiter)
     if table["file"].dtype != TEXT:

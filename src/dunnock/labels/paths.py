@@ -32,9 +32,11 @@ def from_table(files: "pd.Series[str]", folder: Path) -> "pd.Series[str]":
             file = file.replace("\\", "/")
         return file and os.path.normpath(file if re.match(_ABSOLUTE, file) else base + file)
 
-    if os.name == "nt" or files.str.contains(r"\\|\./|^$").any():
+    codes, distinct = pd.factorize(files)
+    if os.name == "nt" or distinct.str.contains(r"\\|\./|^$").any():
         return map_distinct(files, tidy)
-    return files.where(files.str.match(f"(?:{_ABSOLUTE})"), base + files)
+    absolute = distinct.where(distinct.str.match(f"(?:{_ABSOLUTE})"), base + distinct)
+    return pd.Series(absolute.take(codes), index=files.index)
 
 
 def for_table(files: pd.Series, folder: Path | None) -> "pd.Series[str]":
@@ -101,31 +103,28 @@ class AudioIndex:
 
     def locate(self, written: "pd.Series[str]", label_file: Path) -> "pd.Series[str]":
         """Recordings for paths that may be another computer's. Two different paths never become one recording."""
-        paths = {text: PurePosixPath(text.replace("\\", "/")) for text in written.unique()}
-        found = {path: self._locate(path, label_file) for path in set(paths.values())}
-        claims = Counter(found.values())
         folder = label_file.parent.absolute()
+        codes, texts = pd.factorize(written)
+        paths = [text.replace("\\", "/") for text in texts.tolist()]
+        found = {path: self._locate(path, folder) if path else str(self.paired_with(label_file)) for path in set(paths)}
+        # A bare name beside the full path is one recording written in two ways.
+        claims = Counter(file for path, file in found.items() if "/" in path)
+        located = [
+            found[path] if claims[found[path]] < 2 else path if re.match(_ABSOLUTE, path) else f"{folder}/{path}"
+            for path in paths
+        ]
+        return pd.Series(located, dtype=TEXT).take(codes).set_axis(written.index)
 
-        def located(text: str) -> str:
-            path = paths[text]
-            if claims[found[path]] == 1 or not path.name:
-                return str(found[path])
-            return str(path if re.match(_ABSOLUTE, str(path)) else folder / path)
-
-        return map_distinct(written, located)
-
-    def _locate(self, path: PurePosixPath, label_file: Path) -> Path:
-        if not path.name:
-            return self.paired_with(label_file)
-        folder = label_file.parent.absolute()
+    def _locate(self, path: str, folder: Path) -> str:
         # A network path from someone else's table is not looked up: on Windows that would contact its server.
-        if not str(path).startswith("//") and os.path.isfile(folder / path):  # noqa: PTH113
-            return folder / path
-        found = self._below.get(_key(path.name)) or self._below.get(_key(path.stem), [])
-        ranks = [(_shared_folders(file, path), file.parent == folder) for file in found]
+        if not path.startswith("//") and os.path.isfile(here := os.path.join(folder, path)):  # noqa: PTH113, PTH118
+            return here
+        name = path.rpartition("/")[2]
+        found = self._below.get(_key(name)) or self._below.get(_key(name.rpartition(".")[0]), [])
+        ranks = [(_shared_folders(file, PurePosixPath(path)), file.parent == folder) for file in found]
         if ranks and ranks.count(max(ranks)) == 1:
-            return found[ranks.index(max(ranks))]
-        return folder / path.name
+            return str(found[ranks.index(max(ranks))])
+        return f"{folder}{os.sep}{name}"
 
 
 def _shared_folders(file: Path, written: PurePosixPath) -> int:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
 from dunnock.labels.decisions import has_decisions
-from dunnock.labels.folders import _ANNOTATION_ENDINGS, _MANIFEST
+from dunnock.labels.folders import ANNOTATION_ENDINGS, MANIFEST
 from dunnock.labels.paths import AudioIndex
 
 
@@ -20,7 +20,7 @@ def with_labels(paths: list[Path]) -> set[Path]:
     return (
         {path for path in recordings if path.absolute() in annotated}
         | {path for path in paths if path.is_dir() and _is_data(path)}
-        | {path for path in paths if path.is_file() and path.name.lower().endswith((*_ANNOTATION_ENDINGS, ".parquet"))}
+        | {path for path in paths if path.is_file() and path.name.lower().endswith((*ANNOTATION_ENDINGS, ".parquet"))}
     )
 
 
@@ -30,11 +30,11 @@ def _is_data(folder: Path) -> bool:
     return (
         (bool(homes) and folder not in homes)
         or has_decisions(folder)
-        or any(file.name == _MANIFEST for file in files)
+        or any(file.name == MANIFEST for file in files)
         or bool(_annotated(files, AudioIndex(folder, files)))
     )
 
 
 def _annotated(files: list[Path], audio: AudioIndex) -> set[Path]:
-    paired = {audio.paired_with(file) for file in files if file.name.lower().endswith(_ANNOTATION_ENDINGS)}
+    paired = {audio.paired_with(file) for file in files if file.name.lower().endswith(ANNOTATION_ENDINGS)}
     return set(filter(Path.is_file, paired))

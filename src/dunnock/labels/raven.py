@@ -17,6 +17,7 @@ from dunnock.labels.tables import column_key, rename_known
 from dunnock.labels.text import one_line
 
 _BOX = {"begin_time_s": "start_s", "end_time_s": "end_s", "low_freq_hz": "low_hz", "high_freq_hz": "high_hz"}
+NUMERIC = [*_BOX, "file_offset_s"]
 _LAYOUT = ["selection", "view", "channel", "begin_file", "begin_path", "file_offset_s"]
 _ALIASES = {"low_frequency_hz": "low_freq_hz", "high_frequency_hz": "high_freq_hz"}
 
@@ -28,12 +29,12 @@ def recognises(keys: set[str]) -> bool:
 def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: str) -> pd.DataFrame:
     """`file` is as the table gives it, or "" where only the table's own name tells."""
     table = rename_known(table, [*_BOX, *_LAYOUT, "file", "group", "fold"], path, _ALIASES)
-    table = parse_numbers(table, [*_BOX, "file_offset_s"], path, delimiter=delimiter)
+    table = parse_numbers(table, NUMERIC, path, delimiter=delimiter)
     table = table.drop(columns=list(_BOX.values()), errors="ignore").rename(columns=_BOX)
     file = table.get("file", "")
     for name in ("begin_file", "begin_path"):
         if name in table:
-            file = table[name].where(table[name] != "", file)
+            file = table[name].where(table[name] != "", file) if (table[name] == "").any() else table[name]
     table = _one_row_each(table.assign(file=file))
     if "file_offset_s" in table:
         # The offset has fewer decimals than the begin time, which is the better figure in the first recording.
@@ -49,7 +50,7 @@ def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter:
 
 def _one_row_each(table: pd.DataFrame) -> pd.DataFrame:
     """Raven lists a selection once for each view of it."""
-    if "view" not in table or table["view"].nunique() < 2:
+    if "view" not in table or table.empty or (table["view"] == table["view"].iloc[0]).all():
         return table
     waveform = table["view"].str.lower().str.startswith("waveform").to_numpy()
     same = [name for name in ("selection", "file", "start_s", "end_s") if name in table]

@@ -5,19 +5,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels import audacity, birdnet, kaleidoscope, manifest, notmat, raven, textgrid
-from dunnock.labels.columns import as_text, checked_events
+from dunnock.labels.columns import checked_events
 from dunnock.labels.paths import AudioIndex, from_table
-from dunnock.labels.tables import find_header, parse_table
-from dunnock.labels.text import read_text
+from dunnock.labels.tables import find_header, parse_table, possible_headers
+from dunnock.labels.text import NotLabels, opening, read_utf8, with_line_feeds
 
 _ANNOTATION_TABLES = (raven, kaleidoscope, birdnet)
-
-
-class NotLabels(LabelError):
-    """A file that is in no label format at all, as opposed to a damaged one."""
 
 
 class LabelFile(NamedTuple):
@@ -41,27 +36,29 @@ def read_label_file(path: Path, label_column: str | None, audio: AudioIndex, *, 
     elif path.suffix.lower() == ".parquet":
         table, unit, is_manifest = manifest.read_parquet(path, label_column), "row", True
     else:
-        table, is_manifest = _from_text(read_text(path), path, label_column, manifests)
+        table, is_manifest = _from_text(read_utf8(path), path, label_column, manifests)
     if not is_manifest:
-        table = table.assign(file=audio.locate(as_text(table["file"]), path))
+        table = table.assign(file=audio.locate(table["file"], path))
     return LabelFile(checked_events(table, f"{path} {unit}"), f"{path} {unit}", is_manifest)
 
 
-def _from_text(text: str, path: Path, label_column: str | None, manifests: bool) -> tuple[pd.DataFrame, bool]:
-    if textgrid.recognises(text):
-        return textgrid.events(text, path, label_column), False
-    if audacity.recognises(text) and (path.suffix.lower() != ".csv" or text.strip()):
-        return audacity.events(text, path), False
+def _from_text(utf8: bytes, path: Path, label_column: str | None, manifests: bool) -> tuple[pd.DataFrame, bool]:
+    if textgrid.recognises(opening(utf8)):
+        return textgrid.events(with_line_feeds(utf8).decode(), path, label_column), False
+    if audacity.recognises(opening(utf8)) and (path.suffix.lower() != ".csv" or utf8.strip()):
+        return audacity.events(with_line_feeds(utf8).decode(), path), False
+    headers = possible_headers(utf8)
     for format_ in _ANNOTATION_TABLES:
-        if header := find_header(text, format_.recognises):
-            return format_.events(parse_table(text, header, path), path, label_column, header.delimiter), False
-    header = find_header(text, manifest.is_labelled) or find_header(text, manifest.recognises)
+        if header := find_header(headers, format_.recognises):
+            table = parse_table(utf8, header, path, format_.NUMERIC)
+            return format_.events(table, path, label_column, header.delimiter), False
+    header = find_header(headers, manifest.is_labelled) or find_header(headers, manifest.recognises)
     if header is None:
         raise NotLabels(
             f"{path}: not a Raven, Audacity, TextGrid, BirdNET or Kaleidoscope file, nor a manifest with the columns"
-            f" file and label; it starts {text[:60]!r}"
+            f" file and label; it starts {opening(utf8, 60)!r}"
         )
     if not manifests:
         raise NotLabels(f"{path}: a manifest, which is read only when it is named")
-    table = manifest.events(parse_table(text, header, path), path, label_column, header.delimiter)
+    table = manifest.events(parse_table(utf8, header, path, manifest.NUMERIC), path, label_column, header.delimiter)
     return table.assign(file=from_table(table["file"], path.parent)), True

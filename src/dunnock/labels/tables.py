@@ -1,42 +1,28 @@
 """Tables as spreadsheets and people save them: any usual delimiter, title rows, empty rows, short rows."""
 
 import csv
-import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from itertools import zip_longest
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
+from dunnock.labels.cells import Header, split_cells
 from dunnock.labels.numbers import parse_numbers
-from dunnock.labels.text import read_text, unguard_formulas
+from dunnock.labels.text import opening, read_utf8, unguard_formulas
 
-MAX_COLUMNS = 5_000
-MAX_CELLS = 200_000_000
 _HEADER_LINES = 50
 TEXT = pd.StringDtype("pyarrow", np.nan)
 
 
-class Header(NamedTuple):
-    names: list[str]
-    delimiter: str
-    line: int
-    end: int
-
-    @property
-    def keys(self) -> set[str]:
-        return set(map(column_key, self.names))
-
-
+@lru_cache(4096)
 def column_key(name: object) -> str:
     """What a column's spellings share: `Begin Time (s)` is begin_time_s."""
     return re.sub(r"[\W_]+", "_", str(name).casefold()).strip("_")
@@ -56,97 +42,51 @@ def read_table(
     under the keys of `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
     """
     path, others = Path(path), aliases or {}
-    text = read_text(path)
-    header = find_header(text, lambda keys: set(required) <= keys | {others.get(key) for key in keys})
+    utf8 = read_utf8(path)
+    header = find_header(possible_headers(utf8), lambda keys: set(required) <= keys | set(map(others.get, keys)))
     if header is None:
-        raise LabelError(f"{path}: no row names the columns {', '.join(required)}; it starts {text[:80]!r}")
-    table = rename_known(parse_table(text, header, path), {*required, *numeric, *optional}, path, others)
+        raise LabelError(f"{path}: no row names the columns {', '.join(required)}; it starts {opening(utf8, 80)!r}")
+    table = rename_known(parse_table(utf8, header, path, numeric), {*required, *numeric, *optional}, path, others)
     return parse_numbers(table, numeric, path, delimiter=header.delimiter)
 
 
-def find_header(text: str, accept: Callable[[set[str]], bool]) -> Header | None:
-    """The first of the top lines whose column keys are accepted, with the delimiter that splits it most."""
-    end = 0
-    for number, line in enumerate(text[: 1 << 20].split("\n", _HEADER_LINES)[:_HEADER_LINES], 1):
-        end += len(line) + 1
-        headers = []
+def possible_headers(utf8: bytes) -> list[Header]:
+    """The top lines in order, each split by every delimiter, the one that gives most columns first."""
+    headers, end = [], 0
+    for number, line in enumerate(utf8[: 1 << 18].splitlines(keepends=True)[:_HEADER_LINES], 1):
+        end += len(line)
         for delimiter in ",\t;|":
             with suppress(csv.Error):
-                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                names = next(csv.reader([line.decode(errors="replace")], delimiter=delimiter, skipinitialspace=True))
                 headers.append(Header([name.strip() for name in names], delimiter, number, end))
-        accepted = [header for header in headers if any(header.names) and accept(header.keys)]
-        if accepted:
-            return max(accepted, key=lambda header: len(header.names))
-    return None
+    return sorted(headers, key=lambda header: (header.line, -len(header.names)))
 
 
-def parse_table(text: str, header: Header, path: Path) -> pd.DataFrame:
-    """The rows below a header as trimmed text, indexed by line, without empty rows and nameless empty columns."""
-    body = text[header.end :]
-    if len(header.names) > MAX_COLUMNS or len(header.names) * body.count("\n") > MAX_CELLS:
-        raise LabelError(f"{path}: past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; split it")
-    sound_quotes = '"' not in body or _quotes_are_sound(body, header.delimiter)
-    # Raven does not quote, so among tabs a stray quotation mark is part of the text.
-    quoted = sound_quotes or header.delimiter != "\t"
-    columns = _split_regular(body, header, quoted) if sound_quotes or not quoted else None
-    if columns is None:
-        rows = zip_longest(*_split_irregular(body, header, quoted, path), fillvalue="")
-        columns = [pa.array(cells, pa.large_string())[1:] for cells in rows]
-    cells = [pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT) for column in columns]
-    table = pd.concat(map(unguard_formulas, cells), axis=1)
+def find_header(headers: list[Header], accept: Callable[[set[str]], bool]) -> Header | None:
+    return next((each for each in headers if any(each.names) and accept(set(map(column_key, each.names)))), None)
+
+
+def parse_table(utf8: bytes, header: Header, path: Path, numeric: Collection[str]) -> pd.DataFrame:
+    """The rows below a header, indexed by line, without empty rows and nameless empty columns.
+
+    Cells are trimmed text, except that the `numeric` columns are floats already if all of them are plainly written.
+    """
+    columns = split_cells(utf8, header, path, [column_key(name) in numeric for name in header.names])
+    table = pd.concat(map(_as_series, columns), axis=1)
     table.index += header.line + 1
-    filled = (table != "").to_numpy()
+    filled = [(cells.notna() if cells.dtype.kind == "f" else cells != "").to_numpy() for _, cells in table.items()]
     names = unguard_formulas(pd.Series(header.names, dtype=TEXT))
     table.columns = pd.Index([name or f"column_{number}" for number, name in enumerate(names, 1)])
-    table = table.loc[:, (names != "").to_numpy() | filled.any(axis=0)]
-    return table if filled.any(axis=1).all() else table[filled.any(axis=1)]
+    if "" in header.names:
+        table = table.loc[:, [bool(name or cells.any()) for name, cells in zip(names, filled, strict=True)]]
+    rows = np.logical_or.reduce(filled)
+    return table if rows.all() else table[rows]
 
 
-def _quotes_are_sound(body: str, delimiter: str) -> bool:
-    """Arrow would let a quotation mark that is never closed swallow the rows after it."""
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {delimiter}\n][^{delimiter}\n]*)?)'
-    pattern = rf"\A(?:{cell}[{delimiter}\n])*{cell}\z"
-    return bool(pc.match_substring_regex(pa.scalar(body, pa.large_string()), pattern).as_py())
-
-
-def _split_regular(body: str, header: Header, quoted: bool) -> "list[pa.ChunkedArray] | None":
-    """Quick, for the usual table in which every row is as long as the header."""
-    names = [str(number) for number in range(len(header.names))]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.delimiter,
-                quote_char='"' if quoted else False,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return list(table.columns)
-
-
-def _split_irregular(body: str, header: Header, quoted: bool, path: Path) -> Iterator[tuple[str, ...]]:
-    """The header, then the rows."""
-    yield tuple(header.names)
-    width, line = len(header.names), header.line
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    rows = csv.reader(
-        io.StringIO(body), delimiter=header.delimiter, quoting=quoting, skipinitialspace=True, strict=True
-    )  # fmt: skip
-    try:
-        for line, row in enumerate(rows, header.line + 1):
-            if len(row) > width and "".join(row[width:]).strip():
-                raise LabelError(
-                    f"{path} line {line}: {len(row)} cells under {width} column names; put quotation marks around a"
-                    f" cell that holds {header.delimiter!r}"
-                )
-            yield tuple(row[:width])
-    except csv.Error as error:
-        raise LabelError(f"{path} line {line + 1}: a quotation mark is not closed at the end of its cell") from error
+def _as_series(column: "pa.ChunkedArray") -> pd.Series:
+    if column.type == pa.float64():
+        return pd.Series(column.to_numpy())
+    return unguard_formulas(pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT))
 
 
 def rename_known(
@@ -160,6 +100,6 @@ def rename_known(
     table = table.set_axis(names, axis=1)
     for name in names[names.duplicated()].unique():
         copies = table.loc[:, names == name]
-        if name in known and not copies.eq(copies.iloc[:, 0], axis=0).all(axis=None):
+        if name in known and not all(copy.equals(copies.iloc[:, 0]) for _, copy in copies.items()):
             raise LabelError(f"{source}: more than one column gives {name}; remove or rename all but one")
     return table.loc[:, ~names.duplicated()]

@@ -1,5 +1,6 @@
 """Text as label files hold it."""
 
+import codecs
 from pathlib import Path
 
 import charset_normalizer
@@ -13,6 +14,10 @@ _FORMULA = r"(?:[\t\r]|\s*[=@]|\s*[+-][\s\S])"
 _NUMBER = r"'*[+-]\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
 
 
+class NotLabels(LabelError):
+    """A file that is in no label format at all, as opposed to a damaged one."""
+
+
 def check_size(path: Path, limit: int = MAX_BYTES) -> None:
     if not path.is_file():
         raise LabelError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
@@ -20,8 +25,8 @@ def check_size(path: Path, limit: int = MAX_BYTES) -> None:
         raise LabelError(f"{path}: larger than the limit of {limit >> 20} MB for such a file; split it")
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows' Western code page, with every line ending as a line feed."""
+def read_utf8(path: Path) -> bytes:
+    """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 without a byte order mark."""
     check_size(path)
     try:
         raw = path.read_bytes()
@@ -30,10 +35,18 @@ def read_text(path: Path) -> str:
     matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     # Its own ranking is made for prose, and takes a lone € in UTF-8 for three Western letters.
     match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if match is None or "\0" in (text := str(match)):
-        raise LabelError(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if match is None or b"\0" in (utf8 := raw if match.encoding == "utf_8" else str(match).encode()):
+        raise NotLabels(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
+    return utf8.removeprefix(codecs.BOM_UTF8)
+
+
+def with_line_feeds(utf8: bytes) -> bytes:
+    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
+
+
+def opening(utf8: bytes, size: int = 1000) -> str:
+    """The start of a file, to tell its format or to quote."""
+    return with_line_feeds(utf8[:size]).decode(errors="replace")
 
 
 def guard_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -37,8 +37,13 @@ class _Extent(NamedTuple):
     nyquist_hz: float = 24_000.0
 
 
-def write_labels(table: pd.DataFrame, path: PathLike, *, format: str = "csv") -> None:
-    """Write atomically, replacing `path`. Audacity and TextGrid hold one recording; see `write_label_files`."""
+def write_labels(
+    table: pd.DataFrame, path: PathLike, *, format: str = "csv", lengths_s: Mapping[str, float] | None = None
+) -> None:
+    """Write atomically, replacing `path`. Audacity and TextGrid hold one recording; see `write_label_files`.
+
+    `lengths_s` gives the lengths of this table's recordings where they are known, which saves decoding them.
+    """
     _check_format(format)
     if format in ONE_RECORDING and (count := table["file"].nunique()) > 1:
         raise UsageError(f"{format} holds one recording, but these labels are of {count}; write them to a folder")
@@ -49,7 +54,7 @@ def write_labels(table: pd.DataFrame, path: PathLike, *, format: str = "csv") ->
         if format == "parquet":
             manifest.write_parquet(table, scratch)
         else:
-            _write_annotations(table, scratch, format)
+            _write_annotations(table, scratch, format, lengths_s or {})
 
 
 def write_label_files(
@@ -89,12 +94,12 @@ def _check_format(format: str) -> None:
         raise UsageError(f"unknown format {format!r}; choose from {', '.join(SUFFIXES)}")
 
 
-def _write_annotations(table: pd.DataFrame, scratch: Path, format: str) -> None:
+def _write_annotations(table: pd.DataFrame, scratch: Path, format: str, known_s: Mapping[str, float]) -> None:
     table = table.assign(**{name: np.nan for name in EVENT_COLUMNS if name not in table}).reset_index(drop=True)
     table = table.astype(dict.fromkeys(BOX_COLUMNS, float)).assign(label=as_text(table["label"]).replace("", UNKNOWN))
     whole = table["start_s"].isna()
     needed = table["file"] if format in ("raven", "textgrid") else table["file"][whole]
-    extents = {file: _extent(file) for file in needed.unique()}
+    extents = {file: _extent(file, known_s.get(file)) for file in needed.unique()}
     if whole.any():
         table.loc[whole, "start_s"] = 0.0
         table.loc[whole, "end_s"] = [extents[file].length_s for file in table["file"][whole]]
@@ -107,17 +112,18 @@ def _write_annotations(table: pd.DataFrame, scratch: Path, format: str) -> None:
     if format == "raven":
         raven.write(table, scratch, lengths_s, {file: extent.nyquist_hz for file, extent in extents.items()})
     elif format == "textgrid":
-        textgrid.write(table, scratch, max(lengths_s.values(), default=1.0))
+        textgrid.write(table, scratch, max((lengths_s or known_s).values(), default=1.0))
     elif format == "audacity":
         audacity.write(table, scratch)
     else:
         birdnet.write(table, scratch)
 
 
-def _extent(file: str) -> _Extent:
+def _extent(file: str, length_s: float | None) -> _Extent:
     with suppress(AudioError), Recording(file) as recording:
-        # Only the end is decoded where the format can seek.
-        for _ in recording.blocks(start=1 << 62):
-            pass
-        return _Extent(recording.end_s, recording.rate / 2)
-    return _Extent()
+        if length_s is None:
+            # Only the end is decoded where the format can seek.
+            for _ in recording.blocks(start=1 << 62):
+                pass
+        return _Extent(recording.end_s if length_s is None else length_s, recording.rate / 2)
+    return _Extent(np.nan if length_s is None else length_s)

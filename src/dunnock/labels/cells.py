@@ -1,0 +1,110 @@
+"""Splitting the rows below a header into columns: by Arrow, or by the csv module where the quoting is irregular."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dunnock.errors import LabelError
+from dunnock.labels.numbers import MISSING
+from dunnock.labels.text import with_line_feeds
+
+MAX_COLUMNS = 5_000
+MAX_CELLS = 200_000_000
+
+
+class Header(NamedTuple):
+    """The column names, the number of their line, and the byte at which the rows begin."""
+
+    names: list[str]
+    delimiter: str
+    line: int
+    end: int
+
+
+def split_cells(utf8: bytes, header: Header, path: Path, numeric: Sequence[bool]) -> "list[pa.ChunkedArray]":
+    """One column for each name, with a cell for every row, empty ones included."""
+    width, delimiter = len(header.names), header.delimiter
+    body: bytes | memoryview = memoryview(utf8)[header.end :]
+    if width > MAX_COLUMNS or width * _count_lines(utf8) > MAX_CELLS:
+        raise LabelError(f"{path}: past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; split it")
+    quoted, sound = utf8.find(b'"', header.end) >= 0, True
+    if quoted:
+        body = with_line_feeds(bytes(body))
+        sound = _quotes_are_sound(body, delimiter)
+        # Raven does not quote, so among tabs a stray quotation mark is part of the text.
+        quoted = sound or delimiter != "\t"
+    columns = _split_regular(body, delimiter, quoted, numeric) if sound or not quoted else None
+    if columns is None and not quoted:
+        columns = _split_regular(_padded(with_line_feeds(bytes(body)), delimiter, width), delimiter, False, numeric)
+    if columns is None:
+        rows = _split_irregular(with_line_feeds(bytes(body)).decode(), header, quoted, path)
+        columns = [pa.array(cells, pa.large_string())[1:] for cells in zip_longest(*rows, fillvalue="")]
+    return columns
+
+
+def _count_lines(utf8: bytes) -> int:
+    """In pieces that stay in the cache, which is several times as quick as `bytes.count`."""
+    pieces = np.array_split(np.frombuffer(utf8, np.uint8), len(utf8) // 200_000 + 1)
+    return max(sum(int(np.count_nonzero(piece == end)) for piece in pieces) for end in b"\r\n")
+
+
+def _quotes_are_sound(body: bytes, delimiter: str) -> bool:
+    """Arrow would let a quotation mark that is never closed swallow the rows after it."""
+    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {delimiter}\n][^{delimiter}\n]*)?)'
+    pattern = rf"\A(?:{cell}[{delimiter}\n])*{cell}\z"
+    return bool(pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py())
+
+
+def _split_regular(
+    body: bytes | memoryview, delimiter: str, quoted: bool, numeric: Sequence[bool]
+) -> "list[pa.ChunkedArray] | None":
+    """None unless every row is as long as the header. Numbers stay text unless they are all plain."""
+    names = [str(number) for number in range(len(numeric))]
+    as_text = dict.fromkeys(names, pa.large_string())
+    as_numbers = as_text | {name: pa.float64() for name, wanted in zip(names, numeric, strict=True) if wanted}
+    reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False)
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=delimiter, quote_char=quoted and '"', newlines_in_values=quoted, ignore_empty_lines=False
+    )
+    for types, mark in [(as_numbers, "."), *([(as_numbers, ",")] if delimiter == ";" else []), (as_text, ".")]:
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=types, decimal_point=mark, null_values=MISSING, check_utf8=False
+        )
+        with suppress(pa.ArrowInvalid):
+            return list(pyarrow.csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
+    return None
+
+
+def _padded(body: bytes, delimiter: str, width: int) -> bytes:
+    """Unquoted rows with the delimiters that short ones lack, as when Raven leaves out empty cells at the end."""
+    codes = np.frombuffer(body if body.endswith(b"\n") else body + b"\n", np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    counts = np.diff(np.searchsorted(np.flatnonzero(codes == ord(delimiter)), ends), prepend=0)
+    return np.insert(codes, np.repeat(ends, np.maximum(width - 1 - counts, 0)), ord(delimiter)).tobytes()
+
+
+def _split_irregular(body: str, header: Header, quoted: bool, path: Path) -> Iterator[tuple[str, ...]]:
+    """The header, then the rows."""
+    yield tuple(header.names)
+    width, line = len(header.names), header.line
+    options = {"quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, "skipinitialspace": True, "strict": True}
+    try:
+        for row in csv.reader(io.StringIO(body), delimiter=header.delimiter, **options):  # type: ignore[arg-type]
+            line += 1
+            if len(row) > width and "".join(row[width:]).strip():
+                raise LabelError(
+                    f"{path} line {line}: {len(row)} cells under {width} column names; put quotation marks around a"
+                    f" cell that holds {header.delimiter!r}"
+                )
+            yield tuple(row[:width])
+    except csv.Error as error:
+        raise LabelError(f"{path} line {line + 1}: a quotation mark is not closed at the end of its cell") from error
