@@ -105,6 +105,12 @@ def test_raven_is_read_by_column_name_with_short_rows_and_trailing_tabs(read):
     assert read(text) == [(1, 2, '"chip" call'), (3, 4, "unknown")]
 
 
+def test_an_annotation_without_times_does_not_label_its_whole_file(read):
+    for text in (RAVEN + "1\tSpectrogram 1\t\t\t0\t0\tx\n", KALEIDOSCOPE.format("x").replace("1.1", "")):
+        with pytest.raises(LabelError, match="line 2: expected a start and an end"):
+            read(text)
+
+
 def test_raven_views_are_one_event(read):
     rows = "1\tWaveform 1\t1\t2\t0\t0\t\n1\tSpectrogram 1\t1\t2\t5\t9\tx\n2\tSpectrogram 1\t1\t2\t10\t19\tx\n"
     assert read(RAVEN + rows, columns=["low_hz", "label"]) == [(5, "x"), (10, "x")]

@@ -39,7 +39,7 @@ class Decoder:
         self._tick_s = float(self._stream.time_base or 0)
         self.expected_s = (self._stream.duration or 0) * self._tick_s or (self._container.duration or 0) / 1e6 or None
         if self._container.container_options.get("ignore_length") == "1" and self._stream.bit_rate:
-            self.expected_s = self._container.size * 8 / self._stream.bit_rate
+            self.expected_s = path.stat().st_size * 8 / self._stream.bit_rate
         try:
             self._start(near)
         except BaseException:
@@ -81,7 +81,7 @@ class Decoder:
             for packet in self._container.demux(self._stream):
                 if stride and packet.size % stride:
                     # The recorder stopped within a sample, and FFmpeg would refuse the whole packet.
-                    whole = av.Packet(bytes(packet)[: packet.size - packet.size % stride])
+                    whole: av.Packet[Any] = av.Packet(bytes(packet)[: packet.size - packet.size % stride])
                     whole.pts, packet = packet.pts, whole
                 try:
                     yield from context.decode(packet)
@@ -137,9 +137,10 @@ class Decoder:
     def _as_array(self, frame: av.AudioFrame) -> NDArray[Any]:
         # AudioFrame.to_ndarray copies, and overruns its list of planes from eight channels up.
         dtype, count = format_dtypes.get(frame.format.name, "i8"), frame.samples
-        if frame.format.is_planar:
-            return np.stack([np.frombuffer(AudioPlane(frame, row), dtype, count) for row in range(self.channels)])
-        return np.frombuffer(AudioPlane(frame, 0), dtype, count * self.channels).reshape(count, self.channels).T
+        planes: list[Any] = [AudioPlane(frame, row) for row in range(self.channels if frame.format.is_planar else 1)]
+        if len(planes) > 1:
+            return np.stack([np.frombuffer(plane, dtype, count) for plane in planes])
+        return np.frombuffer(planes[0], dtype, count * self.channels).reshape(count, self.channels).T
 
     def _check_ending(self) -> None:
         end_s = self.position / self.rate

@@ -58,7 +58,8 @@ def _fetch_species(
     """Appends to `rows` as it goes, so that an interruption loses nothing."""
     here = [row for row in rows if Path(row["file"]).parent == folder / name]
     have = {row["xc_id"]: row.get("recordist", "") for row in here if Path(row["file"]).is_file()}
-    listed, problems = {row["xc_id"] for row in rows}, []
+    listed = {row["xc_id"] for row in rows}
+    problems: list[str] = []
     candidates = _candidates(service, name, filters, wanted) if len(have) < wanted else []
     queue = iter(spread((record for record in candidates if field(record, "id") not in have), have.values()))
     for _ in track(range(wanted - len(have)), name):

@@ -39,8 +39,6 @@ def events(text: str, path: Path) -> pd.DataFrame:
     table = table[~is_band].join(bands).fillna("")
     # Audacity never groups thousands, so a comma marks decimals.
     table = parse_numbers(table, ["start_s", "end_s", "low_hz", "high_hz"], path, delimiter=";")
-    if (untimed := table["start_s"].isna()).any():
-        raise LabelError(f"{path} line {table.index[untimed][0]}: expected a start and an end in seconds")
     # -1 stands for a bound that is not set.
     return table.assign(file="", **{name: table[name].mask(table[name] < 0) for name in ("low_hz", "high_hz")})
 

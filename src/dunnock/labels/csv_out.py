@@ -61,4 +61,4 @@ def rounded(column: pd.Series, name: str) -> "pd.Series[float]":
     digits = 6 if column.dtype == np.float32 else _SIGNIFICANT
     size = np.log10(values.abs().where(lambda size: (size > 0) & (size < np.inf), 1).to_numpy())
     scale = 10.0 ** np.clip(digits - 1 - np.floor(size), 0, 22)
-    return (values * scale).round() / scale
+    return pd.Series(np.round(values.to_numpy() * scale) / scale, index=values.index)

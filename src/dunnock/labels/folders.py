@@ -112,7 +112,9 @@ def _annotations(
     files: Sequence[Path], label_column: str | None, audio: AudioIndex
 ) -> tuple[list[pd.DataFrame], list[Path]]:
     """The rows of each annotation file, and the annotation files that have no recording. Notes and logs are skipped."""
-    tables, others, orphans = [], [], []
+    tables: list[pd.DataFrame] = []
+    others: list[Path] = []
+    orphans: list[Path] = []
     for file in files:
         if not file.name.lower().endswith(ANNOTATION_ENDINGS):
             continue

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from dunnock.errors import LabelError
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.numbers import parse_numbers
 from dunnock.labels.tables import rename_known
@@ -23,6 +24,8 @@ def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter:
     """MANUAL ID if anyone filled some in, and the other rows are then unknown; else the program's own matches."""
     table = rename_known(table, ["indir", "folder", "in_file", "manual_id", "auto_id", *NUMERIC], path, {})
     table = parse_numbers(table, NUMERIC, path, delimiter=delimiter)
+    if len(nameless := table.index[table["in_file"] == ""]):
+        raise LabelError(f"{path} line {nameless[0]}: IN FILE is empty")
     if label_column is None and "manual_id" in table and 0 < (table["manual_id"] == "").sum() < len(table):
         log.info("%s: rows without a MANUAL ID are unknown; --label-column TOP1MATCH takes the automatic ones", path)
     bats = "auto_id" in table

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels import audacity, birdnet, kaleidoscope, manifest, notmat, raven, textgrid
 from dunnock.labels.columns import checked_events
@@ -38,6 +39,9 @@ def read_label_file(path: Path, label_column: str | None, audio: AudioIndex, *, 
     else:
         table, is_manifest = _from_text(read_utf8(path), path, label_column, manifests)
     if not is_manifest:
+        # Only in a manifest does a row without times stand for its whole file.
+        if len(untimed := table.index[table.reindex(columns=["start_s", "end_s"]).isna().any(axis=1)]):
+            raise LabelError(f"{path} {unit} {untimed[0]}: expected a start and an end in seconds")
         table = table.assign(file=audio.locate(table["file"], path))
     return LabelFile(checked_events(table, f"{path} {unit}"), f"{path} {unit}", is_manifest)
 

@@ -66,7 +66,7 @@ def events(text: str, path: Path, tier: str | None) -> pd.DataFrame:
 
 
 def _read_tiers(values: _Values) -> dict[str, list[tuple[int, float, float, str]]]:
-    tiers = defaultdict(list)
+    tiers: dict[str, list[tuple[int, float, float, str]]] = defaultdict(list)
     _heading = values.text(), values.text(), values.number(), values.number()
     for _ in values.each():
         kind, name, _start, _end = values.text(), values.text(), values.number(), values.number()
