@@ -181,12 +181,22 @@ def test_kaleidoscope_prefers_manual_ids(read):
 
 
 @pytest.mark.parametrize("labels", ["", "a", "aA-"])
-def test_notmat(read, tmp_path, labels):
+@pytest.mark.parametrize("compress", [False, True])
+def test_notmat(read, tmp_path, labels, compress):
     onsets = 1000.0 * np.arange(len(labels))[:, None]
-    savemat(tmp_path / "b.1.cbin.not.mat", {"onsets": onsets, "offsets": onsets + 250, "labels": labels, "Fs": 32000})
+    stored = {"Fs": 32000, "notes": {"by": "x"}, "onsets": onsets, "offsets": onsets + 250, "labels": labels}
+    savemat(tmp_path / "b.1.cbin.not.mat", stored, do_compression=compress)
     assert read(None, "b.1.cbin.not.mat", ["file", "start_s", "end_s", "label"]) == [
         ("b.1.cbin", at, at + 0.25, label.replace("-", "unknown")) for at, label in enumerate(labels)
     ]
+
+
+def test_notmat_with_an_unknown_number_type(read, tmp_path):
+    path = tmp_path / "b.not.mat"
+    savemat(path, {"onsets": [1.0, 3], "offsets": [2.0, 4], "labels": "ab"})
+    path.write_bytes(path.read_bytes().replace(b"onsets\0\0\x09\0", b"onsets\0\0\xff\x7f"))
+    with pytest.raises(LabelError, match="not a MATLAB file"):
+        read(None, path.name)
 
 
 def test_an_oversized_table_is_refused_unread(tmp_path):

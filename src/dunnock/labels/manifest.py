@@ -14,7 +14,7 @@ from dunnock.labels.columns import LABEL_KEYS, as_text, choose_labels
 from dunnock.labels.numbers import parse_numbers
 from dunnock.labels.paths import for_table, from_table, map_distinct
 from dunnock.labels.tables import TEXT, rename_known
-from dunnock.labels.text import check_size
+from dunnock.labels.text import read_bytes
 
 NUMERIC = [*BOX_COLUMNS, "probability"]
 # Without these, a table with columns `start` and `end` would silently label whole files.
@@ -56,9 +56,8 @@ def events(table: pd.DataFrame, source: object, label_column: str | None, delimi
 
 
 def read_parquet(path: Path, label_column: str | None) -> pd.DataFrame:
-    check_size(path)
     try:
-        with path.open("rb") as file:
+        with pa.BufferReader(read_bytes(path)) as file:
             parquet = pyarrow.parquet.ParquetFile(file)
             if parquet.metadata.num_rows * parquet.metadata.num_columns > MAX_CELLS:
                 raise LabelError(f"{path}: past the limit of {MAX_CELLS:,} cells; split it")

@@ -18,20 +18,20 @@ class NotLabels(LabelError):
     """A file that is in no label format at all, as opposed to a damaged one."""
 
 
-def check_size(path: Path, limit: int = MAX_BYTES) -> None:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     if not path.is_file():
         raise LabelError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
     if path.stat().st_size > limit:
         raise LabelError(f"{path}: larger than the limit of {limit >> 20} MB for such a file; split it")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise LabelError(f"{path}: cannot be opened: {error.strerror}") from error
 
 
 def read_utf8(path: Path) -> bytes:
     """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 without a byte order mark."""
-    check_size(path)
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise LabelError(f"{path}: cannot be opened: {error.strerror}") from error
+    raw = read_bytes(path)
     matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     # Its own ranking is made for prose, and takes a lone € in UTF-8 for three Western letters.
     match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
