@@ -73,6 +73,12 @@ def test_a_steady_tone_survives_mixing(sign):
     np.testing.assert_array_equal(read_clip(np.c_[tone, sign * tone], rate=RATE).samples, tone)
 
 
+def test_steady_noise_is_added_as_it_is():
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 10 * RATE)).astype("f4")
+    noise[1] -= 0.3 * noise[0]
+    np.testing.assert_allclose(read_clip(noise, rate=RATE).samples, noise.mean(axis=0), atol=1e-6)
+
+
 def test_a_stream_may_reuse_its_buffer_and_send_integers():
     chunker, block = Chunker(RATE, margin_s=0), np.full(2, 16384, "i2")
     chunker.push(block)

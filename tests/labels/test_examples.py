@@ -93,6 +93,7 @@ def test_a_name_that_is_not_text_is_named(lay_out):
     for search in (gather_examples, find_audio):
         with pytest.raises(UsageError, match=r"caf\\xe9.wav: not a UTF-8 name"):
             search(folder)
+    assert find_audio(folder, any_name=True) == [folder / "wren/caf\udce9.wav"]
 
 
 def test_missing_audio_names_the_line(lay_out):

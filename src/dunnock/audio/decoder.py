@@ -19,7 +19,8 @@ from dunnock.errors import AudioError
 BLOCK = 1 << 16
 # Lossy codecs' time stamps and stated lengths are off by a frame or two even in sound files.
 _SLACK_S = 0.1
-_LONGEST_GAP_S = 60.0
+# Reading stops when this much is missing in all, since the time stamps themselves may be what is damaged.
+_MOST_LOST_S = 60.0
 
 
 class Decoder:
@@ -95,7 +96,7 @@ class Decoder:
         waiting = av.AudioFifo()
         ticks = self._tick_s * self.rate
         slack = 0 if self.exact else _SLACK_S * self.rate
-        shift = self._first_tick * ticks
+        shift, lost = self._first_tick * ticks, 0
         for frame in self._frames:
             if frame.sample_rate != self.rate or frame.layout.nb_channels != self.channels:
                 self._note(f"its sample rate or channels change at {self.position / self.rate:.1f} s")
@@ -105,7 +106,8 @@ class Decoder:
                 self._note(
                     f"it is damaged at {self.position / self.rate:.1f} s, where {gap / self.rate:.2f} s are lost"
                 )
-                if gap > _LONGEST_GAP_S * self.rate:
+                lost += gap
+                if lost > _MOST_LOST_S * self.rate:
                     break
                 yield from self._drain(waiting)
                 yield from self._silence(gap)

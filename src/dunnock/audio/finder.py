@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from dunnock.errors import UsageError
@@ -31,7 +32,8 @@ def walk(folder: Path) -> Iterator[Path]:
                     seen.add(real)
                     kept.append(name)
         folders[:] = kept
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        here = Path(parent)
+        yield from (here / name for name in sorted(names) if not name.startswith("."))
 
 
 def _raise(error: OSError) -> None:
@@ -49,15 +51,21 @@ def check_name(path: str) -> str:
     return path
 
 
-def find_audio(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The files named and the recordings below the folders named, each once, sorted."""
+def find_audio(paths: PathLike | Iterable[PathLike], *, any_name: bool = False) -> list[Path]:
+    """The files named and the recordings below the folders named, each once, sorted.
+
+    A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself.
+    """
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     found: dict[str, Path] = {}
+    real_folder = cache(os.path.realpath)
     for path in given:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
         for file in filter(is_audio, walk(path)) if path.is_dir() else [path]:
-            found.setdefault(check_name(os.path.realpath(file)), file)
+            parent, name = os.path.split(file)
+            real = os.path.realpath(file) if file.is_symlink() else f"{real_folder(parent)}{os.sep}{name}"
+            found.setdefault(real if any_name else check_name(real), file)
     if not found:
         raise UsageError(f"no audio files in {', '.join(map(str, given)) or 'an empty list'}")
-    return sorted(found.values())
+    return sorted(found.values(), key=lambda file: file.parts)

@@ -32,7 +32,10 @@ def _opposed(first: Floats, second: Floats, frame: int) -> bool:
     left, right = (np.diff(samples[: count * frame + 1]).reshape(count, frame) for samples in (first, second))
     power = np.vecdot(left, left).astype(float) + np.vecdot(right, right)
     cross = 2 * np.vecdot(left, right).astype(float)
-    return _prominence(power - cross) > _CLEARLY * _prominence(power + cross)
+    added, subtracted = power + cross, power - cross
+    # In steady noise both prominences are chance, so something must pass by, or adding must lose most of the sound.
+    at_stake = subtracted.max() > 2 * np.median(subtracted) or subtracted.sum() > 4 * added.sum()
+    return bool(at_stake and _prominence(subtracted) > _CLEARLY * _prominence(added))
 
 
 def _prominence(energies: Floats) -> float:
