@@ -36,7 +36,7 @@ def test_fits_as_well_as_scikit_learn():
 
 def test_a_small_constant_class_gets_one_component_with_the_floor_as_its_variance():
     values = np.vstack([np.random.default_rng(0).normal(size=(2000, 2)), np.full((5, 2), 3.0)])
-    classifier = GmmClassifier(outlier_share=0).fit(values, [0] * 2000 + [1] * 5)
+    classifier = GmmClassifier(variance_floor=1e-3, outlier_share=0).fit(values, [0] * 2000 + [1] * 5)
     assert list((classifier.scorer_.weights > 0).sum(axis=1)) == [32, 1]
     np.testing.assert_allclose(classifier.scorer_.variances[1, 0], 1e-3 * values.var(axis=0))
     assert list(classifier.predict([[3.0, 3.0], [0.0, 0.0]])) == [1, 0]

@@ -28,7 +28,7 @@ class GmmClassifier(ScoringClassifier):
         self,
         n_components: int = 32,
         *,
-        variance_floor: float = 1e-3,
+        variance_floor: float = 4e-3,
         outlier_share: float = 0.1,
         random_state: int | None = 0,
     ) -> None:

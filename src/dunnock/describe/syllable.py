@@ -60,8 +60,8 @@ class SyllableFeatures:
         rows = np.clip(numbers - levels.first, 0, len(levels.power) - 1)
         step = levels.step[rows[bounds[:-1]]]
         peak = levels.peak[step, None]
-        pictures, floor = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None], levels.floor[step] / peak
-        pictures = _without_noise(pictures, floor) ** np.float32(self.exponent)
+        heard, floor = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None], levels.floor[step] / peak
+        pictures = _without_noise(heard, floor) ** np.float32(self.exponent)
         shapes = pictures.reshape(len(boxes), self.slices * self.layout.bands)
         shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-12)
         log_duration = np.log(np.maximum(boxes[:, 1] - boxes[:, 0], self.layout.hop_s) / 0.1)
@@ -90,12 +90,12 @@ def _sliced(power: Floats, rows: Ints, bounds: Ints, slices: int) -> Floats:
         reach = max(1.0, count / slices)
         for part in range(slices):
             centre = (part + 0.5) * count / slices - 0.5
-            spectrum, total = pictures[box, part], 0.0
+            spectrum, total = pictures[box, part], np.float32(0)
             for frame in range(max(0, int(np.ceil(centre - reach))), min(count, int(centre + reach) + 1)):
                 weight = np.float32(max(0.0, 1 - abs(frame - centre) / reach))
                 heard = power[rows[bounds[box] + frame]]
                 for band in range(len(spectrum)):
                     spectrum[band] += weight * heard[band]
                 total += weight
-            spectrum /= np.float32(total)
+            spectrum /= total
     return pictures

@@ -5,13 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Features
 from dunnock.detect.sine_distance import PAPER_RATE, SHAPE_REACH
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.jit import jit
+
+# A faint sinusoid counts only where the box has this share of its peak tonal energy, within 500 Hz.
+_SUPPORT = 0.3
+_CELL_HZ = 200.0
+_CELLS_EACH_SIDE = 2
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class TonalFeatures:
     """
 
     detector: TonalDetector = field(default_factory=TonalDetector)
-    delta_reach: int = 3
+    delta_reach: int = 4
     high_hz: float = PAPER_RATE / 2
 
     def __post_init__(self) -> None:
@@ -45,29 +50,42 @@ class TonalFeatures:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
     def describe(self, clip: Clip, boxes: Boxes) -> Features:
-        frame, hz, level, _ = self.detector.components(clip)
+        frame, hz, level, sure = self.detector.components(clip)
         spans = np.searchsorted(self.detector.analysis(clip.rate).centre_s(frame), boxes[:, :2])
         bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
-        chosen, owner = _strongest(frame, hz, level, spans, bands)
+        chosen, owner = _strongest(frame, hz, level, sure, spans, bands)
         return Features(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)
 
 
 @jit
-def _strongest(frame: Ints, hz: Floats, level: Floats, spans: Ints, bands: Floats) -> tuple[Ints, Ints]:
+def _strongest(frame: Ints, hz: Floats, level: Floats, sure: Bools, spans: Ints, bands: Floats) -> tuple[Ints, Ints]:
     """For each box and frame, the strongest component in the box's band."""
     most = np.maximum(spans[:, 1] - spans[:, 0], 0).sum()
     chosen, owner = np.empty(most, np.int64), np.empty(most, np.int64)
     count = 0
     for box in range(len(spans)):
-        for this in range(spans[box, 0], spans[box, 1]):
-            if not bands[box, 0] <= hz[this] <= bands[box, 1]:
-                continue
+        start, stop = spans[box]
+        heard = start + np.flatnonzero((hz[start:stop] >= bands[box, 0]) & (hz[start:stop] <= bands[box, 1]))
+        if not len(heard):
+            continue
+        for this in heard[sure[heard] | _supported(hz[heard], level[heard])]:
             if count == 0 or owner[count - 1] != box or frame[chosen[count - 1]] != frame[this]:
                 chosen[count], owner[count] = this, box
                 count += 1
             elif level[this] > level[chosen[count - 1]]:
                 chosen[count - 1] = this
     return chosen[:count], owner[:count]
+
+
+@jit
+def _supported(hz: Floats, level: Floats) -> Bools:
+    cells = (hz / _CELL_HZ).astype(np.int64)
+    energy = np.zeros(cells.max() + 2 * _CELLS_EACH_SIDE + 1)
+    for cell, power in zip(cells, np.exp(2 * (level - level.max()))):  # noqa: B905 (Numba's zip has no `strict`)
+        for near in range(cell, cell + 2 * _CELLS_EACH_SIDE + 1):
+            energy[near] += power
+    supported: Bools = energy[cells + _CELLS_EACH_SIDE] >= _SUPPORT * energy.max()
+    return supported
 
 
 @jit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dunnock.arrays import Floats, Ints
+from dunnock.arrays import Bools, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.dsp.bands import BandLayout
 
@@ -14,6 +14,7 @@ CONTEXT_S = REACH_S + STEP_S
 
 _AVERAGE_S = 0.016
 _QUIET_SHARE = 0.1  # dense song leaves about this much time between its syllables
+_UNBROKEN_S = 1.0
 _RANGE = 1e-8  # digital silence counts as this far below the loudest sound
 
 
@@ -45,8 +46,16 @@ def measure_levels(clip: Clip, layout: BandLayout) -> Levels:
     floor, peak = np.zeros((len(steps), layout.bands), np.float32), np.zeros(len(steps), np.float32)
     for row, number in enumerate(steps):
         near = slice(max(0, number * per_step - reach - low), max(0, (number + 1) * per_step + reach - low))
-        if count := len(loudness[near]):
-            rank = int(count * _QUIET_SHARE)
-            floor[row], peak[row] = np.partition(averages[:, near], rank)[:, rank], loudness[near].max()
+        if len(loudness[near]):
+            peak[row] = loudness[near].max()
+            floor[row] = _noise_floor(averages[:, near], loudness[near] <= _RANGE * peak[row], group * layout.hop_s)
     peak = np.maximum(peak, np.finfo(np.float32).tiny / _RANGE)
     return Levels(first, power, step - step[0], np.maximum(floor, _RANGE * peak[:, None]), peak)
+
+
+def _noise_floor(averages: Floats, silent: Bools, column_s: float) -> Floats:
+    """Digital silence between syllables is their floor. Beside a long unbroken sound it is padding or a dropout."""
+    if silent.any() and np.diff(np.flatnonzero(np.r_[True, silent, True])).max() * column_s > _UNBROKEN_S:
+        averages = averages[:, ~silent]
+    rank = int(averages.shape[1] * _QUIET_SHARE)
+    return np.partition(averages, rank)[:, rank]

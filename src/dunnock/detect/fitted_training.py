@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter
 from sklearn.neural_network import MLPClassifier
 
 from dunnock.arrays import Bools, Boxes, Floats
@@ -24,6 +24,7 @@ _BATCH = 256
 _ROUNDS = 40
 _STEPS_PER_ROUND = 75
 _SNRS_DB = (5.0, 30.0)
+_LOW_CUTS_HZ = (20.0, 900.0)
 _KNOCKS_PER_S = 3
 _NEAR_FRAMES = 10
 
@@ -43,7 +44,7 @@ class _Examples(NamedTuple):
 
 
 def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_annotated: bool) -> Lesson | None:
-    """Every chunk is heard as it is and once more in noise. None if there is too little to learn from."""
+    """Every chunk is heard as it is and in disturbed copies. None if there is too little to learn from."""
     rng = np.random.default_rng(0)
     pool: list[_Examples] = []
     lengths_s: list[float] = []
@@ -61,8 +62,9 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
     values, inside, _ = _thinned(pool)
     if inside.all() or not inside.any():
         return None
-    # In the network's eyes a gap is wider by the inset on either side.
-    gap_s = np.clip(np.quantile(gaps_s or [0.0], 0.01), 0, 0.02) + 2 * INSET * layout.hop_s
+    # Unlabelled syllables may lie closer than labelled ones. To the network a gap is wider by the inset on each side.
+    gap_s = np.clip(np.quantile(gaps_s, 0.01), 0, 0.02) if fully_annotated and gaps_s else 0.0
+    gap_s += 2 * INSET * layout.hop_s
     return Lesson(_train(values, inside, rng), 0.5 * float(np.quantile(lengths_s, 0.01)), 0.5 * float(gap_s))
 
 
@@ -90,28 +92,38 @@ def _examples(
     near_boundary = maximum_filter1d(np.diff(inside, prepend=False), 2 * _NEAR_FRAMES + 1)
     interest = np.where(near_boundary | loud | inside, 1.0, 0.15)
 
-    heard = [(clean, 1.0)]
+    heard = [(clean, inside, interest)]
     if inside.any():
-        heard += [(Frames(measure_levels(copy, layout)), 0.5) for copy in _disturbed(clip, boxes, rng)]
+        spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
+        song = float(np.concatenate([clip.samples[start:stop] for start, stop in spans]).std())
+        noisy, filtered, songless = (
+            Frames(measure_levels(Clip(samples, clip.rate, clip.offset), layout))
+            for samples in _disturbed(clip, song, rng)
+        )
+        heard += [(noisy, inside, interest / 2), (filtered, inside, interest / 2)]
+        heard += [(songless, np.zeros_like(inside), np.where(songless.loudness() > 0, 0.3, 0.03))]
     parts = []
-    for frames, share in heard:
-        rows = np.flatnonzero(usable & (rng.random(len(usable)) < interest * share))
-        parts.append(_Examples(frames.in_context(rows), inside[rows], rng.random(len(rows))))
+    for frames, answers, chances in heard:
+        rows = np.flatnonzero(usable & (rng.random(len(usable)) < chances))
+        parts.append(_Examples(frames.in_context(rows), answers[rows], rng.random(len(rows))))
     return parts
 
 
-def _disturbed(clip: Clip, boxes: Boxes, rng: np.random.Generator) -> list[Clip]:
-    """The clip with the knocks and rustles of a cage, and with those and steady noise."""
-    spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
-    song = np.concatenate([clip.samples[start:stop] for start, stop in spans]).std()
-    knocked = clip.samples.copy()
-    for start in rng.integers(len(knocked), size=int(_KNOCKS_PER_S * len(knocked) / clip.rate)):
+def _disturbed(clip: Clip, song: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """The sound with knocks and steady noise; with knocks and a low-cut filter; and knocks and noise with no bird.
+
+    `song` is the root mean square of its syllables.
+    """
+    knocks = np.zeros(len(clip.samples), np.float32)
+    for start in rng.integers(len(knocks), size=int(_KNOCKS_PER_S * len(knocks) / clip.rate)):
         decay = clip.rate * 10 ** rng.uniform(-3, -1.5)
-        age = np.arange(min(int(6 * decay), len(knocked) - start))
+        age = np.arange(min(int(6 * decay), len(knocks) - start))
         gain = song * 10 ** (-rng.uniform(5, 35) / 20)
-        knocked[start : start + len(age)] += gain * np.exp(-age / decay) * _noise(len(age), rng)
-    noisy = knocked + song * 10 ** (-rng.uniform(*_SNRS_DB) / 20) * _noise(len(knocked), rng)
-    return [Clip(samples, clip.rate, clip.offset) for samples in (knocked, noisy)]
+        knocks[start : start + len(age)] += gain * np.exp(-age / decay) * _noise(len(age), rng)
+    songless = knocks + song * 10 ** (-rng.uniform(*_SNRS_DB) / 20) * _noise(len(knocks), rng)
+    low_cut = butter(2, rng.uniform(*_LOW_CUTS_HZ), "highpass", fs=max(clip.rate, 8000))
+    filtered = lfilter(*low_cut, clip.samples - clip.samples.mean() + knocks).astype(np.float32)
+    return clip.samples + songless, filtered, songless
 
 
 def _noise(count: int, rng: np.random.Generator) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dunnock.arrays import Bools, Floats
+from dunnock.arrays import Bools, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.jit import jit
 
@@ -45,14 +45,14 @@ class Analysis:
         first = -(-clip.offset // self.hop)
         return range(first, max(first, (clip.offset + len(clip.samples)) // self.hop - 1))
 
-    def centre_s(self, frames: np.ndarray) -> Floats:
+    def centre_s(self, frames: Ints) -> Floats:
         return np.asarray((frames + 1) * self.hop / self.rate)
 
     @cached_property
     def _basis(self) -> Floats:
         """The windowed DFT, taken about the frame's centre, where symmetry halves its cost."""
         phase = np.outer(np.arange(self.bins), np.arange(self.hop) + 0.5) * np.pi / (2 * self.hop)
-        return (np.stack([np.cos(phase), np.sin(phase)]) * np.hamming(2 * self.hop)[self.hop :]).astype(np.float32)
+        return np.asarray(np.stack([np.cos(phase), np.sin(phase)]) * np.hamming(2 * self.hop)[self.hop :], np.float32)
 
     def magnitude(self, clip: Clip, first: int, count: int) -> Floats:
         """Spectra of `count` frames from frame `first`, without their common DC offset; zero outside the clip."""

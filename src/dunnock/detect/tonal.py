@@ -28,7 +28,7 @@ class TonalDetector:
     frame: int = 64
     threshold: float | None = None
     false_acceptance: float = 0.014
-    leniency: float = 1.2
+    leniency: float = 1.3
 
     def __post_init__(self) -> None:
         if self.frame not in FRAMES:

@@ -26,7 +26,7 @@ class Components(NamedTuple):
 
 
 def find_components(tiles: Iterable[Tile], analysis: Analysis, lenient_threshold: float) -> Components:
-    rows = [np.empty((0, 6))]
+    rows: list[Floats] = [np.empty((0, 6))]
     codec_bin = round(CODEC_HZ / analysis.bin_hz)
     for first, own, magnitude, distance, mask in tiles:
         lenient = median_below(distance, lenient_threshold)

@@ -35,7 +35,8 @@ class Tracks(NamedTuple):
 def find_tracks(components: Components, analysis: Analysis) -> Tracks:
     """Boxes are in order of start, and reach half a bin beyond their track."""
     hop_s = analysis.hop / analysis.rate
-    frame, hz, level = (column[components.sure] for column in components[:3])
+    sure = components.sure
+    frame, hz, level = components.frame[sure], components.hz[sure], components.level[sure]
     track = _link(frame, hz, round(GAP_S / hop_s), JUMP_BINS * analysis.bin_hz)
     lasting = np.flatnonzero(np.bincount(track)[track] >= FEWEST_FRAMES)
     if not len(lasting):

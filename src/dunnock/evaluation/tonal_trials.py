@@ -72,7 +72,7 @@ def frame_roc(
 
     def accepted(detector: TonalDetector, clip: Clip, among: Bools) -> list[int]:
         distance = detector.distance_map(clip)
-        return [int(median_below(distance, threshold).any(axis=0)[among].sum()) for threshold in THRESHOLDS]
+        return [int(np.sum(median_below(distance, threshold).any(axis=0) & among)) for threshold in THRESHOLDS]
 
     def count(song: _Song) -> Iterator[tuple[Any, ...]]:
         heard = {np.inf: song.clip} | {float(snr): song.in_noise(noise, snr, seed) for snr in snr_db}
