@@ -88,8 +88,8 @@ def test_each_pair_gets_the_width_that_it_needs():
 def test_shuffled_rows_and_renamed_groups_give_the_same_model():
     values, labels, groups = blobs(5)
     order = np.random.default_rng(1).permutation(len(values))
-    first = DagSvm(search_rows=30).fit(values, labels, groups).scorer_
-    second = DagSvm(search_rows=30).fit(values[order], labels[order], 99 - groups[order]).scorer_
+    first = DagSvm(search_rows=30, random_state=2**40).fit(values, labels, groups).scorer_
+    second = DagSvm(search_rows=30, random_state=2**40).fit(values[order], labels[order], 99 - groups[order]).scorer_
     for field in fields(first):
         np.testing.assert_array_equal(getattr(first, field.name), getattr(second, field.name))
 

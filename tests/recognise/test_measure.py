@@ -100,3 +100,11 @@ def test_contours_point_at_their_syllables(tmp_path, cli):
     assert cli("measure", file, "--method", "tonal", "--contours", path, "-o", path, "--force").status == 2
     assert cli("measure", write(file, np.zeros(99)), "--method", "tonal", "--contours", path, "--force").status == 0
     assert pd.read_csv(path).empty
+
+
+def test_a_recording_that_breaks_off_keeps_only_its_whole_syllables(tmp_path):
+    file = write(tmp_path / "a.wav")
+    file.write_bytes(file.read_bytes()[: 2 * RATE])
+    labels = pd.DataFrame(NOTES, columns=["start_s", "end_s", "label"]).assign(file=str(file))
+    table = dunnock.measure(labels, method="energy")
+    assert table["end_s"].tolist() == [0.4] and table.attrs["problems"][0].status == "partial"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.dag_svm_pair import Node, best_setting, deal_folds, fit_node, held_out_decisions
@@ -72,7 +71,7 @@ class DagSvm(ScoringClassifier):
 
     def _search_samples(self, targets: Ints, groups: Ints) -> list[tuple[Ints, Ints]]:
         """For each class, the rows that the search uses and their groups, numbered in a random order."""
-        random = check_random_state(self.random_state)
+        random = np.random.default_rng(self.random_state)
         groups = random.permutation(groups.max() + 1)[groups]
         unused = groups.max() + 1
         samples = []
