@@ -123,6 +123,14 @@ def test_an_unreadable_file_names_its_cause(tmp_path, name, content, cause):
         Recording(tmp_path / name)
 
 
+def test_reading_stops_when_much_is_lost(tmp_path):
+    soundfile.write(tmp_path / "a.flac", chirp(4000, 200), 4000)
+    data = (tmp_path / "a.flac").read_bytes()
+    (tmp_path / "a.flac").write_bytes(data[: len(data) // 4] + data[len(data) * 3 // 4 :])
+    recording = read_all(tmp_path / "a.flac")[1]
+    assert ("damaged" in recording.problem, recording.end_s) == (True, pytest.approx(50, abs=3))
+
+
 def test_an_absent_file_or_a_folder_is_named(tmp_path):
     with pytest.raises(AudioError, match="No such file"):
         Recording(tmp_path / "a.wav")

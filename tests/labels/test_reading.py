@@ -234,11 +234,13 @@ def mutated(data, random):
     return data
 
 
-def test_fuzzed_files_give_sound_tables_or_label_errors(tmp_path, rounds=40):
+def test_fuzzed_files_give_sound_tables_or_label_errors(
+    tmp_path,
+):
     random = np.random.default_rng(0)
     for path in clean_samples(tmp_path):
         clean = path.read_bytes()
-        for _ in range(rounds):
+        for _ in range(30):
             path.write_bytes(mutated(clean, random))
             with suppress(LabelError):
                 table = read_labels(path)

@@ -114,4 +114,5 @@ def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> 
     local = pd.DatetimeIndex(instants, tz=UTC).tz_convert(start.tzinfo).tz_localize(None).to_numpy("datetime64[ms]")
     minutes, which = np.unique((local - instants).astype(int) // 60_000, return_inverse=True)
     suffixes = np.array([f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in minutes])
-    return np.asarray(np.char.add(np.datetime_as_string(local), suffixes[which]))
+    times: NDArray[np.str_] = np.char.add(np.datetime_as_string(local), suffixes[which])
+    return times

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_SHOWN = 200
+_UNBROKEN_COLUMNS = 9
 
 
 def emit(table: "pd.DataFrame", output: Path | None) -> None:
@@ -31,7 +32,7 @@ def emit(table: "pd.DataFrame", output: Path | None) -> None:
 
 
 def readable(table: "pd.DataFrame") -> str:
-    """The first rows, in aligned columns that wrap at the edge of the terminal."""
+    """The first rows, aligned, without empty columns. Only a very wide table is broken into blocks of columns."""
     import shutil
 
     from dunnock.labels.paths import shared_length
@@ -39,7 +40,7 @@ def readable(table: "pd.DataFrame") -> str:
 
     if table.empty:
         return "  ".join(map(str, table.columns)) + "\n(no rows)"
-    shown = table.head(_ROWS_SHOWN).copy()
+    shown = table.head(_ROWS_SHOWN).dropna(axis=1, how="all").copy()
     for name, column in shown.items():
         if column.dtype.kind == "f":
             shown[name] = column.map(("{:.0f}" if str(name).endswith("_hz") else "{:.3f}").format, na_action="ignore")
@@ -52,6 +53,7 @@ def readable(table: "pd.DataFrame") -> str:
         if shared := shared_length(parts[:-1] for parts in paths):
             shown["file"] = [str(Path(*parts[shared:])) for parts in paths]
             text = f"In {Path(*paths[0][:shared])}:\n"
-    text += shown.to_string(index=False, line_width=shutil.get_terminal_size().columns)
+    width = shutil.get_terminal_size().columns if len(shown.columns) > _UNBROKEN_COLUMNS else None
+    text += shown.to_string(index=False, line_width=width)
     hidden = len(table) - len(shown)
     return f"{text}\n… and {hidden:,} more rows; write them all with -o FILE or a pipe" if hidden else text

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from dunnock.labels.text import with_line_feeds
 
 MAX_COLUMNS = 5_000
 MAX_CELLS = 200_000_000
+# Small enough to stay in the cache, which makes a pass several times as quick.
+_PIECE_BYTES = 200_000
 
 
 class Header(NamedTuple):
@@ -38,13 +41,15 @@ def split_cells(utf8: bytes, header: Header, path: Path, numeric: Sequence[bool]
         raise LabelError(f"{path}: past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; split it")
     quoted, sound = utf8.find(b'"', header.end) >= 0, True
     if quoted:
-        body = with_line_feeds(bytes(body))
+        body = with_line_feeds(bytes(body)) if b"\r" in utf8 else body
         sound = _quotes_are_sound(body, delimiter)
         # Raven does not quote, so among tabs a stray quotation mark is part of the text.
         quoted = sound or delimiter != "\t"
     columns = _split_regular(body, delimiter, quoted, numeric) if sound or not quoted else None
     if columns is None and not quoted:
-        columns = _split_regular(_padded(with_line_feeds(bytes(body)), delimiter, width), delimiter, False, numeric)
+        pieces = iter(partial(_whole_lines, io.BytesIO(with_line_feeds(bytes(body)))), b"")
+        padded = b"".join(_padded(piece, delimiter, width) for piece in pieces)
+        columns = _split_regular(padded, delimiter, False, numeric)
     if columns is None:
         rows = _split_irregular(with_line_feeds(bytes(body)).decode(), header, quoted, path)
         columns = [pa.array(cells, pa.large_string())[1:] for cells in zip_longest(*rows, fillvalue="")]
@@ -52,16 +57,17 @@ def split_cells(utf8: bytes, header: Header, path: Path, numeric: Sequence[bool]
 
 
 def _count_lines(utf8: bytes) -> int:
-    """In pieces that stay in the cache, which is several times as quick as `bytes.count`."""
-    pieces = np.array_split(np.frombuffer(utf8, np.uint8), len(utf8) // 200_000 + 1)
+    pieces = np.array_split(np.frombuffer(utf8, np.uint8), len(utf8) // _PIECE_BYTES + 1)
     return max(sum(int(np.count_nonzero(piece == end)) for piece in pieces) for end in b"\r\n")
 
 
-def _quotes_are_sound(body: bytes, delimiter: str) -> bool:
+def _quotes_are_sound(body: bytes | memoryview, delimiter: str) -> bool:
     """Arrow would let a quotation mark that is never closed swallow the rows after it."""
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {delimiter}\n][^{delimiter}\n]*)?)'
     pattern = rf"\A(?:{cell}[{delimiter}\n])*{cell}\z"
-    return bool(pc.match_substring_regex(pa.scalar(body, pa.large_binary()), pattern).as_py())
+    offsets = pa.py_buffer(np.array([0, len(body)], np.int64))
+    uncopied = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(body)])
+    return bool(pc.match_substring_regex(uncopied, pattern)[0].as_py())
 
 
 def _split_regular(
@@ -82,6 +88,10 @@ def _split_regular(
         with suppress(pa.ArrowInvalid):
             return list(pyarrow.csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
     return None
+
+
+def _whole_lines(file: io.BytesIO) -> bytes:
+    return file.read(_PIECE_BYTES) + file.readline()
 
 
 def _padded(body: bytes, delimiter: str, width: int) -> bytes:
