@@ -110,7 +110,7 @@ def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> 
         return np.full(len(elapsed), "")
     instants = np.datetime64(start.replace(tzinfo=None) - (start.utcoffset() or timedelta()), "ms") + elapsed
     if start.tzinfo is None:
-        return np.datetime_as_string(instants)
+        return np.asarray(np.datetime_as_string(instants), np.str_)
     local = pd.DatetimeIndex(instants, tz=UTC).tz_convert(start.tzinfo).tz_localize(None).to_numpy("datetime64[ms]")
     minutes, which = np.unique((local - instants).astype(int) // 60_000, return_inverse=True)
     suffixes = np.array([f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in minutes])
