@@ -4,6 +4,7 @@ import wave
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 import dunnock
 from dunnock.errors import AudioError, UsageError
@@ -103,8 +104,9 @@ def test_contours_point_at_their_syllables(tmp_path, cli):
 
 
 def test_a_recording_that_breaks_off_keeps_only_its_whole_syllables(tmp_path):
-    file = write(tmp_path / "a.wav")
-    file.write_bytes(file.read_bytes()[: 2 * RATE])
+    file = tmp_path / "a.flac"
+    soundfile.write(file, song(), RATE)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
     labels = pd.DataFrame(NOTES, columns=["start_s", "end_s", "label"]).assign(file=str(file))
     table = dunnock.measure(labels, method="energy")
     assert table["end_s"].tolist() == [0.4] and table.attrs["problems"][0].status == "partial"

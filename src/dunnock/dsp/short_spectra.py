@@ -6,7 +6,7 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.dsp.frames import box_frames, first_frame_from, frame_starts, hann
+from dunnock.dsp.frames import box_frames, clip_frames, first_frame_from, frame_starts, hann
 from dunnock.dsp.spectra import fft_size, power_spectra
 from dunnock.errors import UsageError
 
@@ -54,10 +54,9 @@ def short_spectra(clip: Clip, frame_s: float, high_hz: float) -> ShortSpectra:
     hz = hz[hz <= max(high_hz, BAND_HZ[1])]
 
     def compute() -> ShortSpectra:
-        first = int(first_frame_from(clip.start_s, hop_s))
-        numbers = np.arange(first, int(first_frame_from(clip.end_s, hop_s)) + 1)
+        numbers = np.append(clip_frames(clip, hop_s), first_frame_from(clip.end_s, hop_s))
         starts = frame_starts(clip, numbers, hop_s, length)
         power = power_spectra(clip.samples, starts, hann(length), n_fft, bins=len(hz))
-        return ShortSpectra(power, hz, first, starts, length, n_fft, hop_s)
+        return ShortSpectra(power, hz, int(numbers[0]), starts, length, n_fft, hop_s)
 
     return clip.shared(("short spectra", frame_s, len(hz)), compute)
