@@ -114,7 +114,7 @@ def files(bench):
 
 
 def kills(bench):
-    audio = bench.recordings("mixed/long", 6, round(3600 * bench.scale)).parent
+    audio = bench.recordings("mixed/long", 3, round(3600 * bench.scale)).parent
     bench.recordings("mixed/short", round(500 * bench.scale), 5, distinct=12)
     whole_s = bench.analyze(audio, "unbroken")
     start_s = bench.analyze(bench.folder / "warm", "start")
@@ -141,24 +141,26 @@ def kills(bench):
 def dask(bench):
     from distributed import LocalCluster
 
-    hours = 4 * bench.scale
-    audio = bench.recordings("hours", 4, round(3600 * bench.scale))
-    local_s = min(bench.analyze(audio, f"local-{turn}", "--workers", "2") for turn in range(2))
+    hours, turns = 8 * bench.scale, range(2)
+    audio, tiny = bench.recordings("hours", 8, round(3600 * bench.scale)), bench.folder / "warm"
+    local_s = min(bench.analyze(audio, f"local-{turn}", "--workers", "2") for turn in turns)
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
         options = "--scheduler", cluster.scheduler_address
-        dask_s = min(bench.analyze(audio, f"dask-{turn}", *options) for turn in range(2))
-    # With every file done, another threshold leaves only the work that the parent does alone.
-    rewrite_s = bench.analyze(audio, "local-0", "--threshold", "0.01") - bench.analyze(
-        audio, "local-0", "--threshold", "0.01"
-    )
-    equal = "the same table" if bench.table("dask-0") == bench.table("local-1") else "ANOTHER TABLE"
-    yield Row(f"{hours:g} h in four files, two workers", f"{local_s:.1f} s, {hours * 3600 / local_s:,.0f}× real time")
+        dask_s = min(bench.analyze(audio, f"dask-{turn}", *options) for turn in turns)
+    equal = "the same table" if bench.table("dask-0") == bench.table("local-0") else "ANOTHER TABLE"
+    yield Row(f"{hours:g} h in eight files, two workers", f"{local_s:.1f} s, {hours * 3600 / local_s:,.0f}× real time")
     yield Row("The same on Dask", f"{dask_s:.1f} s, {dask_s / local_s - 1:+.1%}, {equal}", "within 20%")
-    yield Row("Of that, writing the tables", f"{rewrite_s:.2f} s")
+
+    def rewrite_s(folder, output):
+        """Another threshold leaves only what the parent does alone, however many cores there are."""
+        return min(bench.analyze(folder, output, "--threshold", f"0.0{turn}") for turn in turns)
+
+    tables_s = max(rewrite_s(audio, "local-0") - rewrite_s(tiny, "warm-out"), 0)
+    yield Row("Of that, rows written by one core", f"{tables_s:.2f} s")
     for cores in (1, 16, 256):
-        estimate_h = SEASON_H / hours * ((dask_s - rewrite_s) * 2 / cores + rewrite_s) / 3600
-        yield Row(f"Estimate for 2 TB ({SEASON_H:,.0f} h) on {cores} cores", f"{estimate_h:.2f} h")
+        estimate_h = SEASON_H / hours * ((dask_s - tables_s) * 2 / cores + tables_s) / 3600
+        yield Row(f"Estimate for 2 TB ({SEASON_H:,.0f} h), cores: {cores}", f"{estimate_h:.2f} h")
 
 
 PARTS = {part.__name__: part for part in (memory, files, kills, dask)}

@@ -4,6 +4,7 @@ import sqlite3
 import struct
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -256,6 +257,6 @@ def test_regrouped_batches_never_divide_a_file(seed):
     random = np.random.default_rng(seed)
     table = pd.DataFrame({"file": np.sort(random.integers(6, size=30)).astype(str), "row": range(30)})
     cuts = [0, *np.sort(random.integers(31, size=8)), 30]
-    batches = list(whole_files(table[first:stop] for first, stop in zip(cuts, cuts[1:], strict=False)))
+    batches = list(whole_files(table[first:stop] for first, stop in pairwise(cuts)))
     assert pd.concat(batches)["row"].tolist() == list(range(30))
     assert sum(batch["file"].nunique() for batch in batches) == table["file"].nunique()

@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from survey.faults import FaultyWork, make_files, statuses, wait_until
 
@@ -43,8 +45,10 @@ def add_worker(cluster, tmp_path):
         return processes[-1]
 
     yield add
-    for process in processes:
-        process.terminate()
+    for process in (process for process in processes if process.poll() is None):
+        with suppress(psutil.NoSuchProcess):
+            for each in (parent := psutil.Process(process.pid), *parent.children(recursive=True)):
+                each.kill()
         process.wait()
 
 

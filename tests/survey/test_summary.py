@@ -3,12 +3,15 @@ import struct
 import numpy as np
 import pandas as pd
 import pytest
+import soxr
 
+from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
 from dunnock.labels.decisions import add_decisions
 from dunnock.survey.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
+from dunnock.synth.voice import RATE
 
 
 def write_survey(folder, files, detections):
@@ -123,6 +126,18 @@ def test_deployments_give_site_place_and_zone(model, audio, tmp_path, jobs_done)
         ["south", "3", "UTC"],
         ["south", "4", "UTC"],
     ]
+
+
+def test_a_rate_too_low_for_a_class_is_no_effort_for_it(model, song, audio, tmp_path, jobs_done):
+    write_wav(audio / "north/20250504_050000.wav", soxr.resample(song, RATE, 11025), 11025)
+    analyze(model, audio, tmp_path / "out", threshold=1)
+    summary = summarize(tmp_path / "out")
+    day = summary.history().query("site == 'north' and date == '2025-05-04'").set_index("label")
+    heard = pd.Series(model.class_bands_hz.mean(axis=1) < 11025 / 2, model.classes).sort_index()
+    assert heard.any() and not heard.all()
+    assert day["state"].tolist() == ["not detected" if each else "not recorded" for each in heard]
+    assert summary.sites().query("site == 'north'")["effort_s"].tolist() == (10 + 10 * heard).tolist()
+    assert summary.hourly().query("hour == 5")["effort_s"].tolist() == (10 * heard).tolist()
 
 
 def test_guano_gives_time_and_place(model, audio, tmp_path, jobs_done):

@@ -50,7 +50,7 @@ class Clock:
         )
 
     def effort(self) -> pd.DataFrame:
-        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s`."""
+        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s,row`."""
         timed = np.flatnonzero(self._timed)
         start = self._start_ms[timed]
         end = start + np.round(self._files["duration_s"].to_numpy(float)[timed] * 1000).astype(np.int64)
@@ -60,4 +60,5 @@ class Clock:
         quarter = np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
         begins = np.maximum(quarter * _QUARTER_MS, start[owner])
         ends = np.minimum((quarter + 1) * _QUARTER_MS, end[owner])
-        return self.hours(timed[owner], (begins - start[owner]) / 1000).assign(effort_s=(ends - begins) / 1000)
+        hours = self.hours(timed[owner], (begins - start[owner]) / 1000)
+        return hours.assign(effort_s=(ends - begins) / 1000, row=timed[owner])

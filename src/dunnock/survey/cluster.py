@@ -1,13 +1,16 @@
 """Jobs on a Dask cluster. Each Dask thread drives a worker process, so a bad file cannot take a Dask worker down."""
 
+import asyncio
 import logging
+import platform
 import time
 import uuid
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
@@ -19,7 +22,6 @@ from dunnock.survey.jobs import Job, Outcome, Work, failure
 log = logging.getLogger(__name__)
 
 _RECOUNT_EVERY_S = 2.0
-_RESUME = "What is done is kept, and the same command continues"
 
 
 class _CrewPlugin(WorkerPlugin):
@@ -44,15 +46,17 @@ def _run_jobs(plugin: str, version: str, jobs: Sequence[tuple[Any, ...]]) -> lis
 
 
 class DaskPool:
-    def __init__(self, work: Work, patience_s: float, address: str) -> None:
+    def __init__(self, work: Work, patience_s: float, address: str, folder: Path) -> None:
         self._address = address
-        self._plugin = f"dunnock-{uuid.uuid4().hex}"
+        # Named after the survey, so that the next run replaces the processes that a killed one left on the cluster.
+        self._plugin = f"dunnock-{uuid.uuid5(uuid.NAMESPACE_URL, platform.node() + folder.as_uri()).hex}"
         self._losses: Counter[Job] = Counter()
         self._cores, self._counted = -1, -_RECOUNT_EVERY_S
         try:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise DunnockError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        self._loop = cast(Any, self._client.loop).asyncio_loop
         try:
             self._client.register_plugin(_CrewPlugin(work, patience_s), name=self._plugin)
         except Exception as error:
@@ -60,7 +64,6 @@ class DaskPool:
             raise DunnockError(
                 f"the cluster at {address} cannot run Dunnock; is it installed there? ({error})"
             ) from None
-        self._executor = self._client.get_executor(pure=False)
 
     def cores(self) -> int:
         if time.monotonic() - self._counted >= _RECOUNT_EVERY_S:
@@ -77,10 +80,13 @@ class DaskPool:
     def submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
         if self._client.status != "running":
             raise self._lost()
-        task: Future[list[Outcome]] = self._executor.submit(
-            _run_jobs, self._plugin, __version__, list(map(tuple, jobs))
-        )
-        return task
+        # Not Dask's own executor, which never completes a task whose result is lost and whose second run fails.
+        return asyncio.run_coroutine_threadsafe(self._run(jobs), self._loop)
+
+    async def _run(self, jobs: Sequence[Job]) -> list[Outcome]:
+        plain = [tuple(job) for job in jobs]
+        outcomes: list[Outcome] = await self._client.submit(_run_jobs, self._plugin, __version__, plain, pure=False)
+        return outcomes
 
     def collect(self, jobs: Sequence[Job], task: Future[list[Outcome]]) -> list[Outcome] | None:
         try:
@@ -97,10 +103,8 @@ class DaskPool:
     def close(self) -> None:
         if self._client.status == "running":
             with suppress(Exception):
-                self._executor.shutdown(wait=False)
-            with suppress(Exception):
                 self._client.unregister_worker_plugin(self._plugin)
         self._client.close()
 
     def _lost(self) -> DunnockError:
-        return DunnockError(f"lost the Dask scheduler at {self._address}. {_RESUME}")
+        return DunnockError(f"lost the Dask scheduler at {self._address}; the same command continues from here")

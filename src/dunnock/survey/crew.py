@@ -10,7 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -47,15 +48,18 @@ class _Worker:
         )
         threading.Thread(target=self._pump, args=(work,), daemon=True).start()
 
-    def call(self, job: Job) -> Outcome:
+    def run(self, jobs: Sequence[Job]) -> Iterator[Outcome]:
         if not self.ready:
             self._receive(_START_PATIENCE_S)
             self.ready = True
-        self._send(job)
-        while (reply := self._receive(self._patience_s)) == ALIVE:
-            pass
-        outcome: Outcome = reply
-        return outcome
+        self._send(jobs)
+        for _ in jobs:
+            while (reply := self._receive(self._patience_s)) == ALIVE:
+                pass
+            yield reply
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
 
     def stop(self) -> None:
         self._process.kill()
@@ -104,7 +108,26 @@ class Crew:
         self._all = set(self._idle)
 
     def run(self, jobs: Sequence[Job]) -> list[Outcome]:
-        return [self._run_one(job) for job in jobs]
+        outcomes: list[Outcome] = []
+        losses: Counter[int] = Counter()
+        while len(outcomes) < len(jobs):
+            worker = self._take()
+            try:
+                for outcome in worker.run(jobs[len(outcomes) :]):
+                    outcomes.append(outcome)
+            except _Lost as lost:
+                worker.stop()
+                with self._lock:
+                    self._all.discard(worker)
+                losses[len(outcomes)] += 1
+                if losses[len(outcomes)] < ATTEMPTS:
+                    continue
+                if not worker.ready:
+                    raise DunnockError(f"the model could not be started: {lost}") from None
+                outcomes.append(failure(jobs[len(outcomes)], str(lost)))
+            else:
+                self._idle.append(worker)
+        return outcomes
 
     def close(self) -> None:
         with self._lock:
@@ -113,29 +136,14 @@ class Crew:
         for worker in workers:
             worker.stop()
 
-    def _run_one(self, job: Job) -> Outcome:
-        for _ in range(ATTEMPTS):
-            worker = self._take()
-            try:
-                outcome = worker.call(job)
-            except _Lost as lost:
-                cause = str(lost)
-                worker.stop()
-                with self._lock:
-                    self._all.discard(worker)
-            else:
-                self._idle.append(worker)
-                return outcome
-        if not worker.ready:
-            raise DunnockError(f"the model could not be started: {cause}")
-        return failure(job, cause)
-
     def _take(self) -> _Worker:
         with self._lock:
             if self._closed:
                 raise DunnockError("the survey was stopped")
-            if self._idle:
-                return self._idle.pop()
+            while self._idle:
+                # One that died while it waited is not the next file's fault.
+                if (worker := self._idle.pop()).is_running() or not worker.ready:
+                    return worker
             worker = _Worker(self._work, self._patience_s)
             self._all.add(worker)
             return worker

@@ -14,7 +14,7 @@ from dunnock.survey.pool import Pool
 # Each commit waits for the disk, so they are spaced; a kill loses this much work, and the tasks under way.
 _COMMIT_EVERY_S = 0.5
 # Short files travel together, as a task costs a cluster a few milliseconds.
-_TASK_FILES, _TASK_BYTES = 32, 16 * 1024**2
+_TASK_FILES, _TASK_BYTES = 32, 64 * 1024**2
 _TASKS_PER_CORE = 3
 
 
@@ -23,22 +23,26 @@ class Dispatcher:
         self._journal, self._pool = journal, pool
         self._open = {file.path: file for file in pending}
         self._waiting = deque(job for file in pending for job in file.jobs())
-        self._alone: deque[Job] = deque()
+        self._suspects: deque[Job] = deque()
         self._meter = Meter(sum(self._open[job.path].job_bytes for job in self._waiting))
 
     def run(self) -> float:
         """Do all that is pending, and return the seconds of audio analysed."""
         flying: dict[Future[list[Outcome]], list[Job]] = {}
-        committed = time.monotonic()
+        on_trial, committed = None, time.monotonic()
         with self._meter:
             while self._open:
                 cores = self._pool.cores()
+                # Jobs that were on a worker when it died go again one by one, so that only the cause dies twice.
+                if self._suspects and on_trial not in flying:
+                    jobs = [self._suspects.popleft()]
+                    flying[on_trial := self._pool.submit(jobs)] = jobs
                 while len(flying) < _TASKS_PER_CORE * cores and (jobs := self._next_task(cores)):
                     flying[self._pool.submit(jobs)] = jobs
                 for task in wait(flying, _COMMIT_EVERY_S, FIRST_COMPLETED).done:
                     jobs = flying.pop(task)
                     if (outcomes := self._pool.collect(jobs, task)) is None:
-                        self._alone.extend(jobs)
+                        self._suspects.extend(jobs)
                         continue
                     for job, outcome in zip(jobs, outcomes, strict=True):
                         self._record(job, outcome)
@@ -50,8 +54,6 @@ class Dispatcher:
         return self._meter.audio_s
 
     def _next_task(self, cores: int) -> list[Job]:
-        if self._alone:
-            return [self._alone.popleft()]
         jobs: list[Job] = []
         size = 0.0
         # Smaller tasks towards the end, so that the cores finish together.

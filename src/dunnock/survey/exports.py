@@ -27,11 +27,12 @@ def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> No
 def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, format: str, outputs: Outputs) -> None:
     """A file for each recording that was analysed, also where nothing was found, in folders that mirror theirs."""
     names = label_file_names(files["file"], format=format)
-    owed = set(files["file"][files["status"] != "failed"])
+    analysed = files[files["status"] != "failed"]
+    owed = dict(zip(analysed["file"], analysed["duration_s"], strict=True))
 
     def write(file: str, events: pd.DataFrame) -> None:
-        write_labels(events, outputs.draft(f"{format}/{names[file].as_posix()}"), format=format)
-        owed.discard(file)
+        draft = outputs.draft(f"{format}/{names[file].as_posix()}")
+        write_labels(events, draft, format=format, lengths_s={file: owed.pop(file)})
 
     for batch in batches:
         for file, events in batch[[*EVENT_COLUMNS, "probability"]].groupby("file", sort=False):

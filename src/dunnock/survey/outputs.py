@@ -76,7 +76,7 @@ class Outputs:
 
 
 def _digest(path: Path, *, flush: bool = False) -> bytes:
-    with path.open("rb+" if flush else "rb") as file:
+    with path.open("rb+") if flush else path.open("rb") as file:
         if flush:
             os.fsync(file.fileno())
         return hashlib.file_digest(file, "sha256").digest()[:16]

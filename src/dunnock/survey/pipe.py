@@ -74,7 +74,7 @@ class Pipe:
             try:
                 for frame in container.decode(audio=0):
                     count = frame.samples * frame.layout.nb_channels
-                    samples = np.frombuffer(AudioPlane(frame, 0), format_dtypes[frame.format.name], count)
+                    samples = np.frombuffer(cast(bytes, AudioPlane(frame, 0)), format_dtypes[frame.format.name], count)
                     yield samples.reshape(frame.samples, -1)
             except av.InvalidDataError:
                 # The sound stopped in the middle of a sample.

@@ -39,6 +39,7 @@ class Pending:
 
 @dataclass(frozen=True)
 class Plan:
+    folder: Path
     inputs: frozenset[str]
     pending: list[Pending]
 
@@ -77,13 +78,13 @@ def make_plan(journal: Journal, files: Iterable[Path]) -> Plan:
             found.id, found.parts, found.done = entry.id, entry.parts, journal.parts(entry.id)
             pending.append(found)
     if changed:
-        log.info("Changed since their analysis, and so analysed again: %s", count_files(changed))
+        log.warning("Changed since their analysis, so their rows will be replaced: %s", count_files(changed))
     if pending and len(pending) < len(inputs):
         log.info("Continuing: %s already done, %d to do", count_files(len(inputs) - len(pending)), len(pending))
     if pending:
         journal.set("tables", None)
     journal.commit()
-    return Plan(frozenset(inputs), pending)
+    return Plan(journal.folder, frozenset(inputs), pending)
 
 
 def count_files(count: int) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Floats, Ints
 from dunnock.audio.metadata import clock_times, parse_timezone
+from dunnock.labels.paths import shared_length
 from dunnock.survey.deployments import Deployment, assign_deployments
 from dunnock.survey.folder import absolute
 from dunnock.survey.journal import Journal, as_text
@@ -74,5 +75,5 @@ def _instant_ms(time: datetime) -> int:
 def _site_names(folders: set[str]) -> dict[str, str]:
     """Each folder's path from the one that holds them all, as two recorders may both call theirs `Data`."""
     parts = {folder: Path(folder).parts for folder in folders}
-    shared = len(os.path.commonprefix(list(parts.values())))  # noqa: RUF071
+    shared = shared_length(parts.values())
     return {folder: as_text(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}

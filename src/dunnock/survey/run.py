@@ -57,7 +57,7 @@ def analyze(
     _check(extras, channel, workers, scheduler, timeout_s)
     extras = extras - {"csv"} | ({"songs"} if songs else set())
     started = time.monotonic()
-    copy, files = ModelCopy.of(model), find_audio(audio)
+    copy, files = ModelCopy.of(model), find_audio(audio, any_name=True)
     with open_journal(Path(output)) as journal, ExitStack() as running:
         outputs = Outputs(journal)
         outputs.check(output_names(extras))
@@ -125,7 +125,7 @@ def _start_pool(
             from dunnock.survey.cluster import DaskPool
         except ModuleNotFoundError:
             raise UsageError("--scheduler needs Dask: pip install 'dunnock[dask]'") from None
-        return DaskPool(Analysis(model, channel, False), timeout_s, scheduler)
+        return DaskPool(Analysis(model, channel, False), timeout_s, scheduler, plan.folder)
     cores = core_count()
     # A worker takes a second to start, which a few short files do not repay.
     worthwhile = (

@@ -1,4 +1,4 @@
-"""The worker process. Pickles come in on standard input, the work and then jobs, and replies go out."""
+"""The worker process. Pickles come in on standard input, the work and then lists of jobs, and replies go out."""
 
 import faulthandler
 import gc
@@ -7,6 +7,8 @@ import pickle
 import signal
 import sys
 import threading
+import time
+from math import inf
 from queue import SimpleQueue
 from typing import Any
 
@@ -23,7 +25,8 @@ def serve(patience_s: float) -> None:
     os.dup2(2, 1)
     requests: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    replying = threading.Lock()
+    replying = threading.RLock()
+    armed = -inf
 
     def reply(message: object) -> None:
         with replying:
@@ -33,14 +36,14 @@ def serve(patience_s: float) -> None:
             except OSError:
                 os._exit(0)
 
-    def arm() -> None:
-        # Ends an orphan that is stuck holding the interpreter lock, where `_listen` cannot run.
-        faulthandler.dump_traceback_later(2 * patience_s, exit=True)
-
     def alive() -> None:
+        nonlocal armed
         with replying:
-            arm()
-        reply(ALIVE)
+            if time.monotonic() - armed > patience_s / 20:
+                armed = time.monotonic()
+                # Ends an orphan that is stuck holding the interpreter lock, where `_listen` cannot run.
+                faulthandler.dump_traceback_later(2 * patience_s, exit=True)
+                reply(ALIVE)
 
     # Imports make many objects and no garbage.
     gc.disable()
@@ -53,14 +56,15 @@ def serve(patience_s: float) -> None:
     gc.enable()
     reply(READY)
     while True:
-        job = requests.get()
-        arm()
-        try:
-            outcome = work(job)
-        except Exception as error:
-            outcome = failure(job, f"its analysis failed ({type(error).__name__}: {error})")
+        for job in requests.get():
+            alive()
+            try:
+                outcome = work(job)
+            except Exception as error:
+                outcome = failure(job, f"its analysis failed ({type(error).__name__}: {error})")
+            reply(outcome)
         faulthandler.cancel_dump_traceback_later()
-        reply(outcome)
+        armed = -inf
 
 
 def _listen(requests: SimpleQueue[Any]) -> None:

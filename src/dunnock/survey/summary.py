@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 NOT_RECORDED, NOT_DETECTED, UNVERIFIED, CONFIRMED = STATES = ("not recorded", "not detected", "unverified", "confirmed")
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
 _LONGEST_PAUSE_DAYS = 60
+# As `Model.check_rate` words it in files.csv.
+_TOO_LOW = r"too low to hear ([^;]*)"
 _HOUR = ["site", "date", "hour", "timezone"]
 _COUNTS = ["songs", "confirmed"]
 
@@ -39,6 +41,7 @@ class Summary:
         self._files = survey.files[survey.files["status"] != "failed"].reset_index(drop=True)
         self._sites = sorted(set(survey.files["site"]))
         self._clock = Clock(self._files)
+        self._pieces = self._clock.effort()
         self._index = pd.Index(self._files["file"])
         self.untimed = int((self._files["time"] == "").sum())
         """How many recordings have no clock time, and so count in `sites` alone."""
@@ -49,12 +52,12 @@ class Summary:
     def sites(self) -> pd.DataFrame:
         """`site,label,songs,confirmed,effort_s`, over all recordings."""
         effort = self._files.groupby("site")["duration_s"].sum().reindex(self._sites, fill_value=0.0)
-        return self._with_counts(effort.rename("effort_s").reset_index(), self._counts)
+        return self._with_counts(effort.rename("effort_s").reset_index(), self._counts, self._deaf)
 
     def daily(self) -> pd.DataFrame:
         """`site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
         days = self._effort.groupby(["site", "date", "timezone"], as_index=False)[["effort_s"]].sum()
-        return self._with_counts(days, self._counts)
+        return self._with_counts(days, self._counts, self._deaf_hours)
 
     def hourly(self) -> pd.DataFrame:
         """The same with `hour`, 0 to 23, for each hour with some effort."""
@@ -64,13 +67,14 @@ class Summary:
         step = max(1, 10 * BATCH_ROWS // max(len(self._classes), 1))
         for first in range(0, max(len(self._effort), 1), step):
             hours = self._effort[first : first + step]
-            yield self._with_counts(hours, self._counts[self._counts["site"].isin(hours["site"].unique())])
+            nearby = (table[table["site"].isin(hours["site"].unique())] for table in (self._counts, self._deaf_hours))
+            yield self._with_counts(hours, *nearby)
 
     def history(self) -> pd.DataFrame:
         """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day; STATES lists the states."""
         days = self._effort.groupby(["site", "date"])["effort_s"].sum()
         grid = pd.MultiIndex.from_product([self._sites, _season(self._effort["date"])], names=["site", "date"])
-        table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts)
+        table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._deaf_hours)
         zones = self._effort.groupby("site")["timezone"].agg(lambda names: " ".join(sorted(set(names) - {""})))
         table.insert(2, "timezone", zones.reindex(table["site"], fill_value="").to_numpy())
         found = [table["confirmed"] > 0, table["songs"] > 0, table["effort_s"] > 0]
@@ -85,15 +89,32 @@ class Summary:
 
     @cached_property
     def _effort(self) -> pd.DataFrame:
-        return self._clock.effort().groupby(_HOUR, as_index=False)[["effort_s"]].sum()
+        return self._pieces.groupby(_HOUR, as_index=False)[["effort_s"]].sum()
 
-    def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
+    @cached_property
+    def _deaf(self) -> pd.DataFrame:
+        """`row,site,label,effort_s` where a recording's sample rate is too low for a class, and so is no effort."""
+        named = self._files["message"].str.extract(_TOO_LOW, expand=False).dropna()
+        lost = {text: [name for name in self._classes if f", {name}, " in f", {text}, "] for text in named.unique()}
+        deaf = self._files.loc[named.index].assign(label=[lost[text] for text in named]).explode("label")
+        deaf = deaf.rename(columns={"duration_s": "effort_s"}).reset_index(names="row").astype({"label": str})
+        return deaf[["row", "site", "label", "effort_s"]]
+
+    @cached_property
+    def _deaf_hours(self) -> pd.DataFrame:
+        return self._pieces.merge(self._deaf[["row", "label"]], on="row")
+
+    def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
         keys = list(effort.columns.drop("effort_s"))
         counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
         labels = pd.DataFrame({"label": sorted({*self._classes, *counts["label"]})}, dtype=str)
         table = effort.merge(labels, how="cross").merge(counts, how="left", on=[*keys, "label"])
         # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self._classes) | table["songs"].notna()].reset_index(drop=True)
+        if len(deaf):
+            lost_s = deaf.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
+            table["effort_s"] -= table.join(lost_s, on=[*keys, "label"])["lost_s"].fillna(0)
+            table["effort_s"] = table["effort_s"].clip(lower=0)
         table[_COUNTS] = table[_COUNTS].fillna(0).astype(int)
         return table[[*keys, "label", *_COUNTS, "effort_s"]].round({"effort_s": 3})
 
