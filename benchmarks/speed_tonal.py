@@ -52,7 +52,7 @@ def scoring_row(width, classes=165, components=32, frames=10_000):
     ours, peer = cpu_seconds(lambda: scorer.scores(values)), cpu_seconds(theirs)
     return Row(
         f"GMM scoring, {classes} classes × {components} components × {width} values",
-        f"{peer / ours:.0f} × the peer: {ours / frames * 1e6:.1f} µs a frame",
+        f"{peer / ours:.1f} × the peer: {ours / frames * 1e6:.1f} µs a frame",
         "≥ 5 ×",
         f"score_samples: {peer / frames * 1e6:.0f} µs a frame",
     )

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from dunnock.arrays import Floats
+from dunnock.dsp.lanes import LANES, load, spread, store
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
-_BLOCK_VALUES = 2**18  # component likelihoods held at once; they stay in the processor's cache
+_ROWS = 31 * LANES  # scored at once; a power of two would have them fight over cache lines
 _ABSENT = -1e30  # the log weight of a component that a class does not use
 
 
@@ -36,24 +37,20 @@ class GmmScorer:
 
     @cached_property
     def _coefficients(self) -> Floats:
-        return log_joint_coefficients(self.weights, self.means - self._centre, self.variances)
+        coefficients = log_joint_coefficients(self.weights, self.means - self._centre, self.variances)
+        return np.ascontiguousarray(coefficients, np.float32)
 
     def scores(self, values: Floats) -> Floats:
-        classes, components, width = self.means.shape
+        classes, _, width = self.means.shape
         if values.shape[1] != width:
             raise UsageError(f"expected {width} values per frame, got {values.shape[1]}")
-        dtype = np.result_type(values, np.float32)
-        coefficients = self._coefficients.astype(dtype)
-        scores = np.empty((len(values), classes), dtype)
-        rows = 512
-        together = max(1, _BLOCK_VALUES // (rows * components))
-        for start in range(0, len(values), rows):
-            terms = quadratic_terms((values[start : start + rows] - self._centre).astype(dtype))
-            for first in range(0, classes, together):
-                some = coefficients[first : first + together]
-                joint = some.reshape(-1, len(terms)) @ terms
-                largest, total = _scaled_sums(joint.reshape(len(some), components, -1))
-                scores[start : start + rows, first : first + together] = (largest + np.log(total)).T
+        scores = np.empty((len(values), classes), np.float32)
+        for start in range(0, len(values), _ROWS):
+            rows = (values[start : start + _ROWS] - self._centre).astype(np.float32)
+            terms = np.zeros((1 + 2 * width, _ROWS), np.float32)
+            terms[:, : len(rows)] = quadratic_terms(rows)
+            largest, total = _scaled_sums(self._coefficients, terms)
+            scores[start : start + _ROWS] = (largest + np.log(total)).T[: len(rows)]
         return scores
 
 
@@ -70,24 +67,43 @@ def log_joint_coefficients(weights: Floats, means: Floats, variances: Floats) ->
 
 
 @jit
-def _scaled_sums(joint: Floats) -> tuple[Floats, Floats]:
-    """Over the middle axis: the largest x, and the sum of exp(x − largest)."""
-    classes, components, rows = joint.shape
-    largest = np.empty((classes, rows), joint.dtype)
-    total = np.zeros((classes, rows), joint.dtype)
+def _scaled_sums(coefficients: Floats, terms: Floats) -> tuple[Floats, Floats]:
+    """For each class and row, over its components' log joints x: the largest, and the sum of exp(x − largest)."""
+    classes, components, _ = coefficients.shape
+    rows = terms.shape[1]
+    largest = np.full((classes, rows), -np.inf, np.float32)
+    total = np.zeros((classes, rows), np.float32)
+    joint = np.empty((components, rows), np.float32)
     for label in range(classes):
+        _multiply(coefficients[label], terms, joint)
         top, sums = largest[label], total[label]
-        for row in range(rows):
-            top[row] = joint[label, 0, row]
-        for component in range(1, components):
-            values = joint[label, component]
+        for component in range(components):
+            values = joint[component]
             for row in range(rows):
                 top[row] = max(top[row], values[row])
         for component in range(components):
-            values = joint[label, component]
+            values = joint[component]
             for row in range(rows):
                 sums[row] += _exp_of_negative(values[row] - top[row])
     return largest, total
+
+
+@jit
+def _multiply(left: Floats, right: Floats, product: Floats) -> None:
+    """left @ right, six rows at a time in registers, so that each class is finished while it is in the cache."""
+    groups, last = right.shape[1] // LANES, len(left) - 1
+    source, target = right.reshape(-1, LANES), product.reshape(-1, LANES)
+    for group in range(groups):
+        for a in range(0, len(left), 6):
+            b, c, d, e, f = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last), min(a + 5, last)
+            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = spread(0.0)
+            for term in range(len(right)):
+                x = load(source, term * groups + group)
+                sum_a, sum_b = sum_a + spread(left[a, term]) * x, sum_b + spread(left[b, term]) * x
+                sum_c, sum_d = sum_c + spread(left[c, term]) * x, sum_d + spread(left[d, term]) * x
+                sum_e, sum_f = sum_e + spread(left[e, term]) * x, sum_f + spread(left[f, term]) * x
+            for row, total in ((a, sum_a), (b, sum_b), (c, sum_c), (d, sum_d), (e, sum_e), (f, sum_f)):
+                store(target, row * groups + group, total)
 
 
 @jit

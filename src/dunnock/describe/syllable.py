@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Features
+from dunnock.detect.fitted import LONGEST_S
 from dunnock.detect.fitted_levels import CONTEXT_S, measure_levels
 from dunnock.dsp.bands import BandLayout
 from dunnock.dsp.frames import box_frames
@@ -15,7 +16,6 @@ from dunnock.errors import UsageError
 from dunnock.jit import jit
 
 _LAYOUT = BandLayout(64, 300.0, 12_000.0, knee_hz=1500.0, hop_s=0.004, window_s=0.016)
-_LONGEST_S = 3.0
 _NOISY_BANDS = 0.4  # the share of a box's bands that is taken to hold only noise
 _OVER_SUBTRACTION = 1.1
 _ALWAYS_KEPT = 0.02  # so that a steady sound, which is its own noise floor, still has a shape
@@ -45,7 +45,7 @@ class SyllableFeatures:
 
     @property
     def margin_s(self) -> float:
-        return max(CONTEXT_S, _LONGEST_S) + self.layout.window_s
+        return max(CONTEXT_S, LONGEST_S) + self.layout.window_s
 
     @property
     def band_hz(self) -> tuple[float, float]:
