@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
 import pytest
 from survey.faults import FaultyWork, make_files, statuses, wait_until
 
@@ -36,24 +35,22 @@ def cluster(tmp_path):
 def add_worker(cluster, tmp_path):
     processes = []
 
-    def add(*options):
+    def add():
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads", "1"]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        command += ["--local-directory", tmp_path, *options]
+        command += ["--local-directory", tmp_path, "--no-nanny"]
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
         processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
         return processes[-1]
 
     yield add
-    for process in (process for process in processes if process.poll() is None):
-        with suppress(psutil.NoSuchProcess):
-            for each in (parent := psutil.Process(process.pid), *parent.children(recursive=True)):
-                each.kill()
+    for process in processes:
+        process.kill()
         process.wait()
 
 
 def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, model_file, audio, tmp_path, monkeypatch):
-    workers = [add_worker("--no-nanny") for _ in range(2)]
+    workers = [add_worker() for _ in range(2)]
     wait_until(lambda: len(cluster.scheduler.workers) == 2)
     good = ["accident", *map(str, range(40))]
     with monkeypatch.context() as patch:
@@ -71,10 +68,14 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
 
 def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, model_file, tmp_path, monkeypatch):
     monkeypatch.setattr(run, "Analysis", FaultyWork)
-    add_worker("--nanny")
     folder = make_files(tmp_path / "faulty", "a", "assassin", "b", "c")
-    survey = run.analyze(model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
-    assert statuses(survey) == {"a": "ok", "assassin": "failed", "b": "ok", "c": "ok"}
+    with ThreadPoolExecutor(1) as thread:
+        survey = thread.submit(run.analyze, model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
+        # In place of Dask's nanny, which does not replace a worker that dies within moments of starting.
+        while not survey.done():
+            worker = add_worker()
+            wait_until(lambda worker=worker: survey.done() or worker.poll() is not None)
+    assert statuses(survey.result()) == {"a": "ok", "assassin": "failed", "b": "ok", "c": "ok"}
 
 
 def test_losing_the_scheduler_is_a_clear_error(cluster, model_file, audio, tmp_path):
