@@ -37,7 +37,7 @@ class FaultyWork:
                 time.sleep(600)
             if path.stem == "chatty":
                 print("a library's remark", flush=True)
-            for _ in range(4 if path.stem == "slow" else 0):
+            for _ in range(9 if path.stem == "slow" else 0):
                 time.sleep(0.2)
                 alive()
             return Outcome(Facts(), Part("ok", os.environ["OMP_NUM_THREADS"], 1.0, True, zlib.compress(b"")), 1.0)

@@ -56,7 +56,7 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
     with monkeypatch.context() as patch:
         patch.setattr(run, "Analysis", FaultyWork)
         folder = make_files(tmp_path / "faulty", "crash", "hang", *good)
-        survey = run.analyze(model_file, folder, tmp_path / "a", scheduler=cluster.scheduler_address, timeout_s=0.7)
+        survey = run.analyze(model_file, folder, tmp_path / "a", scheduler=cluster.scheduler_address, timeout_s=1.5)
     assert statuses(survey) == {"crash": "failed", "hang": "failed"} | dict.fromkeys(good, "ok")
     assert sorted(str(worker.poll()) for worker in workers) == ["-9", "None"]
 

@@ -44,7 +44,7 @@ def test_a_file_that_crashes_or_hangs_costs_one_file(model_file, tmp_path, monke
     monkeypatch.setattr(run, "Analysis", FaultyWork)
     bad, good = ["crash", "deadlock", "hang", "raise"], ["a", "chatty", "slow", "unlucky", "z"]
     audio = make_files(tmp_path / "audio", *bad, *good)
-    survey = run.analyze(model_file, audio, tmp_path / "out", workers=3, timeout_s=0.7)
+    survey = run.analyze(model_file, audio, tmp_path / "out", workers=3, timeout_s=1.5)
     assert statuses(survey) == dict.fromkeys(bad, "failed") | dict.fromkeys(good, "ok")
     causes = [message for _, _, message in survey.problems]
     for cause, word in zip(causes, ["Segmentation fault", "hung", "hung", "MemoryError: no room"], strict=True):

@@ -96,7 +96,7 @@ class Summary:
         """`row,site,label,effort_s` where a recording's sample rate is too low for a class, and so is no effort."""
         named = self._files["message"].str.extract(_TOO_LOW, expand=False).dropna()
         lost = {text: [name for name in self._classes if f", {name}, " in f", {text}, "] for text in named.unique()}
-        deaf = self._files.loc[named.index].assign(label=[lost[text] for text in named]).explode("label")
+        deaf = self._files.loc[named.index].assign(label=named.map(lost)).explode("label")
         deaf = deaf.rename(columns={"duration_s": "effort_s"}).reset_index(names="row").astype({"label": str})
         return deaf[["row", "site", "label", "effort_s"]]
 
