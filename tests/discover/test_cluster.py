@@ -1,32 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_song import whistled
 
 from dunnock.audio.writing import write_wav
 from dunnock.discover import cluster_types
 from dunnock.discover.cluster import cluster
 from dunnock.discover.cluster_types import find_types
 from dunnock.errors import LabelError
-
-RATE = 32000
+from dunnock.synth.voice import RATE
 
 
 def blobs(sizes, seed=0):
     rng = np.random.default_rng(seed)
     truth = np.repeat(np.arange(len(sizes)), sizes)
     return 4 * rng.normal(size=(len(sizes), 30))[truth] + rng.normal(size=(len(truth), 30)), truth
-
-
-def song(count=45):
-    """Rising, falling and level whistles in turn, one every 0.3 s."""
-    rng = np.random.default_rng(0)
-    samples = rng.normal(0, 0.002, round((0.3 * count + 0.3) * RATE))
-    for number in range(count):
-        hz = np.linspace(*[(2000, 4000), (4000, 2000), (6000, 6000)][number % 3], 3200) * rng.normal(1, 0.01)
-        first = round(0.3 * (number + 1) * RATE)
-        samples[first : first + 3200] += 0.2 * np.sin(2 * np.pi * hz.cumsum() / RATE) * np.hanning(3200) ** 0.3
-    start_s = 0.3 * np.arange(1, count + 1)
-    return samples, pd.DataFrame({"start_s": start_s, "end_s": start_s + 0.1, "kind": np.arange(count) % 3})
 
 
 @pytest.mark.parametrize("sizes", [[500], [400, 200, 100, 50, 25], [2000, 20, 15], [30] * 20])
@@ -55,26 +43,27 @@ def test_the_number_may_be_given():
 
 
 def test_raw_song_is_sorted_into_its_types():
-    samples, truth = song()
+    samples, truth = whistled("abc" * 15)
     found = cluster(samples, rate=RATE)
     assert len(found) == len(truth)
     assert found["label"].nunique() <= 6
-    assert (truth.groupby(found["label"])["kind"].nunique() == 1).all()
+    assert (truth.groupby(found["label"])["label"].nunique() == 1).all()
 
 
 def test_a_manifest_keeps_exactly_its_rows(tmp_path, cli):
-    samples, truth = song(18)
+    samples, truth = whistled("abc" * 6)
     write_wav(tmp_path / "song.wav", samples, RATE)
-    given = truth.assign(file="song.wav", label="x").sample(frac=1, random_state=0)
+    given = truth.assign(file="song.wav", note="kept").sample(frac=1, random_state=0)
     given = pd.concat([given, given[:1], given[:1].assign(file="lost.wav")], ignore_index=True)
     given.to_csv(tmp_path / "given.csv", index=False)
     done = cli("cluster", tmp_path / "given.csv", "-o", tmp_path / "types")
     found = pd.read_csv(tmp_path / "types/labels.csv")
     assert done.status == 1 and "lost.wav" in done.err
-    pd.testing.assert_frame_equal(found[list(truth)], given[list(truth)])
+    kept = ["start_s", "end_s", "note"]
+    pd.testing.assert_frame_equal(found[kept], given[kept])
     assert found["file"].tolist() == ["../song.wav"] * 19 + ["../lost.wav"]
-    assert found["label"].iloc[-1] == "unknown" and set(found["previous_label"]) == {"x"}
-    assert (found[:-1].groupby("label")["kind"].nunique() == 1).all()
+    assert found["label"].iloc[-1] == "unknown" and found["previous_label"].equals(given["label"])
+    assert (found[:-1].groupby("label")["previous_label"].nunique() == 1).all()
     assert (tmp_path / "types/contact-sheet.html").read_text().count("<section>") == found["label"].nunique() - 1
     assert cli("cluster", tmp_path / "given.csv", "-o", tmp_path / "types").status == 2
 

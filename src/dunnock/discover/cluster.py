@@ -13,6 +13,7 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
 from dunnock.describe.syllable import SyllableFeatures
 from dunnock.detect.base import Detector
+from dunnock.detect.fitted import FittedSegmenter
 from dunnock.discover.cluster_types import find_types
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
@@ -31,15 +32,16 @@ def cluster(
     audio: AudioInput | pd.DataFrame,
     *,
     rate: int | None = None,
-    method: str | Detector = "floor",
+    method: str | Detector | None = None,
     types: int | None = None,
     channel: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Give every syllable a type, `type-01` being the commonest: EVENT_COLUMNS and `typicality`, from 0 to 1.
 
-    Syllables are found by `method`, or given by label files or a table. Given rows all come back, in order, with their
-    other columns and their old labels as `previous_label`; those that could not be heard are `unknown`.
+    Syllables are found by `method`, by default the `syllables` recipe's segmenter, or given by label files or a table.
+    Given rows all come back, in order, with their other columns and their old labels as `previous_label`; those that
+    could not be heard are `unknown`.
     The number of `types` is found unless it is given. Unreadable recordings are listed in `attrs["problems"]`.
     """
     if types is not None and types < 1:
@@ -47,7 +49,7 @@ def cluster(
     table = _given_rows(audio)
     if table is None:
         assert not isinstance(audio, pd.DataFrame)
-        table = segment(audio, rate=rate, method=method, channel=channel)
+        table = segment(audio, rate=rate, method=method or FittedSegmenter(), channel=channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
     problems = {status.file: status for status in table.attrs.get("problems", [])}

@@ -17,7 +17,12 @@ def cluster(
         typer.Argument(metavar="AUDIO...|MANIFEST", help="Audio files or folders, or label files with boundaries."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
-    method: options.Method = "floor",
+    method: Annotated[
+        str | None,
+        typer.Option(
+            metavar="floor|energy|tonal", help="How syllables are found. Default: by their level, as suits one bird."
+        ),
+    ] = None,
     types: Annotated[int | None, typer.Option(min=1, help="The number of types. Default: found by itself.")] = None,
     channel: options.Channel = None,
     seed: options.Seed = 0,
