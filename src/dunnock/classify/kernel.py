@@ -3,18 +3,18 @@
 import numpy as np
 import scipy.linalg
 
-from dunnock.arrays import Bools, Floats, Ints
+from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.kernel_scorer import BATCH_ROWS, KernelScorer, gaussian_kernel
 
-_JITTER = 1e-4  # Keeps the system solvable when centres repeat.
+_JITTER = 1e-6  # Keeps the system solvable when centres repeat.
 
 
 class KernelMachine(ScoringClassifier):
     """Each class against the rest, by ridge regression on at most `max_centres` rows (the Nyström method).
 
-    `width` scales the kernel to the data's total variance. `whitening`, from 0 to below 1, first shrinks the
-    directions in which one class varies. `balance`, from 0 to 1, is how far rare classes are weighted up.
+    `width` scales the kernel to the data's total variance. Rare classes are helped in two ways, each an exponent
+    from 0 to 1 on their rarity: `balance` weights their rows, and `lift` raises their scores.
     """
 
     def __init__(
@@ -22,60 +22,91 @@ class KernelMachine(ScoringClassifier):
         *,
         width: float = 1.0,
         ridge: float = 0.3,
-        whitening: float = 0.0,
         balance: float = 0.5,
+        lift: float = 0.0,
         max_centres: int = 2000,
         max_dimensions: int = 256,
         random_state: int = 0,
     ) -> None:
         self.width = width
         self.ridge = ridge
-        self.whitening = whitening
         self.balance = balance
+        self.lift = lift
         self.max_centres = max_centres
         self.max_dimensions = max_dimensions
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> KernelScorer:
-        mean = values.mean(axis=0)
-        projection = self._projection(values - mean, targets)
-        rows = (values - mean) @ projection
-        gamma = 0.5 / (self.width * max(float(rows.var(axis=0).sum()), 1e-12))
-        counts = np.bincount(targets)
-        importance = (counts.mean() / counts)[targets] ** self.balance
-        centres = rows[self._choose_centres(targets)]
-        weights = self._solve(rows, centres, gamma, targets[:, None] == np.arange(len(counts)), importance)
-        return KernelScorer(mean, projection, centres, gamma, weights.astype(values.dtype))
+        system = _System(self, values, targets, np.zeros(len(values), int))
+        return system.scorer(system.solve(without=None))
 
-    def _projection(self, centred: Floats, targets: Ints) -> Floats:
-        """Onto the leading principal axes, then partly whitened within classes."""
-        total = (centred.T @ centred).astype(np.float64)
-        axes = np.linalg.eigh(total)[1][:, ::-1][:, : self.max_dimensions]
-        class_sums = np.stack([centred[targets == k].sum(axis=0) for k in range(targets.max() + 1)]) @ axes
-        within = axes.T @ total @ axes - class_sums.T @ (class_sums / np.bincount(targets)[:, None])
-        spread, turn = np.linalg.eigh(within)
-        spread = np.maximum(spread, 0) / max(spread.mean(), 1e-12)
-        projection: Floats = axes @ turn / np.sqrt(self.whitening * spread + 1 - self.whitening)
-        return projection.astype(centred.dtype)
+    def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
+        """The folds share one pass over the kernel. Only the axes and the kernel's width, which use no labels, see all rows."""
+        system = _System(self, values, targets, folds)
+        scores = np.full((len(values), len(self.classes_)), np.nan)
+        for fold in np.unique(folds[folds >= 0]):
+            scores[folds == fold] = system.scorer(system.solve(without=fold)).scores(values[folds == fold])
+        return scores
 
-    def _choose_centres(self, targets: Ints) -> Ints:
-        """Classes take turns, so that a rare one keeps all its rows."""
-        order = np.random.default_rng(self.random_state).permutation(len(targets))
-        order = order[np.argsort(targets[order], kind="stable")]
-        turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
-        return np.sort(order[np.argsort(turn, kind="stable")[: self.max_centres]])
 
-    def _solve(self, rows: Floats, centres: Floats, gamma: float, wanted: Bools, importance: Floats) -> Floats:
-        among_centres = gaussian_kernel(centres, centres, gamma).astype(np.float64)
-        if len(centres) == len(rows):
-            among_centres[np.diag_indices(len(rows))] += self.ridge / importance
-            return np.asarray(scipy.linalg.solve(among_centres, wanted.astype(np.float64), assume_a="pos"))
-        system = self.ridge * (among_centres + _JITTER * len(rows) / len(centres) * 10 * np.eye(len(centres)))
-        right = np.zeros((len(centres), wanted.shape[1]))
+class _System:
+    """The normal equations, summed fold by fold so that any one fold can be left out."""
+
+    def __init__(self, settings: KernelMachine, values: Floats, targets: Ints, folds: Ints) -> None:
+        rarity = np.median(np.bincount(targets)) / np.bincount(targets)
+        # A run of equal rows is one row with more weight.
+        firsts = np.flatnonzero(
+            np.r_[True, (values[1:] != values[:-1]).any(axis=1) | (np.diff(targets) != 0) | (np.diff(folds) != 0)]
+        )
+        importance = np.diff(np.r_[firsts, len(values)]) * rarity[targets[firsts]] ** settings.balance
+        values, targets, folds = values[firsts], targets[firsts], folds[firsts]
+
+        self.mean = values.mean(axis=0)
+        values -= self.mean
+        axes = np.linalg.eigh((values.T @ values).astype(np.float64))[1][:, ::-1]
+        self.projection = axes[:, : settings.max_dimensions].astype(values.dtype)
+        rows = values @ self.projection
+        self.gamma = 0.5 / (settings.width * max(float(rows.var(axis=0).sum()), 1e-12))
+        chosen = _choose_centres(targets, importance, settings.max_centres, settings.random_state)
+        self.centres, self.centre_folds, self.ridge = rows[chosen], folds[chosen], settings.ridge
+        self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
+        wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift
+        self.exact = (wanted, importance) if len(chosen) == len(rows) else None
+        parts = () if self.exact else np.unique(folds)
+        self.sums = {fold: self._sums(*(x[folds == fold] for x in (rows, wanted, importance))) for fold in parts}
+
+    def solve(self, *, without: int | None) -> Floats:
+        """A weight for each centre and class; 0 for the centres of the fold left out."""
+        used = self.centre_folds != without
+        system = self.among_centres[np.ix_(used, used)]
+        if self.exact:
+            system[np.diag_indices(len(system))] += self.ridge / self.exact[1][used]
+            right = self.exact[0][used]
+        else:
+            gram, right = (sum(part[i] for fold, part in self.sums.items() if fold != without) for i in (0, 1))
+            system = self.ridge * system + gram[np.ix_(used, used)]
+            system[np.diag_indices(len(system))] += _JITTER * system.diagonal().mean()
+            right = right[used]
+        weights = np.zeros((len(used), right.shape[1]), self.centres.dtype)
+        weights[used] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(system, check_finite=False), right)
+        return weights
+
+    def scorer(self, weights: Floats) -> KernelScorer:
+        return KernelScorer(self.mean, self.projection, self.centres, self.gamma, weights)
+
+    def _sums(self, rows: Floats, wanted: Floats, importance: Floats) -> tuple[Floats, Floats]:
+        gram, right = np.zeros_like(self.among_centres), np.zeros((len(self.centres), wanted.shape[1]))
         for start in range(0, len(rows), BATCH_ROWS):
             batch = slice(start, start + BATCH_ROWS)
             root = np.sqrt(importance[batch, None])
-            kernel = gaussian_kernel(rows[batch], centres, gamma) * root
-            system += kernel.T @ kernel
+            kernel = gaussian_kernel(rows[batch], self.centres, self.gamma) * root
+            gram += kernel.T @ kernel
             right += kernel.T @ (wanted[batch] * root)
-        return np.asarray(scipy.linalg.cho_solve(scipy.linalg.cho_factor(system), right))
+        return gram, right
+
+
+def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) -> Ints:
+    """Classes take turns, so that a rare one keeps all its rows; within a class, weighty rows tend to go first."""
+    order = np.lexsort([np.random.default_rng(seed).exponential(size=len(targets)) / importance**2, targets])
+    turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    return np.sort(order[np.argsort(turn, kind="stable")[:count]])

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
+
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 
@@ -14,6 +16,16 @@ class Features(NamedTuple):
 
     values: Floats
     owner: Ints
+    prominence: Floats | None = None
+    """How much each box should count beside the others of its recording; all alike if None."""
+
+    def take(self, boxes: Ints) -> "Features":
+        """The rows of these boxes, which may repeat, numbered anew."""
+        first = np.searchsorted(self.owner, boxes)
+        counts = np.searchsorted(self.owner, boxes, side="right") - first
+        owner = np.repeat(np.arange(len(boxes)), counts)
+        rows = np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+        return Features(self.values[rows], owner, None if self.prominence is None else self.prominence[boxes])
 
 
 class Description(Protocol):

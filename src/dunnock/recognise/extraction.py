@@ -18,6 +18,7 @@ from dunnock.progress import track
 from dunnock.recognise.inputs import FileStatus, Reader
 from dunnock.recognise.label_boxes import UNLABELLED, given_boxes, training_boxes
 from dunnock.recognise.noise import Noise
+from dunnock.recognise.sampling import thin_out
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ REJECT_LABEL = "noise"
 class Syllables:
     """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
 
-    Columns: BOX_COLUMNS, `file`, `label`, `group`, `example` (the index of the row that labelled it, or −1 for an
+    Columns: BOX_COLUMNS, `file`, `label`, `group`, `prominence` (NaN if the description gives none), `example` (the index of the row that labelled it, or −1 for an
     unlabelled sound in a fully annotated file) and `copy` (its position in the list of noise conditions).
     """
 
@@ -38,10 +39,12 @@ class Syllables:
     owner: Ints
     problems: tuple[FileStatus, ...] = ()
 
+    def take(self, boxes: Ints) -> "Syllables":
+        features = Features(self.values, self.owner).take(boxes)
+        return Syllables(self.table.iloc[boxes].reset_index(drop=True), features.values, features.owner, self.problems)
+
     def subset(self, keep: Bools) -> "Syllables":
-        rows = keep[self.owner]
-        owner = (np.cumsum(keep) - 1)[self.owner[rows]]
-        return Syllables(self.table[keep].reset_index(drop=True), self.values[rows], owner, self.problems)
+        return self if keep.all() else self.take(np.flatnonzero(keep))
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Extractor:
 
     With `as_given`, every timed label is one box, whatever the detector thinks. `conditions` lists the copies to
     describe, None being the clean one; test noise is added before detection, training noise after it.
-    `most_per_label` thins out, evenly, the syllables that one label covers in one chunk.
+    `most_per_label` thins out the syllables that one label covers in one chunk.
     """
 
     detector: Detector
@@ -69,8 +72,9 @@ class Extractor:
         problems = []
         for found, status in track(map_threads(self._recording, recordings), "Listening", total=len(recordings)):
             parts += found
-            if status.status != "ok":
+            if status.message:
                 log.warning("%s: %s", status.file, status.message)
+            if status.status != "ok":
                 problems.append(status)
         if not parts:
             raise LabelError("no syllable was found in the labelled recordings")
@@ -89,18 +93,17 @@ class Extractor:
         groups, index = np.array([*rows["group"], rows["group"].iloc[0]], object), np.r_[rows.index, UNLABELLED]
         file = rows["file"].iloc[0]
 
+        def described(copy: int, heard: Clip, boxes: Boxes, source: Ints) -> tuple[pd.DataFrame, Features]:
+            features = self.description.describe(heard, boxes)
+            keep = thin_out(source, features.prominence, self.most_per_label or len(boxes))
+            features, source = features.take(keep), source[keep]
+            columns = {"file": file, **dict(zip(BOX_COLUMNS, boxes[keep].T, strict=True)), "copy": copy}
+            columns |= {"label": labels[source], "group": groups[source], "example": index[source]}
+            columns["prominence"] = np.nan if features.prominence is None else features.prominence
+            return pd.DataFrame(columns), features
+
         def work(clip: Clip) -> list[tuple[pd.DataFrame, Features]]:
-            return [
-                (
-                    pd.DataFrame(
-                        {"file": file, **dict(zip(BOX_COLUMNS, boxes.T, strict=True))}
-                        | {"label": labels[source], "group": groups[source], "example": index[source], "copy": copy}
-                    ),
-                    self.description.describe(heard, boxes),
-                )
-                for copy, heard, boxes, source in self._copies(clip, spans, unknown)
-                if len(boxes)
-            ]
+            return [described(*found) for found in self._copies(clip, spans, unknown) if len(found[2])]
 
         margin_s = max(self.detector.margin_s, self.description.margin_s)
         results, status = Reader(work, margin_s, channel=self.channel).read(file)
@@ -114,7 +117,7 @@ class Extractor:
             if self.as_given and timed:
                 return given_boxes(heard, spans)
             boxes, source = training_boxes(heard, spans, self.detector, fully_annotated=self.fully_annotated)
-            keep = self._thinned(source) & ~np.r_[unknown, False][source]
+            keep = ~np.r_[unknown, False][source]
             return boxes[keep], source[keep]
 
         boxes, source = find(clip)
@@ -125,16 +128,6 @@ class Extractor:
                 heard = noise.added_to(clip, spans if timed else boxes, per_syllable=timed, seed=self.seed)
                 yield copy, heard, *(find(heard) if noise.part == "test" else (boxes, source))
 
-    def _thinned(self, source: Ints) -> Bools:
-        keep = np.ones(len(source), bool)
-        if self.most_per_label is not None:
-            labels, counts = np.unique(source, return_counts=True)
-            for label in labels[(counts > self.most_per_label) & (labels != UNLABELLED)]:
-                places = np.flatnonzero(source == label)
-                keep[places] = False
-                keep[places[np.linspace(0, len(places) - 1, self.most_per_label).round().astype(int)]] = True
-        return keep
-
 
 def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
     """A label past the end of a whole recording belongs to some other recording."""
@@ -142,5 +135,5 @@ def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
     if status.status == "ok" and len(late):
         raise LabelError(
             f"{late['origin'].iloc[0]}: the event ends at {late['end_s'].iloc[0]:g} s, "
-            f"but {status.file} lasts only {status.duration_s:.3f} s"
+            f"but {status.file} lasts only {status.duration_s:.3f} s" + (status.message and f"; {status.message}")
         )

@@ -124,16 +124,19 @@ class Model:
         return boxes, self.score_features(self.description.describe(clip, boxes), len(boxes))
 
     def score_features(self, features: Features, count: int) -> Floats:
-        """Raw scores of `count` boxes, with the reject class last if there is one; NaN for a box with no rows."""
-        return average_rows(self.scorer.scores(features.values), features.owner, count)
+        """Each box's class scores, the reject class's if there is one, and last its prominence. NaN if it has no rows."""
+        scores = average_rows(self.scorer.scores(features.values), features.owner, count)
+        return np.column_stack([scores, np.ones(count) if features.prominence is None else features.prominence])
 
     def probabilities(self, scores: Floats) -> Floats:
         """Shape (boxes, classes); all 0 for a box that could not be scored."""
-        return self._calibrated(self.calibration, scores)
+        return self._calibrated(self.calibration, scores[:, :-1])
 
     def recording_probabilities(self, scores: Floats) -> Floats:
         """Shape (classes,), from the scores of a recording's boxes; all 0 if there was nothing to score."""
-        return self._calibrated(self.recording_calibration, pool(scores, self.pooling)[None])[0]
+        if not len(scores):
+            return np.zeros(len(self.classes))
+        return self._calibrated(self.recording_calibration, pool(scores[:, :-1], scores[:, -1], self.pooling)[None])[0]
 
     def guess(self, clip: Clip) -> Guesses:
         """All the work on one chunk, whether it comes from a file, a worker or a stream."""
@@ -178,7 +181,7 @@ class Model:
 
     def _calibrated(self, calibration: Calibration, scores: Floats) -> Floats:
         chances = np.zeros((len(scores), len(self.classes)))
-        scored = ~np.isnan(scores[:, 0])
+        scored = ~np.isnan(scores).any(axis=1)
         if scored.any():
             # Never exactly 0, which is kept for "nothing to score".
             chances[scored] = calibration.probabilities(*split_reject(scores[scored], len(self.classes))) + 1e-300
@@ -200,7 +203,7 @@ def _checked_model(**stored: Any) -> Model:
     sound = (
         all(isinstance(name, str) for name in (model.recipe, *model.classes))
         and 0 < len(set(model.classes)) == len(model.classes)
-        and scores.shape[1] - len(model.classes) in (0, 1)
+        and scores.shape[1] - len(model.classes) in (1, 2)
         and model.class_bands_hz.shape == (len(model.classes), 2)
         and model.pooling in get_args(Pooling)
         and 0 <= model.margin_s <= 60

@@ -6,7 +6,7 @@ import numpy as np
 
 from dunnock.arrays import Floats, Ints
 
-Pooling: TypeAlias = Literal["mean", "vote"]
+Pooling: TypeAlias = Literal["mean", "rms", "vote"]
 
 
 def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
@@ -18,12 +18,15 @@ def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
     return scores
 
 
-def pool(scores: Floats, pooling: Pooling) -> Floats:
+def pool(scores: Floats, weights: Floats, pooling: Pooling) -> Floats:
     """One score per class from (syllables, classes); NaN if no syllable could be scored."""
-    scores = scores[~np.isnan(scores[:, 0])]
+    scored = ~np.isnan(scores[:, 0])
+    scores, weights = scores[scored], weights[scored]
     if not len(scores):
         return np.full(scores.shape[1], np.nan)
-    mean: Floats = scores.mean(axis=0)
+    if pooling == "rms":  # A bird that is clear in a few syllables beats one that is vaguely like them all.
+        return np.asarray(np.sqrt(np.average(scores.clip(0) ** 2, axis=0, weights=weights)))
+    mean: Floats = np.average(scores, axis=0, weights=weights)
     if pooling == "mean":
         return mean
     votes = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])

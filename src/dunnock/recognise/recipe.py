@@ -27,7 +27,7 @@ class Recipe:
     """How common sounds of no known class are expected to be, beside known ones."""
     strangers_named: float = 1.0
     """The default threshold rises from one half until at most this share of simulated strangers gets a name."""
-    invent_negatives: Callable[["Recipe"], Floats] | None = None
+    invent_negatives: Callable[[Description], Floats] | None = None
     """Described sounds for the reject class, besides the user's own."""
     notice: str = ""
     """Said at the start of training, and kept in the model."""

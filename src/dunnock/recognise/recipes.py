@@ -9,7 +9,35 @@ from sklearn.base import clone
 from dunnock.errors import UsageError
 from dunnock.recognise.recipe import Recipe
 
-DEFAULT_RECIPE = "svm-mixture"
+DEFAULT_RECIPE = "species"
+
+
+def _species() -> Recipe:
+    from dunnock.classify.kernel import KernelMachine
+    from dunnock.describe.encoder import EncoderFeatures
+    from dunnock.detect.floor import FloorDetector
+    from dunnock.recognise.invented import invented_negatives
+
+    return Recipe(
+        "species",
+        FloorDetector(),
+        EncoderFeatures(),
+        KernelMachine(ridge=0.8, balance=0.0, lift=0.5),
+        pooling="rms",
+        strangers=0.1,
+        strangers_named=0.15,
+        invent_negatives=invented_negatives,
+    )
+
+
+def _birdnet() -> Recipe:
+    from dunnock.describe.birdnet import BirdnetFeatures
+
+    notice = (
+        "BirdNET's weights are licensed CC BY-NC-SA 4.0. A model trained on its embeddings is for non-commercial "
+        "use only, and needs those weights wherever it runs."
+    )
+    return replace(_species(), name="birdnet", description=BirdnetFeatures(), notice=notice)
 
 
 def _fagerlund(name: str, representation: str) -> Recipe:
@@ -42,7 +70,9 @@ def _syllables() -> Recipe:
 
 
 RECIPES: dict[str, Callable[[], Recipe]] = {
+    "species": _species,
     "syllables": _syllables,
+    "birdnet": _birdnet,
     **{
         f"svm-{representation}": partial(_fagerlund, f"svm-{representation}", representation)
         for representation in ("descriptive", "mfcc", "mfcc-delta", "mfcc-delta2", "mixture")

@@ -21,6 +21,7 @@ _CLASSES = {
     "neighbour-scorer": "classify.neighbour_scorer.NeighbourScorer",
     "band-layout": "dsp.bands.BandLayout",
     "calibration": "classify.calibration.Calibration",
+    "foreground": "dsp.foreground.Foreground",
     "network": "dsp.network.Network",
 }
 _NAMES = {f"dunnock.{path}": name for name, path in _CLASSES.items()}

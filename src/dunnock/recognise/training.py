@@ -97,7 +97,7 @@ def prepare(
         description,
         fully_annotated=fully_annotated,
         conditions=(None, *recipe.noisy_copies, *noise),
-        most_per_label=max(20, math.ceil(4 * recipe.syllables_per_class / labels_per_class)),
+        most_per_label=max(20, math.ceil(2 * recipe.syllables_per_class / labels_per_class)),
         channel=channel,
         seed=seed,
     )

@@ -241,8 +241,8 @@ def vary_syllable(syllable: Syllable, dice: Dice, amount: float, *, pitch: float
             overtones=overtones,
             throat=np.interp(THROAT_HZ / pitch ** dice.uniform(0.3, 1.5), THROAT_HZ, note.throat),
             trill_hz=note.trill_hz * dice.factor(1.2 * amount),
-            vibrato=note.vibrato * dice.factor(3 * amount),
-            roughness=note.roughness * dice.factor(5 * amount),
+            vibrato=min(0.5, note.vibrato * dice.factor(3 * amount)),
+            roughness=min(0.5, note.roughness * dice.factor(5 * amount)),
         )
         varied.append((onset_s * stretch, changed))
     return tuple(varied)

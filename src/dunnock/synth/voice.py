@@ -93,9 +93,11 @@ def _gesture(log_hz: Floats, log_level: Floats, shape: Floats, chance: Floats) -
 
 @jit
 def _throat_gain(throat: Floats, hz: float) -> float:
+    if not hz < TOP_HZ:
+        return 0.0
     place = hz / TOP_HZ * (len(throat) - 1)
-    i = int(place)
-    return float(throat[i] + (place - i) * (throat[i + 1] - throat[i])) if i < len(throat) - 1 else 0.0
+    i = min(int(place), len(throat) - 2)
+    return float(throat[i] + (place - i) * (throat[i + 1] - throat[i]))
 
 
 @jit

@@ -40,11 +40,11 @@ def wind(dice: Dice, count: int) -> Floats:
 def rain(dice: Dice, count: int) -> Floats:
     """Drops on leaves and on the recorder, or the crackle of a fire: a few loud ticks among many faint ones."""
     samples = np.zeros(count)
-    rate_hz = dice.between(1, 60)
-    for _ in range(6):
-        tick = _knock(dice, dice.between(0.0004, 0.012))
-        for start in dice.integers(count, size=dice.poisson(rate_hz * count / RATE / 6)):
-            samples[start : start + len(tick)] += tick[: count - start] * dice.factor(1.0)
+    rate_hz, ring_s, unevenness = dice.between(2, 250), dice.between(0.0005, 0.015), dice.uniform(0.5, 1.2)
+    for _ in range(16):
+        tick = _knock(dice, ring_s * dice.factor(0.7))
+        for start in dice.integers(count, size=dice.poisson(rate_hz * count / RATE / 16)):
+            samples[start : start + len(tick)] += tick[: count - start] * dice.factor(unevenness)
     patter = dice.standard_normal(count) ** 9
     return _unit(samples) + _unit(patter) * dice.between(0.02, 0.7)
 
@@ -76,6 +76,41 @@ def rustle(dice: Dice, count: int) -> Floats:
     return samples * grain
 
 
+def creak(dice: Dice, count: int) -> Floats:
+    """Wood or rope that sticks and slips: the same knock, ever faster or slower."""
+    slips = np.zeros(count, np.float32)
+    time_s = dice.uniform(0, 0.5)
+    while time_s < count / RATE:
+        length_s, rate_hz, change = dice.between(0.3, 1.5), dice.between(15, 150), dice.uniform(-2, 1)
+        end_s = min(time_s + length_s, count / RATE)
+        while time_s < end_s:
+            slips[int(time_s * RATE)] = dice.factor(0.4)
+            time_s += dice.factor(0.15) / (rate_hz * np.exp(change * (1 - (end_s - time_s) / length_s)))
+        time_s += dice.between(0.2, 3)
+    body = np.zeros(400, np.float32)
+    for _ in range(4):
+        body += hiss(dice, 400, centre_hz=dice.between(400, 7000), width=dice.between(0.1, 1.5)) * dice.factor(0.7)
+    return reverberate(slips, body * np.exp(-np.arange(400) / dice.between(20, 120)))
+
+
+def crickets(dice: Dice, count: int) -> Floats:
+    """Field crickets: chirps of a few equal pulses on one pure pitch, from several animals."""
+    samples = np.zeros(count, np.float32)
+    centre_hz, pulse_hz, pulses = dice.between(2800, 7500), dice.between(22, 60), int(dice.integers(3, 9))
+    overtones = np.array([1, dice.between(0.01, 0.2), dice.between(0.01, 0.2)])
+    for _ in range(dice.integers(1, 6)):
+        log_hz = np.log(centre_hz * dice.factor(0.06)) + np.linspace(0, -dice.between(0.01, 0.12), KNOTS)
+        level = np.full(KNOTS, dice.normal(0, 1))
+        pulse = Note(dice.uniform(0.5, 0.75) / pulse_hz, log_hz, level, overtones, np.ones(2), 0.004, 0.004)
+        time_s, rest_s = dice.uniform(-0.3, 0.3), dice.between(0.1, 0.7)
+        while time_s < count / RATE:
+            for number in range(pulses):
+                pulse.add_to(samples, time_s + number / pulse_hz, dice)
+            time_s += pulses / pulse_hz + rest_s * dice.factor(0.25)
+    chorus = hiss(dice, count, centre_hz=centre_hz * dice.between(0.9, 1.6), width=dice.between(0.03, 0.3))
+    return _unit(samples) + chorus * _swells(dice, count, 15, 0.5) * dice.between(0.02, 1)
+
+
 def machine(dice: Dice, count: int) -> Floats:
     """Mains hum, an engine or a fly: overtones that last, and at most drift."""
     drift = dice.between(0.001, 0.03) * dice.standard_normal(KNOTS).cumsum()
@@ -90,7 +125,7 @@ def machine(dice: Dice, count: int) -> Floats:
 
 
 def insects(dice: Dice, count: int) -> Floats:
-    """Crickets and cicadas: a fixed pitch or band, pulsed like clockwork, on and on."""
+    """Bush-crickets and cicadas: a fixed pitch or band, pulsed like clockwork, on and on."""
     time_s = np.arange(count) / RATE
     samples = np.zeros(count)
     centre_hz = dice.between(2500, 12000)
@@ -124,25 +159,27 @@ def speech(dice: Dice, count: int) -> Floats:
 
 
 MAKERS: dict[Callable[[Dice, int], Floats], float] = {
-    wind: 0.17,
-    rain: 0.2,
+    wind: 0.14,
+    rain: 0.24,
     water: 0.1,
-    rustle: 0.22,
-    machine: 0.08,
-    insects: 0.18,
-    speech: 0.05,
+    rustle: 0.18,
+    creak: 0.05,
+    machine: 0.06,
+    insects: 0.12,
+    crickets: 0.07,
+    speech: 0.04,
 }
 
 
 def disturbance(dice: Dice, count: int, maker: Callable[[Dice, int], Floats] | None = None) -> Floats:
     """One of the sounds above, from some way off, with a power of 1."""
     sound = (maker or dice.pick(MAKERS))(dice, count).astype(np.float32)
-    return _unit(reverberate(sound, echo_response(dice)) if dice.chance(0.6) else sound)
+    return _unit(reverberate(sound, echo_response(dice)) if dice.chance(0.7) else sound)
 
 
 def _knock(dice: Dice, decay_s: float) -> Floats:
     length = max(16, round(4 * decay_s * RATE))
-    noise = hiss(dice, length, centre_hz=dice.between(100, 10000), width=dice.between(0.7, 5))
+    noise = hiss(dice, length, centre_hz=min(11000, 2000 * dice.factor(1.2)), width=dice.between(0.35, 5))
     return noise * np.exp(-4 * np.arange(length) / length)
 
 

@@ -1,0 +1,180 @@
+"""The two networks. Each takes raw band power, shape (recordings, frames, bands), with frames a multiple of 16.
+
+Finding the noise floor is part of their graphs, so pre-training and analysis cannot do it differently.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+BANDS = 96
+BLOCK = 16  # frames, 80 ms
+FLOOR_REACH = 25  # blocks, 2 s
+STEADY_REACH = 9  # blocks; a stretch of sound shorter than twice this holds no steady noise to speak of
+LEVEL_REACH = 7
+CONTEXT_REACH = 12
+RANGE_DB = 28
+ZONES = 6
+VALUES = 128
+
+
+def moving_max(blocks, reach):
+    return F.max_pool2d(blocks[:, None], (2 * reach + 1, 1), 1, (reach, 0))[:, 0]
+
+
+def noise_floor(blocks):
+    """Each band's quietest block nearby, and a typical value across bands. `blocks` is (n, blocks, BLOCK, bands)."""
+    mean = blocks.mean(2)
+    # Digital silence, and the blank beyond the ends of a recording, say nothing about the noise.
+    sounding = (blocks.sum(3).amin(2, keepdim=True) > 0).float()
+    floor = torch.minimum(-moving_max(-mean - (1 - sounding) * 1e30, FLOOR_REACH), moving_max(mean, 2))
+    typical = floor.sqrt().sqrt().mean(2, keepdim=True) ** 4
+    steady = moving_max(-moving_max(-sounding, STEADY_REACH), STEADY_REACH + 1)
+    return torch.minimum(floor, 5 * typical + steady * 1e30), typical
+
+
+def foreground(power):
+    """Two images, free of gain: all that rises above the floor, and only the top RANGE_DB of it."""
+    blocks = power.reshape(power.shape[0], -1, BLOCK, BANDS)
+    floor, typical = noise_floor(blocks)
+    peak = blocks.amax(2)
+    least = 1e-6 * moving_max(peak.amax(2, keepdim=True), LEVEL_REACH) + 1e-30
+    above = torch.log(1 + blocks * (0.5 / (floor + 0.02 * typical + least))[:, :, None])
+    scale = 1 / (floor + typical + least)
+    top = moving_max((peak * scale).amax(2, keepdim=True), LEVEL_REACH)
+    scale = scale / (top * 10 ** (-RANGE_DB / 10)).clamp(min=1)
+    loudest = torch.log(1 + (blocks - 5 * floor[:, :, None]).relu() * scale[:, :, None])
+    return [image.reshape(power.shape[0], 1, -1, BANDS) for image in (above, loudest)]
+
+
+def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1, kind=nn.Conv2d):
+    kernel, dilation = ((value, value) if isinstance(value, int) else value for value in (kernel, dilation))
+    padding = padding or tuple(size // 2 * step for size, step in zip(kernel, dilation, strict=True))
+    convolution = kind(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class Stem(nn.Conv2d):
+    """The first convolution. In training it folds its stride into channels: the same sum, far faster on a GPU."""
+
+    def forward(self, image):
+        if not self.training:
+            return super().forward(image)
+        padded = F.pad(image, (self.padding[1], self.padding[1], self.padding[0], self.padding[0]))
+        return F.conv2d(self._folded(padded), self._folded(self.weight))
+
+    def _folded(self, planes):
+        tiles = planes.unflatten(3, (-1, self.stride[1])).unflatten(2, (-1, self.stride[0]))
+        return tiles.permute(0, 2, 4, 1, 3, 5).flatten(3).permute(0, 3, 1, 2)
+
+
+def fast(tensor):
+    return torch.autocast("cuda", torch.bfloat16, enabled=tensor.is_cuda, cache_enabled=False)
+
+
+class Detector(nn.Module):
+    """A small U-net. Each cell of 4 frames by 4 bands says whether a syllable sounds there, and what its whole box is."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = layer(1, 32, 8, 4, padding=(2, 2), kind=Stem)
+        self.down = layer(32, 32, 3, 2)
+        self.deep = layer(32, 48, 3, 2)
+        self.height = nn.Parameter(torch.zeros(48, 1, 6))
+        self.context = nn.ModuleList(
+            [layer(48, 48), layer(48, 48, dilation=(2, 1)), layer(48, 48, (3, 1), dilation=(5, 1))]
+        )
+        self.from_deep = layer(48, 32, 1)
+        self.middle = layer(32, 32)
+        self.head = nn.Sequential(layer(32, 16, (3, 1)), nn.Conv2d(16, 6, 1))
+
+    def forward(self, above):
+        """Logits of presence and of the box's quality, then its start, end, low and high edges, as `cell_boxes` reads them."""
+        with fast(above):
+            fine = self.stem(above)
+            middle = self.down(fine)
+            deep = self.deep(middle) + self.height.to(fine.dtype)
+            for context in self.context:
+                deep = deep + context(deep)
+            middle = self.middle(middle + doubled(self.from_deep(deep)))
+            return self.head(fine + doubled(middle)).float()
+
+
+def doubled(cells):
+    return F.interpolate(cells, scale_factor=2)
+
+
+def cell_boxes(edges):
+    """From (n, 4, steps, heights) to frames and bands. Near edges are given finely and far ones coarsely."""
+    frame = torch.arange(edges.shape[2])[:, None] * 4 + 1.5
+    band = torch.arange(BANDS // 4) * 4 + 1.5
+    reach = 2 * (edges.clamp(-3, 6).exp() - (-edges.clamp(-3, 6)).exp())
+    return torch.stack([frame - reach[:, 0], frame + reach[:, 1], band - reach[:, 2], band + reach[:, 3]], 1)
+
+
+class Encoder(nn.Module):
+    """Describes the bird in a box, from the parts of the second on either side that sound like the same bird.
+
+    The image becomes cells of one block by one zone of bands. Each box then opens a gate on each cell near it.
+    """
+
+    def __init__(self):
+        super().__init__()
+        stem = layer(1, 16, (8, 6), (4, 2), padding=(2, 2), kind=Stem)
+        self.trunk = nn.Sequential(stem, layer(16, 48, 3, 2), layer(48, 96, 3, 2))
+        self.height = nn.Parameter(torch.randn(96, 1, 2 * ZONES) * 0.1)
+        self.merge = layer(96, 192, (3, 4), (1, 2), padding=(1, 1))
+        self.context = nn.ModuleList([layer(192, 192, (3, 1), dilation=(2, 1))])
+        self.values = layer(192, VALUES, 1)
+        self.keys = nn.Conv2d(192, 32, 1)
+        self.ask = nn.Linear(32, 32)
+        self.nearness = nn.Parameter(torch.zeros(2 * CONTEXT_REACH + 1, ZONES))
+        self.between = nn.Parameter(torch.eye(ZONES))
+
+    def forward(self, loudest, boxes, recording):
+        """The cells' values (cells, zones, VALUES), and for each box its cells' places and gates (boxes, steps, zones).
+
+        `boxes` holds first and last frame, then lowest and highest band; `recording` says which image each lies in.
+        """
+        with fast(loudest):
+            trunk = self.trunk(loudest)
+            cells = self.merge(trunk + self.height.to(trunk.dtype))
+            for context in self.context:
+                cells = cells + context(cells)
+            values, keys = self.values(cells), self.keys(cells)
+        energy = F.avg_pool2d(loudest * loudest, (BLOCK, BANDS // ZONES))
+        values, keys, energy = (part.permute(0, 2, 3, 1).flatten(0, 1).float() for part in (values, keys, energy))
+
+        steps = cells.shape[2]
+        centre = (boxes[:, :2].mean(1, keepdim=True) / BLOCK).floor().long()
+        step = centre + torch.arange(-CONTEXT_REACH, CONTEXT_REACH + 1)
+        inside = ((step >= 0) & (step < steps)).float()[:, :, None]
+        place = recording[:, None] * steps + step * inside[:, :, 0].long()
+
+        when = _overlap(step * BLOCK, BLOCK, boxes[:, :1], boxes[:, 1:2])
+        where = _overlap(torch.arange(ZONES) * (BANDS // ZONES) - 0.5, BANDS // ZONES, boxes[:, 2:3], boxes[:, 3:])
+        own = when[:, :, None] * where[:, None] * (energy[:, :, 0][place] + 1e-3) * inside
+        own = own / (own.sum((1, 2), keepdim=True) + 1e-9)
+        keys = keys[place].flatten(1, 2)
+        # The first key is also the cell's own say in whether it is worth hearing.
+        question = self.ask(own.flatten(1)[:, None] @ keys) / 4 + (torch.arange(32) == 0)
+        likeness = (question @ keys.transpose(1, 2)).reshape(-1, 2 * CONTEXT_REACH + 1, ZONES)
+        logits = likeness + self.nearness + (own.sum(1) @ self.between)[:, None] + 4 * own
+        return values, place, torch.sigmoid(logits) * inside
+
+
+class Projection(nn.Sequential):
+    """Where the contrastive loss is taken. It is thrown away: the gated maxima below it carry over better."""
+
+    def __init__(self):
+        hidden = [(nn.Linear(a, b), nn.BatchNorm1d(b), nn.ReLU()) for a, b in ((2 * ZONES * VALUES, 512), (512, 1024))]
+        super().__init__(*hidden[0], *hidden[1], nn.Linear(1024, 128))
+
+    def forward(self, values, place, gate):
+        heard = values[place] * gate[..., None]
+        mean = heard.sum(1) / (gate.sum((1, 2))[:, None, None] / ZONES**0.5 + 0.5)
+        return F.normalize(super().forward(torch.cat([mean, heard.amax(1) / 2], 1).flatten(1)))
+
+
+def _overlap(first, size, low, high):
+    return (torch.minimum(first + size, high + 0.5) - torch.maximum(first, low - 0.5)).clamp(min=0)

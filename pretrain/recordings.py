@@ -1,0 +1,100 @@
+"""Invented recordings as compact spectrograms, made on the processor's cores while the networks train."""
+
+import itertools
+
+import numpy as np
+
+from dunnock.audio.clip import Clip
+from dunnock.dsp.bands import BandLayout
+from dunnock.synth import weather
+from dunnock.synth.dice import Dice
+from dunnock.synth.outdoors import echo_response, reverberate
+from dunnock.synth.species import individual, invent_species, sing, song_s
+from dunnock.synth.voice import RATE
+
+LAYOUT = BandLayout()
+FRAMES = 512
+PAD = 16  # frames made on either side and thrown away, since the ends of an image are blank
+DURATION_S = (FRAMES + 2 * PAD) * LAYOUT.hop_s
+SAMPLES = round(DURATION_S * RATE)
+QUERIES = 6
+STEPS_PER_DB = 3
+SIBLINGS = 0.3
+NOT_BIRDS = 0.05
+JOIN_FRAMES = 4  # notes of a trill with less between them than this make one syllable
+
+
+def image(samples):
+    return LAYOUT.image(Clip(samples, RATE))[0][PAD : PAD + FRAMES]
+
+
+def packed(power, peak):
+    """Decibels below the peak, in a byte."""
+    return (255 + STEPS_PER_DB * 10 * np.log10(power / peak + 1e-12)).clip(0, 255).round().astype(np.uint8)
+
+
+def record(bird, dice):
+    """One bird: as heard, without echo at half the frame rate, its syllables' numbers, and some of its syllables' boxes."""
+    for attempt in itertools.count(1):
+        samples, spans = sing(bird, dice, DURATION_S, start_s=dice.uniform(-0.6 * min(song_s(bird), 4), 1.5))
+        dry = image(samples)
+        spans = (spans / LAYOUT.hop_s - PAD).clip(0, FRAMES - 1)
+        spans = spans[spans[:, 1] - spans[:, 0] > 0.5]
+        if len(spans) and 1e-12 < dry.max() < 1e12:
+            break
+        if attempt % 10 == 0:  # Once in a long while a bird is too brief or too high to show at all.
+            bird = invent_species(dice)
+    wet = image(reverberate(samples, echo_response(dice)))
+    numbers = np.zeros(FRAMES // 2, np.uint8)
+    boxes, number, previous_end = [], 0, -np.inf
+    for start, end in spans:
+        joined = start - previous_end < JOIN_FRAMES
+        number, first = number + (not joined), min(round((previous_end if joined else start) / 2), len(numbers) - 1)
+        numbers[first : max(first + 1, round(end / 2))], previous_end = number, end
+        strongest = dry[int(start) : int(end) + 1].max(axis=0)
+        bands = np.flatnonzero(strongest >= strongest.max() * 10 ** -dice.uniform(0.8, 2))
+        boxes.append((start, end, bands[0] - 0.5, bands[-1] + 0.5, strongest.argmax(), strongest.max() / dry.max()))
+    boxes = np.array(boxes, np.float32)
+    odds = np.sqrt(boxes[:, 5].astype(float)) + 1e-9
+    queries = boxes[dice.choice(len(boxes), QUERIES, p=odds / odds.sum())]
+    halved = dry.reshape(-1, 2, LAYOUT.bands).mean(axis=1)
+    return packed(wet, wet.max()), packed(halved, max(wet.max(), dry.max())), numbers, queries
+
+
+def record_no_bird(dice):
+    """Two stretches of one disturbance, in the form of `record`, so that the encoder learns these sounds too."""
+    takes = []
+    for samples in weather.disturbance(dice, 2 * SAMPLES).reshape(2, -1):
+        wet = image(samples) + 1e-20
+        excess = wet / (wet.mean(axis=0) + wet.mean())
+        frame = dice.choice(FRAMES, QUERIES, p=(odds := excess.max(axis=1).astype(float) ** 2) / odds.sum())
+        band, reach = excess[frame].argmax(axis=1), np.exp(dice.uniform(0.7, 3, (2, QUERIES)))
+        edges = [frame - reach[0], frame + reach[0], (band - reach[1]).clip(0), (band + reach[1]).clip(0, LAYOUT.bands)]
+        queries = np.column_stack([*edges, band, wet[frame, band] / wet.max()]).astype(np.float32)
+        levels = packed(wet, wet.max())
+        takes.append((levels, levels[::2], np.zeros(FRAMES // 2, np.uint8), queries))
+    return takes
+
+
+def record_species(seed, number, count):
+    """Two individuals each of `count` species, as arrays of shape (count, 2, …). Neighbours may be sibling species."""
+    dice = Dice(seed, 0, number)
+    takes = []
+    for place in range(count):
+        if place % 2 == 0 or not dice.chance(SIBLINGS):
+            species = invent_species(dice)
+        else:
+            species = individual(species, dice, variety=0.25)
+        if dice.chance(NOT_BIRDS):
+            takes += record_no_bird(dice)
+        else:
+            takes += [record(individual(species, dice), dice) for _ in range(2)]
+    return [np.stack(part).reshape(count, 2, *part[0].shape) for part in zip(*takes, strict=True)]
+
+
+def record_weather(seed, number, count):
+    """Disturbances, and white noise with a mean of 1 in every band."""
+    dice = Dice(seed, 1, number)
+    sounds = [image(weather.disturbance(dice, SAMPLES)) for _ in range(count)]
+    white = np.stack([image(dice.standard_normal(SAMPLES, dtype=np.float32)) for _ in range(count // 4)])
+    return np.stack([packed(sound, sound.max() + 1e-30) for sound in sounds]), white / white.mean(axis=(0, 1))

@@ -1,0 +1,77 @@
+"""Dunnock's own encoder: a syllable and the song around it as 768 numbers, learned from invented birds."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.describe.base import Features
+from dunnock.dsp.foreground import MARGIN_S, Foreground
+from dunnock.dsp.network import Network, shipped
+from dunnock.errors import UsageError
+from dunnock.jit import jit
+
+_LONGEST_FRAMES = 360  # A longer box is described from its first part, whose context lies within the margin.
+_REACH_FRAMES = 320  # what the gates and the convolutions below them can see on either side of a box's middle
+_ALIGN = 16
+
+
+@dataclass(frozen=True)
+class EncoderFeatures:
+    """Unit vectors, so that their dot product says how alike two sounds are."""
+
+    foreground: Foreground = field(default_factory=Foreground)
+    network: Network = field(default_factory=lambda: shipped("encoder"))
+
+    margin_s = MARGIN_S
+
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        return self.foreground.layout.low_hz, self.foreground.layout.high_hz
+
+    def for_rate(self, rate: int) -> Self:
+        """Pre-training included slow recordings, so nothing changes."""
+        return self
+
+    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+        images = self.foreground.images(clip)
+        asked = self.foreground.to_image(images, boxes).astype(np.float32)
+        asked[:, 1] = np.minimum(asked[:, 1], asked[:, 0] + _LONGEST_FRAMES)
+        middles = asked[:, :2].mean(axis=1)
+        order = np.argsort(middles, kind="stable")
+        # The network runs once over each stretch that has boxes, and not at all over the quiet between.
+        parts = []
+        for stretch in np.split(order, np.flatnonzero(np.diff(middles[order]) > 2 * _REACH_FRAMES) + 1):
+            low, high = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
+            first = max(0, int(low - _REACH_FRAMES) // _ALIGN * _ALIGN)
+            stop = (int(high + _REACH_FRAMES) // _ALIGN + 1) * _ALIGN
+            parts.append(self._embed(images.loudest[first:stop], asked[stretch] - np.float32([first, first, 0, 0])))
+        values = np.concatenate(parts)[np.argsort(order)]
+        return Features(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
+
+    def _embed(self, image: Floats, boxes: Floats) -> Floats:
+        cells, place, gate = self.network.run(
+            loudest=image, boxes=boxes if len(boxes) else np.zeros((1, 4), np.float32)
+        )
+        if gate.shape != (*place.shape, cells.shape[1]) or not 0 <= place.min() <= place.max() < len(cells):
+            raise UsageError("the encoder's outputs do not fit each other")
+        return _gated_maxima(cells, place, gate)[: len(boxes)]
+
+
+@jit
+def _gated_maxima(cells: Floats, place: Ints, gate: Floats) -> Floats:
+    """Each value's maximum over the cells near a box, as far as their gates let it through, in each zone of bands."""
+    zones, size = cells.shape[1:]
+    pooled = np.zeros((len(place), zones * size), np.float32)
+    for box in range(len(place)):
+        for zone in range(zones):
+            best = pooled[box, zone * size : (zone + 1) * size]
+            for step in range(place.shape[1]):
+                values, share = cells[place[box, step], zone], gate[box, step, zone]
+                for i in range(size):
+                    heard = share * values[i]
+                    best[i] = heard if heard > best[i] else best[i]
+        pooled[box] /= np.sqrt((pooled[box] * pooled[box]).sum()) + np.float32(1e-9)
+    return pooled

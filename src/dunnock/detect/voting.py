@@ -1,0 +1,75 @@
+"""Every cell of a syllable proposes a box for it; this settles on one."""
+
+import numpy as np
+
+from dunnock.arrays import Floats
+from dunnock.jit import jit
+
+CELL = 4
+"""A cell is this many frames by this many bands."""
+
+_VOTER = 0.15  # the least presence with which a cell has a say
+_AGREE = 0.5  # proposals that overlap the best one this much are averaged with it
+_SAME = 0.25  # those that overlap it this much are of the same syllable
+_WITHIN = 0.6  # and so are those that have this share inside it
+_AROUND = 3  # cells searched beyond a box's edges
+
+
+@jit
+def _shared(a: Floats, b: Floats) -> tuple[float, float]:
+    """The intersection over the union, and over b."""
+    common = max(0.0, min(a[1], b[1]) - max(a[0], b[0])) * max(0.0, min(a[3], b[3]) - max(a[2], b[2]))
+    size_a, size_b = abs((a[1] - a[0]) * (a[3] - a[2])), abs((b[1] - b[0]) * (b[3] - b[2]))
+    return common / (size_a + size_b - common + 1e-6), common / (size_b + 1e-6)
+
+
+@jit
+def elect_boxes(cells: Floats, least_presence: float) -> Floats:
+    """`cells[step, height]` holds presence, quality, and a box in frames and bands. Returns boxes, best first."""
+    steps, heights = cells.shape[:2]
+    merit = cells[:, :, 0] * cells[:, :, 1]
+    free = cells[:, :, 0] > _VOTER
+    leaders = np.flatnonzero(cells[:, :, 0] * np.sqrt(cells[:, :, 1]) > least_presence)
+    boxes = np.zeros((len(leaders), 4))
+    count = 0
+    for leader in leaders[np.argsort(-merit.ravel()[leaders], kind="mergesort")]:
+        step, height = divmod(leader, heights)
+        best, box = cells[step, height, 2:], boxes[count]
+        if not (free[step, height] and best[1] > best[0] and best[3] > best[2]):
+            continue
+        first, last = max(0, min(step, int(best[0]) // CELL) - _AROUND), max(step, int(best[1]) // CELL) + _AROUND
+        total = 0.0
+        for t in range(first, min(steps, last + 1)):
+            for h in range(heights):
+                if free[t, h]:
+                    overlap, inside = _shared(best, cells[t, h, 2:])
+                    if overlap > _AGREE or (t == step and h == height):
+                        total += merit[t, h] ** 2
+                        for edge in range(4):
+                            box[edge] += merit[t, h] ** 2 * cells[t, h, 2 + edge]
+                    # A cell inside the box that proposes one around it is a worse guess at the same syllable.
+                    covers = best[0] <= (t + 0.5) * CELL <= best[1] + 1 and best[2] <= (h + 0.5) * CELL <= best[3] + 1
+                    free[t, h] = not (overlap > _SAME or inside > _WITHIN or covers)
+        box /= total
+        count += 1
+    return boxes[:count]
+
+
+@jit
+def join_trills(boxes: Floats, gap: float, longest: float) -> Floats:
+    """Join each box, in order of start, to an earlier one that shares half their band and ended under `gap` ago."""
+    joined = boxes.copy()
+    count = 0
+    for box in boxes:
+        earlier = count - 1
+        while earlier >= 0 and box[1] - joined[earlier, 0] <= longest:
+            other = joined[earlier]
+            low, high = min(box[2], other[2]), max(box[3], other[3])
+            if box[0] - other[1] < gap and min(box[3], other[3]) - max(box[2], other[2]) > (high - low) / 2:
+                other[1], other[2], other[3] = max(box[1], other[1]), low, high
+                break
+            earlier -= 1
+        else:
+            joined[count] = box
+            count += 1
+    return joined[:count]

@@ -1,0 +1,75 @@
+"""What rises above each band's own moving noise floor."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats
+from dunnock.audio.clip import Clip
+from dunnock.dsp.bands import BLOCK, BandLayout
+from dunnock.dsp.network import Network, shipped
+from dunnock.errors import UsageError
+from dunnock.jit import jit
+
+MARGIN_S = 5.2
+"""The floor and the level look 2.8 s each way, and the networks above them need the rest."""
+_KEPT_S = 2.4
+_PROMINENCE_EXPONENT = 0.7
+
+
+class Images(NamedTuple):
+    """All are (frames, bands) but for the floor, which has one row per BLOCK of frames."""
+
+    start_s: float
+    power: Floats
+    floor: Floats
+    above: Floats
+    """The log of the power over the floor."""
+    loudest: Floats
+    """The same for the top 28 dB only, so that little of the site or the microphone is left."""
+
+
+@dataclass(frozen=True)
+class Foreground:
+    layout: BandLayout = field(default_factory=BandLayout)
+    network: Network = field(default_factory=lambda: shipped("foreground"))
+
+    def images(self, clip: Clip) -> Images:
+        """Of the clip's core, and as much around it as the networks can see."""
+        return clip.shared(self, lambda: self._images(clip))
+
+    def _images(self, clip: Clip) -> Images:
+        power, start_s = self.layout.image(clip)
+        above, loudest, floor = self.network.run(power=power)
+        if not power.shape == above.shape == loudest.shape == (len(floor) * BLOCK, floor.shape[1]):
+            raise UsageError("the foreground network does not fit its band layout")
+        block_s = BLOCK * self.layout.hop_s
+        first, stop = ((np.add(clip.core_s, [-_KEPT_S, _KEPT_S]) - start_s) / block_s).clip(0, len(floor)).astype(int)
+        first = min(first, len(floor) - 1)
+        stop = max(stop, first + 1)
+        frames = slice(first * BLOCK, stop * BLOCK)
+        return Images(start_s + first * block_s, power[frames], floor[first:stop], above[frames], loudest[frames])
+
+    def to_image(self, images: Images, boxes: Boxes) -> Floats:
+        """Boxes in frames and bands. One without frequencies takes all of them."""
+        frames = (boxes[:, :2] - images.start_s) / self.layout.hop_s
+        bands = self.layout.band(np.where(np.isnan(boxes[:, 2:]), [0, self.layout.high_hz], boxes[:, 2:]).clip(0))
+        return np.hstack([frames.clip(0, len(images.power) - 1), bands.clip(0, self.layout.bands - 1)])
+
+    def prominence(self, clip: Clip, boxes: Boxes) -> Floats:
+        """How much each box stands out, by its energy over the floor. The recordist's bird usually does so most."""
+        images = self.images(clip)
+        energy = _energy(images.power, images.floor, np.rint(self.to_image(images, boxes)).astype(np.int64))
+        return np.asarray((energy + 1.0) ** _PROMINENCE_EXPONENT)
+
+
+@jit
+def _energy(power: Floats, floor: Floats, boxes: Floats) -> Floats:
+    energy = np.zeros(len(boxes))
+    for i, (first, last, low, high) in enumerate(boxes):
+        for frame in range(first, last + 1):
+            for band in range(low, high + 1):
+                # Beside digital silence the floor is nothing, which must not make a sound infinitely loud.
+                energy[i] += power[frame, band] / (floor[frame // BLOCK, band] + 1e-7 * power[frame, band] + 1e-30)
+    return energy
