@@ -16,7 +16,7 @@ from dunnock.view.spectrogram import darkness
 from dunnock.view.style import PALETTE, figure, label_colours
 
 WIDTH_IN = 13.0
-_LETTERS_ACROSS = 150
+_LETTERS_ACROSS = 175
 _LEGEND_ENTRIES = 30
 
 
@@ -47,7 +47,7 @@ def spectrogram_figure(images: Images, panels: Mapping[str, pd.DataFrame]) -> Fi
         axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
         if entries := list(colours)[:_LEGEND_ENTRIES]:
             handles = [Patch(facecolor="none", edgecolor=colours[label], linewidth=1.5) for label in entries]
-            columns = max(1, _LETTERS_ACROSS // (max(map(len, entries)) + 10))
+            columns = max(1, _LETTERS_ACROSS // (max(map(len, entries)) + 12))
             drawn.legend(handles, entries, loc="outside lower left", ncols=columns, fontsize=9)
     return drawn
 
@@ -60,13 +60,14 @@ def _draw_boxes(axes: Axes, events: pd.DataFrame, images: Images, colours: Mappi
     edges = [colours[label] for label in labels] or PALETTE[0]
     axes.add_collection(PolyCollection(corners, facecolors="none", edgecolors=edges, linewidths=1.2), autolim=False)
 
-    # A name goes above its box where there is room, and a long one only once in a run.
+    # A name goes above its boxes where there is room, and a long one only once in a run.
     top_khz, letter_s = images.top_hz / 1000, (images.end_s - images.start_s) / _LETTERS_ACROSS
-    free_s, last = images.start_s, ""
-    for (start_s, _, _, high_khz), label in zip(boxes, labels, strict=False):
+    free_s, last, names = images.start_s, "", np.array(labels)
+    for start_s, label in zip(boxes[:, 0], labels, strict=False):
         end_s = start_s + len(label) * letter_s
         if free_s <= start_s and end_s < images.end_s and (len(label) <= 3 or label != last):
-            above = min(high_khz + 0.015 * top_khz, 0.945 * top_khz)
+            beneath = (boxes[:, 0] < end_s) & (boxes[:, 1] >= start_s) & (names == label)
+            above = min(boxes[beneath, 3].max() + 0.015 * top_khz, 0.945 * top_khz)
             backing = {"facecolor": "white", "alpha": 0.8, "pad": 0.8, "linewidth": 0}
             axes.text(start_s, above, label, color=colours[label], size=8, weight="bold", va="bottom", bbox=backing)
             free_s, last = end_s, label
