@@ -30,6 +30,8 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
     members: dict[str, bytes] = {}
 
     def encode(value: Any, place: str) -> Any:
+        if isinstance(value, np.ndarray | float) and not _is_storable(np.asarray(value)):
+            raise ModelError(f"the model cannot be saved: {place} holds something other than finite numbers")
         if isinstance(value, np.ndarray):
             buffer = io.BytesIO()
             np.save(buffer, value, allow_pickle=False)
@@ -58,8 +60,9 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
 def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
     """Pass the stored fields to `build`. Whatever is wrong with the file, the error is a ModelError that names it."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return build(**{name: _decode(value, archive) for name, value in _read_header(archive)["model"].items()})
+        # What damaged numbers lead to is judged by `build`, and needs no warning besides.
+        with zipfile.ZipFile(path) as archive, np.errstate(all="ignore"):
+            return build(**_decode_fields(_read_header(archive)["model"], archive, set(archive.namelist())))
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -94,16 +97,28 @@ def _member_bytes(archive: zipfile.ZipFile, name: str) -> bytes:
         return member.read(archive.getinfo(name).file_size + 1)
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode_fields(fields: dict[str, Any], archive: zipfile.ZipFile, unread: set[str]) -> dict[str, Any]:
+    return {name: _decode(value, archive, unread) for name, value in fields.items()}
+
+
+def _decode(value: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
     match value:
         case {"array": name}:
+            # Reading one member many times would get round the limit on size.
+            unread.remove(name)
             return _read_array(_member_bytes(archive, name))
         case {"stage": name, "fields": fields}:
-            return stage_class(name)(**{key: _decode(field, archive) for key, field in fields.items()})
+            try:
+                stage = stage_class(name)
+            except KeyError:
+                raise ModelError(f"it needs a stage {name!r} that this Dunnock lacks; upgrade Dunnock") from None
+            return stage(**_decode_fields(fields, archive, unread))
         case {"notes": notes}:
             return dict(notes)
         case list():
-            return tuple(_decode(item, archive) for item in value)
+            return tuple(_decode(item, archive, unread) for item in value)
+        case float() if not math.isfinite(value):
+            raise ModelError(f"damaged: a setting is {value}")
     return value
 
 
@@ -114,4 +129,10 @@ def _read_array(content: bytes) -> NDArray[Any]:
     if math.prod(shape) * dtype.itemsize > len(content):
         raise ModelError("damaged: an array is shorter than it claims")
     array: NDArray[Any] = np.load(io.BytesIO(content), allow_pickle=False)
+    if not _is_storable(array):
+        raise ModelError("damaged: an array holds something other than finite numbers")
     return array
+
+
+def _is_storable(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "fiub" and array.dtype.isnative and bool(np.isfinite(array).all())

@@ -24,7 +24,7 @@ def overview(model: Model) -> str:
         "Stages": ", ".join(str(stage_name(stage)) for stage in (model.detector, model.description, model.scorer)),
         "Band": f"{low_hz:g} to {high_hz:g} Hz",
         "Thresholds": f"{model.threshold:g} for syllables, {model.recording_threshold:g} for recordings",
-        "Calibrated on": _CALIBRATED_ON.get(model.training.get("calibrated_on", "")),
+        "Calibrated on": _CALIBRATED_ON.get(str(model.training.get("calibrated_on"))),
         "Note": model.training.get("notice"),
     }
     return "\n".join(f"{name + ':':15}{text}" for name, text in lines.items() if text)
@@ -32,7 +32,14 @@ def overview(model: Model) -> str:
 
 def class_table(model: Model) -> pd.DataFrame:
     """Each class with the amount of training data behind it, and its usual band where that is known."""
-    counts = pd.DataFrame(model.training.get("counts", {})).T.reindex(model.classes).reset_index(names="label")
+    noted = model.training.get("counts")  # Loading does not check the notes, which no analysis depends on.
+    rows = [noted.get(name) if isinstance(noted, dict) else None for name in model.classes]
+    counts = pd.DataFrame(
+        [
+            {"label": name} | (row if isinstance(row, dict) else {})
+            for name, row in zip(model.classes, rows, strict=True)
+        ]
+    )
     low_hz, high_hz = np.where(model.class_bands_hz[:, 1:] > 0, model.class_bands_hz, np.nan).T
     return counts.assign(low_hz=low_hz, high_hz=high_hz)
 
