@@ -14,9 +14,9 @@ from dunnock.detect.fitted_frames import INSET, Frames
 from dunnock.detect.fitted_levels import measure_levels
 from dunnock.dsp.bands import BandLayout
 from dunnock.dsp.frames import first_frame_from
+from dunnock.labels.events import SONG_S
 
 FEWEST_SYLLABLES = 20
-SONG_S = 0.5  # a longer label may be a whole song, so it teaches nothing about boundaries
 
 _MOST_FRAMES = 120_000
 _HIDDEN = (64, 32)

@@ -9,8 +9,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Ints
 from dunnock.evaluation.matching import match_events, meeting_pairs, overlap
-from dunnock.labels.events import UNKNOWN, is_negative, is_target, is_unknown
-from dunnock.recognise.label_boxes import SONG_S
+from dunnock.labels.events import SONG_S, UNKNOWN, is_negative, is_target, is_unknown
 
 HIT, FALSE, REPEAT, EXCUSED, UNJUDGED = "hit", "false", "repeat", "excused", "unjudged"
 

@@ -5,11 +5,9 @@ import numpy as np
 from dunnock.arrays import Bools, Boxes, Ints
 from dunnock.audio.clip import Clip
 from dunnock.detect.base import Detector
-from dunnock.recognise.segment import own_boxes
+from dunnock.labels.events import SONG_S
 
 UNLABELLED = -1
-SONG_S = 0.5
-"""A label longer than this is not taken as one syllable, unless a single detected one fills most of it."""
 
 
 def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
@@ -24,6 +22,7 @@ def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
 def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annotated: bool) -> tuple[Boxes, Ints]:
     """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
 
+    A label longer than SONG_S stands for the syllables detected in it, unless a single one fills most of it.
     Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
     Without one, those sounds are UNLABELLED if the file is fully annotated, and otherwise ignored.
     """
@@ -32,7 +31,8 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
     lengths = spans[:, 1] - spans[:, 0]
     loose = near[(lengths[near] > SONG_S) | (lengths[near] == 0)]
     needs_detection = len(whole) or len(loose) or fully_annotated
-    detected = own_boxes(detector, clip) if needs_detection else np.empty((0, 4))
+    # Sounds in the margins count too, so that the chunks on both sides of an edge read a label across it alike.
+    detected = detector.detect(clip) if needs_detection else np.empty((0, 4))
 
     boxes, source = given_boxes(clip, spans)
     parts: list[tuple[Boxes, Ints]] = []
@@ -40,10 +40,10 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
     for label in loose:
         inside = detected[_covered(detected, spans[label])]
         is_one_syllable = len(inside) == 1 and inside[0, 1] - inside[0, 0] > 0.7 * lengths[label] > 0
-        if len(inside) and not (is_one_syllable and label in source):
+        if len(inside) and not is_one_syllable:
             replaced.append(label)
             # A shorter label says more about the sounds that it touches.
-            inside = inside[~_touched(inside, spans[near[(lengths[near] < lengths[label]) & (lengths[near] > 0)]])]
+            inside = inside[~_touched(inside, spans[near[lengths[near] < lengths[label]]])]
             parts.append((inside, np.full(len(inside), label)))
     kept = ~np.isin(source, replaced)
     parts.append((boxes[kept], source[kept]))
@@ -53,6 +53,7 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
         parts.append((left, np.full(len(left), label)))
     boxes, source = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
     order = np.argsort(boxes[:, 0], kind="stable")
+    order = order[clip.owns(boxes[order, 0])]
     return boxes[order], source[order]
 
 

@@ -66,15 +66,16 @@ class Noise:
 
 
 def noise_conditions(
-    source: PathLike | None, snr_db: Sequence[float] | None, part: Literal["train", "test"]
+    source: PathLike | None, snr_db: float | Sequence[float] | None, part: Literal["train", "test"]
 ) -> tuple[Noise, ...]:
     """What `--noise` and `--snr` ask for. Either alone implies the other: white noise, or the paper's five levels."""
-    if source is None and not snr_db:
+    levels_db = [] if snr_db is None else np.atleast_1d(snr_db).tolist()
+    if source is None and not levels_db:
         return ()
     name = WHITE if source is None else str(source)
     if name != WHITE:
         _noise_files(name)
-    return tuple(Noise(name, float(snr), part) for snr in snr_db or PAPER_SNRS_DB)
+    return tuple(Noise(name, float(snr), part) for snr in levels_db or PAPER_SNRS_DB)
 
 
 def _noise_files(source: str) -> list[Path]:
