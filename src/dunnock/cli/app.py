@@ -1,5 +1,7 @@
 """The `dunnock` program: every module in `commands` is the command of its name."""
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -44,7 +46,7 @@ class _Messages(logging.Handler):
         console.print(prefix + record.getMessage())
 
 
-_NUMBER = r"[-+]?\d*\.?\d+"
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _LIST_OPTIONS = {
     "--snr": _NUMBER,
     "--components": _NUMBER,
@@ -56,6 +58,10 @@ def _repeat_options(arguments: list[str]) -> list[str]:
     """Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes."""
     spelled: list[str] = []
     for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if equals and name in _LIST_OPTIONS:
+            spelled += [name, value]
+            continue
         option = spelled[-2] if len(spelled) > 1 else ""
         if option in _LIST_OPTIONS and re.fullmatch(_LIST_OPTIONS[option], argument) and not os.path.lexists(argument):
             spelled.append(option)
@@ -65,6 +71,8 @@ def _repeat_options(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
+    # On its way out Python would search every object of Numba and pandas for garbage, which takes 0.2 s.
+    atexit.register(gc.freeze)
     console.quiet = False
     log = logging.getLogger("dunnock")
     log.handlers = [_Messages()]

@@ -35,8 +35,9 @@ def convert(
     """Write a label file in another format. The audio need not be present.
 
     \b
-    dunnock convert dawn.Table.1.selections.txt --to audacity -o dawn.txt
-    dunnock convert survey/detections.csv --to textgrid -o textgrids
+    Examples:
+      dunnock convert dawn.Table.1.selections.txt --to audacity -o dawn.txt
+      dunnock convert survey/detections.csv --to textgrid -o textgrids
     """
     from dunnock.labels.reading import read_labels
     from dunnock.labels.writing import ONE_RECORDING, write_label_files, write_labels

@@ -13,6 +13,9 @@ def segment(
     false_acceptance: Annotated[
         float | None, typer.Option(help="Tonal method: the share of white-noise frames to accept. Default: 0.014.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Tonal method: the sine-distance to accept, such as the paper's 0.24.")
+    ] = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,
     force: options.Force = False,
@@ -26,9 +29,11 @@ def segment(
     from dunnock.cli.results import deliver
     from dunnock.recognise import segment as segmenting
 
-    given = {"frame": frame, "false_acceptance": false_acceptance}
+    given = {"frame": frame, "false_acceptance": false_acceptance, "threshold": threshold}
     settings = {name: value for name, value in given.items() if value is not None}
     if settings and method != "tonal":
-        raise UsageError("--frame and --false-acceptance go with --method tonal")
+        raise UsageError("--frame, --false-acceptance and --threshold go with --method tonal")
+    if threshold is not None and false_acceptance is not None:
+        raise UsageError("--false-acceptance sets the threshold, so give either it or --threshold")
     detector = segmenting.get_detector(method, **settings)
     deliver(lambda: segmenting.segment(audio, method=detector, channel=channel), output, force)

@@ -1,0 +1,44 @@
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from typer.main import get_command
+
+from dunnock.cli.app import app
+
+COMMANDS = get_command(app).commands
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example_whose_options_exist(cli, name):
+    shown = cli(name, "--help")
+    examples = re.findall(rf"(?m)^ +(?:\S.* \| )?dunnock {name}\b(.*)", shown.out)
+    assert shown.status == 0 and examples
+    known = {option for parameter in COMMANDS[name].params for option in parameter.opts}
+    assert {word for example in examples for word in shlex.split(example) if re.match("--?[a-z]", word)} <= known
+
+
+def test_help_imports_no_numeric_library():
+    script = f"""
+import contextlib, sys
+from dunnock.cli.app import main
+for command in {[[], *([name] for name in COMMANDS)]}:
+    with contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+print(*sys.modules, file=sys.stderr)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.count("Usage:") == len(COMMANDS) + 1
+    numeric = {"numpy", "pandas", "scipy", "numba", "sklearn", "matplotlib", "av", "pyarrow", "onnxruntime"}
+    assert not numeric & set(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    "arguments", [["sing"], ["segment"], ["segment", "absent.wav"], ["identify", "model", "a.wav", "--top", "0"]]
+)
+def test_wrong_usage_exits_with_2(cli, arguments):
+    outcome = cli(*arguments)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "error" in outcome.err.lower()
