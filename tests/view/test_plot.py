@@ -40,6 +40,12 @@ def test_a_card_shows_the_sound_inside_its_box(rate, gain):
     assert window.time_ticks() == [(25, "1"), (50, "1.5"), (75, "2 s")]
 
 
+def test_every_card_has_a_scale():
+    rng = np.random.default_rng(0)
+    for start_s, length_s in zip(rng.uniform(0, 40_000, 300), 10 ** rng.uniform(-3, 2, 300), strict=True):
+        assert 2 <= len(Window.around([start_s, start_s + length_s, 0, 1]).time_ticks()) <= 5
+
+
 @pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(3), np.full(32000, 0.5)])
 def test_silence_is_blank(samples):
     picture = Window(0, 1, 10000).picture(Clip(samples.astype(np.float32), 32000))

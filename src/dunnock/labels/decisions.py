@@ -127,12 +127,14 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
 def reviewed_examples(folder: PathLike, manifest: pd.DataFrame | None = None) -> pd.DataFrame:
     """EVENT_COLUMNS to train on: each reviewed sound under the reviewer's label, rejections as `noise`.
 
-    A survey's unreviewed detections are guesses and are left out. The rows of `manifest`, such as a cluster
-    folder's own labels, are kept with their other columns, and corrected where they were reviewed.
+    A survey's unreviewed detections are guesses and are left out, so its rows have `spot_check` set: their recordings
+    are never fully annotated. The rows of `manifest`, such as a cluster folder's own labels, are kept with their other
+    columns, and corrected where they were reviewed.
     """
     decisions = read_decisions(folder)
     if manifest is None:
-        return decisions[EVENT_COLUMNS].sort_values(["file", "start_s"], kind="stable").reset_index(drop=True)
+        examples = decisions[EVENT_COLUMNS].sort_values(["file", "start_s"], kind="stable")
+        return examples.reset_index(drop=True).assign(spot_check=True)
     matched = match_decisions(manifest, decisions)
     corrected = manifest.reset_index(drop=True)
     for column in [*BOX_COLUMNS, "label"]:

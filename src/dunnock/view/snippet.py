@@ -130,4 +130,6 @@ def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:
     values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
     places = [(100 * (value - low) / (high - low), f"{value:.10g}") for value in values]
     ticks = [Tick(round(percent, 2), text) for percent, text in places if 3 < percent < 93]
+    if len(ticks) < 2 and most < 10:  # One tick gives no scale.
+        return _ticks(low, high, unit, most + 1)
     return [*ticks[:-1], *(Tick(tick.percent, f"{tick.text} {unit}") for tick in ticks[-1:])]
