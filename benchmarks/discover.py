@@ -1,0 +1,139 @@
+"""Clustering of the finches' syllables, and search by example among the Puerto Rican birds.
+
+python benchmarks/discover.py [purity] [scale] [search]
+"""
+
+import logging
+import sys
+import time
+import tracemalloc
+from typing import NamedTuple
+
+import librosa
+import numpy as np
+import pandas as pd
+from common import DATA, Row, show
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.chunks import read_clip
+from dunnock.discover.cluster import cluster
+from dunnock.discover.search import best_apart, described
+from dunnock.evaluation.matching import match_events
+from dunnock.labels.reading import read_labels
+
+BIRDS = ("bird0", "gy6or6")
+
+
+def finch(bird):
+    return pd.concat(
+        [read_labels(DATA / "finches" / bird / name) for name in ("train.csv", "test.csv")], ignore_index=True
+    )
+
+
+def share_pure(types, labels):
+    return pd.crosstab(np.asarray(types), np.asarray(labels)).max(axis=1).sum() / len(types)
+
+
+def purity():
+    """Purity is the share of syllables that have their cluster's commonest true label."""
+    for bird in BIRDS:
+        truth = finch(bird)
+        kinds = truth["label"].nunique()
+        runs = [cluster(truth, seed=seed)["label"] for seed in range(5)]
+        shares, counts = [share_pure(run, truth["label"]) for run in runs], [run.nunique() for run in runs]
+        yield Row(
+            f"{bird}, given boundaries, 5 seeds",
+            f"{min(shares):.1%} to {max(shares):.1%} pure; {min(counts)} to {max(counts)} types",
+            f"≥ 90%; ≤ {2 * kinds} types",
+        )
+        for method in (None, "floor"):
+            found = cluster(truth["file"].unique().tolist(), method=method).assign(true="no syllable")
+            for file, boxes in found.groupby("file"):
+                true = truth[truth["file"] == file]
+                pairs = match_events(true[BOX_COLUMNS].to_numpy(), boxes[BOX_COLUMNS].to_numpy())
+                found.loc[boxes.index[pairs[:, 1]], "true"] = true["label"].to_numpy()[pairs[:, 0]]
+            matched = (found["true"] != "no syllable").sum()
+            yield Row(
+                f"{bird}, raw audio, {method or 'default'}",
+                f"{share_pure(found['label'], found['true']):.1%} pure; {found['label'].nunique()} types; "
+                f"{matched / len(truth):.1%} of syllables found, {1 - matched / len(found):.1%} of boxes are none",
+            )
+
+
+def scale():
+    """One bird's syllables again and again, each copy with its boundaries moved by a few milliseconds."""
+    truth, rng, costs = finch(BIRDS[0]), np.random.default_rng(0), []
+    for count in (10_000, 100_000):
+        rows = truth.sample(count, replace=True, random_state=0)
+        rows = rows.assign(start_s=rows["start_s"] + rng.uniform(0, 0.004, count))
+        rows = rows.assign(end_s=rows["end_s"] - rng.uniform(0, 0.004, count))
+        tracemalloc.start()
+        started = time.process_time()
+        found = cluster(rows)["label"]
+        costs.append((time.process_time() - started, tracemalloc.get_traced_memory()[1] / 1e6))
+        tracemalloc.stop()
+    (few_s, few_mb), (many_s, many_mb) = costs
+    yield Row(
+        "100,000 syllables",
+        f"{many_s:.1f} s, {many_mb:.0f} MB; {share_pure(found, rows['label']):.1%} pure; {found.nunique()} types",
+        "≤ 10× both",
+        f"10,000: {few_s:.1f} s, {few_mb:.0f} MB",
+    )
+
+
+class Heard(NamedTuple):
+    boxes: np.ndarray
+    encoded: np.ndarray
+    query: np.ndarray
+    mfccs: np.ndarray
+    mfcc_query: np.ndarray
+
+
+def hear(file):
+    """Both methods get the same syllables, and build the query from them alike."""
+    clip = read_clip(file)
+    boxes, encoded, weights = described(clip)
+    sound = librosa.resample(clip.samples, orig_sr=clip.rate, target_sr=22050)
+    frames = librosa.feature.mfcc(y=sound, sr=22050, n_mfcc=21, n_fft=512, hop_length=256, n_mels=40)[1:]
+    spans = np.minimum((boxes[:, :2] * 22050 / 256).astype(int), frames.shape[1] - 1)
+    mfccs = np.array([frames[:, first : last + 1].mean(axis=1) for first, last in spans]).reshape(-1, 20)
+    return Heard(boxes, encoded, weights @ encoded, mfccs, weights @ mfccs / max(weights.sum(), 1e-9))
+
+
+def search(name="puerto-rico"):
+    """Each recording in turn is the example. MFCCs are standardised over the collection, which helps them."""
+    table = read_labels(DATA / name / "labels.csv")
+    heard = [hear(file) for file in table["file"]]
+    everything = np.vstack([each.mfccs for each in heard])
+
+    def standard(mfccs):
+        scaled = (mfccs - everything.mean(axis=0)) / everything.std(axis=0)
+        return scaled / np.linalg.norm(scaled, axis=1, keepdims=True)
+
+    methods = {
+        "encoder": [(each.encoded, each.query) for each in heard],
+        "mfcc": [(standard(each.mfccs), standard(each.mfcc_query[None])[0]) for each in heard],
+    }
+    right = {}
+    for method, vectors in methods.items():
+        shares = []
+        for (_, query), example in zip(vectors, table.itertuples(), strict=True):
+            hits = []
+            for other in table[table["recordist"] != example.recordist].itertuples():
+                similarity = vectors[other.Index][0] @ query
+                best = best_apart(heard[other.Index].boxes, similarity, 5)
+                hits += [(-similarity[row], other.Index) for row in best]
+            shares.append(np.mean([table["label"][file] == example.label for _, file in sorted(hits)[:5]]))
+        right[method] = np.mean(shares)
+    yield Row(
+        f"Right species in the first five hits from other recordists, {name}",
+        f"{right['encoder']:.1%}, {right['encoder'] / right['mfcc']:.1f}×",
+        "≥ 2×",
+        f"mean MFCCs: {right['mfcc']:.1%}",
+    )
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    parts = {"purity": purity, "scale": scale, "search": search}
+    show("Discovery", [row for name in sys.argv[1:] or parts for row in parts[name]()])
