@@ -52,7 +52,7 @@ def test_wilson_interval_agrees_with_scipy(right, count):
 def test_repeating_each_bird_does_not_narrow_the_interval(right):
     correct, birds = np.arange(20) < right, np.arange(20)
     once, often = grouped_share(correct, birds), grouped_share(correct.repeat(100), birds.repeat(100))
-    assert once[1:] == pytest.approx(wilson_interval(right, 20), abs=0.01)
+    assert once[1:] == pytest.approx(tuple(binomtest(right, 20).proportion_ci(method="exact")), abs=0.01)
     assert often.value == once.value
     assert often.low <= once.low + 1e-9 and often.high >= once.high - 1e-9
 
@@ -72,8 +72,23 @@ def test_interval_covers_the_truth_when_birds_differ():
 def test_few_mistakes_do_not_rule_out_a_bird_that_always_fails():
     birds = np.arange(20).repeat(50)
     perfect, one_wrong = (grouped_share(np.arange(1000) >= wrong, birds).low for wrong in (0, 1))
-    assert perfect == pytest.approx(wilson_interval(20, 20)[0])
-    assert one_wrong < 0.92
+    assert perfect == pytest.approx(0.025 ** (1 / 20), abs=0.005)
+    assert perfect - 0.005 < one_wrong <= perfect
+
+
+@pytest.mark.parametrize("sizes", [[1, 3, 1, 6, 1], [12] * 20, [1] * 30, [40, 2]])
+def test_one_more_right_answer_never_lowers_a_bound(sizes):
+    birds = np.arange(len(sizes)).repeat(sizes)
+    for order in (np.arange(len(birds)), np.random.default_rng(0).permutation(len(birds))):
+        value, low, high = np.array([grouped_share(order < right, birds) for right in range(len(birds) + 1)]).T
+        assert (np.diff(low) >= 0).all() and (np.diff(high) >= 0).all()
+        assert (low <= value).all() and (value <= high).all()
+
+
+def test_thousands_of_groups_give_nearly_the_exact_interval():
+    correct = np.random.default_rng(0).random(5000) < 0.8
+    exact = binomtest(int(correct.sum()), 5000).proportion_ci()
+    assert grouped_share(correct, np.arange(5000))[1:] == pytest.approx(tuple(exact), abs=0.004)
 
 
 def test_one_group_says_nothing_about_others():

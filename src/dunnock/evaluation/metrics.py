@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from dunnock.arrays import Floats
-from dunnock.evaluation.precision import wilson_interval
+
+_DRAWS = 8000
+_MOST_GROUPS = 400  # More are joined, which bounds the work and widens the interval only slightly.
 
 
 class Share(NamedTuple):
@@ -25,9 +27,8 @@ def ratio(part: float, whole: float) -> float:
 def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Share:
     """The share that is right, with a 95% interval that knows that the members of a group fare alike.
 
-    It is Wilson's interval at the number of independent trials that would vary as much as the groups do, lowered
-    by Student's t where the groups are few. Only groups that hold the rarer outcome witness how alike members are;
-    the fewer they are, the closer each group comes to counting as a single trial.
+    The bounds are quantiles of the Bayesian bootstrap over groups, with one more group that is all wrong for the lower
+    bound and all right for the upper. Where each group is one trial, that is Clopper and Pearson's interval.
     """
     right = np.asarray(correct, np.float64)
     if not len(right):
@@ -35,20 +36,25 @@ def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | No
     weight = np.ones(len(right)) if weights is None else np.asarray(weights, np.float64)
     value = float(np.average(right, weights=weight))
     weight = weight / weight.sum()
-    group = np.unique(groups, return_inverse=True)[1]
-    count = int(group.max()) + 1
-    if count == 1:
+    group = np.unique(groups, return_inverse=True)[1] % _MOST_GROUPS
+    sizes = np.bincount(group, weight)
+    if len(sizes) == 1:
         return Share(value, 0.0, 1.0)
-    # Each of these is a variance of the share over that of a single trial.
-    if_alike = (np.bincount(group, weight) ** 2).sum()
-    witnesses = min(len(np.unique(group[right == outcome])) for outcome in (0, 1))
-    observed = 0.0
-    if witnesses:
-        variance = (np.bincount(group, weight * (right - value)) ** 2).sum() * count / (count - 1)
-        observed = max(variance / (value * (1 - value)), (weight**2).sum())
-        observed *= (stdtrit(count - 1, 0.975) / stdtrit(len(right) - 1, 0.975)) ** 2
-    trials = (witnesses + 1) / (witnesses * observed + if_alike)
-    return Share(value, *wilson_interval(value * trials, trials))
+    shares = np.bincount(group, weight * right) / sizes
+    return Share(value, _lower_bound(shares, sizes), 1 - _lower_bound(1 - shares, sizes))
+
+
+def _lower_bound(shares: Floats, sizes: Floats) -> float:
+    """The draws are the same on every call, so the bound never falls when a group's share rises."""
+    draws = _exponential_draws()[: len(sizes) + 1]
+    # The extra group is as large as the one that an answer typically belongs to.
+    resampled = (sizes * shares) @ draws[:-1] / (np.r_[sizes, sizes @ sizes] @ draws)
+    return float(np.quantile(resampled, 0.025))
+
+
+@cache
+def _exponential_draws() -> Floats:
+    return np.random.default_rng(0).standard_exponential((_MOST_GROUPS + 1, _DRAWS))
 
 
 def class_weights(labels: ArrayLike) -> Floats:

@@ -49,8 +49,8 @@ def evaluate_fully(
     recipe: str | Recipe | Sequence[str | Recipe] = DEFAULT_RECIPE,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
-    snr_db: Sequence[float] | None = None,
-    components: Sequence[int] = (),
+    snr_db: float | Sequence[float] | None = None,
+    components: int | Sequence[int] = (),
     precision: float = 0.9,
     folds: int | None = None,
     background: bool = True,
@@ -67,6 +67,7 @@ def evaluate_fully(
     each recipe that has them.
     """
     check_precision(precision)
+    components = [components] if isinstance(components, int) else components
     recipes = _choose_recipes(recipe, components, settings)
     if test is not None and folds is not None:
         raise UsageError("give test data or a number of folds, not both")
