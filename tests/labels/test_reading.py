@@ -274,3 +274,13 @@ def test_every_real_label_file(real_data):
     sequence = read_labels(real_data / "formats/Rraven/LBH multiple selection table warbleR.txt").iloc[3]
     assert sequence["file"].endswith("Rraven/Phae.long2.wav")
     assert (sequence["start_s"], sequence["end_s"]) == pytest.approx((0.160, 0.160 + 2.792213620 - 2.659642712))
+
+
+@pytest.mark.parametrize(("newline", "ending"), [("\n", ""), ("\n", "\n"), ("\r\n", "\r\n")])
+def test_short_rows_of_a_long_table_are_padded(tmp_path, newline, ending):
+    rng = np.random.default_rng(0)
+    rows = [[f"{row}é"] + ["x" * rng.integers(70) for _ in range(rng.integers(4))] for row in range(9000)]
+    (tmp_path / "a.txt").write_bytes((newline.join(map("\t".join, [list("abcd"), *rows])) + ending).encode())
+    table = read_table(tmp_path / "a.txt", ["a", "d"])
+    assert table.to_numpy().tolist() == [[*row, "", "", ""][:4] for row in rows]
+    assert table.index[-1] == 9001

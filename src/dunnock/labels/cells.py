@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dunnock.arrays import Bools, Ints
 from dunnock.errors import LabelError
 from dunnock.labels.numbers import MISSING
 from dunnock.labels.text import with_line_feeds
@@ -47,8 +47,7 @@ def split_cells(utf8: bytes, header: Header, path: Path, numeric: Sequence[bool]
         quoted = sound or delimiter != "\t"
     columns = _split_regular(body, delimiter, quoted, numeric) if sound or not quoted else None
     if columns is None and not quoted:
-        pieces = iter(partial(_whole_lines, io.BytesIO(with_line_feeds(bytes(body)))), b"")
-        padded = b"".join(_padded(piece, delimiter, width) for piece in pieces)
+        padded = _padded(with_line_feeds(bytes(body)) if b"\r" in utf8 else body, delimiter, width)
         columns = _split_regular(padded, delimiter, False, numeric)
     if columns is None:
         rows = _split_irregular(with_line_feeds(bytes(body)).decode(), header, quoted, path)
@@ -58,7 +57,8 @@ def split_cells(utf8: bytes, header: Header, path: Path, numeric: Sequence[bool]
 
 def _count_lines(utf8: bytes) -> int:
     pieces = np.array_split(np.frombuffer(utf8, np.uint8), len(utf8) // _PIECE_BYTES + 1)
-    return max(sum(int(np.count_nonzero(piece == end)) for piece in pieces) for end in b"\r\n")
+    ends = b"\r\n" if b"\r" in utf8 else b"\n"
+    return max(sum(int(np.count_nonzero(piece == end)) for piece in pieces) for end in ends)
 
 
 def _quotes_are_sound(body: bytes | memoryview, delimiter: str) -> bool:
@@ -86,20 +86,37 @@ def _split_regular(
             column_types=types, decimal_point=mark, null_values=MISSING, check_utf8=False
         )
         with suppress(pa.ArrowInvalid):
-            return list(pyarrow.csv.read_csv(pa.BufferReader(body), reading, parsing, converting).columns)
+            # Unlike read_csv, this gives up at the first block that does not fit.
+            return list(pyarrow.csv.open_csv(pa.BufferReader(body), reading, parsing, converting).read_all().columns)
     return None
 
 
-def _whole_lines(file: io.BytesIO) -> bytes:
-    return file.read(_PIECE_BYTES) + file.readline()
-
-
-def _padded(body: bytes, delimiter: str, width: int) -> bytes:
+def _padded(body: bytes | memoryview, delimiter: str, width: int) -> memoryview:
     """Unquoted rows with the delimiters that short ones lack, as when Raven leaves out empty cells at the end."""
-    codes = np.frombuffer(body if body.endswith(b"\n") else body + b"\n", np.uint8)
-    ends = np.flatnonzero(codes == ord("\n"))
-    counts = np.diff(np.searchsorted(np.flatnonzero(codes == ord(delimiter)), ends), prepend=0)
-    return np.insert(codes, np.repeat(ends, np.maximum(width - 1 - counts, 0)), ord(delimiter)).tobytes()
+    ends, delimiters, seen = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)], 0
+    for start in range(0, len(body), _PIECE_BYTES):
+        piece = np.frombuffer(body[start : start + _PIECE_BYTES], np.uint8)
+        places = np.flatnonzero(piece == ord("\n"))
+        before = _count_before(piece == ord(delimiter), np.append(places, len(piece))) + seen
+        ends.append(places + start)
+        delimiters.append(before[:-1])
+        seen = before[-1]
+    offsets = np.r_[np.concatenate(ends), len(body)]
+    lacking = np.maximum(width - 1 - np.diff(np.r_[np.concatenate(delimiters), seen]), 0)
+    lacking[-1] *= body[-1:] != b"\n"
+    # Each row starts with the line feed before it, so that its padding comes before the next one.
+    rows = pa.Array.from_buffers(pa.large_binary(), len(lacking), [None, pa.py_buffer(offsets), pa.py_buffer(body)])
+    paddings = pa.array([delimiter * count for count in range(width)], pa.large_binary())
+    joined = pc.binary_join_element_wise(rows, paddings.take(lacking), paddings[0])
+    return memoryview(joined.buffers()[2])[: len(body) + lacking.sum()]
+
+
+def _count_before(marks: Bools, places: Ints) -> Ints:
+    """How many marks come before each place. Counting them 64 to a word is far quicker than listing them."""
+    bits = np.packbits(marks, bitorder="little")
+    words = np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view("<u8")
+    from_place_on = words[places // 64] >> (places % 64).astype(np.uint64)
+    return np.bitwise_count(words).cumsum(dtype=np.int64)[places // 64] - np.bitwise_count(from_place_on)
 
 
 def _split_irregular(body: str, header: Header, quoted: bool, path: Path) -> Iterator[tuple[str, ...]]:

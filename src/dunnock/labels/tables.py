@@ -72,7 +72,8 @@ def parse_table(utf8: bytes, header: Header, path: Path, numeric: Collection[str
     Cells are trimmed text, except that the `numeric` columns are floats already if all of them are plainly written.
     """
     columns = split_cells(utf8, header, path, [column_key(name) in numeric for name in header.names])
-    table = pd.concat(map(_as_series, columns), axis=1)
+    guarded = b"'" in utf8
+    table = pd.concat([_as_series(column, guarded) for column in columns], axis=1)
     table.index += header.line + 1
     filled = [(cells.notna() if cells.dtype.kind == "f" else cells != "").to_numpy() for _, cells in table.items()]
     names = unguard_formulas(pd.Series(header.names, dtype=TEXT))
@@ -83,10 +84,12 @@ def parse_table(utf8: bytes, header: Header, path: Path, numeric: Collection[str
     return table if rows.all() else table[rows]
 
 
-def _as_series(column: "pa.ChunkedArray") -> pd.Series:
+def _as_series(column: "pa.ChunkedArray", guarded: bool) -> pd.Series:
     if column.type == pa.float64():
-        return pd.Series(column.to_numpy())
-    return unguard_formulas(pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT))
+        numbers = column.to_numpy()
+        return pd.Series(numbers, copy=not numbers.flags.writeable)
+    cells = pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT)
+    return unguard_formulas(cells) if guarded else cells
 
 
 def rename_known(
