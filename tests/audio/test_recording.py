@@ -59,6 +59,7 @@ def test_a_wav_with_a_wrong_length_gives_all_that_is_there(tmp_path, stated, tor
     samples, recording = read_all(tmp_path / "a.wav")
     np.testing.assert_array_equal(samples[0] * 32768, RAMP)
     assert (recording.problem, recording.expected_s) == (None, pytest.approx(5, abs=0.01))
+    assert ("5.0 s of the 62500.0 s" in recording.remark) if stated == 10**9 else recording.remark is None
 
 
 @pytest.mark.parametrize("after", [riff_chunk(b"guan", b"x" * 9001), b"ID3\3" + b"\1" * 9000, b"\0" * 500])
@@ -76,7 +77,7 @@ def test_variable_bitrate_mp3_without_a_length_header_is_read_whole(tmp_path):
         assert (recording.end_s, recording.problem) == (pytest.approx(10, abs=0.1), None)
 
 
-@pytest.mark.parametrize("name", ["a.flac", "a.ogg", "a.mp3", "a.m4a"])
+@pytest.mark.parametrize("name", ["a.flac", "a.aiff", "a.ogg", "a.mp3", "a.m4a"])
 def test_a_file_cut_short_is_partial(tmp_path, name):
     path = tmp_path / name
     if name == "a.m4a":

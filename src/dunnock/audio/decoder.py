@@ -13,6 +13,7 @@ from av.audio.plane import AudioPlane
 from numpy.typing import NDArray
 
 from dunnock.audio.container import ogg_is_cut, open_container
+from dunnock.audio.riff import missing_bytes
 from dunnock.audio.samples import check_limits
 from dunnock.errors import AudioError
 
@@ -30,6 +31,7 @@ class Decoder:
         self.path = path
         self.problem: str | None = None
         self.position = 0
+        self.remark: str | None = None
         self._container = open_container(path)
         self._stream = self._container.streams.audio[0]
         self._codec = self._stream.codec_context.name
@@ -147,11 +149,24 @@ class Decoder:
     def _check_ending(self) -> None:
         end_s = self.position / self.rate
         # An MP3 states its length only in a LAME header, which also sets the start time; else FFmpeg guesses it.
-        stated = self._format == "flac" or "mov" in self._format or (self._format == "mp3" and self._stream.start_time)
+        stated = self._format in ("flac", "aiff") or "mov" in self._format
+        stated = stated or (self._format == "mp3" and bool(self._stream.start_time))
         if stated and self.expected_s and self.expected_s - end_s > (1e-6 if self.exact else 2 * _SLACK_S):
             self._note(f"it is cut short: {end_s:.1f} s of {self.expected_s:.1f} s could be read")
         elif self._format == "ogg" and ogg_is_cut(self.path):
             self._note(f"it is cut short after {end_s:.1f} s")
+        elif self.exact and (planned_s := self._planned_s()) - end_s > _SLACK_S:
+            # Recorders write the planned length first, so this is usually all that was recorded. But a copy that
+            # broke off looks the same, which only the user can know.
+            self.remark = (
+                f"it holds {end_s:.1f} s of the {planned_s:.1f} s in its header, "
+                "so the recorder stopped early or this copy is incomplete"
+            )
+
+    def _planned_s(self) -> float:
+        if self._format in ("wav", "w64") and self._stream.bit_rate:
+            return self.position / self.rate + missing_bytes(self.path) * 8 / self._stream.bit_rate
+        return self._stream.frames / self.rate if self._format == "caf" else 0.0
 
     def _note(self, problem: str) -> None:
         self.problem = self.problem or problem

@@ -23,12 +23,14 @@ class Recording:
 
     `channel` counts from 1. `expected_s` is an estimate, for progress and planning only. Where `seekable`, reading
     from the middle is quick; it is exact either way. After reading, `end_s` says how far it got, and `problem` why
-    the file is only partly readable. Raises AudioError when nothing is readable. For one thread at a time.
+    the file is only partly readable; `remark` is what else the user should know of a file that was read to its end.
+    Raises AudioError when nothing is readable. For one thread at a time.
     """
 
     def __init__(self, source: Source, *, rate: int | None = None, channel: int | None = None) -> None:
         self.end_s = 0.0
         self.problem: str | None = None
+        self.remark: str | None = None
         self.expected_s: float | None
         self._decoder: Decoder | None = None
         self._decoder_used = False
@@ -80,6 +82,7 @@ class Recording:
     def _note_problem(self) -> None:
         if self._decoder is not None:
             self.problem = self.problem or self._decoder.problem
+            self.remark = self._decoder.remark
 
     def _read_near(self, start: int) -> tuple[int, Iterator[NDArray[Any]]]:
         """Blocks from at or before sample `start`, and the number of their first sample."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 _MAX_CHUNKS = 200
@@ -36,6 +37,18 @@ def wav_chunks(file: BinaryIO) -> Iterator[Chunk]:
             return
         yield Chunk(name, position + 8, size)
         position += 8 + size
+
+
+def missing_bytes(path: Path) -> int:
+    """How much more a WAV or Wave64 header states than the file holds."""
+    with path.open("rb") as file:
+        head, file_size = file.read(24), file.seek(0, 2)
+        if head.startswith(b"riff"):
+            size = end = int.from_bytes(head[16:], "little")
+        else:
+            size, end = next(((c.size, c.start + c.size) for c in wav_chunks(file) if c.name == b"data"), (0, 0))
+    # A program that writes to a pipe puts a number near the largest for "unknown".
+    return 0 if -size % 2**31 <= 2**16 else max(end - file_size, 0)
 
 
 def understates_length(file: BinaryIO, last: Chunk) -> bool:

@@ -25,7 +25,8 @@ def check_limits(rate: float, channels: int, name: str) -> None:
 def as_float(samples: NDArray[Any], name: str) -> Floats:
     """Float32 in C order, with integer PCM scaled to ±1. Not a copy where `samples` already is that."""
     if samples.dtype.kind in "iu":
-        full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
+        # 64 bits are NumPy's default for any integers. Scaled by that range, their power would vanish in float32.
+        full_scale = 2.0 ** (8 * min(samples.dtype.itemsize, 4) - 1)
         scaled: Floats = samples.astype(np.float32, order="C")
         if samples.dtype.kind == "u":
             scaled -= full_scale

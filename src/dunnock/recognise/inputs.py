@@ -56,7 +56,9 @@ class Reader(Generic[Result]):
                     raise AudioError(rate_note)
                 clips = chunks(recording, margin_s=self.margin_s, first=first, stop=stop)
                 results = list(map_threads(self.work, clips) if threads else map(self.work, clips))
-                message = "; ".join(filter(None, [recording.problem, rate_note]))
+                if not results and not first:  # An array of no samples still gets a table with all its columns.
+                    results = [self.work(Clip(np.zeros(0, np.float32), recording.rate))]
+                message = "; ".join(filter(None, [recording.problem, recording.remark, rate_note]))
                 return results, FileStatus(name, recording.end_s, "partial" if recording.problem else status, message)
         except AudioError as error:
             return [], FileStatus(name, 0.0, "failed", str(error).removeprefix(f"{name}: "))
@@ -99,13 +101,15 @@ class Reader(Generic[Result]):
 
 def list_sources(audio: AudioInput) -> Sequence[Source]:
     """One path or array, or several; folders are searched."""
-    given = [audio] if isinstance(audio, str | os.PathLike | np.ndarray) else list(audio)
+    given = list(audio) if isinstance(audio, Iterable) and not isinstance(audio, str | np.ndarray) else [audio]
+    if odd := [source for source in given if not isinstance(source, str | os.PathLike | np.ndarray)]:
+        raise UsageError(
+            f"expected paths or an array as audio, got {type(odd[0]).__name__}; "
+            "give samples as a NumPy array, and their rate as rate="
+        )
     paths = [source for source in given if not isinstance(source, np.ndarray)]
     if len(paths) < len(given):
         if len(given) > 1:
             raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
         return given
-    found = find_audio(paths)
-    if not found:
-        raise AudioError(f"no audio files in {', '.join(map(os.fspath, paths)) or 'an empty list'}")
-    return found
+    return find_audio(paths)
