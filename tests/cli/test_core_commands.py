@@ -89,6 +89,30 @@ def test_a_list_option_takes_several_values_and_leaves_the_data(cli, tmp_path, m
     assert dunnock.load_model("birds").training["noise_snr_db"] == [10, 0, -10]
 
 
+def test_a_folder_named_like_a_recipe_does_not_end_the_list(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_birds(tmp_path / "birds", takes=2)
+    (tmp_path / "nn-mfcc").mkdir()
+    outcome = cli("evaluate", "birds", "--recipe", "svm-mfcc", "nn-mfcc", "--no-background")
+    assert outcome.status == 0 and "nn-mfcc" in outcome.out and "svm-mfcc" in outcome.out
+
+
+def test_train_takes_one_recipe_and_a_seed_that_fits(cli, tmp_path):
+    write_birds(tmp_path / "birds", takes=1)
+    for wrong, named in [(["--recipe", "svm-mfcc", "nn-mfcc"], "nn-mfcc"), (["--seed", 2**32], "--seed")]:
+        outcome = cli("train", tmp_path / "birds", *wrong, "-o", tmp_path / "model")
+        assert outcome.status == 2 and named in outcome.err
+
+
+def test_a_label_past_the_cut_of_a_wav_is_refused_with_the_cause(cli, tmp_path):
+    write_birds(tmp_path).to_csv(tmp_path / "labels.csv", index=False)
+    cut = tmp_path / "low" / "0.wav"
+    cut.write_bytes(cut.read_bytes()[: -2 * RATE])
+    outcome = cli("train", tmp_path, "--recipe", "svm-mfcc", "-o", tmp_path / "model")
+    assert outcome.status == 1
+    assert "labels.csv line 5" in outcome.err and "this copy is incomplete" in outcome.err
+
+
 def test_train_goes_on_past_a_bad_file_and_exits_with_1(cli, tmp_path):
     write_birds(tmp_path / "birds")
     (tmp_path / "birds" / "low" / "broken.wav").touch()

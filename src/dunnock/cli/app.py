@@ -48,24 +48,35 @@ class _Messages(logging.Handler):
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _LIST_OPTIONS = {
-    "--snr": _NUMBER,
-    "--components": _NUMBER,
-    "--recipe": r"species|syllables|birdnet|(svm|nn|gmm)-[\w-]+",
+    "train": {"--snr": _NUMBER},
+    "evaluate": {
+        "--snr": _NUMBER,
+        "--components": _NUMBER,
+        "--recipe": r"species|syllables|birdnet|(svm|nn|gmm)-[\w-]+",
+    },
 }
 
 
 def _repeat_options(arguments: list[str]) -> list[str]:
-    """Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes."""
+    """Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes.
+
+    Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`.
+    """
+    if len(arguments) < 2:
+        return arguments
+    lists, data_first = _LIST_OPTIONS.get(arguments[0], {}), not arguments[1].startswith("-")
     spelled: list[str] = []
     for argument in arguments:
         name, equals, value = argument.partition("=")
-        if equals and name in _LIST_OPTIONS:
-            spelled += [name, value]
-            continue
         option = spelled[-2] if len(spelled) > 1 else ""
-        if option in _LIST_OPTIONS and re.fullmatch(_LIST_OPTIONS[option], argument) and not os.path.lexists(argument):
-            spelled.append(option)
-        spelled.append(argument)
+        if equals and name in lists:
+            spelled += [name, value]
+        elif (
+            option in lists and re.fullmatch(lists[option], argument) and (data_first or not os.path.lexists(argument))
+        ):
+            spelled += [option, argument]
+        else:
+            spelled.append(argument)
     return spelled
 
 

@@ -21,7 +21,7 @@ LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that h
 FullyAnnotated = Annotated[
     bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same data and seed give the same result.")]
 Method = Annotated[str, typer.Option(metavar="floor|energy|tonal", help="How syllables are found.")]
 Snr = Annotated[
     list[float] | None,
