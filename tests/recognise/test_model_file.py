@@ -225,6 +225,7 @@ def test_odd_fields_give_a_model_error_or_a_working_model(made, recipe, tmp_path
     assert sum(is_refused(pack(tmp_path / "odd", changed(header, *cases[at]), members)) for at in chosen) > 40
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize("recipe", DISTINCT_RECIPES)
 def test_odd_arrays_give_a_model_error_or_a_working_model(made, recipe, tmp_path):
     header, members = unpack(made(recipe)[1])

@@ -93,7 +93,8 @@ def _split_regular(
 
 def _padded(body: bytes | memoryview, delimiter: str, width: int) -> memoryview:
     """Unquoted rows with the delimiters that short ones lack, as when Raven leaves out empty cells at the end."""
-    ends, delimiters, seen = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)], 0
+    ends: list[Ints] = [np.zeros(1, np.int64)]
+    delimiters, seen = ends.copy(), 0
     for start in range(0, len(body), _PIECE_BYTES):
         piece = np.frombuffer(body[start : start + _PIECE_BYTES], np.uint8)
         places = np.flatnonzero(piece == ord("\n"))
@@ -116,7 +117,7 @@ def _count_before(marks: Bools, places: Ints) -> Ints:
     bits = np.packbits(marks, bitorder="little")
     words = np.append(bits, np.zeros(8 - len(bits) % 8, np.uint8)).view("<u8")
     from_place_on = words[places // 64] >> (places % 64).astype(np.uint64)
-    return np.bitwise_count(words).cumsum(dtype=np.int64)[places // 64] - np.bitwise_count(from_place_on)
+    return np.asarray(np.bitwise_count(words).cumsum(dtype=np.int64)[places // 64] - np.bitwise_count(from_place_on))
 
 
 def _split_irregular(body: str, header: Header, quoted: bool, path: Path) -> Iterator[tuple[str, ...]]:
