@@ -37,7 +37,7 @@ def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | No
     value = float(np.average(right, weights=weight))
     weight = weight / weight.sum()
     group = np.unique(groups, return_inverse=True)[1] % _MOST_GROUPS
-    sizes = np.bincount(group, weight)
+    sizes = np.asarray(np.bincount(group, weight), np.float64)
     if len(sizes) == 1:
         return Share(value, 0.0, 1.0)
     shares = np.bincount(group, weight * right) / sizes
