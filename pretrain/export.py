@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from networks import BANDS, BLOCK, Detector, Encoder, Projection, cell_boxes, foreground, noise_floor
@@ -15,6 +16,13 @@ from recordings import record_species, record_weather
 from scenes import Stage
 from torch import nn
 
+from dunnock.describe.encoder import EncoderFeatures
+from dunnock.detect.floor import FloorDetector
+from dunnock.dsp.foreground import Foreground as Images
+from dunnock.dsp.network import Network
+from dunnock.recognise.invented import describe_invented
+
+NEGATIVE_SCENES = 2400
 WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
 
 
@@ -93,6 +101,17 @@ def export(checkpoint, folder):
             {"loudest": image.numpy(), "boxes": box[None].numpy()} for image, box in zip(loudest, boxes, strict=True)
         ]
         quantise(exact, folder / "encoder.onnx", feeds)
+    write_negatives(folder)
+
+
+def write_negatives(folder):
+    images, detector, encoder = (
+        Network(np.fromfile(folder / f"{name}.onnx", np.uint8)) for name in ("foreground", "detector", "encoder")
+    )
+    shared = Images(network=images)
+    stages = FloorDetector(foreground=shared, network=detector), EncoderFeatures(shared, encoder)
+    described = describe_invented(*stages, NEGATIVE_SCENES)
+    np.save(folder / "negatives.npy", np.rint(255 * np.sqrt(described)).astype(np.uint8))
 
 
 if __name__ == "__main__":

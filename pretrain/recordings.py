@@ -34,17 +34,22 @@ def packed(power, peak):
 
 
 def record(bird, dice):
-    """One bird: as heard, without echo at half the frame rate, its syllables' numbers, and some of its syllables' boxes."""
     for attempt in itertools.count(1):
-        samples, spans = sing(bird, dice, DURATION_S, start_s=dice.uniform(-0.6 * min(song_s(bird), 4), 1.5))
-        dry = image(samples)
-        spans = (spans / LAYOUT.hop_s - PAD).clip(0, FRAMES - 1)
-        spans = spans[spans[:, 1] - spans[:, 0] > 0.5]
+        samples, spans_s = sing(bird, dice, DURATION_S, start_s=dice.uniform(-0.6 * min(song_s(bird), 4), 1.5))
+        dry, spans = image(samples), in_frames(spans_s)
         if len(spans) and 1e-12 < dry.max() < 1e12:
-            break
+            return take(image(reverberate(samples, echo_response(dice))), dry, spans, dice)
         if attempt % 10 == 0:  # Once in a long while a bird is too brief or too high to show at all.
             bird = invent_species(dice)
-    wet = image(reverberate(samples, echo_response(dice)))
+
+
+def in_frames(spans_s):
+    spans = (spans_s / LAYOUT.hop_s - PAD).clip(0, FRAMES - 1)
+    return spans[spans[:, 1] - spans[:, 0] > 0.5]
+
+
+def take(wet, dry, spans, dice):
+    """One bird: as heard, without echo at half the frame rate, its syllables' numbers, and some of their boxes."""
     numbers = np.zeros(FRAMES // 2, np.uint8)
     boxes, number, previous_end = [], 0, -np.inf
     for start, end in spans:
@@ -62,7 +67,7 @@ def record(bird, dice):
 
 
 def record_no_bird(dice):
-    """Two stretches of one disturbance, in the form of `record`, so that the encoder learns these sounds too."""
+    """Two stretches of one disturbance, in the form of `take`, so that the encoder learns these sounds too."""
     takes = []
     for samples in weather.disturbance(dice, 2 * SAMPLES).reshape(2, -1):
         wet = image(samples) + 1e-20
@@ -89,7 +94,11 @@ def record_species(seed, number, count):
             takes += record_no_bird(dice)
         else:
             takes += [record(individual(species, dice), dice) for _ in range(2)]
-    return [np.stack(part).reshape(count, 2, *part[0].shape) for part in zip(*takes, strict=True)]
+    return in_pairs(takes)
+
+
+def in_pairs(takes):
+    return [np.stack(part).reshape(-1, 2, *part[0].shape) for part in zip(*takes, strict=True)]
 
 
 def record_weather(seed, number, count):

@@ -64,9 +64,9 @@ class Stage:
         power, boxes, _ = self._scenes(takes, snr_db=(13, 52), with_truth=False)
         return power, boxes + 1.7 * torch.randn_like(boxes) + (2 * (torch.arange(4) % 2) - 1)
 
-    def detections(self, count):
+    def detections(self, count, snr_db=(7, 50)):
         """Power, and what the detector should say of each cell."""
-        power, _, truth = self._scenes(self._any(count, 2), snr_db=(7, 50), with_truth=True)
+        power, _, truth = self._scenes(self._any(count, 2), snr_db=snr_db, with_truth=True)
         return power, truth
 
     def _scenes(self, takes, *, snr_db, with_truth):

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from export import WEIGHTS, export
 from networks import Detector, Encoder, Projection, foreground
+from polish import polish
 from recordings import record_species, record_weather
 from scenes import Stage
 from torch import nn
@@ -117,4 +118,5 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     train(options.seed, options.steps, options.batch, options.checkpoint)
+    polish(options.seed, options.steps // 4, options.checkpoint)
     export(options.checkpoint, options.output)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from dunnock.errors import DunnockError as DunnockError
 
 if TYPE_CHECKING:
+    from dunnock.discover.cluster import cluster as cluster
+    from dunnock.discover.search import search as search
     from dunnock.evaluation.run import evaluate as evaluate
     from dunnock.recognise.measure import measure as measure
     from dunnock.recognise.model import Model as Model
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from dunnock.survey.folder import Survey as Survey
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
+    from dunnock.view.plot import plot as plot
+    from dunnock.view.report import report as report
 
 __version__ = "0.1.0"
 
@@ -25,9 +29,13 @@ _HOMES = {
     "Stream": "recognise.stream",
     "Survey": "survey.folder",
     "analyze": "survey.run",
+    "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
     "load_model": "recognise.model",
     "measure": "recognise.measure",
+    "plot": "view.plot",
+    "report": "view.report",
+    "search": "discover.search",
     "segment": "recognise.segment",
     "summarize": "survey.summary",
     "train": "recognise.training",

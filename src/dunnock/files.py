@@ -16,6 +16,9 @@ def check_writable(path: PathLike, *, overwrite: bool) -> None:
     """Refuse, before any long work, an output that would replace a file or that names a folder."""
     if Path(path).is_dir():
         raise UsageError(f"{path} is a folder; give a file name")
+    folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"{path} cannot be written, since {folder} is not a folder that you may write in")
     if Path(path).exists() and not overwrite:
         raise UsageError(f"{path} already exists; choose another name, or replace it with --force (overwrite=True)")
 

@@ -43,7 +43,7 @@ class KernelMachine(ScoringClassifier):
     def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
         """The folds share one pass over the kernel. Only the axes and the kernel's width, which use no labels, see all rows."""
         system = _System(self, values, targets, folds)
-        scores = np.full((len(values), len(self.classes_)), np.nan)
+        scores = np.full((len(values), targets.max() + 1), np.nan)
         for fold in np.unique(folds[folds >= 0]):
             scores[folds == fold] = system.scorer(system.solve(without=fold)).scores(values[folds == fold])
         return scores
@@ -106,7 +106,8 @@ class _System:
 
 
 def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) -> Ints:
-    """Classes take turns, so that a rare one keeps all its rows; within a class, weighty rows tend to go first."""
+    """Each class gets a share that grows as the root of its size; within a class, weighty rows tend to go first."""
     order = np.lexsort([np.random.default_rng(seed).exponential(size=len(targets)) / importance**2, targets])
     turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    turn = turn / np.sqrt(np.bincount(targets))[targets[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:count]])

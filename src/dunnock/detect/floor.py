@@ -6,7 +6,8 @@ import numpy as np
 
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
-from dunnock.detect.voting import elect_boxes, join_trills
+from dunnock.detect.tidying import join_boxes, trim_boxes
+from dunnock.detect.voting import elect_boxes
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
 from dunnock.errors import UsageError
@@ -19,8 +20,8 @@ class FloorDetector:
     Boxes in one band with less than `join_s` between them become one, up to `longest_s`.
     """
 
-    threshold: float = 0.35
-    join_s: float = 0.015
+    threshold: float = 0.45
+    join_s: float = 0.02
     longest_s: float = 2.0
     foreground: Foreground = field(default_factory=Foreground)
     network: Network = field(default_factory=lambda: shipped("detector"))
@@ -35,13 +36,15 @@ class FloorDetector:
     def detect(self, clip: Clip) -> Boxes:
         images, layout = self.foreground.images(clip), self.foreground.layout
         (cells,) = self.network.run(above=images.above)
-        if cells.ndim != 3 or cells.shape[2] != 6 or not np.isfinite(cells).all():
+        if cells.ndim != 3 or cells.shape[2] != 6 or not (np.abs(cells) < 1e9).all():
             raise UsageError("the detector's network does not give boxes")
-        found = elect_boxes(cells, self.threshold)
+        found = trim_boxes(elect_boxes(cells, self.threshold), images.above)
         found = found[np.argsort(found[:, 0], kind="stable")]
-        found = join_trills(found, self.join_s / layout.hop_s, self.longest_s / layout.hop_s)
+        found = join_boxes(found, self.join_s / layout.hop_s, self.longest_s / layout.hop_s)
+        found = trim_boxes(found, images.above)
         # The truth that it learned from has sharp ends, while a syllable fades in and out.
         times_s = images.start_s + (found[:, :2] + np.array([-0.5, 0.5])) * layout.hop_s
         times_s = np.round(times_s, 4).clip(clip.start_s, clip.end_s)
         boxes = np.hstack([times_s, layout.hz(found[:, 2:]).clip(0, clip.rate / 2)])
+        boxes = boxes[np.argsort(boxes[:, 0], kind="stable")]
         return np.asarray(boxes[(boxes[:, 1] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 2])])

@@ -53,23 +53,3 @@ def elect_boxes(cells: Floats, least_presence: float) -> Floats:
         box /= total
         count += 1
     return boxes[:count]
-
-
-@jit
-def join_trills(boxes: Floats, gap: float, longest: float) -> Floats:
-    """Join each box, in order of start, to an earlier one that shares half their band and ended under `gap` ago."""
-    joined = boxes.copy()
-    count = 0
-    for box in boxes:
-        earlier = count - 1
-        while earlier >= 0 and box[1] - joined[earlier, 0] <= longest:
-            other = joined[earlier]
-            low, high = min(box[2], other[2]), max(box[3], other[3])
-            if box[0] - other[1] < gap and min(box[3], other[3]) - max(box[2], other[2]) > (high - low) / 2:
-                other[1], other[2], other[3] = max(box[1], other[1]), low, high
-                break
-            earlier -= 1
-        else:
-            joined[count] = box
-            count += 1
-    return joined[:count]

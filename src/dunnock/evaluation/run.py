@@ -19,8 +19,8 @@ from dunnock.evaluation.result import BACKGROUND_COLUMNS, TRIAL_TABLES, Evaluati
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
 from dunnock.evaluation.trials import CLEAN, Plan, Trial, fit_folds
 from dunnock.files import PathLike
+from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import gather_examples
-from dunnock.recognise.extraction import REJECT_LABEL
 from dunnock.recognise.inputs import FileStatus
 from dunnock.recognise.noise import noise_conditions
 from dunnock.recognise.recipe import Recipe

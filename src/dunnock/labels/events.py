@@ -6,6 +6,7 @@ from dunnock.arrays import BOX_COLUMNS
 
 EVENT_COLUMNS = ["file", *BOX_COLUMNS, "label"]
 NEGATIVE_LABELS = frozenset({"noise", "other", "background", "silence"})
+REJECT_LABEL = "noise"
 UNKNOWN = "unknown"
 SONG_S = 0.5
 """A longer label may be a whole song, so it is not taken to give one syllable's boundaries."""

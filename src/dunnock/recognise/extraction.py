@@ -12,7 +12,7 @@ from dunnock.audio.clip import Clip
 from dunnock.describe.base import Description, Features
 from dunnock.detect.base import Detector
 from dunnock.errors import LabelError
-from dunnock.labels.events import is_unknown
+from dunnock.labels.events import REJECT_LABEL, is_unknown
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.recognise.inputs import FileStatus, Reader
@@ -23,7 +23,6 @@ from dunnock.recognise.sampling import thin_out
 log = logging.getLogger(__name__)
 
 END_TOLERANCE_S = 0.010
-REJECT_LABEL = "noise"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ class Extractor:
         # The extra last entry is what UNLABELLED (−1) picks.
         labels = np.array([*rows["label"], REJECT_LABEL], object)
         groups, index = np.array([*rows["group"], rows["group"].iloc[0]], object), np.r_[rows.index, UNLABELLED]
-        file = rows["file"].iloc[0]
+        file, exhaustive = rows["file"].iloc[0], self.fully_annotated and not only_spot_checked(rows)
 
         def described(copy: int, heard: Clip, boxes: Boxes, source: Ints) -> tuple[pd.DataFrame, Features]:
             features = self.description.describe(heard, boxes)
@@ -103,20 +102,22 @@ class Extractor:
             return pd.DataFrame(columns), features
 
         def work(clip: Clip) -> list[tuple[pd.DataFrame, Features]]:
-            return [described(*found) for found in self._copies(clip, spans, unknown) if len(found[2])]
+            return [described(*found) for found in self._copies(clip, spans, unknown, exhaustive) if len(found[2])]
 
         margin_s = max(self.detector.margin_s, self.description.margin_s)
         results, status = Reader(work, margin_s, channel=self.channel).read(file)
         check_ends(rows, status)
         return [part for parts in results for part in parts], status
 
-    def _copies(self, clip: Clip, spans: Boxes, unknown: Bools) -> Iterator[tuple[int, Clip, Boxes, Ints]]:
+    def _copies(
+        self, clip: Clip, spans: Boxes, unknown: Bools, exhaustive: bool
+    ) -> Iterator[tuple[int, Clip, Boxes, Ints]]:
         timed = not np.isnan(spans[:, 0]).any()
 
         def find(heard: Clip) -> tuple[Boxes, Ints]:
             if self.as_given and timed:
                 return given_boxes(heard, spans)
-            boxes, source = training_boxes(heard, spans, self.detector, fully_annotated=self.fully_annotated)
+            boxes, source = training_boxes(heard, spans, self.detector, fully_annotated=exhaustive)
             keep = ~np.r_[unknown, False][source]
             return boxes[keep], source[keep]
 
@@ -127,6 +128,11 @@ class Extractor:
             elif len(boxes):
                 heard = noise.added_to(clip, spans if timed else boxes, per_syllable=timed, seed=self.seed)
                 yield copy, heard, *(find(heard) if noise.part == "test" else (boxes, source))
+
+
+def only_spot_checked(rows: pd.DataFrame) -> bool:
+    """Whether a recording's labels all come from reviewing a survey, which leaves most of its birds unlabelled."""
+    return "spot_check" in rows and bool(rows["spot_check"].notna().all())
 
 
 def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:

@@ -1,41 +1,31 @@
 """From described syllables to a calibrated model."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from dunnock.arrays import Floats, Ints
-from dunnock.classify.calibration import Calibration, fit_calibration
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_negative
+from dunnock.recognise.calibrating import NEGATIVE, calibrate_recordings, calibrate_syllables
 from dunnock.recognise.extraction import Syllables
 from dunnock.recognise.folds import ALWAYS_TRAINED, calibration_folds
-from dunnock.recognise.model import Model, split_reject
-from dunnock.recognise.pooling import average_rows, pool
+from dunnock.recognise.model import Model
+from dunnock.recognise.pooling import average_rows
 from dunnock.recognise.recipe import Recipe
-from dunnock.recognise.sampling import share_out
+from dunnock.recognise.sampling import BYSTANDER, draw_again, mark_bystanders, share_out
 
 FOLDS = 5
-NEGATIVE = -1
-
-
-class _HeldOut(NamedTuple):
-    """Scores from classifiers that never saw these sounds, with the right class or NEGATIVE, and each one's weight."""
-
-    scores: Floats
-    answers: Ints
-    weights: Floats
-
-    def with_negatives(self, scores: Floats, share: float) -> "_HeldOut":
-        weights = np.full(len(scores), share * self.weights.sum() / max(1, len(scores)))
-        return _HeldOut(*map(np.concatenate, zip(self, (scores, np.full(len(scores), NEGATIVE), weights), strict=True)))
 
 
 def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
     """`recipe` holds the detector and description, already adapted, that `syllables` came from."""
     syllables = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
+    if recipe.bystander_likeness:
+        syllables = replace(
+            syllables, table=mark_bystanders(syllables.table, syllables.values, recipe.bystander_likeness)
+        )
     syllables = syllables.take(share_out(syllables.table, recipe.syllables_per_class, seed))
     table, owner = syllables.table, syllables.owner
     negative = is_negative(table["label"]).to_numpy()
@@ -58,20 +48,21 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
     classifier = clone(recipe.classifier)
     if "random_state" in classifier.get_params():
         classifier.set_params(random_state=seed)
-    classifier.fit(values, row_targets, groups=row_groups)
-    if (folds[~negative] == ALWAYS_TRAINED).all():
-        unit, scores = "nothing", classifier.class_scores(values)
-    else:
+    checkable = not (folds[~negative] == ALWAYS_TRAINED).all()
+    if recipe.doubt and checkable:
         scores = classifier.held_out_scores(values, row_targets, row_groups, row_folds)
-    box_scores = average_rows(scores[: len(owner)], owner, len(table))
-    # With one class, no other can stand in for strangers, so the invented negatives weigh as much as it does.
-    invented_share = recipe.strangers if len(classes) > 1 else 1.0
-    (calibration, threshold), (recording_calibration, recording_threshold) = (
-        _calibrate(recipe, level.with_negatives(scores[len(owner) :], invented_share), len(classes))
-        for level in _both_levels(recipe, table, box_scores, np.where(negative, NEGATIVE, targets))
-    )
+        believed = np.r_[draw_again(table, scores[: len(table)], targets, recipe.doubt), len(table) : len(values)]
+        classifier.fit(values[believed], row_targets[believed], groups=row_groups[believed])
+    else:
+        classifier.fit(values, row_targets, groups=row_groups)
+        scores = classifier.held_out_scores(values, row_targets, row_groups, row_folds)
+    if not checkable:
+        unit, scores = "nothing", classifier.class_scores(values)
+    box_scores, invented_scores = average_rows(scores[: len(owner)], owner, len(table)), scores[len(owner) :]
+    held_out = (recipe, table, box_scores, np.where(negative, NEGATIVE, targets), invented_scores, len(classes))
+    recording_calibration, recording_threshold = calibrate_recordings(*held_out)
 
-    clean = table[table["copy"] == 0]
+    clean = table[(table["copy"] == 0) & (table["example"] != BYSTANDER)]
     counts = (
         clean.drop_duplicates()
         .groupby("label")
@@ -86,8 +77,8 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
         description=recipe.description,
         scorer=classifier.scorer_,
         pooling=recipe.pooling,
-        calibration=calibration,
-        threshold=threshold,
+        calibration=calibrate_syllables(*held_out),
+        threshold=recipe.threshold,
         recording_calibration=recording_calibration,
         recording_threshold=recording_threshold,
         training={
@@ -98,30 +89,3 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
             "counts": counts.to_dict("index"),
         },
     )
-
-
-def _both_levels(recipe: Recipe, table: pd.DataFrame, scores: Floats, answers: Ints) -> tuple[_HeldOut, _HeldOut]:
-    """Single syllables, and the pooled syllables of each label in each recording."""
-    bags = list(table.groupby(["file", "label", "copy"]).indices.values())
-    weights = np.empty(len(table))
-    for bag in bags:
-        weights[bag] = len(bag) ** -0.5  # They share their fate, so together they count as the root of their number.
-    # Prominent syllables were drawn more often, which is all the weighting that they need.
-    pooled = np.stack([pool(scores[bag], np.ones(len(bag)), recipe.pooling) for bag in bags])
-    return _HeldOut(scores, answers, weights), _HeldOut(pooled, answers[[bag[0] for bag in bags]], np.ones(len(bags)))
-
-
-def _calibrate(recipe: Recipe, held_out: _HeldOut, classes: int) -> tuple[Calibration, float]:
-    """The calibration, and the default threshold that goes with it."""
-    scored = ~np.isnan(held_out.scores[:, 0])
-    answers, weights = held_out.answers[scored], held_out.weights[scored]
-    scores, reject = split_reject(held_out.scores[scored], classes)
-    calibration = fit_calibration(scores, reject, answers, weights, strangers=recipe.strangers)
-    known = answers != NEGATIVE
-    if classes == 1 or not known.any():
-        return calibration, 0.5
-    others = np.arange(classes) != answers[known, None]
-    as_strangers = np.where(others, scores[known], scores[known].min(axis=1, keepdims=True))
-    best = calibration.probabilities(as_strangers, reject[known]).max(axis=1)
-    needed = np.quantile(best, 1 - recipe.strangers_named, weights=weights[known], method="inverted_cdf")
-    return calibration, round(float(np.clip(needed, 0.5, 0.95)), 2)

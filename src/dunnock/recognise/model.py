@@ -24,6 +24,9 @@ from dunnock.recognise.pooling import Pooling, average_rows, pool
 from dunnock.recognise.segment import box_table, own_boxes
 from dunnock.recognise.songs import merge_songs
 
+MOST_OF_BAND = 0.85
+"""A recording that holds this much of the band that a description hears is as good as a full one."""
+
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One for all classes, one for some of them by name, or the model's own."""
 
@@ -175,7 +178,7 @@ class Model:
             return "failed", f"{holds}, too low for every class of this model"
         if lost:
             return "partial", f"{holds}, too low to hear {', '.join(lost)}"
-        if top_hz < 0.85 * self.description.band_hz[1]:
+        if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
 

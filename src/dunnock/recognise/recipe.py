@@ -26,7 +26,16 @@ class Recipe:
     strangers: float = 0.1
     """How common sounds of no known class are expected to be, beside known ones."""
     strangers_named: float = 1.0
-    """The default threshold rises from one half until at most this share of simulated strangers gets a name."""
+    """The threshold for recordings rises from one half until at most this share of simulated strangers gets a name."""
+    threshold: float = 0.5
+    """The default for syllables."""
+    bystander_likeness: float = 0.0
+    """Faint sounds under a long label are negatives if they are less like its prominent ones than this cosine."""
+    doubt: float = 0.0
+    """How far to distrust the sounds under a long label that are unlike the class in other recordings.
+
+    Like `bystander_likeness`, it needs one row per box. It also needs a classifier whose `held_out_scores` works before `fit`.
+    """
     invent_negatives: Callable[[Description], Floats] | None = None
     """Described sounds for the reject class, besides the user's own."""
     notice: str = ""

@@ -16,28 +16,34 @@ def _species() -> Recipe:
     from dunnock.classify.kernel import KernelMachine
     from dunnock.describe.encoder import EncoderFeatures
     from dunnock.detect.floor import FloorDetector
-    from dunnock.recognise.invented import invented_negatives
+    from dunnock.recognise.invented import shipped_negatives
 
     return Recipe(
         "species",
         FloorDetector(),
         EncoderFeatures(),
-        KernelMachine(ridge=0.8, balance=0.0, lift=0.5),
+        KernelMachine(width=0.85, ridge=0.8, balance=0.0, lift=0.5, max_centres=1500),
         pooling="rms",
-        strangers=0.1,
-        strangers_named=0.15,
-        invent_negatives=invented_negatives,
+        strangers=0.02,
+        strangers_named=0.08,
+        threshold=0.85,
+        bystander_likeness=0.63,
+        doubt=3.0,
+        invent_negatives=shipped_negatives,
     )
 
 
 def _birdnet() -> Recipe:
     from dunnock.describe.birdnet import BirdnetFeatures
+    from dunnock.recognise.invented import fresh_negatives
 
     notice = (
         "BirdNET's weights are licensed CC BY-NC-SA 4.0. A model trained on its embeddings is for non-commercial "
         "use only, and needs those weights wherever it runs."
     )
-    return replace(_species(), name="birdnet", description=BirdnetFeatures(), notice=notice)
+    return replace(
+        _species(), name="birdnet", description=BirdnetFeatures(), invent_negatives=fresh_negatives, notice=notice
+    )
 
 
 def _fagerlund(name: str, representation: str) -> Recipe:

@@ -15,14 +15,14 @@ from dunnock.audio.chunks import chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.recording import Recording
 from dunnock.detect.base import Fittable
-from dunnock.errors import AudioError, LabelError
+from dunnock.errors import AudioError, LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.events import is_negative, is_target
 from dunnock.labels.examples import gather_examples
 from dunnock.parallel import map_threads
-from dunnock.recognise.extraction import Extractor, Syllables
+from dunnock.recognise.extraction import Extractor, Syllables, only_spot_checked
 from dunnock.recognise.fitting import fit_model
-from dunnock.recognise.model import Model
+from dunnock.recognise.model import MOST_OF_BAND, Model
 from dunnock.recognise.noise import Noise, noise_conditions
 from dunnock.recognise.recipe import Recipe
 from dunnock.recognise.recipes import DEFAULT_RECIPE, get_recipe
@@ -38,7 +38,7 @@ def train(
     recipe: str | Recipe = DEFAULT_RECIPE,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
-    snr_db: Sequence[float] | None = None,
+    snr_db: float | Sequence[float] | None = None,
     label_column: str | None = None,
     channel: int | None = None,
     seed: int = 0,
@@ -78,14 +78,24 @@ def prepare(
     seed: int = 0,
 ) -> tuple[Recipe, Syllables]:
     """The recipe adapted to these examples, and their syllables, ready for `fit_model`."""
+    if not 0 <= seed < 2**32:
+        raise UsageError(f"expected a seed from 0 to {2**32 - 1}, got {seed}")
     targets = examples[is_target(examples["label"])]
     if targets.empty:
         raise LabelError("there is nothing to learn: every label is a negative or `unknown`")
-    rates = sorted(rate for rate in map_threads(_sample_rate, targets["file"].unique()) if rate)
-    if not rates:
-        raise AudioError(f"none of the labelled recordings can be read, such as {targets['file'].iloc[0]}")
+    files = targets["file"].unique()
+    rates = pd.Series(list(map_threads(_sample_rate, files)), files, float).dropna().sort_values(kind="stable")
+    if rates.empty:
+        raise AudioError(f"none of the labelled recordings can be read, such as {files[0]}")
     # The odd slow recording should not narrow the band for all the others.
-    description = recipe.description.for_rate(rates[len(rates) // 10])
+    description = recipe.description.for_rate(int(rates.iloc[len(rates) // 10]))
+    slow = rates[rates < min(2 * MOST_OF_BAND * description.band_hz[1], rates.max())]
+    if len(slow):
+        log.warning(
+            "%d recording(s) have too low a sample rate to hold all of the band up to %g Hz, such as %s at %d Hz; "
+            "a bird that sings above half that rate is missing from them",
+            *(len(slow), description.band_hz[1], slow.index[0], slow.iloc[0]),
+        )
     examples = _within_band(examples, description.band_hz, recipe.name)
     detector = recipe.detector
     if isinstance(detector, Fittable):
@@ -126,6 +136,8 @@ def _within_band(examples: pd.DataFrame, band_hz: tuple[float, float], recipe: s
 def _annotated_chunks(examples: pd.DataFrame, margin_s: float, channel: int | None) -> Iterator[tuple[Clip, Boxes]]:
     timed = examples[examples["start_s"].notna()]
     for file, rows in timed.groupby("file", sort=True):
+        if only_spot_checked(rows):
+            continue
         sounds = rows[~is_negative(rows["label"]) & (rows["end_s"] > rows["start_s"])].sort_values("start_s")
         boxes = sounds[BOX_COLUMNS].to_numpy(np.float64)
         with suppress(AudioError), Recording(str(file), channel=channel) as recording:  # Extraction reports it.

@@ -1,0 +1,142 @@
+"""The species recipe on wild recordings: naming, saying `unknown`, and whole soundscapes.
+
+python benchmarks/species.py [--recipe species|birdnet] [SET ...]
+"""
+
+import argparse
+import logging
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+import soxr
+from common import DATA, Row, show
+
+from dunnock.audio.chunks import read_clip
+from dunnock.audio.clip import Clip
+from dunnock.audio.finder import find_audio
+from dunnock.evaluation.metrics import calibration_error
+from dunnock.labels.examples import gather_examples
+from dunnock.parallel import map_threads
+from dunnock.recognise.fitting import fit_model
+from dunnock.recognise.inputs import Reader
+from dunnock.recognise.recipes import get_recipe
+from dunnock.recognise.segment import own_boxes
+from dunnock.recognise.songs import merge_songs
+from dunnock.recognise.training import prepare
+
+RATE = 44100
+PAUSE_S = 3
+NOISE_DB = -20  # the waterfall under the joined recordings, beside each one's own power
+TARGETS = {"puerto-rico": ("78%", "60%", "78%"), "germany": ("70%", "50%", "85%")}
+
+
+def listen(recipe, clip):
+    """Described once, to be scored by every fold's model."""
+    boxes = own_boxes(recipe.detector, clip)
+    return boxes, recipe.description.describe(clip, boxes)
+
+
+def listen_to_file(recipe, path):
+    return Reader(lambda clip: listen(recipe, clip), recipe.detector.margin_s).read(path)[0]
+
+
+def scores_of(model, heard):
+    return np.concatenate([model.score_features(features, len(boxes)) for boxes, features in heard])
+
+
+def noise_clips():
+    for path in find_audio([DATA / "noise"]):
+        clip = read_clip(path)
+        size = 5 * clip.rate
+        yield from (
+            Clip(clip.samples[at : at + size], clip.rate) for at in range(0, len(clip.samples) - size + 1, size)
+        )
+
+
+def resampled(path):
+    clip = read_clip(path)
+    samples = soxr.resample(clip.samples, clip.rate, RATE)
+    return samples / samples.std()
+
+
+def joined(files):
+    """The recordings at equal power with pauses between, over a waterfall; and where each starts."""
+    parts = [np.r_[resampled(file), np.zeros(PAUSE_S * RATE, np.float32)] for file in files]
+    samples = np.concatenate(parts)
+    samples += np.resize(resampled(DATA / "noise" / "waterfall.mp3"), len(samples)) * np.float32(10 ** (NOISE_DB / 20))
+    return samples * np.float32(0.01), np.cumsum([0] + [len(part) for part in parts[:-1]]) / RATE
+
+
+def measure(name, recipe_name):
+    examples = gather_examples(DATA / name)
+    recipe, syllables = prepare(get_recipe(recipe_name), examples)
+    noise_files = find_audio([DATA / "noise"])
+    files = [*examples["file"], *find_audio([DATA / "other-species"]), *noise_files]
+    heard = dict(zip(files, map_threads(lambda file: listen_to_file(recipe, file), files), strict=True))
+    clips = list(map_threads(lambda clip: [listen(recipe, clip)], noise_clips()))
+    strangers = [heard[file] for file in files[len(examples) : -len(noise_files)]]
+    found, false_songs = defaultdict(list), Counter()
+    for _, test in examples.groupby("fold"):
+        model = fit_model(recipe, syllables.subset(~syllables.table["file"].isin(test["file"]).to_numpy()))
+
+        def best(sounds, model=model):
+            chances = np.array([model.recording_probabilities(scores_of(model, sound)) for sound in sounds])
+            return np.array(model.classes)[chances.argmax(axis=1)], chances.max(axis=1)
+
+        label, probability = best([heard[file] for file in test["file"]])
+        found["right"] += list((label == test["label"]) & (probability > 0))
+        found["probability"] += list(probability)
+        found["named"] += list(probability >= model.recording_threshold)
+        found["stranger probability"] += list(best(strangers)[1])
+        found["stranger named"] += list(best(strangers)[1] >= model.recording_threshold)
+        found["clip named"] += list(best(clips)[1] >= model.recording_threshold)
+        for file in noise_files:
+            chances = model.probabilities(scores_of(model, heard[file]))
+            table = pd.DataFrame(
+                np.concatenate([boxes for boxes, _ in heard[file]])[:, :2], columns=["start_s", "end_s"]
+            )
+            table = table.assign(file="", label=chances.argmax(axis=1))[chances.max(axis=1) >= model.threshold]
+            false_songs[file.stem] += len(merge_songs(table))
+
+        samples, starts_s = joined(test["file"])
+        songs = model.analyze(samples, rate=RATE, songs=True)
+        within = np.searchsorted(starts_s, (songs["start_s"] + songs["end_s"]) / 2) - 1
+        right = songs["label"].to_numpy() == test["label"].to_numpy()[within]
+        found["song right"] += list(right)
+        found["has song"] += list(np.isin(np.arange(len(test)), within[right]))
+    return {key: np.array(values) for key, values in found.items()}, false_songs, examples["fold"].nunique()
+
+
+def rows(name, recipe_name):
+    found, false_songs, folds = measure(name, recipe_name)
+    accuracy, open_set, birdnet = TARGETS[name]
+    right = found["right"]
+    at_15 = found["probability"] > np.quantile(found["stranger probability"], 0.85)
+    sources = ", ".join(f"{source} {count / folds:g}" for source, count in false_songs.items() if count)
+    return [
+        Row(
+            "Recordings named right",
+            f"{right.mean():.1%}",
+            f"≥ {accuracy if recipe_name == 'species' else birdnet}",
+            birdnet,
+        ),
+        Row("Named right at the default threshold", f"{(right & found['named']).mean():.1%}", f"≥ {open_set}"),
+        Row("… while other species get a name", f"{found['stranger named'].mean():.1%}", "≤ 15%"),
+        Row("Named right at the threshold that names 15% of them", f"{(right & at_15).mean():.1%}", f"≥ {open_set}"),
+        Row("5 s clips of noise that get a name", f"{found['clip named'].mean():.1%}", "≤ 2%"),
+        Row("False songs in all the noise, per model", f"{false_songs.total() / folds:g} ({sources or 'none'})", "0"),
+        Row("Joined recordings: songs with the right label", f"{found['song right'].mean():.1%}", "≥ 80%"),
+        Row("Joined recordings: with a right song", f"{found['has song'].mean():.1%}", "≥ 60%"),
+        Row("Calibration error of identify", f"{calibration_error(found['probability'], right):.3f}", "≤ 0.08"),
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(TARGETS))
+    parser.add_argument("--recipe", default="species")
+    options = parser.parse_args()
+    logging.disable(logging.WARNING)
+    for name in options.sets:
+        show(f"{options.recipe} on {name}", rows(name, options.recipe))

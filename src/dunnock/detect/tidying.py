@@ -1,0 +1,57 @@
+"""Fitting the network's boxes to the sound, and joining those of one syllable. Boxes are in frames and bands."""
+
+import numpy as np
+
+from dunnock.arrays import Floats
+from dunnock.jit import jit
+
+# In the natural logarithm of the power over the floor.
+_RANGE = 5.5  # a syllable reaches 24 dB below its peak
+_NOISE = 2.0  # what noise alone reaches now and then
+_LEAST_RANGE = 2.5
+
+
+@jit
+def trim_boxes(boxes: Floats, above: Floats) -> Floats:
+    """Cut off the frames at either end of a box in which its bands are quiet."""
+    trimmed = boxes.copy()
+    frames, bands = above.shape
+    for box in trimmed:
+        first, last = max(0, int(box[0])), min(frames - 1, int(box[1]) + 1)
+        low, high = max(0, int(box[2])), min(bands - 1, int(box[3]) + 1)
+        if first <= last and low <= high:
+            levels = np.array([above[frame, low : high + 1].max() for frame in range(first, last + 1)])
+            peak = levels.max()
+            sounding = np.flatnonzero(levels >= max(peak - _RANGE, min(_NOISE, peak - _LEAST_RANGE)))
+            box[0], box[1] = max(box[0], first + sounding[0] - 0.5), min(box[1], first + sounding[-1] + 0.5)
+    return trimmed
+
+
+@jit
+def join_boxes(boxes: Floats, gap: float, longest: float) -> Floats:
+    """Join each box, in order of start, to an earlier one that it continues within `gap` or merely repeats."""
+    joined = boxes.copy()
+    count = 0
+    for box in boxes:
+        earlier = count - 1
+        while earlier >= 0 and box[1] - joined[earlier, 0] <= longest:
+            other = joined[earlier]
+            if _belong_together(other, box, gap):
+                other[1], other[2], other[3] = max(box[1], other[1]), min(box[2], other[2]), max(box[3], other[3])
+                break
+            earlier -= 1
+        else:
+            joined[count] = box
+            count += 1
+    return joined[:count]
+
+
+@jit
+def _belong_together(first: Floats, second: Floats, gap: float) -> bool:
+    shared_bands = min(first[3], second[3]) - max(first[2], second[2])
+    shared_frames = min(first[1], second[1]) - second[0]
+    narrower, wider = min(first[3] - first[2], second[3] - second[2]), max(first[3] - first[2], second[3] - second[2])
+    continues = shared_frames > -gap and shared_bands > (wider + narrower - shared_bands) / 2
+    at_once = shared_frames > min(first[1] - first[0], second[1] - second[0]) / 2
+    # A whistle inside a far broader box is more likely another bird.
+    return bool(continues or (at_once and shared_bands > 0.6 * narrower and wider < 3 * narrower + 3))
