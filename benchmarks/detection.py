@@ -18,7 +18,7 @@ from dunnock.synth.voice import RATE
 
 
 def nips4b_clips():
-    """The labels of each clip without insects or amphibians. Settings were chosen on every other one, from the first."""
+    """The labels of each clip without insects or amphibians. Settings were chosen on the even ones."""
     labels = pd.read_csv(DATA / "nips4b" / "labels.csv")
     clips = enumerate(labels.groupby("file"))
     return [(n % 2, file, rows) for n, (file, rows) in clips if not rows["kind"].isin(["insect", "amphibian"]).any()]

@@ -73,7 +73,7 @@ def fast(tensor):
 
 
 class Detector(nn.Module):
-    """A small U-net. Each cell of 4 frames by 4 bands says whether a syllable sounds there, and what its whole box is."""
+    """A small U-net. Each cell of 4 frames by 4 bands says whether a syllable sounds there, and its whole box."""
 
     def __init__(self):
         super().__init__()
@@ -89,7 +89,7 @@ class Detector(nn.Module):
         self.head = nn.Sequential(layer(32, 16, (3, 1)), nn.Conv2d(16, 6, 1))
 
     def forward(self, above):
-        """Logits of presence and of the box's quality, then its start, end, low and high edges, as `cell_boxes` reads them."""
+        """Logits of presence and of the box's quality, then its four edges as `cell_boxes` reads them."""
         with fast(above):
             fine = self.stem(above)
             middle = self.down(fine)

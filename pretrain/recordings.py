@@ -1,7 +1,5 @@
 """Invented recordings as compact spectrograms, made on the processor's cores while the networks train."""
 
-import itertools
-
 import numpy as np
 
 from dunnock.audio.clip import Clip
@@ -34,13 +32,12 @@ def packed(power, peak):
 
 
 def record(bird, dice):
-    for attempt in itertools.count(1):
+    for _ in range(10):
         samples, spans_s = sing(bird, dice, DURATION_S, start_s=dice.uniform(-0.6 * min(song_s(bird), 4), 1.5))
         dry, spans = image(samples), in_frames(spans_s)
         if len(spans) and 1e-12 < dry.max() < 1e12:
             return take(image(reverberate(samples, echo_response(dice))), dry, spans, dice)
-        if attempt % 10 == 0:  # Once in a long while a bird is too brief or too high to show at all.
-            bird = invent_species(dice)
+    return record(invent_species(dice), dice)  # Once in a long while a bird is too brief or too high to show at all.
 
 
 def in_frames(spans_s):

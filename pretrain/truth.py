@@ -12,7 +12,7 @@ AUDIBLE = 15.0, 7.0  # a syllable's power over what masks it must sum to a + b â
 def cell_truth(sources, everything):
     """For each cell: the box of the syllable that is strongest there, and that cell's share of the syllable.
 
-    `sources` holds each bird's power without echo and syllable numbers, both at half the frame rate, and its power as heard.
+    `sources` holds each bird's dry power and syllable numbers, at half the frame rate, and its power as heard.
     """
     strongest, boxes, shares = 0, 0, 0
     for dry, numbers, heard in sources:

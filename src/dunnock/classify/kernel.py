@@ -1,5 +1,7 @@
 """A Gaussian-kernel least-squares SVM that never builds the full kernel matrix."""
 
+from functools import reduce
+
 import numpy as np
 import scipy.linalg
 
@@ -41,7 +43,7 @@ class KernelMachine(ScoringClassifier):
         return system.scorer(system.solve(without=None))
 
     def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
-        """The folds share one pass over the kernel. Only the axes and the kernel's width, which use no labels, see all rows."""
+        """The folds share one pass over the kernel. Only its axes and width, which use no labels, see all rows."""
         system = _System(self, values, targets, folds)
         scores = np.full((len(values), targets.max() + 1), np.nan)
         for fold in np.unique(folds[folds >= 0]):
@@ -83,7 +85,8 @@ class _System:
             system[np.diag_indices(len(system))] += self.ridge / self.exact[1][used]
             right = self.exact[0][used]
         else:
-            gram, right = (sum(part[i] for fold, part in self.sums.items() if fold != without) for i in (0, 1))
+            kept = [part for fold, part in self.sums.items() if fold != without]
+            gram, right = (reduce(np.add, parts) for parts in zip(*kept, strict=True))
             system = self.ridge * system + gram[np.ix_(used, used)]
             system[np.diag_indices(len(system))] += _JITTER * system.diagonal().mean()
             right = right[used]

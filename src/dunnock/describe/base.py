@@ -39,6 +39,8 @@ class Description(Protocol):
     def band_hz(self) -> tuple[float, float]:
         """The frequencies that it hears."""
 
+    def __hash__(self) -> int: ...
+
     def for_rate(self, rate: int) -> Self:
         """A copy for training recordings of this sample rate, so that faster ones are later described alike."""
 

@@ -21,6 +21,7 @@ _RATE = 48000
 _WINDOW_S = 3.0
 _SIZE = 1024
 _thread = threading.local()
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,7 @@ def _embed(samples: Floats, rate: int) -> Floats:
     if not hasattr(_thread, "backend"):  # An interpreter serves one thread.
         _thread.backend = _load_backend()
     embedding: Floats = _thread.backend.encode(batch)[0]
-    return embedding / (np.linalg.norm(embedding) + 1e-9)
-
-
-_loading = threading.Lock()
+    return np.asarray(embedding / (np.linalg.norm(embedding) + 1e-9))
 
 
 def _load_backend() -> Any:
@@ -73,6 +71,7 @@ def _load_backend() -> Any:
         import birdnet
     except ImportError:
         raise UsageError('the birdnet recipe needs its extra: pip install ".[birdnet]" in the Dunnock folder') from None
+    model: Any
     weights = os.environ.get(WEIGHTS_VARIABLE)
     try:
         with _loading, tempfile.TemporaryDirectory() as scratch:

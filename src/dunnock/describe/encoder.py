@@ -47,7 +47,9 @@ class EncoderFeatures:
             low, high = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
             first = max(0, int(low - _REACH_FRAMES) // _ALIGN * _ALIGN)
             stop = (int(high + _REACH_FRAMES) // _ALIGN + 1) * _ALIGN
-            parts.append(self._embed(images.loudest[first:stop], asked[stretch] - np.float32([first, first, 0, 0])))
+            parts.append(
+                self._embed(images.loudest[first:stop], asked[stretch] - np.array([first, first, 0, 0], np.float32))
+            )
         values = np.concatenate(parts)[np.argsort(order)]
         return Features(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
 

@@ -16,7 +16,8 @@ def trim_boxes(boxes: Floats, above: Floats) -> Floats:
     """Cut off the frames at either end of a box in which its bands are quiet."""
     trimmed = boxes.copy()
     frames, bands = above.shape
-    for box in trimmed:
+    for number in range(len(boxes)):
+        box = trimmed[number]  # Numba drops writes to the rows that iteration yields.
         first, last = max(0, int(box[0])), min(frames - 1, int(box[1]) + 1)
         low, high = max(0, int(box[2])), min(bands - 1, int(box[3]) + 1)
         if first <= last and low <= high:
@@ -53,5 +54,8 @@ def _belong_together(first: Floats, second: Floats, gap: float) -> bool:
     narrower, wider = min(first[3] - first[2], second[3] - second[2]), max(first[3] - first[2], second[3] - second[2])
     continues = shared_frames > -gap and shared_bands > (wider + narrower - shared_bands) / 2
     at_once = shared_frames > min(first[1] - first[0], second[1] - second[0]) / 2
+    together = shared_frames > 0.6 * (max(first[1], second[1]) - first[0])
     # A whistle inside a far broader box is more likely another bird.
-    return bool(continues or (at_once and shared_bands > 0.6 * narrower and wider < 3 * narrower + 3))
+    return bool(
+        continues or (at_once and shared_bands > (0.2 if together else 0.6) * narrower and wider < 3 * narrower + 3)
+    )

@@ -27,7 +27,8 @@ class _HeldOut(NamedTuple):
 
     def with_negatives(self, scores: Floats, share: float) -> "_HeldOut":
         weights = np.full(len(scores), share * self.weights.sum() / max(1, len(scores)))
-        return _HeldOut(*map(np.concatenate, zip(self, (scores, np.full(len(scores), NEGATIVE), weights), strict=True)))
+        answers = np.r_[self.answers, np.full(len(scores), NEGATIVE)]
+        return _HeldOut(np.vstack([self.scores, scores]), answers, np.r_[self.weights, weights])
 
 
 def calibrate_syllables(

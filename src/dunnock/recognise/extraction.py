@@ -29,8 +29,9 @@ END_TOLERANCE_S = 0.010
 class Syllables:
     """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
 
-    Columns: BOX_COLUMNS, `file`, `label`, `group`, `prominence` (NaN if the description gives none), `example` (the index of the row that labelled it, or −1 for an
-    unlabelled sound in a fully annotated file) and `copy` (its position in the list of noise conditions).
+    Columns: BOX_COLUMNS, `file`, `label`, `group`, `prominence` (NaN if the description gives none), `example` (the
+    index of the row that labelled it, or −1 for an unlabelled sound in a fully annotated file) and `copy` (its
+    position in the list of noise conditions).
     """
 
     table: pd.DataFrame

@@ -127,7 +127,7 @@ class Model:
         return boxes, self.score_features(self.description.describe(clip, boxes), len(boxes))
 
     def score_features(self, features: Features, count: int) -> Floats:
-        """Each box's class scores, the reject class's if there is one, and last its prominence. NaN if it has no rows."""
+        """Each box's class scores, any reject class's, and last its prominence. Scores are NaN if it has no rows."""
         scores = average_rows(self.scorer.scores(features.values), features.owner, count)
         return np.column_stack([scores, np.ones(count) if features.prominence is None else features.prominence])
 
@@ -139,7 +139,8 @@ class Model:
         """Shape (classes,), from the scores of a recording's boxes; all 0 if there was nothing to score."""
         if not len(scores):
             return np.zeros(len(self.classes))
-        return self._calibrated(self.recording_calibration, pool(scores[:, :-1], scores[:, -1], self.pooling)[None])[0]
+        pooled = pool(scores[:, :-1], scores[:, -1], self.pooling)
+        return self._calibrated(self.recording_calibration, pooled[None]).ravel()
 
     def guess(self, clip: Clip) -> Guesses:
         """All the work on one chunk, whether it comes from a file, a worker or a stream."""

@@ -34,7 +34,8 @@ class Recipe:
     doubt: float = 0.0
     """How far to distrust the sounds under a long label that are unlike the class in other recordings.
 
-    Like `bystander_likeness`, it needs one row per box. It also needs a classifier whose `held_out_scores` works before `fit`.
+    It needs one row per box, as `bystander_likeness` does, and a classifier
+    whose `held_out_scores` works before `fit`.
     """
     invent_negatives: Callable[[Description], Floats] | None = None
     """Described sounds for the reject class, besides the user's own."""

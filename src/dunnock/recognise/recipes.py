@@ -25,7 +25,7 @@ def _species() -> Recipe:
         KernelMachine(width=0.85, ridge=0.8, balance=0.0, lift=0.5, max_centres=1500),
         pooling="rms",
         strangers=0.02,
-        strangers_named=0.08,
+        strangers_named=0.09,
         threshold=0.85,
         bystander_likeness=0.63,
         doubt=3.0,

@@ -59,7 +59,8 @@ def _draw_by_prominence(table: pd.DataFrame, per_class: int) -> Ints:
     loose = (table["prominence"].notna() & ~is_negative(table["label"])).to_numpy()
     labels_in_class = table.groupby("label")["example"].transform("nunique").to_numpy()
     prominence = table["prominence"].to_numpy()
-    drawn, places = [np.flatnonzero(~loose)], np.flatnonzero(loose)
+    places = np.flatnonzero(loose)
+    drawn: list[Ints] = [np.flatnonzero(~loose)]
     for members in table[loose].groupby(["example", "copy"]).indices.values():
         rows = places[members]
         share = max(_FEWEST_DRAWS, per_class // labels_in_class[rows[0]])
@@ -79,10 +80,10 @@ def draw_again(table: pd.DataFrame, held_out: Floats, targets: Ints, doubt: floa
     belief = np.exp(doubt * np.nan_to_num(lead))
     belief[is_negative(table["label"]) & (table["example"] != BYSTANDER)] = 1  # The user's word stands.
     labels = table.groupby(["example", "copy"]).indices.values()
-    return np.sort(np.concatenate([_draw(rows, belief[rows], len(rows)) for rows in labels]))
+    return np.sort(np.concatenate([_draw(np.asarray(rows), belief[rows], len(rows)) for rows in labels]))
 
 
 def _draw(rows: Ints, odds: Floats, count: int) -> Ints:
     """Systematic sampling: each row comes up as often as its odds say, to within one."""
     reach = np.cumsum(odds)
-    return rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])]
+    return np.asarray(rows[np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])])

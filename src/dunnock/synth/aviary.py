@@ -89,7 +89,7 @@ def perform(bird: Species, dice: Dice, duration_s: float, *, start_s: float = 0.
     """
     dry, spans = sing(bird, dice, duration_s, start_s=start_s)
     hz = np.fft.rfftfreq(1024, 1 / RATE)
-    boxes = np.column_stack([spans, spans])
+    boxes = np.column_stack([spans, spans]).astype(np.float64)
     for box in boxes:
         starts = np.arange(round(box[0] * RATE), round(box[1] * RATE) + 1, 64) - 256
         strongest = power_spectra(dry, starts, hann(512), 1024).max(axis=0)

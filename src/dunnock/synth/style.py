@@ -173,7 +173,7 @@ def _invent_note(style: Style, dice: Dice) -> Note:
         dice.uniform(0, 1.5) * contour / style.sweep * dice.chance(0.5) - dice.uniform(0, 4) * (_PROGRESS - 0.5) ** 2
     )
     trilled = dice.chance(style.trilled) and duration_s * style.trill_hz > 2
-    throat = np.ones(len(THROAT_HZ))
+    throat: Floats = np.ones(len(THROAT_HZ))
     if style.formants:
         overtones = np.exp(0.3 * dice.standard_normal(OVERTONES))
         if dice.chance(0.12):  # Period doubling puts weaker overtones between the others.
@@ -204,6 +204,7 @@ def _gesture(style: Style, dice: Dice) -> Floats:
     """A pitch contour with a range of about 1, centred on 0."""
     time = _PROGRESS ** dice.factor(0.45)
     shape = dice.pick(style.gestures)
+    curve: Floats
     if shape in ("rise", "fall"):
         curve = (time if dice.chance(0.5) else 1 - time[::-1]) ** dice.factor(0.4) * (1 if shape == "rise" else -1)
     elif shape in ("arch", "dip"):
@@ -217,8 +218,7 @@ def _gesture(style: Style, dice: Dice) -> Floats:
     curve = curve + 0.06 * _wander(dice, 7)
     for end in (0, -1):  # Many notes start or end with a quick hook.
         curve[end] += dice.normal(-0.15, 0.35) * dice.chance(0.35)
-    centred: Floats = curve - curve.mean()
-    return centred
+    return np.asarray(curve - curve.mean())
 
 
 def _wander(dice: Dice, turns: int) -> Floats:

@@ -87,7 +87,7 @@ def _gesture(log_hz: Floats, log_level: Floats, shape: Floats, chance: Floats) -
             pitch += vibrato * math.sin(angle + skew * math.sin(angle))
             dip = 0.5 - 0.5 * math.sin(angle + 0.5 * math.pi * skew)
             gate *= max(0.0, 1 - tremolo * dip) ** 2
-        hz[i], level[i] = math.exp(pitch), gate * math.exp(loudness)
+        hz[i], level[i] = min(math.exp(pitch), RATE / 2), gate * math.exp(loudness)
     return hz, level
 
 

@@ -150,7 +150,7 @@ def speech(dice: Dice, count: int) -> Floats:
     pitch_hz, time_s = dice.between(90, 230), dice.uniform(-0.2, 0.5)
     while time_s < count / RATE:
         formants_hz = (dice.uniform(300, 800), dice.uniform(900, 2300), dice.uniform(2400, 3100))
-        throat = 0.03 + sum(1 / (1 + ((THROAT_HZ - hz) / 130) ** 2) for hz in formants_hz) + 0 * THROAT_HZ
+        throat = 0.03 + np.sum([1 / (1 + ((THROAT_HZ - hz) / 130) ** 2) for hz in formants_hz], axis=0)
         log_hz = np.log(pitch_hz) + dice.normal(0, 0.1) + dice.normal(0, 0.025, KNOTS).cumsum()
         vowel = replace(voice, duration_s=dice.between(0.07, 0.3), log_hz=log_hz, throat=throat, roughness=0.01)
         vowel.add_to(samples, time_s, dice)
@@ -186,8 +186,8 @@ def _knock(dice: Dice, decay_s: float) -> Floats:
 def _swells(dice: Dice, count: int, rate_hz: float, depth: float) -> Floats:
     place = np.arange(count) * (rate_hz / RATE)
     knots = np.exp(dice.normal(0, depth, int(count * rate_hz / RATE) + 2))
-    return np.interp(place, np.arange(len(knots)), knots)
+    return np.asarray(np.interp(place, np.arange(len(knots)), knots))
 
 
 def _unit(samples: Floats) -> Floats:
-    return (samples / (np.sqrt(np.mean(samples.astype(np.float64) ** 2)) + 1e-30)).astype(np.float32)
+    return np.asarray(samples / (np.sqrt(np.mean(samples.astype(np.float64) ** 2)) + 1e-30), np.float32)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from dunnock.classify.calibration import fit_calibration
+from dunnock.classify.kernel import KernelMachine
+
+
+@parametrize_with_checks([KernelMachine(), KernelMachine(max_centres=15)])
+def test_it_is_a_scikit_learn_estimator(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def blobs():
+    rng = np.random.default_rng(0)
+    targets = np.arange(240) % 3
+    return rng.normal(size=(3, 5))[targets] * 1.5 + rng.normal(size=(240, 5)), targets
+
+
+def ridge(values, targets, gamma, weights=None):
+    return KernelRidge(alpha=0.3, kernel="rbf", gamma=gamma).fit(values, np.eye(3)[targets], sample_weight=weights)
+
+
+@pytest.mark.parametrize(("centres", "tolerance"), [(240, 1e-6), (150, 0.03)])
+def test_scores_and_held_out_scores_are_kernel_ridge_regression(blobs, centres, tolerance):
+    values, targets = blobs
+    machine, folds = KernelMachine(max_centres=centres).fit(values, targets), np.arange(240) // 60
+    gamma = 0.5 / values.var(axis=0).sum()
+    expected = ridge(values, targets, gamma).predict(values)
+    assert np.abs(machine.class_scores(values) - expected).mean() < tolerance
+    held_out = machine.held_out_scores(values, targets, folds, folds)[folds == 2]
+    expected = ridge(values[folds != 2], targets[folds != 2], gamma).predict(values[folds == 2])
+    assert np.abs(held_out - expected).mean() < tolerance
+
+
+def test_repeated_rows_are_weights(blobs):
+    values, targets = blobs
+    repeats = np.arange(240) % 4 + 1
+    machine = KernelMachine(balance=0).fit(values.repeat(repeats, axis=0), targets.repeat(repeats))
+    expected = ridge(values, targets, machine.scorer_.gamma, repeats).predict(values)
+    assert len(machine.scorer_.centres) == 240
+    np.testing.assert_allclose(machine.class_scores(values), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (0.01, 0), (50, -4000)])
+def test_calibration_recovers_known_probabilities_from_scores_of_any_size(scale, offset):
+    rng = np.random.default_rng(1)
+    logits, reject = rng.normal(0, 2, (6000, 4)), np.zeros(6000)
+    true = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    answers = (true.cumsum(axis=1) < rng.random((6000, 1))).sum(axis=1)
+    calibration = fit_calibration(scale * logits + offset, reject, answers, np.ones(6000), strangers=0)
+    assert np.abs(calibration.probabilities(scale * logits + offset, reject) - true).max() < 0.03
+
+
+def test_calibration_leaves_room_for_a_sound_of_no_class():
+    answers = np.arange(300) % 3
+    scores = np.eye(3)[answers] + np.random.default_rng(2).normal(0, 0.1, (300, 3))
+    calibration = fit_calibration(scores, np.zeros(300), answers, np.ones(300), strangers=0.1)
+    known, stranger = calibration.probabilities(np.array([[1.0, 0, 0], [0.1, 0, 0]]), np.zeros(2))
+    assert known[0] > 0.99
+    assert stranger.sum() < 0.1
