@@ -43,20 +43,22 @@ class Run(NamedTuple):
     output: str
 
 
+# A small process of its own, since a child's peak memory starts from its parent's.
+STOPWATCH = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def run(*arguments, repeats=1, **environment):
     """The quickest of some runs of a whole Python process, with the peak memory of it or any one of its children."""
     runs = []
     for _ in range(repeats):
-        started = time.perf_counter()
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=os.environ | environment
-        )
-        output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"failed: {' '.join(command)}")
-        runs.append(Run(time.perf_counter() - started, usage.ru_maxrss / 1024, output))
+        command = [sys.executable, "-c", STOPWATCH, *map(str, arguments)]
+        *output, seconds, megabytes = subprocess.check_output(command, env=os.environ | environment, text=True).split()
+        runs.append(Run(float(seconds), float(megabytes), " ".join(output)))
     return min(runs)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from networks import BANDS, BLOCK, Detector, Encoder, Projection, cell_boxes, foreground, noise_floor
+from networks import BANDS, Detector, Encoder, Projection, cell_boxes, foreground, over_floor
 from onnxruntime import quantization
 from recordings import record_species, record_weather
 from scenes import Stage
@@ -28,8 +28,7 @@ WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
 
 class Foreground(nn.Module):
     def forward(self, power):
-        floor, typical = noise_floor(power.reshape(1, -1, BLOCK, BANDS))
-        return *(image[0, 0] for image in foreground(power[None])), (floor + typical)[0]
+        return tuple(image.reshape(-1, BANDS) for image in over_floor(power[None]))
 
 
 class Cells(nn.Module):
@@ -66,14 +65,14 @@ def write(module, inputs, outputs, path):
     torch.onnx.export(module.eval(), tuple(inputs.values()), path, opset_version=18, dynamo=False, **names)
 
 
-def quantise(source, target, feeds):
+def quantise(source, target, feeds, kinds):
     """Eight-bit convolutions, but for the first, which would be slower. Seven-bit weights cannot overflow on AVX2."""
     convolutions = [node.name for node in onnx.load(source).graph.node if node.op_type == "Conv"]
     quantization.quantize_static(
         source,
         target,
         Examples(feeds),
-        op_types_to_quantize=["Conv", "Relu"],
+        op_types_to_quantize=kinds,
         nodes_to_exclude=convolutions[:1],
         per_channel=True,
         reduce_range=True,
@@ -100,7 +99,7 @@ def export(checkpoint, folder):
         feeds = [
             {"loudest": image.numpy(), "boxes": box[None].numpy()} for image, box in zip(loudest, boxes, strict=True)
         ]
-        quantise(exact, folder / "encoder.onnx", feeds)
+        quantise(exact, folder / "encoder.onnx", feeds, ["Conv", "Relu"])
     write_negatives(folder)
 
 

@@ -3,6 +3,8 @@
 Finding the noise floor is part of their graphs, so pre-training and analysis cannot do it differently.
 """
 
+import functools
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -19,7 +21,12 @@ VALUES = 128
 
 
 def moving_max(blocks, reach):
-    return F.max_pool2d(blocks[:, None], (2 * reach + 1, 1), 1, (reach, 0))[:, 0]
+    """A long window is taken in two short passes: the maximum of 9, then of every 7th of those."""
+    if reach < 11 or (reach - 4) % 7:
+        return F.max_pool2d(blocks[:, None], (2 * reach + 1, 1), 1, (reach, 0)).flatten(0, 1)
+    near = F.max_pool2d(F.pad(blocks[:, None], (0, 0, reach, reach), value=-3e38), (9, 1), 1)
+    parts = [near[:, 0, first : first + blocks.shape[1]] for first in range(0, 2 * reach - 7, 7)]
+    return functools.reduce(torch.maximum, parts)
 
 
 def noise_floor(blocks):
@@ -33,18 +40,23 @@ def noise_floor(blocks):
     return torch.minimum(floor, 5 * typical + steady * 1e30), typical
 
 
-def foreground(power):
-    """Two images, free of gain: all that rises above the floor, and only the top RANGE_DB of it."""
+def over_floor(power):
+    """Two images, free of gain: all that rises above the floor, and only the top RANGE_DB of it. Then the floor."""
     blocks = power.reshape(power.shape[0], -1, BLOCK, BANDS)
     floor, typical = noise_floor(blocks)
     peak = blocks.amax(2)
     least = 1e-6 * moving_max(peak.amax(2, keepdim=True), LEVEL_REACH) + 1e-30
-    above = torch.log(1 + blocks * (0.5 / (floor + 0.02 * typical + least))[:, :, None])
+    above = 1 + blocks * (0.5 / (floor + 0.02 * typical + least))[:, :, None]
     scale = 1 / (floor + typical + least)
     top = moving_max((peak * scale).amax(2, keepdim=True), LEVEL_REACH)
     scale = scale / (top * 10 ** (-RANGE_DB / 10)).clamp(min=1)
-    loudest = torch.log(1 + (blocks - 5 * floor[:, :, None]).relu() * scale[:, :, None])
-    return [image.reshape(power.shape[0], 1, -1, BANDS) for image in (above, loudest)]
+    loudest = (blocks * scale[:, :, None] + (1 - 5 * floor * scale)[:, :, None]).clamp(min=1)
+    return above, loudest, floor + typical
+
+
+def foreground(power):
+    """What the networks see. The logarithm is left out of the exported graph, since NumPy's is much faster."""
+    return [image.log().reshape(power.shape[0], 1, -1, BANDS) for image in over_floor(power)[:2]]
 
 
 def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1, kind=nn.Conv2d):

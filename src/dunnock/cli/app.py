@@ -85,6 +85,7 @@ def main(arguments: list[str] | None = None) -> None:
     # On its way out Python would search every object of Numba and pandas for garbage, which takes 0.2 s.
     atexit.register(gc.freeze)
     console.quiet = False
+    gc.set_threshold(100_000)  # Importing the numeric libraries makes many objects and no garbage.
     log = logging.getLogger("dunnock")
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)

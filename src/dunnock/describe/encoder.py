@@ -59,7 +59,8 @@ class EncoderFeatures:
         )
         if gate.shape != (*place.shape, cells.shape[1]) or not 0 <= place.min() <= place.max() < len(cells):
             raise UsageError("the encoder's outputs do not fit each other")
-        return _gated_maxima(cells, place, gate)[: len(boxes)]
+        pooled = _gated_maxima(cells, place, gate)[: len(boxes)]
+        return np.asarray(pooled / (np.linalg.norm(pooled, axis=1, keepdims=True) + np.float32(1e-9)))
 
 
 @jit
@@ -75,5 +76,4 @@ def _gated_maxima(cells: Floats, place: Ints, gate: Floats) -> Floats:
                 for i in range(size):
                     heard = share * values[i]
                     best[i] = heard if heard > best[i] else best[i]
-        pooled[box] /= np.sqrt((pooled[box] * pooled[box]).sum()) + np.float32(1e-9)
     return pooled

@@ -16,15 +16,22 @@ def trim_boxes(boxes: Floats, above: Floats) -> Floats:
     """Cut off the frames at either end of a box in which its bands are quiet."""
     trimmed = boxes.copy()
     frames, bands = above.shape
+    levels = np.empty(frames)
     for number in range(len(boxes)):
         box = trimmed[number]  # Numba drops writes to the rows that iteration yields.
         first, last = max(0, int(box[0])), min(frames - 1, int(box[1]) + 1)
-        low, high = max(0, int(box[2])), min(bands - 1, int(box[3]) + 1)
-        if first <= last and low <= high:
-            levels = np.array([above[frame, low : high + 1].max() for frame in range(first, last + 1)])
-            peak = levels.max()
-            sounding = np.flatnonzero(levels >= max(peak - _RANGE, min(_NOISE, peak - _LEAST_RANGE)))
-            box[0], box[1] = max(box[0], first + sounding[0] - 0.5), min(box[1], first + sounding[-1] + 0.5)
+        peak = 0.0
+        for frame in range(first, last + 1):
+            levels[frame] = 0.0
+            for band in range(max(0, int(box[2])), min(bands, int(box[3]) + 2)):
+                levels[frame] = max(levels[frame], above[frame, band])
+            peak = max(peak, levels[frame])
+        quiet = max(peak - _RANGE, min(_NOISE, peak - _LEAST_RANGE))
+        while first < last and levels[first] < quiet:
+            first += 1
+        while first < last and levels[last] < quiet:
+            last -= 1
+        box[0], box[1] = max(box[0], first - 0.5), min(box[1], last + 0.5)
     return trimmed
 
 

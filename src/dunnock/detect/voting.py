@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dunnock.arrays import Floats
+from dunnock.arrays import Bools, Floats, Ints
 from dunnock.jit import jit
 
 CELL = 4
@@ -23,16 +23,20 @@ def _shared(a: Floats, b: Floats) -> tuple[float, float]:
     return common / (size_a + size_b - common + 1e-6), common / (size_b + 1e-6)
 
 
-@jit
 def elect_boxes(cells: Floats, least_presence: float) -> Floats:
     """`cells[step, height]` holds presence, quality, and a box in frames and bands. Returns boxes, best first."""
+    presence, quality = cells[:, :, 0], cells[:, :, 1]
+    merit = presence * quality
+    leaders = np.flatnonzero(presence * np.sqrt(quality) > least_presence)
+    return _elect(cells, merit, presence > _VOTER, leaders[np.argsort(-merit.ravel()[leaders], kind="stable")])
+
+
+@jit
+def _elect(cells: Floats, merit: Floats, free: Bools, leaders: Ints) -> Floats:
     steps, heights = cells.shape[:2]
-    merit = cells[:, :, 0] * cells[:, :, 1]
-    free = cells[:, :, 0] > _VOTER
-    leaders = np.flatnonzero(cells[:, :, 0] * np.sqrt(cells[:, :, 1]) > least_presence)
     boxes = np.zeros((len(leaders), 4))
     count = 0
-    for leader in leaders[np.argsort(-merit.ravel()[leaders], kind="mergesort")]:
+    for leader in leaders:
         step, height = divmod(leader, heights)
         best, box = cells[step, height, 2:], boxes[count]
         if not (free[step, height] and best[1] > best[0] and best[3] > best[2]):
@@ -50,6 +54,7 @@ def elect_boxes(cells: Floats, least_presence: float) -> Floats:
                     # A cell inside the box that proposes one around it is a worse guess at the same syllable.
                     covers = best[0] <= (t + 0.5) * CELL <= best[1] + 1 and best[2] <= (h + 0.5) * CELL <= best[3] + 1
                     free[t, h] = not (overlap > _SAME or inside > _WITHIN or covers)
-        box /= total
+        for edge in range(4):
+            box[edge] /= total
         count += 1
     return boxes[:count]

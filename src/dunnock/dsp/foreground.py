@@ -49,7 +49,8 @@ class Foreground:
         first = min(first, len(floor) - 1)
         stop = max(stop, first + 1)
         frames = slice(first * BLOCK, stop * BLOCK)
-        return Images(start_s + first * block_s, power[frames], floor[first:stop], above[frames], loudest[frames])
+        above, loudest = (np.log(image[frames], out=image[frames]) for image in (above, loudest))
+        return Images(start_s + first * block_s, power[frames], floor[first:stop], above, loudest)
 
     def to_image(self, images: Images, boxes: Boxes) -> Floats:
         """Boxes in frames and bands. One without frequencies takes all of them."""
