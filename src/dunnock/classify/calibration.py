@@ -15,21 +15,25 @@ class Calibration:
     """A softmax over `slope` × each class's score and one more logit, for "none of them".
 
     That logit is linear in the median class score, which says what a wrong class gets on this sound,
-    and in the reject class's score.
+    and in the reject class's score. The share `surprise` is spread evenly, for the cases where a sure score is wrong.
     """
 
     slope: float
     none_bias: float
     none_per_median: float
     none_per_reject: float
+    surprise: float
 
     def probabilities(self, scores: Floats, reject: Floats) -> Floats:
         """From scores (n, classes) and reject scores (n,) to (n, classes), whose rows sum to less than 1."""
         none = self.none_bias + self.none_per_median * _background(scores) + self.none_per_reject * reject
-        return _softmax(np.column_stack([self.slope * scores, none]))[:, :-1]
+        shares = _softmax(np.column_stack([self.slope * scores, none]))
+        return (1 - self.surprise) * shares[:, :-1] + self.surprise / shares.shape[1]
 
 
-def fit_calibration(scores: Floats, reject: Floats, targets: Ints, weights: Floats, *, strangers: float) -> Calibration:
+def fit_calibration(
+    scores: Floats, reject: Floats, targets: Ints, weights: Floats, *, strangers: float, most_surprise: float = 0.0
+) -> Calibration:
     """Maximum likelihood on held-out scores. A target of −1 is a negative.
 
     Each known sound is used again as a stranger, with its own class struck out: that is how a bird that the model
@@ -50,30 +54,40 @@ def fit_calibration(scores: Floats, reject: Floats, targets: Ints, weights: Floa
         struck = np.vstack([struck, targets[known, None] == np.arange(classes)])
         relative, terms = np.vstack([relative, relative[known]]), np.vstack([terms, terms[known]])
         answers, weights = np.r_[answers, np.full(len(known), classes)], np.r_[weights, strangers * weights[known]]
-    slope, bias, per_median, per_reject = _maximise_likelihood(relative, terms, struck, answers, weights)
+    slope, bias, per_median, per_reject, surprise = _maximise_likelihood(
+        relative, terms, struck, answers, weights, most_surprise
+    )
     slope = max(slope, 1e-3)  # The classifier's own choice stays first, even where it is no better than chance.
     return Calibration(
         slope=slope / scale,
         none_bias=bias - per_median * centre / scale,
         none_per_median=(slope + per_median - (per_reject if reject.any() else 0.0)) / scale,
         none_per_reject=per_reject / scale,
+        surprise=surprise,
     )
 
 
-def _maximise_likelihood(relative: Floats, terms: Floats, struck: Bools, answers: Ints, weights: Floats) -> list[float]:
+def _maximise_likelihood(
+    relative: Floats, terms: Floats, struck: Bools, answers: Ints, weights: Floats, most_surprise: float
+) -> list[float]:
     from scipy.optimize import minimize  # Only training needs it, and it is slow to import.
 
-    rows = np.arange(len(answers))
-    start = np.array([1.0, 0.0, 0.0, 0.0])
+    rows, even = np.arange(len(answers)), 1 / (relative.shape[1] + 1)
+    start = np.array([1.0, 0.0, 0.0, 0.0, 0.0])
 
     def loss(theta: Floats) -> tuple[float, Floats]:
-        error = _softmax(np.column_stack([np.where(struck, -np.inf, theta[0] * relative), terms @ theta[1:]]))
-        value = -weights @ np.log(error[rows, answers] + 1e-300) + _PRIOR_STRENGTH * ((theta - start) ** 2).sum() / 2
+        error = _softmax(np.column_stack([np.where(struck, -np.inf, theta[0] * relative), terms @ theta[1:4]]))
+        expected = error[rows, answers]
+        likelihood = (1 - theta[4]) * expected + theta[4] * even + 1e-300
+        value = -weights @ np.log(likelihood) + _PRIOR_STRENGTH * ((theta - start) ** 2).sum() / 2
         error[rows, answers] -= 1
-        gradient = np.r_[weights @ (error[:, :-1] * relative).sum(axis=1), (weights * error[:, -1]) @ terms]
+        pull = weights * ((1 - theta[4]) * expected + 1e-300) / likelihood
+        per_surprise = weights @ ((expected - even) / np.maximum(likelihood, 1e-6))
+        gradient = np.r_[pull @ (error[:, :-1] * relative).sum(axis=1), (pull * error[:, -1]) @ terms, per_surprise]
         return float(value), gradient + _PRIOR_STRENGTH * (theta - start)
 
-    return [float(x) for x in minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _MAX_STEPS}).x]
+    bounds = [*[(None, None)] * 4, (0, most_surprise)]
+    return [float(x) for x in minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": _MAX_STEPS}).x]
 
 
 def _background(scores: Floats) -> Floats:

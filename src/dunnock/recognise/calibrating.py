@@ -13,7 +13,8 @@ from dunnock.recognise.recipe import Recipe
 from dunnock.recognise.sampling import BYSTANDER
 
 NEGATIVE = -1
-_HIGHEST_THRESHOLD = 0.95
+_HIGHEST_THRESHOLD = 0.88
+_MOST_SURPRISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 # A few classes are too unlike each other to stand in for all the birds that the model will meet.
 _FEW_CLASSES, _THRESHOLD_FOR_FEW = 10, 0.75
 
@@ -38,7 +39,7 @@ def calibrate_syllables(
     for bag in _bags(table):
         weights[bag] = len(bag) ** -0.5  # They share their fate, so together they count as the root of their number.
     held_out = _HeldOut(scores, answers, weights).with_negatives(invented, _strangers(classes))
-    return _calibrate(recipe, held_out, classes)[0]
+    return _calibrate(recipe, held_out, classes, most_surprise=0)[0]
 
 
 def calibrate_recordings(
@@ -52,7 +53,10 @@ def calibrate_recordings(
     recordings = _HeldOut(pooled[real], answers[firsts[real]], np.ones(real.sum()))
     share = _strangers(classes)
     return _calibrate(
-        recipe, recordings.with_negatives(pooled[~real], share).with_negatives(invented, share / 4), classes
+        recipe,
+        recordings.with_negatives(pooled[~real], share).with_negatives(invented, share / 4),
+        classes,
+        most_surprise=_MOST_SURPRISE,
     )
 
 
@@ -67,12 +71,14 @@ def _strangers(classes: int) -> float:
     return 0.5 / classes
 
 
-def _calibrate(recipe: Recipe, held_out: _HeldOut, classes: int) -> tuple[Calibration, float]:
+def _calibrate(recipe: Recipe, held_out: _HeldOut, classes: int, *, most_surprise: float) -> tuple[Calibration, float]:
     """The calibration, and a threshold that few strangers pass."""
     scored = ~np.isnan(held_out.scores[:, 0])
     answers, weights = held_out.answers[scored], held_out.weights[scored]
     scores, reject = split_reject(held_out.scores[scored], classes)
-    calibration = fit_calibration(scores, reject, answers, weights, strangers=recipe.strangers)
+    calibration = fit_calibration(
+        scores, reject, answers, weights, strangers=recipe.strangers, most_surprise=most_surprise
+    )
     known = answers != NEGATIVE
     lowest = _THRESHOLD_FOR_FEW if recipe.strangers_named < 1 and classes < _FEW_CLASSES else 0.5
     if classes == 1 or not known.any():

@@ -93,11 +93,11 @@ def analyze(
             speed = audio_s / (time.monotonic() - started)
             log.info("Analysed %s, %s, at %.0f× real time", count_files(len(plan.pending)), _span(audio_s), speed)
         elif tables.are_current():
-            log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", output)
+            log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", as_text(str(output)))
         else:
             log.info("Every file is already analysed, so only the tables are rewritten")
         if not tables.are_current():
-            log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", output)
+            log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", as_text(str(output)))
         survey = Survey(output)
         survey.problems = _report(journal, plan)
     return survey
