@@ -7,7 +7,7 @@ from dunnock.classify.calibration import fit_calibration
 from dunnock.classify.kernel import KernelMachine
 
 
-@parametrize_with_checks([KernelMachine(), KernelMachine(max_centres=15)])
+@parametrize_with_checks([KernelMachine(), KernelMachine(centres=15)])
 def test_it_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
@@ -26,7 +26,7 @@ def ridge(values, targets, gamma, weights=None):
 @pytest.mark.parametrize(("centres", "tolerance"), [(240, 1e-6), (150, 0.03)])
 def test_scores_and_held_out_scores_are_kernel_ridge_regression(blobs, centres, tolerance):
     values, targets = blobs
-    machine, folds = KernelMachine(max_centres=centres).fit(values, targets), np.arange(240) // 60
+    machine, folds = KernelMachine(centres=centres).fit(values, targets), np.arange(240) // 60
     gamma = 0.5 / values.var(axis=0).sum()
     expected = ridge(values, targets, gamma).predict(values)
     assert np.abs(machine.class_scores(values) - expected).mean() < tolerance

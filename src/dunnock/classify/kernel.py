@@ -9,12 +9,14 @@ from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.kernel_scorer import BATCH_ROWS, KernelScorer, gaussian_kernel
 
+_CENTRES_PER_CLASS, _MOST_CENTRES = 12, 4000
 _JITTER = 1e-6  # Keeps the system solvable when centres repeat.
 
 
 class KernelMachine(ScoringClassifier):
-    """Each class against the rest, by ridge regression on at most `max_centres` rows (the Nyström method).
+    """Each class against the rest, by ridge regression on some of the rows as centres (the Nyström method).
 
+    There are `centres` of them, or with very many classes 12 for each, up to 4,000.
     `width` scales the kernel to the data's total variance. Rare classes are helped in two ways, each an exponent
     from 0 to 1 on their rarity: `balance` weights their rows, and `lift` raises their scores.
     """
@@ -26,7 +28,7 @@ class KernelMachine(ScoringClassifier):
         ridge: float = 0.3,
         balance: float = 0.5,
         lift: float = 0.0,
-        max_centres: int = 2000,
+        centres: int = 2000,
         max_dimensions: int = 256,
         random_state: int = 0,
     ) -> None:
@@ -34,7 +36,7 @@ class KernelMachine(ScoringClassifier):
         self.ridge = ridge
         self.balance = balance
         self.lift = lift
-        self.max_centres = max_centres
+        self.centres = centres
         self.max_dimensions = max_dimensions
         self.random_state = random_state
 
@@ -69,7 +71,8 @@ class _System:
         self.projection = axes[:, : settings.max_dimensions].astype(values.dtype)
         rows = values @ self.projection
         self.gamma = 0.5 / (settings.width * max(float(rows.var(axis=0).sum()), 1e-12))
-        chosen = _choose_centres(targets, importance, settings.max_centres, settings.random_state)
+        count = max(settings.centres, min(_CENTRES_PER_CLASS * len(rarity), _MOST_CENTRES))
+        chosen = _choose_centres(targets, importance, count, settings.random_state)
         self.centres, self.centre_folds, self.ridge = rows[chosen], folds[chosen], settings.ridge
         self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
         wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift

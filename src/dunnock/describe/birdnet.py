@@ -70,7 +70,9 @@ def _load_backend() -> Any:
     try:
         import birdnet
     except ImportError:
-        raise UsageError('the birdnet recipe needs its extra: pip install ".[birdnet]" in the Dunnock folder') from None
+        raise UsageError(
+            "the birdnet recipe needs its extra: in the Dunnock folder, pip install '.[birdnet]'"
+        ) from None
     model: Any
     weights = os.environ.get(WEIGHTS_VARIABLE)
     try:

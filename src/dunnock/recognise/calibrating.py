@@ -13,6 +13,7 @@ from dunnock.recognise.recipe import Recipe
 from dunnock.recognise.sampling import BYSTANDER
 
 NEGATIVE = -1
+_MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _HIGHEST_THRESHOLD = 0.88
 _MOST_SURPRISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 # A few classes are too unlike each other to stand in for all the birds that the model will meet.
@@ -73,7 +74,9 @@ def _strangers(classes: int) -> float:
 
 def _calibrate(recipe: Recipe, held_out: _HeldOut, classes: int, *, most_surprise: float) -> tuple[Calibration, float]:
     """The calibration, and a threshold that few strangers pass."""
-    scored = ~np.isnan(held_out.scores[:, 0])
+    scored = np.flatnonzero(~np.isnan(held_out.scores[:, 0]))
+    if len(scored) > _MOST_SOUNDS:
+        scored = np.random.default_rng(0).choice(scored, _MOST_SOUNDS, replace=False)
     answers, weights = held_out.answers[scored], held_out.weights[scored]
     scores, reject = split_reject(held_out.scores[scored], classes)
     calibration = fit_calibration(

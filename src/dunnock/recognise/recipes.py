@@ -22,7 +22,7 @@ def _species() -> Recipe:
         "species",
         FloorDetector(),
         EncoderFeatures(),
-        KernelMachine(width=0.85, ridge=0.8, balance=0.0, lift=0.5, max_centres=1500),
+        KernelMachine(width=0.85, ridge=0.8, balance=0.0, lift=0.5, centres=1500),
         pooling="rms",
         strangers=0.02,
         strangers_named=0.09,

@@ -27,6 +27,8 @@ _START_PATIENCE_S = 900.0
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
+# Otherwise glibc gives every chunk's arrays back to the system and faults them in again: a sixth of the time.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 1024**2), "MALLOC_TRIM_THRESHOLD_": str(128 * 1024**2)}
 
 
 class _Lost(Exception):
@@ -42,7 +44,7 @@ class _Worker:
             [sys.executable, "-P", "-m", "dunnock.survey.serve", str(patience_s)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | _ONE_THREAD | _KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             # Ctrl-C is for the parent alone.
             start_new_session=True,
         )

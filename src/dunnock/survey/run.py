@@ -124,7 +124,7 @@ def _start_pool(
         try:
             from dunnock.survey.cluster import DaskPool
         except ModuleNotFoundError:
-            raise UsageError("--scheduler needs Dask: pip install 'dunnock[dask]'") from None
+            raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
         return DaskPool(Analysis(model, channel, False), timeout_s, scheduler, plan.folder)
     cores = core_count()
     # A worker takes a second to start, which a few short files do not repay.

@@ -46,7 +46,9 @@ def review(
     try:
         from dunnock.view.review_server import ReviewServer
     except ModuleNotFoundError as error:
-        raise UsageError(f"the review page needs {error.name}: pip install 'dunnock[review]'") from error
+        raise UsageError(
+            f"the review page needs {error.name}: in the Dunnock folder, pip install '.[review]'"
+        ) from error
 
     server = ReviewServer(Review(open_folder(folder)), port)
     log.info("Reviewing at %s\nEvery decision is saved at once. Stop with Ctrl-C.", server.url)
