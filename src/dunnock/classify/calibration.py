@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dunnock.arrays import Bools, Floats, Ints
+from dunnock.errors import UsageError
 
 _PRIOR_STRENGTH = 0.02  # Keeps the slope finite when every held-out example is right.
 _MAX_STEPS = 100
@@ -23,6 +24,10 @@ class Calibration:
     none_per_median: float
     none_per_reject: float
     surprise: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.surprise < 1:
+            raise UsageError(f"expected a surprise from 0 to below 1, got {self.surprise}")
 
     def probabilities(self, scores: Floats, reject: Floats) -> Floats:
         """From scores (n, classes) and reject scores (n,) to (n, classes), whose rows sum to less than 1."""

@@ -10,7 +10,7 @@ from dunnock.detect.base import Fittable
 from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.progress import track
-from dunnock.recognise.extraction import Syllables
+from dunnock.recognise.extraction import DETECTED_COPY, Syllables
 from dunnock.recognise.fitting import fit_model
 from dunnock.recognise.inputs import FileStatus
 from dunnock.recognise.model import Model
@@ -92,7 +92,7 @@ def _fit_variants(recipe: Recipe, syllables: Syllables, noises: list[Noise], pla
         sized = {count: get_recipe(recipe, n_components=count) for count in plan.components}
     models = {}
     for training, used in plan.training_noise.items():
-        copies = [*range(own_copies), *(own_copies + noises.index(noise) for noise in used)]
+        copies = [*range(DETECTED_COPY, own_copies), *(own_copies + noises.index(noise) for noise in used)]
         heard = syllables.subset(syllables.table["copy"].isin(copies).to_numpy())
         for count, variant in sized.items():
             models[Variant(count, training)] = fit_model(variant, heard, seed=plan.seed)

@@ -10,19 +10,20 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Description, Features
-from dunnock.detect.base import Detector
+from dunnock.detect.base import Detector, Fittable
 from dunnock.errors import LabelError
 from dunnock.labels.events import REJECT_LABEL, is_unknown
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.recognise.inputs import FileStatus, Reader
-from dunnock.recognise.label_boxes import UNLABELLED, given_boxes, training_boxes
+from dunnock.recognise.label_boxes import UNLABELLED, detected_twins, given_boxes, training_boxes
 from dunnock.recognise.noise import Noise
 from dunnock.recognise.sampling import thin_out
 
 log = logging.getLogger(__name__)
 
 END_TOLERANCE_S = 0.010
+DETECTED_COPY = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Syllables:
 
     Columns: BOX_COLUMNS, `file`, `label`, `group`, `prominence` (NaN if the description gives none), `example` (the
     index of the row that labelled it, or −1 for an unlabelled sound in a fully annotated file) and `copy` (its
-    position in the list of noise conditions).
+    position in the list of noise conditions, or DETECTED_COPY for the detector's version of a user's box).
     """
 
     table: pd.DataFrame
@@ -122,6 +123,9 @@ class Extractor:
             keep = ~np.r_[unknown, False][source]
             return boxes[keep], source[keep]
 
+        if not self.as_given and not isinstance(self.detector, Fittable):  # That kind learns to cut as the user does.
+            twins, source = detected_twins(clip, spans, self.detector)
+            yield DETECTED_COPY, clip, twins[~unknown[source]], source[~unknown[source]]
         boxes, source = find(clip)
         for copy, noise in enumerate(self.conditions):
             if noise is None:

@@ -6,6 +6,7 @@ from dunnock.arrays import Bools, Boxes, Ints
 from dunnock.audio.clip import Clip
 from dunnock.detect.base import Detector
 from dunnock.labels.events import SONG_S
+from dunnock.recognise.segment import own_boxes
 
 UNLABELLED = -1
 
@@ -55,6 +56,24 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
     order = np.argsort(boxes[:, 0], kind="stable")
     order = order[clip.owns(boxes[order, 0])]
     return boxes[order], source[order]
+
+
+def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
+    """The detector's own box for each syllable that a label boxes, and that label's position in `spans`.
+
+    Analysis will cut the sound this way and not the user's, so a model must know both.
+    """
+    short = np.flatnonzero(
+        (spans[:, 1] - spans[:, 0] <= SONG_S) & (spans[:, 0] < clip.end_s) & (spans[:, 1] > clip.start_s)
+    )
+    if not len(short):
+        return np.empty((0, 4)), short
+    found, given = own_boxes(detector, clip)[:, None], spans[short]
+    shared = np.minimum(found[..., 1], given[:, 1]) - np.maximum(found[..., 0], given[:, 0])
+    joint = np.maximum(found[..., 1], given[:, 1]) - np.minimum(found[..., 0], given[:, 0])
+    same = (shared > 0.5 * joint) & ~((found[..., 2] > given[:, 3]) | (found[..., 3] < given[:, 2]))
+    clear = same.sum(axis=1) == 1
+    return found[clear, 0], short[same[clear].argmax(axis=1)]
 
 
 def _covered(boxes: Boxes, span: Boxes) -> Bools:
