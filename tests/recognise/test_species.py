@@ -13,7 +13,7 @@ from dunnock.describe.birdnet import WEIGHTS_VARIABLE
 from dunnock.describe.encoder import EncoderFeatures
 from dunnock.detect.floor import FloorDetector
 from dunnock.recognise.invented import describe_invented, shipped_negatives
-from dunnock.recognise.sampling import BYSTANDER, draw_again, mark_bystanders, share_out
+from dunnock.recognise.sampling import BYSTANDER, discount_thumps, draw_again, mark_bystanders, share_out
 from dunnock.synth import weather
 from dunnock.synth.aviary import cast, perform, soundscape, write_training_set
 from dunnock.synth.dice import Dice
@@ -119,6 +119,12 @@ def test_only_a_faint_sound_unlike_the_prominent_one_is_a_bystander():
     values = np.array([[1.0, 0], [1, 0], [0, 1], [0, 1]])
     marked = mark_bystanders(one_label([100.0, 1, 1, 15]), values, 0.6)
     assert (marked["example"] == BYSTANDER).tolist() == [False, False, True, False]
+
+
+def test_a_thump_far_below_the_class_loses_its_prominence():
+    table = one_label([10.0, 10, 10, 50]).assign(file=list("abcc"), example=[0, 1, 2, 2])
+    table = table.assign(low_hz=[3000, 2500, 2800, 60], high_hz=[5000, 5000, 5000, 500])
+    assert discount_thumps(table)["prominence"].tolist() == [10, 10, 10, 1]
 
 
 def test_a_sound_that_scores_as_another_class_is_not_drawn_again():

@@ -7,7 +7,9 @@ import numpy as np
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.errors import UsageError
 
-_PRIOR_STRENGTH = 0.02  # Keeps the slope finite when every held-out example is right.
+# For the slope, the bias, the two terms and the surprise. The first keeps the slope finite when every held-out example
+# is right. The terms are held firmly, since a handful of negatives could otherwise turn the ranking upside down.
+_PRIOR_STRENGTH = np.array([0.02, 0.02, 4.0, 1.0, 0.02])
 _MAX_STEPS = 100
 
 
@@ -84,14 +86,14 @@ def _maximise_likelihood(
         error = _softmax(np.column_stack([np.where(struck, -np.inf, theta[0] * relative), terms @ theta[1:4]]))
         expected = error[rows, answers]
         likelihood = (1 - theta[4]) * expected + theta[4] * even + 1e-300
-        value = -weights @ np.log(likelihood) + _PRIOR_STRENGTH * ((theta - start) ** 2).sum() / 2
+        value = -weights @ np.log(likelihood) + _PRIOR_STRENGTH @ (theta - start) ** 2 / 2
         error[rows, answers] -= 1
         pull = weights * ((1 - theta[4]) * expected + 1e-300) / likelihood
         per_surprise = weights @ ((expected - even) / np.maximum(likelihood, 1e-6))
         gradient = np.r_[pull @ (error[:, :-1] * relative).sum(axis=1), (pull * error[:, -1]) @ terms, per_surprise]
         return float(value), gradient + _PRIOR_STRENGTH * (theta - start)
 
-    bounds = [*[(None, None)] * 4, (0, most_surprise)]
+    bounds = [*[(None, None)] * 3, (0, None), (0, most_surprise)]
     return [float(x) for x in minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": _MAX_STEPS}).x]
 
 

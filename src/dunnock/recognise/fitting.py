@@ -14,7 +14,7 @@ from dunnock.recognise.folds import ALWAYS_TRAINED, calibration_folds
 from dunnock.recognise.model import Model
 from dunnock.recognise.pooling import average_rows
 from dunnock.recognise.recipe import Recipe
-from dunnock.recognise.sampling import BYSTANDER, draw_again, mark_bystanders, share_out
+from dunnock.recognise.sampling import BYSTANDER, discount_thumps, draw_again, mark_bystanders, share_out
 
 FOLDS = 5
 
@@ -24,7 +24,8 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
     syllables = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
     if recipe.bystander_likeness:
         syllables = replace(
-            syllables, table=mark_bystanders(syllables.table, syllables.values, recipe.bystander_likeness)
+            syllables,
+            table=mark_bystanders(discount_thumps(syllables.table), syllables.values, recipe.bystander_likeness),
         )
     syllables = syllables.take(share_out(syllables.table, recipe.syllables_per_class, seed))
     table, owner = syllables.table, syllables.owner

@@ -26,7 +26,7 @@ def _species() -> Recipe:
         pooling="rms",
         strangers=0.02,
         strangers_named=0.09,
-        threshold=0.87,
+        threshold=0.88,
         bystander_likeness=0.63,
         doubt=3.0,
         invent_negatives=shipped_negatives,

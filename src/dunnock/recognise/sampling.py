@@ -13,6 +13,7 @@ BYSTANDER = -2
 """In place of the example, for a background sound in a labelled recording."""
 _BYSTANDERS_PER_LABEL = 12
 _PROMINENT, _FAINT = 0.25, 0.1  # of the most prominent sound under the same label
+_THUMP = 0.02
 _MOST_REPEATS = 4
 _FEWEST_DRAWS = 4
 
@@ -27,6 +28,18 @@ def thin_out(source: Ints, prominence: Floats | None, most: int) -> Ints:
         keep[places] = False
         keep[places[evenly if prominence is None else np.argsort(-prominence[places])[:most]]] = True
     return np.flatnonzero(keep)
+
+
+def discount_thumps(table: pd.DataFrame) -> pd.DataFrame:
+    """Lower the prominence of sounds an octave or more below where most recordings of their class start.
+
+    Wind and handling on the microphone are often the loudest thing in a recording, and alike from one to the next.
+    """
+    loudest = table.groupby(["example", "copy"])["prominence"].transform("max")
+    prominent = table[table["prominence"] >= _PROMINENT * loudest]
+    usual_hz = prominent.groupby(["label", "file"])["low_hz"].median().groupby("label").median()
+    thump = table["high_hz"] < table["label"].map(usual_hz) / 2
+    return table.assign(prominence=table["prominence"] * np.where(thump, _THUMP, 1))
 
 
 def mark_bystanders(table: pd.DataFrame, values: Floats, likeness: float) -> pd.DataFrame:
@@ -60,7 +73,10 @@ def _draw_by_prominence(table: pd.DataFrame, per_class: int) -> Ints:
     labels_in_class = table.groupby("label")["example"].transform("nunique").to_numpy()
     prominence = table["prominence"].to_numpy()
     places = np.flatnonzero(loose)
-    drawn: list[Ints] = [np.flatnonzero(~loose)]
+    # A sound that the user singled out as a negative must weigh more than one of thousands of invented ones.
+    alone = table.groupby(["example", "copy"])["example"].transform("size") == 1
+    rejected = (table["prominence"].notna() & alone & (table["example"] >= 0)).to_numpy()
+    drawn: list[Ints] = [np.repeat(np.flatnonzero(~loose), np.where(rejected[~loose], _MOST_REPEATS, 1))]
     for members in table[loose].groupby(["example", "copy"]).indices.values():
         rows = places[members]
         share = max(_FEWEST_DRAWS, per_class // labels_in_class[rows[0]])

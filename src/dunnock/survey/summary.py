@@ -21,7 +21,7 @@ from dunnock.survey.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
-NOT_RECORDED, NOT_DETECTED, UNVERIFIED, CONFIRMED = STATES = ("not recorded", "not detected", "unverified", "confirmed")
+NOT_RECORDED, NOT_DETECTED, UNVERIFIED, CONFIRMED = ("not recorded", "not detected", "unverified", "confirmed")
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
 _LONGEST_PAUSE_DAYS = 60
 # As `Model.check_rate` words it in files.csv.
@@ -71,7 +71,7 @@ class Summary:
             yield self._with_counts(hours, *nearby)
 
     def history(self) -> pd.DataFrame:
-        """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day; STATES lists the states."""
+        """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day."""
         days = self._effort.groupby(["site", "date"])["effort_s"].sum()
         grid = pd.MultiIndex.from_product([self._sites, _season(self._effort["date"])], names=["site", "date"])
         table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._deaf_hours)
