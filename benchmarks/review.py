@@ -26,7 +26,8 @@ from dunnock.view.review import Review
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from made_survey import make_survey, serving
 
-SPECIES, SPLITS, DECISIONS = 8, 5, 100
+SPECIES, SPLITS, DECISIONS = 8, 20, 100
+FIRST_SPLIT = 20  # Earlier seeds were used while choosing settings.
 
 
 def overlaps(found, truth):
@@ -71,7 +72,7 @@ def learning():
     birds = truth[truth["kind"] == "bird"]
     classes = set(birds.groupby("label")["file"].nunique().nlargest(SPECIES).index)
     counts = []
-    for split in range(SPLITS):
+    for split in range(FIRST_SPLIT, FIRST_SPLIT + SPLITS):
         files = np.random.default_rng(split).permutation(truth["file"].unique()).tolist()
         taught, rest = files[: len(files) // 4], files[len(files) // 4 :]
         examples = birds[birds["file"].isin(taught) & birds["label"].isin(classes)]
