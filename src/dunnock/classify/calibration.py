@@ -35,7 +35,7 @@ class Calibration:
         """From scores (n, classes) and reject scores (n,) to (n, classes), whose rows sum to less than 1."""
         none = self.none_bias + self.none_per_median * _background(scores) + self.none_per_reject * reject
         shares = _softmax(np.column_stack([self.slope * scores, none]))
-        return (1 - self.surprise) * shares[:, :-1] + self.surprise / shares.shape[1]
+        return np.asarray((1 - self.surprise) * shares[:, :-1] + self.surprise / shares.shape[1])
 
 
 def fit_calibration(
