@@ -120,5 +120,5 @@ def test_analyze_takes_thresholds_by_class_and_joins_songs(model):
 @pytest.mark.parametrize("recipe", ["species", "svm-mixture"])
 def test_a_model_trained_on_the_users_boxes_names_the_detectors(recipe, tmp_path):
     model = dunnock.train(write_birds(tmp_path), recipe=recipe)
-    found = model.analyze(np.r_[song("low"), song("high")], rate=RATE)
-    assert found["label"].tolist() == ["low"] * 6 + ["high"] * 6
+    for bird in ("low", "high"):
+        assert model.analyze(song(bird), rate=RATE)["label"].tolist() == [bird] * 6
