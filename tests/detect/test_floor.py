@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soxr
@@ -101,3 +105,11 @@ def test_a_trill_joins_up_to_the_longest_box():
     notes = np.array([[start, start + 8, 40, 50] for start in range(0, 100, 10)], float)
     np.testing.assert_array_equal(join_boxes(notes, 3, 50), [[0, 48, 40, 50], [50, 98, 40, 50]])
     np.testing.assert_array_equal(join_boxes(notes, 1, 50), notes)
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name not in ("ORT_DISABLE_TELEMETRY", "CI")}
+    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    script = "import dunnock, numpy; dunnock.segment(numpy.zeros(8000), rate=8000)"
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert not list(tmp_path.rglob(".onnxruntime"))

@@ -1,6 +1,7 @@
 """A pre-trained network that a model carries with it."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib import resources
@@ -8,6 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+# Unless told before it loads, ONNX Runtime makes a device identifier and reports usage to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ def shipped(name: str) -> Network:
 def _session(network: Network) -> Any:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # Files and chunks are already spread over the cores.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
