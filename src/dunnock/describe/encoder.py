@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Features
+from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
 from dunnock.errors import UsageError
@@ -15,7 +16,6 @@ from dunnock.jit import jit
 
 _LONGEST_FRAMES = 360  # A longer box is described from its first part, whose context lies within the margin.
 _REACH_FRAMES = 320  # what the gates and the convolutions below them can see on either side of a box's middle
-_ALIGN = 16
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class EncoderFeatures:
         parts = []
         for stretch in np.split(order, np.flatnonzero(np.diff(middles[order]) > 2 * _REACH_FRAMES) + 1):
             low, high = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
-            first = max(0, int(low - _REACH_FRAMES) // _ALIGN * _ALIGN)
-            stop = (int(high + _REACH_FRAMES) // _ALIGN + 1) * _ALIGN
+            first = max(0, int(low - _REACH_FRAMES) // BLOCK * BLOCK)
+            stop = (int(high + _REACH_FRAMES) // BLOCK + 1) * BLOCK
             parts.append(
                 self._embed(images.loudest[first:stop], asked[stretch] - np.array([first, first, 0, 0], np.float32))
             )

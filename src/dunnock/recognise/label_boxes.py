@@ -71,20 +71,25 @@ def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes,
     found, given = own_boxes(detector, clip)[:, None], spans[short]
     shared = np.minimum(found[..., 1], given[:, 1]) - np.maximum(found[..., 0], given[:, 0])
     joint = np.maximum(found[..., 1], given[:, 1]) - np.minimum(found[..., 0], given[:, 0])
-    same = (shared > 0.5 * joint) & ~((found[..., 2] > given[:, 3]) | (found[..., 3] < given[:, 2]))
+    same = (shared > 0.5 * joint) & ~_bands_apart(found, given)
     clear = same.sum(axis=1) == 1
     return found[clear, 0], short[same[clear].argmax(axis=1)]
+
+
+def _bands_apart(boxes: Boxes, spans: Boxes) -> Bools:
+    """The shapes broadcast. A label with NaN frequencies is apart from nothing."""
+    return np.asarray((boxes[..., 2] > spans[..., 3]) | (boxes[..., 3] < spans[..., 2]))
 
 
 def _covered(boxes: Boxes, span: Boxes) -> Bools:
     """Boxes that lie mostly within the label's time, or around it, and that meet its band."""
     overlap = np.minimum(boxes[:, 1], span[1]) - np.maximum(boxes[:, 0], span[0])
     shorter = np.minimum(boxes[:, 1] - boxes[:, 0], span[1] - span[0])
-    return np.asarray((overlap >= 0.5 * shorter) & ~((boxes[:, 2] > span[3]) | (boxes[:, 3] < span[2])))
+    return np.asarray((overlap >= 0.5 * shorter) & ~_bands_apart(boxes, span))
 
 
 def _touched(boxes: Boxes, spans: Boxes) -> Bools:
     """Boxes that meet any label in both time and frequency."""
     apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
-    apart |= (boxes[:, None, 2] > spans[:, 3]) | (boxes[:, None, 3] < spans[:, 2])
+    apart |= _bands_apart(boxes[:, None], spans)
     return np.asarray(~apart.all(axis=1))
