@@ -12,7 +12,7 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.evaluation.matching import EventScores, box_iou, match_events
 from dunnock.labels.reading import read_labels
-from dunnock.recognise.songs import merge_songs
+from dunnock.model.songs import merge_songs
 from dunnock.synth.aviary import soundscape
 from dunnock.synth.voice import RATE
 

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.classify.dag_svm import DagSvm
-from dunnock.describe.fagerlund import FagerlundFeatures
+from dunnock.describe.fagerlund import FagerlundDescription
 
 OTHER_RECIPES = ["svm-descriptive", "svm-mfcc", "svm-mfcc-delta", "svm-mfcc-delta2", "nn-mfcc"]
 # The target, and what a plain librosa and scikit-learn sketch scored.
@@ -42,7 +42,7 @@ def finch_syllables(part, bird="bird0"):
 def finch_features(part):
     """Values, labels and recordings."""
     described = [
-        (FagerlundFeatures().describe(clip, boxes).values, labels, np.full(len(labels), number))
+        (FagerlundDescription().describe(clip, boxes).values, labels, np.full(len(labels), number))
         for number, (clip, boxes, labels) in enumerate(finch_syllables(part))
     ]
     return [np.concatenate(column) for column in zip(*described, strict=True)]
@@ -82,7 +82,7 @@ def librosa_mixture(samples, rate, start_s, end_s):
 
 
 def librosa_agreement():
-    description, ours, theirs = FagerlundFeatures(), [], []
+    description, ours, theirs = FagerlundDescription(), [], []
     for clip, boxes, _ in finch_syllables("train"):
         boxes = boxes[(boxes[:, 0] > 0.003) & (boxes[:, 1] < clip.end_s - 0.003)]
         ours += list(description.describe(clip, boxes).values)
@@ -109,7 +109,7 @@ def rows():
         yield Row("  with feature weights", accuracy(name, recipe="svm-mixture", feature_weights=True))
         for recipe in OTHER_RECIPES if (DATA / "finches" / name).is_dir() else []:
             yield Row(f"  {recipe}", accuracy(name, recipe=recipe))
-    yield Row("Features, largest difference", librosa_agreement(), "agree", "librosa")
+    yield Row("Described, largest difference", librosa_agreement(), "agree", "librosa")
     yield Row("Decision values, largest difference", libsvm_agreement(), "agree", "libsvm")
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 from common import DATA
 
-from dunnock.describe.base import Features
+from dunnock.describe.base import Described
 from dunnock.labels.examples import gather_examples
-from dunnock.recognise.extraction import Extractor
-from dunnock.recognise.noise import Noise
-from dunnock.recognise.training import train
+from dunnock.training.extraction import Extractor
+from dunnock.training.noise import Noise
+from dunnock.training.run import train
 
 BIRDS = ("bird0", "gy6or6")
 
@@ -26,7 +26,7 @@ def pooled_accuracy(recipe, noises, training_noise=None):
     shares = []
     for noise in [None, *(Noise(str(source), snr_db, "test") for source, snr_db in noises)]:
         heard = Extractor(model.detector, model.description, as_given=True, conditions=[noise]).extract(examples)
-        chances = model.probabilities(model.score_features(Features(heard.values, heard.owner), len(heard.table)))
+        chances = model.probabilities(model.score_features(Described(heard.values, heard.owner), len(heard.table)))
         right = (np.array(model.classes)[chances.argmax(axis=1)] == heard.table["label"]) & chances.any(axis=1)
         shares.append(right.sum() / len(examples))
     return np.array(shares)

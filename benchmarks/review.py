@@ -19,9 +19,9 @@ from common import DATA, Row, show
 import dunnock
 from dunnock.labels.reading import read_labels
 from dunnock.survey.run import analyze
-from dunnock.view.folder import open_folder
-from dunnock.view.report import report
-from dunnock.view.review import Review
+from dunnock.view.reports.survey import report
+from dunnock.view.review.folder import open_folder
+from dunnock.view.review.queues import Review
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from made_survey import make_survey, serving

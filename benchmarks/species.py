@@ -15,15 +15,15 @@ from common import DATA, Row, show
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
+from dunnock.audio.reader import Reader
+from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.labels.examples import gather_examples
+from dunnock.model.songs import merge_songs
 from dunnock.parallel import map_threads
-from dunnock.recognise.fitting import fit_model
-from dunnock.recognise.inputs import Reader
-from dunnock.recognise.recipes import get_recipe
-from dunnock.recognise.segment import own_boxes
-from dunnock.recognise.songs import merge_songs
-from dunnock.recognise.training import prepare
+from dunnock.training.fitting import fit_model
+from dunnock.training.recipes import get_recipe
+from dunnock.training.run import prepare
 
 RATE = 44100
 PAUSE_S = 3

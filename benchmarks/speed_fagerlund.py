@@ -16,7 +16,7 @@ import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.classify.dag_svm import COSTS, WIDTHS, DagSvm
-from dunnock.describe.fagerlund import FagerlundFeatures
+from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.dsp.frames import hann
 from dunnock.dsp.mel import mel_bank
 from dunnock.dsp.spectra import band_power
@@ -44,7 +44,7 @@ def search_row():
 
 
 def features_row():
-    songs, description = list(finch_syllables("train")), FagerlundFeatures()
+    songs, description = list(finch_syllables("train")), FagerlundDescription()
     count = sum(len(boxes) for _, boxes, _ in songs)
     # A new Clip each time, since one remembers its spectra.
     ours_s = cpu_seconds(lambda: [description.describe(Clip(clip.samples, clip.rate), at) for clip, at, _ in songs])

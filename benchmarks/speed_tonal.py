@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from dunnock.audio.clip import Clip
-from dunnock.classify.gmm_scorer import GmmScorer
+from dunnock.classify.scorers.gmm import GmmScorer
 from dunnock.detect.tonal import TonalDetector
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

@@ -23,9 +23,9 @@ from common import Row, show
 
 import dunnock
 from dunnock.parallel import core_count
-from dunnock.recognise.recipes import DEFAULT_RECIPE
 from dunnock.synth.aviary import soundscape, write_training_set
 from dunnock.synth.voice import RATE as SYNTH_RATE
+from dunnock.training.recipes import DEFAULT_RECIPE
 
 RATE = 48_000
 SPECIES = 6

@@ -7,7 +7,7 @@ from finches import BIRDS, manifest, pooled_accuracy
 
 from dunnock.evaluation.metrics import syllable_error_rate
 from dunnock.labels.examples import gather_examples
-from dunnock.recognise.training import train
+from dunnock.training.run import train
 
 TARGETS = {"bird0": ("≤ 0.9%", "TweetyNet 1.84%"), "gy6or6": ("≤ 0.4%", "TweetyNet 1.49%")}
 

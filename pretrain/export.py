@@ -16,11 +16,11 @@ from recordings import record_species, record_weather
 from scenes import Stage
 from torch import nn
 
-from dunnock.describe.encoder import EncoderFeatures
+from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
 from dunnock.dsp.foreground import Foreground as Images
 from dunnock.dsp.network import Network
-from dunnock.recognise.invented import describe_invented
+from dunnock.training.invented import describe_invented
 
 NEGATIVE_SCENES = 2400
 WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
@@ -108,7 +108,7 @@ def write_negatives(folder):
         Network(np.fromfile(folder / f"{name}.onnx", np.uint8)) for name in ("foreground", "detector", "encoder")
     )
     shared = Images(network=images)
-    stages = FloorDetector(foreground=shared, network=detector), EncoderFeatures(shared, encoder)
+    stages = FloorDetector(foreground=shared, network=detector), EncoderDescription(shared, encoder)
     described = describe_invented(*stages, NEGATIVE_SCENES)
     np.save(folder / "negatives.npy", np.rint(255 * np.sqrt(described)).astype(np.uint8))
 

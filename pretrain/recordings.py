@@ -5,8 +5,8 @@ import numpy as np
 from dunnock.audio.clip import Clip
 from dunnock.dsp.bands import BandLayout
 from dunnock.synth import weather
-from dunnock.synth.dice import Dice
 from dunnock.synth.outdoors import echo_response, reverberate
+from dunnock.synth.rng import Rng
 from dunnock.synth.species import individual, invent_species, sing, song_s
 from dunnock.synth.voice import RATE
 
@@ -31,13 +31,13 @@ def packed(power, peak):
     return (255 + STEPS_PER_DB * 10 * np.log10(power / peak + 1e-12)).clip(0, 255).round().astype(np.uint8)
 
 
-def record(bird, dice):
+def record(bird, rng):
     for _ in range(10):
-        samples, spans_s = sing(bird, dice, DURATION_S, start_s=dice.uniform(-0.6 * min(song_s(bird), 4), 1.5))
+        samples, spans_s = sing(bird, rng, DURATION_S, start_s=rng.uniform(-0.6 * min(song_s(bird), 4), 1.5))
         dry, spans = image(samples), in_frames(spans_s)
         if len(spans) and 1e-12 < dry.max() < 1e12:
-            return take(image(reverberate(samples, echo_response(dice))), dry, spans, dice)
-    return record(invent_species(dice), dice)  # Once in a long while a bird is too brief or too high to show at all.
+            return take(image(reverberate(samples, echo_response(rng))), dry, spans, rng)
+    return record(invent_species(rng), rng)  # Once in a long while a bird is too brief or too high to show at all.
 
 
 def in_frames(spans_s):
@@ -45,7 +45,7 @@ def in_frames(spans_s):
     return spans[spans[:, 1] - spans[:, 0] > 0.5]
 
 
-def take(wet, dry, spans, dice):
+def take(wet, dry, spans, rng):
     """One bird: as heard, without echo at half the frame rate, its syllables' numbers, and some of their boxes."""
     numbers = np.zeros(FRAMES // 2, np.uint8)
     boxes, number, previous_end = [], 0, -np.inf
@@ -54,23 +54,23 @@ def take(wet, dry, spans, dice):
         number, first = number + (not joined), min(round((previous_end if joined else start) / 2), len(numbers) - 1)
         numbers[first : max(first + 1, round(end / 2))], previous_end = number, end
         strongest = dry[int(start) : int(end) + 1].max(axis=0)
-        bands = np.flatnonzero(strongest >= strongest.max() * 10 ** -dice.uniform(0.8, 2))
+        bands = np.flatnonzero(strongest >= strongest.max() * 10 ** -rng.uniform(0.8, 2))
         boxes.append((start, end, bands[0] - 0.5, bands[-1] + 0.5, strongest.argmax(), strongest.max() / dry.max()))
     boxes = np.array(boxes, np.float32)
     odds = np.sqrt(boxes[:, 5].astype(float)) + 1e-9
-    queries = boxes[dice.choice(len(boxes), QUERIES, p=odds / odds.sum())]
+    queries = boxes[rng.choice(len(boxes), QUERIES, p=odds / odds.sum())]
     halved = dry.reshape(-1, 2, LAYOUT.bands).mean(axis=1)
     return packed(wet, wet.max()), packed(halved, max(wet.max(), dry.max())), numbers, queries
 
 
-def record_no_bird(dice):
+def record_no_bird(rng):
     """Two stretches of one disturbance, in the form of `take`, so that the encoder learns these sounds too."""
     takes = []
-    for samples in weather.disturbance(dice, 2 * SAMPLES).reshape(2, -1):
+    for samples in weather.disturbance(rng, 2 * SAMPLES).reshape(2, -1):
         wet = image(samples) + 1e-20
         excess = wet / (wet.mean(axis=0) + wet.mean())
-        frame = dice.choice(FRAMES, QUERIES, p=(odds := excess.max(axis=1).astype(float) ** 2) / odds.sum())
-        band, reach = excess[frame].argmax(axis=1), np.exp(dice.uniform(0.7, 3, (2, QUERIES)))
+        frame = rng.choice(FRAMES, QUERIES, p=(odds := excess.max(axis=1).astype(float) ** 2) / odds.sum())
+        band, reach = excess[frame].argmax(axis=1), np.exp(rng.uniform(0.7, 3, (2, QUERIES)))
         edges = [frame - reach[0], frame + reach[0], (band - reach[1]).clip(0), (band + reach[1]).clip(0, LAYOUT.bands)]
         queries = np.column_stack([*edges, band, wet[frame, band] / wet.max()]).astype(np.float32)
         levels = packed(wet, wet.max())
@@ -80,17 +80,17 @@ def record_no_bird(dice):
 
 def record_species(seed, number, count):
     """Two individuals each of `count` species, as arrays of shape (count, 2, …). Neighbours may be sibling species."""
-    dice = Dice(seed, 0, number)
+    rng = Rng(seed, 0, number)
     takes = []
     for place in range(count):
-        if place % 2 == 0 or not dice.chance(SIBLINGS):
-            species = invent_species(dice)
+        if place % 2 == 0 or not rng.chance(SIBLINGS):
+            species = invent_species(rng)
         else:
-            species = individual(species, dice, variety=0.25)
-        if dice.chance(NOT_BIRDS):
-            takes += record_no_bird(dice)
+            species = individual(species, rng, variety=0.25)
+        if rng.chance(NOT_BIRDS):
+            takes += record_no_bird(rng)
         else:
-            takes += [record(individual(species, dice), dice) for _ in range(2)]
+            takes += [record(individual(species, rng), rng) for _ in range(2)]
     return in_pairs(takes)
 
 
@@ -100,7 +100,7 @@ def in_pairs(takes):
 
 def record_weather(seed, number, count):
     """Disturbances, and white noise with a mean of 1 in every band."""
-    dice = Dice(seed, 1, number)
-    sounds = [image(weather.disturbance(dice, SAMPLES)) for _ in range(count)]
-    white = np.stack([image(dice.standard_normal(SAMPLES, dtype=np.float32)) for _ in range(count // 4)])
+    rng = Rng(seed, 1, number)
+    sounds = [image(weather.disturbance(rng, SAMPLES)) for _ in range(count)]
+    white = np.stack([image(rng.standard_normal(SAMPLES, dtype=np.float32)) for _ in range(count // 4)])
     return np.stack([packed(sound, sound.max() + 1e-30) for sound in sounds]), white / white.mean(axis=(0, 1))

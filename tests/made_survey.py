@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dunnock.audio.writing import write_wav
-from dunnock.labels.csv_out import write_csv
-from dunnock.view.folder import open_folder
-from dunnock.view.review import Review
-from dunnock.view.review_server import ReviewServer
+from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.view.review.folder import open_folder
+from dunnock.view.review.queues import Review
+from dunnock.view.review.server import ReviewServer
 
 RATE = 32000
 

@@ -9,36 +9,36 @@ if TYPE_CHECKING:
     from dunnock.discover.cluster import cluster as cluster
     from dunnock.discover.search import search as search
     from dunnock.evaluation.run import evaluate as evaluate
-    from dunnock.recognise.measure import measure as measure
-    from dunnock.recognise.model import Model as Model
-    from dunnock.recognise.model import load_model as load_model
-    from dunnock.recognise.segment import segment as segment
-    from dunnock.recognise.stream import Stream as Stream
-    from dunnock.recognise.training import train as train
+    from dunnock.model.model import Model as Model
+    from dunnock.model.model import load_model as load_model
+    from dunnock.model.stream import Stream as Stream
+    from dunnock.song.measure import measure as measure
+    from dunnock.song.segment import segment as segment
     from dunnock.survey.folder import Survey as Survey
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
-    from dunnock.view.plot import plot as plot
-    from dunnock.view.report import report as report
+    from dunnock.training.run import train as train
+    from dunnock.view.plots.recording import plot as plot
+    from dunnock.view.reports.survey import report as report
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
-    "Model": "recognise.model",
-    "Stream": "recognise.stream",
+    "Model": "model.model",
+    "Stream": "model.stream",
     "Survey": "survey.folder",
     "analyze": "survey.run",
     "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
-    "load_model": "recognise.model",
-    "measure": "recognise.measure",
-    "plot": "view.plot",
-    "report": "view.report",
+    "load_model": "model.model",
+    "measure": "song.measure",
+    "plot": "view.plots.recording",
+    "report": "view.reports.survey",
     "search": "discover.search",
-    "segment": "recognise.segment",
+    "segment": "song.segment",
     "summarize": "survey.summary",
-    "train": "recognise.training",
+    "train": "training.run",
 }
 
 

@@ -13,3 +13,9 @@ Boxes: TypeAlias = NDArray[np.float64]
 """Shape (n, 4), with BOX_COLUMNS. Times count from the start of the recording, not of a chunk."""
 
 BOX_COLUMNS = ["start_s", "end_s", "low_hz", "high_hz"]
+
+
+def ragged_ranges(firsts: Ints, counts: Ints) -> Ints:
+    """`arange(first, first + count)` for each pair, one after the other."""
+    starts = np.cumsum(counts) - counts
+    return np.asarray(np.arange(counts.sum()) + np.repeat(firsts - starts, counts))

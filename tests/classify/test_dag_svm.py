@@ -8,9 +8,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from dunnock.classify import dag_svm_pair
 from dunnock.classify.dag_svm import DagSvm
-from dunnock.classify.dag_svm_pair import best_setting, deal_folds, held_out_decisions
+from dunnock.classify.svm import pair as dag_svm_pair
+from dunnock.classify.svm.pair import best_setting, deal_folds, held_out_decisions
 from dunnock.errors import UsageError
 
 

@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import check_estimator
 
 from dunnock.classify.gmm import GmmClassifier
-from dunnock.classify.gmm_scorer import GmmScorer
+from dunnock.classify.scorers.gmm import GmmScorer
 from dunnock.errors import UsageError
 
 

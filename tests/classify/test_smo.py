@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
-from dunnock.classify.smo import padded, solve_path
+from dunnock.classify.svm.smo import padded, solve_path
 
 COSTS = np.array([0.01, 0.3, 1, 10, 1000])
 

@@ -7,7 +7,7 @@ import soxr
 from librosa.filters import mel
 
 from dunnock.audio.clip import Clip
-from dunnock.describe.fagerlund import REPRESENTATIONS, FagerlundFeatures
+from dunnock.describe.fagerlund import REPRESENTATIONS, FagerlundDescription
 from dunnock.errors import UsageError
 
 RATE = 44100
@@ -16,7 +16,7 @@ BOX = np.array([[0.2, 0.7, np.nan, np.nan]])
 
 
 def features(samples, rate=RATE, box=BOX):
-    description = FagerlundFeatures()
+    description = FagerlundDescription()
     return pd.Series(description.describe(Clip(np.float32(samples), rate), box).values[0], description.names)
 
 
@@ -83,14 +83,14 @@ def test_the_sample_rate_matters_far_less_than_the_sound(rate):
 
 def test_a_chunk_gives_what_the_whole_recording_does():
     samples = np.float32(warble())
-    part = FagerlundFeatures().describe(Clip(samples[7001:40000], RATE, 7001), BOX).values[0]
+    part = FagerlundDescription().describe(Clip(samples[7001:40000], RATE, 7001), BOX).values[0]
     np.testing.assert_allclose(part, features(samples), rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("representation", REPRESENTATIONS)
 @pytest.mark.parametrize("samples", [np.zeros(0), np.ones(3), np.zeros(8000), 1e-19 * warble(), warble()])
 def test_any_box_gets_a_finite_row(representation, samples):
-    description, clip = FagerlundFeatures(representation), Clip(np.float32(samples), 8000)
+    description, clip = FagerlundDescription(representation), Clip(np.float32(samples), 8000)
     boxes = np.array([[0, 0, 0, 0], [0.1, 0.1001, 0, 0], [-5, 1e6, 0, 0], [50, 51, 0, 0]])
     values, owner, _ = description.describe(clip, boxes)
     assert values.shape == (4, len(set(description.names))) and values.dtype == np.float32
@@ -99,7 +99,7 @@ def test_any_box_gets_a_finite_row(representation, samples):
 
 
 def test_settings():
-    assert [len(FagerlundFeatures(name).names) for name in REPRESENTATIONS] == [19, 26, 52, 78, 97]
-    assert [FagerlundFeatures().for_rate(rate).band_hz[1] for rate in (16000, 32000, 48000)] == [7500, 15000, 15000]
+    assert [len(FagerlundDescription(name).names) for name in REPRESENTATIONS] == [19, 26, 52, 78, 97]
+    assert [FagerlundDescription().for_rate(rate).band_hz[1] for rate in (16000, 32000, 48000)] == [7500, 15000, 15000]
     with pytest.raises(UsageError, match="mixture"):
-        FagerlundFeatures("wavelets")
+        FagerlundDescription("wavelets")

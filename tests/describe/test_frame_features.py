@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from dunnock.audio.clip import Clip
-from dunnock.describe.frame_mfcc import FrameMfcc
-from dunnock.describe.tonal import TonalFeatures
+from dunnock.describe.frame_mfcc import FrameMfccDescription
+from dunnock.describe.tonal import TonalDescription
 
 RATE = 44_100
 HOP_S = 32 / RATE
@@ -17,7 +17,7 @@ def chirp(hz, hz_per_s=0.0, decay_per_s=0.0, rate=RATE):
 
 @pytest.mark.parametrize("rate", [22_050, 44_100, 96_000])
 def test_tonal_values_of_a_fading_chirp(rate):
-    values, owner, _ = TonalFeatures().describe(Clip(chirp(3000, 8000, 6, rate), rate), WHOLE)
+    values, owner, _ = TonalDescription().describe(Clip(chirp(3000, 8000, 6, rate), rate), WHOLE)
     assert len(owner) == pytest.approx(0.4 / HOP_S, rel=0.01)
     t = np.linspace(0.05, 0.45, len(owner))
     np.testing.assert_allclose(values[:, 0], 3 + 8 * t, atol=0.03)
@@ -27,12 +27,12 @@ def test_tonal_values_of_a_fading_chirp(rate):
 
 def test_each_box_hears_its_own_band():
     boxes = np.array([[0.1, 0.4, 2500, 3500], [0.1, 0.4, 6500, 7500], [0.1, 0.4, np.nan, np.nan]])
-    values, owner, _ = TonalFeatures().describe(Clip(0.3 * chirp(3000) + chirp(7000), RATE), boxes)
+    values, owner, _ = TonalDescription().describe(Clip(0.3 * chirp(3000) + chirp(7000), RATE), boxes)
     for box, khz in enumerate([3, 7, 7]):
         assert np.median(values[owner == box, 0]) == pytest.approx(khz, abs=0.03)
 
 
-@pytest.mark.parametrize(("description", "width"), [(TonalFeatures(), 4), (FrameMfcc(), 40)])
+@pytest.mark.parametrize(("description", "width"), [(TonalDescription(), 4), (FrameMfccDescription(), 40)])
 class TestEither:
     def test_gain_and_offset_make_no_difference(self, description, width):
         samples = chirp(3000, 4000) + 0.05 * np.random.default_rng(0).standard_normal(RATE // 2, np.float32)
@@ -52,7 +52,7 @@ class TestEither:
 def test_mfccs_follow_the_definition():
     librosa = pytest.importorskip("librosa")
     samples = np.random.default_rng(0).standard_normal(RATE // 2, np.float32) + 5 * chirp(4000)
-    values = FrameMfcc().describe(Clip(samples, RATE), np.array([[1280 / RATE, 0.1, np.nan, np.nan]])).values
+    values = FrameMfccDescription().describe(Clip(samples, RATE), np.array([[1280 / RATE, 0.1, np.nan, np.nan]])).values
     frame = samples[1280 - 128 : 1280 + 128]
     power = np.abs(np.fft.rfft((frame - frame.mean()) * np.hamming(256))) ** 2
     levels = np.log(librosa.filters.mel(sr=RATE, n_fft=256, n_mels=30, htk=True, norm=None) @ power)

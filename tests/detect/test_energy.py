@@ -3,9 +3,9 @@ import pytest
 
 from dunnock.audio.chunks import Chunker
 from dunnock.audio.clip import Clip
+from dunnock.detect.base import own_boxes
 from dunnock.detect.energy import EnergyDetector, settle_threshold
 from dunnock.errors import UsageError
-from dunnock.recognise.segment import own_boxes
 
 NOTES = [(0.3, 0.4, 3000), (0.8, 1.1, 6000), (1.5, 1.55, 1500)]
 

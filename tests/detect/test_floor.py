@@ -14,7 +14,7 @@ from dunnock.detect.tidying import join_boxes
 from dunnock.detect.voting import elect_boxes
 from dunnock.dsp.bands import BandLayout
 from dunnock.synth import weather
-from dunnock.synth.dice import Dice
+from dunnock.synth.rng import Rng
 
 RATE = 32_000
 STARTS_S = 0.4 + 0.55 * np.arange(6)
@@ -77,7 +77,7 @@ def test_a_syllable_across_a_chunk_edge_is_found_once():
 
 @pytest.mark.parametrize("maker", [weather.hiss, weather.wind, weather.rain, weather.machine, weather.insects])
 def test_weather_gives_at_most_a_box_in_two_seconds(maker):
-    scenes = [weather.disturbance(Dice(9, n), 4 * RATE, maker) + weather.hiss(Dice(n), 4 * RATE) for n in range(5)]
+    scenes = [weather.disturbance(Rng(9, n), 4 * RATE, maker) + weather.hiss(Rng(n), 4 * RATE) for n in range(5)]
     assert sum(len(boxes(scene)) for scene in scenes) <= 10
 
 

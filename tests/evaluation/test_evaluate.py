@@ -14,10 +14,10 @@ from dunnock.audio.writing import write_wav
 from dunnock.cli.evaluation_screen import show_evaluation
 from dunnock.detect.energy import EnergyDetector
 from dunnock.evaluation.run import evaluate_fully
-from dunnock.recognise.noise import Noise
-from dunnock.recognise.recipes import DEFAULT_RECIPE, get_recipe
-from dunnock.view.evaluation_plots import earlier_plots, save_plots
-from dunnock.view.evaluation_report import write_evaluation_report
+from dunnock.training.noise import Noise
+from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.view.plots.evaluation import earlier_plots, save_plots
+from dunnock.view.reports.evaluation import write_evaluation_report
 
 RATE = 22050
 ODD = "[red]<b>$x$\x1b[2J"

@@ -7,7 +7,7 @@ from scipy.io import savemat
 
 from dunnock.errors import LabelError
 from dunnock.labels.reading import read_labels
-from dunnock.labels.tables import read_table
+from dunnock.labels.sheets.tables import read_table
 from dunnock.labels.writing import SUFFIXES, write_labels
 
 MANIFEST = "file,start_s,end_s,high_hz,label\nsite/a.wav,0.5,1.25,8000,Mésange\nsite/b.wav,2,3,,007\n"

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.csv_out import write_csv
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.reading import read_labels
+from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.writing import SUFFIXES, write_label_files, write_labels
 
 AWKWARD = [

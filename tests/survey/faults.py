@@ -8,7 +8,7 @@ import time
 import zlib
 from pathlib import Path
 
-from dunnock.survey.jobs import Facts, Outcome, Part
+from dunnock.survey.workers.jobs import FileInfo, Outcome, Part
 
 
 class FaultyWork:
@@ -40,7 +40,7 @@ class FaultyWork:
             for _ in range(9 if path.stem == "slow" else 0):
                 time.sleep(0.2)
                 alive()
-            return Outcome(Facts(), Part("ok", os.environ["OMP_NUM_THREADS"], 1.0, True, zlib.compress(b"")), 1.0)
+            return Outcome(FileInfo(), Part("ok", os.environ["OMP_NUM_THREADS"], 1.0, True, zlib.compress(b"")), 1.0)
 
         return work
 

@@ -13,9 +13,10 @@ import pytest
 from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import DunnockError, ModelError, UsageError
 from dunnock.labels.reading import read_labels
-from dunnock.survey import analyser, journal
+from dunnock.survey import journal
 from dunnock.survey.folder import Survey, whole_files
 from dunnock.survey.run import analyze
+from dunnock.survey.workers import analyser
 from dunnock.synth.voice import RATE
 
 

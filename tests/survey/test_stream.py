@@ -10,7 +10,7 @@ import pytest
 
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError, UsageError
-from dunnock.recognise.stream import Stream
+from dunnock.model.stream import Stream
 from dunnock.synth.voice import RATE
 
 

@@ -56,7 +56,7 @@ def test_a_file_that_crashes_or_hangs_costs_one_file(model_file, tmp_path, monke
 @pytest.mark.parametrize(("fault", "patience_s"), [("hang", 500), ("deadlock", 1)])
 def test_workers_die_with_their_parent(fault, patience_s, tmp_path):
     script = (
-        "from dunnock.survey.crew import Crew; from dunnock.survey.jobs import Job;"
+        "from dunnock.survey.workers.processes import Crew; from dunnock.survey.workers.jobs import Job;"
         "from survey.faults import FaultyWork;"
         f"Crew(FaultyWork(), {patience_s}).run([Job('{fault}.wav')])"
     )

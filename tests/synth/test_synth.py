@@ -4,8 +4,8 @@ import scipy.signal
 
 from dunnock.synth import weather
 from dunnock.synth.aviary import soundscape
-from dunnock.synth.dice import Dice
 from dunnock.synth.outdoors import echo_response, reverberate
+from dunnock.synth.rng import Rng
 from dunnock.synth.species import individual, invent_species, sing
 from dunnock.synth.voice import KNOTS, RATE, Note
 
@@ -13,7 +13,7 @@ from dunnock.synth.voice import KNOTS, RATE, Note
 def sounded(hz, overtones=(1.0,), **settings):
     samples = np.zeros(RATE, np.float32)
     contour = np.log(np.geomspace(*np.broadcast_to(hz, 2), KNOTS))
-    Note(0.5, contour, np.zeros(KNOTS), np.array(overtones), np.ones(2), **settings).add_to(samples, 0.25, Dice(0))
+    Note(0.5, contour, np.zeros(KNOTS), np.array(overtones), np.ones(2), **settings).add_to(samples, 0.25, Rng(0))
     return samples
 
 
@@ -36,8 +36,8 @@ def test_a_wild_pitch_is_silent_rather_than_out_of_bounds():
 
 @pytest.mark.parametrize("seed", range(40))
 def test_any_bird_is_finite_and_sounds_only_within_its_syllables(seed):
-    dice = Dice(seed)
-    samples, spans = sing(individual(invent_species(dice), dice, variety=0.3), dice, 1.5)
+    rng = Rng(seed)
+    samples, spans = sing(individual(invent_species(rng), rng, variety=0.3), rng, 1.5)
     outside = np.ones(len(samples), bool)
     for start_s, end_s in spans:
         outside[max(0, int(start_s * RATE) - 2) : int((end_s + 0.002) * RATE)] = False
@@ -48,11 +48,11 @@ def test_any_bird_is_finite_and_sounds_only_within_its_syllables(seed):
 
 @pytest.mark.parametrize("maker", weather.MAKERS)
 def test_every_disturbance_has_unit_power(maker):
-    assert np.mean(weather.disturbance(Dice(1), 2 * RATE, maker) ** 2) == pytest.approx(1, rel=1e-3)
+    assert np.mean(weather.disturbance(Rng(1), 2 * RATE, maker) ** 2) == pytest.approx(1, rel=1e-3)
 
 
 def test_the_echo_is_a_convolution_with_the_energy_asked_for():
-    response, samples = echo_response(Dice(2), wetness=0.4), Dice(3).standard_normal(500)
+    response, samples = echo_response(Rng(2), wetness=0.4), Rng(3).standard_normal(500)
     assert (response[1:] ** 2).sum() == pytest.approx(0.4, rel=0.01)
     np.testing.assert_allclose(reverberate(samples, response), np.convolve(samples, response)[:500], atol=1e-5)
 

@@ -5,7 +5,7 @@ import pytest
 from made_survey import make_survey, serving
 
 from dunnock.labels.decisions import read_decisions
-from dunnock.view.report import report
+from dunnock.view.reports.survey import report
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

@@ -7,7 +7,7 @@ from PIL import Image
 
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
-from dunnock.view.plot import plot
+from dunnock.view.plots.recording import plot
 from dunnock.view.snippet import Window
 from dunnock.view.style import save_figure
 

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from made_survey import make_survey
 
-from dunnock.view import report as reporting
-from dunnock.view.folder import open_folder
-from dunnock.view.report import report
-from dunnock.view.report_activity import song_rates
-from dunnock.view.review import Review
+from dunnock.view.reports import survey as reporting
+from dunnock.view.reports.activity import song_rates
+from dunnock.view.reports.survey import report
+from dunnock.view.review.folder import open_folder
+from dunnock.view.review.queues import Review
 
 
 def test_rates_allow_for_effort_and_tell_silence_from_absence():

@@ -6,9 +6,9 @@ from made_survey import make_survey
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.examples import gather_examples
-from dunnock.view.folder import open_folder
-from dunnock.view.review import ADDED, Review
-from dunnock.view.review_precision import estimate, precision_table
+from dunnock.view.review.folder import open_folder
+from dunnock.view.review.precision import estimate, precision_table
+from dunnock.view.review.queues import ADDED, Review
 
 
 def opened(folder):

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from dunnock.arrays import Floats, Ints
-from dunnock.classify.dag_svm_pair import Node, best_setting, deal_folds, fit_node, held_out_decisions
-from dunnock.classify.dag_svm_scorer import DagScorer
 from dunnock.classify.estimator import ScoringClassifier
+from dunnock.classify.scorers.dag_svm import DagScorer
+from dunnock.classify.svm.pair import Node, best_setting, deal_folds, fit_node, held_out_decisions
 from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 from dunnock.progress import track

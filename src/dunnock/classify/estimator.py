@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from dunnock.arrays import Floats, Ints
-from dunnock.classify.scorer import Scorer
+from dunnock.classify.scorers.base import Scorer
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator):

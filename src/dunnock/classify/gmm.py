@@ -6,7 +6,7 @@ from sklearn.utils import check_random_state
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
-from dunnock.classify.gmm_scorer import GmmScorer, log_joint_coefficients, quadratic_terms
+from dunnock.classify.scorers.gmm import GmmScorer, log_joint_coefficients, quadratic_terms
 from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 

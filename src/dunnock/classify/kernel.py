@@ -7,7 +7,7 @@ import scipy.linalg
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
-from dunnock.classify.kernel_scorer import BATCH_ROWS, KernelScorer, gaussian_kernel
+from dunnock.classify.scorers.kernel import BATCH_ROWS, KernelScorer, gaussian_kernel
 
 _CENTRES_PER_CLASS, _MOST_CENTRES = 12, 4000
 _JITTER = 1e-6  # Keeps the system solvable when centres repeat.

@@ -4,7 +4,7 @@ import numpy as np
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
-from dunnock.classify.neighbour_scorer import NeighbourScorer
+from dunnock.classify.scorers.neighbour import NeighbourScorer
 
 
 class MahalanobisNeighbour(ScoringClassifier):

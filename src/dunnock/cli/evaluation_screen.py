@@ -13,7 +13,7 @@ from rich.text import Text
 
 from dunnock.evaluation.result import Evaluation
 from dunnock.view.evaluation_selection import confusion_matrices
-from dunnock.view.evaluation_tables import Sheet, sheets
+from dunnock.view.reports.evaluation_tables import Sheet, sheets
 
 MOST_CONFUSIONS = 10
 

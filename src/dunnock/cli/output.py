@@ -17,7 +17,7 @@ def emit(table: "pd.DataFrame", output: Path | None) -> None:
 
     The command checks `output` with `check_writable` before its work starts.
     """
-    from dunnock.labels.csv_out import write_csv
+    from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.labels.writing import write_labels
 
     if output is not None:
@@ -36,7 +36,7 @@ def readable(table: "pd.DataFrame") -> str:
     import shutil
 
     from dunnock.labels.paths import shared_length
-    from dunnock.labels.tables import TEXT
+    from dunnock.labels.sheets.tables import TEXT
 
     if table.empty:
         return "  ".join(map(str, table.columns)) + "\n(no rows)"

@@ -4,11 +4,11 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Boxes, Floats, Ints, ragged_ranges
 from dunnock.audio.clip import Clip
 
 
-class Features(NamedTuple):
+class Described(NamedTuple):
     """Finite float32 rows, and in ascending order the box that each belongs to.
 
     Most descriptions give one row per box. Those for GMMs give one per frame, and none for a box with nothing to score.
@@ -19,13 +19,13 @@ class Features(NamedTuple):
     prominence: Floats | None = None
     """How much each box should count beside the others of its recording; all alike if None."""
 
-    def take(self, boxes: Ints) -> "Features":
+    def take(self, boxes: Ints) -> "Described":
         """The rows of these boxes, which may repeat, numbered anew."""
         first = np.searchsorted(self.owner, boxes)
         counts = np.searchsorted(self.owner, boxes, side="right") - first
         owner = np.repeat(np.arange(len(boxes)), counts)
-        rows = np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
-        return Features(self.values[rows], owner, None if self.prominence is None else self.prominence[boxes])
+        rows = ragged_ranges(first, counts)
+        return Described(self.values[rows], owner, None if self.prominence is None else self.prominence[boxes])
 
 
 class Description(Protocol):
@@ -44,5 +44,5 @@ class Description(Protocol):
     def for_rate(self, rate: int) -> Self:
         """A copy for training recordings of this sample rate, so that faster ones are later described alike."""
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         """Describe boxes of any length, or none. A user's boxes may have NaN frequencies."""

@@ -12,7 +12,7 @@ import soxr
 
 from dunnock.arrays import Boxes, Floats
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
+from dunnock.describe.base import Described
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.errors import UsageError
 
@@ -25,7 +25,7 @@ _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class BirdnetFeatures:
+class BirdnetDescription:
     """Each box gets the unit-length embedding of the 3 s window centred nearest to it. Windows start every `hop_s`.
 
     The weights are not ours to copy into a model file, so they are loaded wherever the model is used.
@@ -44,14 +44,14 @@ class BirdnetFeatures:
     def for_rate(self, rate: int) -> Self:
         return self
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         middles_s = np.minimum(boxes[:, :2].mean(axis=1), boxes[:, 0] + 1)
         starts_s = np.rint((middles_s - _WINDOW_S / 2) / self.hop_s) * self.hop_s
         starts_s = np.minimum(starts_s, clip.end_s - _WINDOW_S).clip(clip.start_s)
         firsts, window = np.unique(np.rint(starts_s * clip.rate).astype(int) - clip.offset, return_inverse=True)
         rows = [_embed(clip.samples[first : first + round(_WINDOW_S * clip.rate)], clip.rate) for first in firsts]
         values = np.array(rows, np.float32).reshape(-1, _SIZE)[window]
-        return Features(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
+        return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
 
 
 def _embed(samples: Floats, rate: int) -> Floats:

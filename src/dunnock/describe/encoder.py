@@ -7,7 +7,7 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
+from dunnock.describe.base import Described
 from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
@@ -19,7 +19,7 @@ _REACH_FRAMES = 320  # what the gates and the convolutions below them can see on
 
 
 @dataclass(frozen=True)
-class EncoderFeatures:
+class EncoderDescription:
     """Unit vectors, so that their dot product says how alike two sounds are."""
 
     foreground: Foreground = field(default_factory=Foreground)
@@ -35,7 +35,7 @@ class EncoderFeatures:
         """Pre-training included slow recordings, so nothing changes."""
         return self
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         images = self.foreground.images(clip)
         asked = self.foreground.to_image(images, boxes).astype(np.float32)
         asked[:, 1] = np.minimum(asked[:, 1], asked[:, 0] + _LONGEST_FRAMES)
@@ -51,7 +51,7 @@ class EncoderFeatures:
                 self._embed(images.loudest[first:stop], asked[stretch] - np.array([first, first, 0, 0], np.float32))
             )
         values = np.concatenate(parts)[np.argsort(order)]
-        return Features(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
+        return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
 
     def _embed(self, image: Floats, boxes: Floats) -> Floats:
         cells, place, gate = self.network.run(

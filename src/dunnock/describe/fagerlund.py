@@ -7,7 +7,7 @@ import numpy as np
 
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
+from dunnock.describe.base import Described
 from dunnock.describe.descriptive import DESCRIPTIVE_NAMES, descriptive_features
 from dunnock.describe.mfcc import FILTERS, mfcc_features, mfcc_names
 from dunnock.dsp.mel import mel_bank
@@ -26,7 +26,7 @@ _USABLE = 15 / 32  # of the sample rate; above it lies the recorder's anti-alias
 
 
 @dataclass(frozen=True)
-class FagerlundFeatures:
+class FagerlundDescription:
     """One row per syllable, from the band `low_hz` to `high_hz` whatever the frequencies of its box."""
 
     representation: str = "mixture"
@@ -59,13 +59,13 @@ class FagerlundFeatures:
     def for_rate(self, rate: int) -> Self:
         return replace(self, high_hz=min(self.high_hz, _USABLE * rate))
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         if not len(boxes):
-            return Features(np.empty((0, len(self.names)), dtype=np.float32), np.arange(0))
+            return Described(np.empty((0, len(self.names)), dtype=np.float32), np.arange(0))
         descriptive, order = REPRESENTATIONS[self.representation]
         spectra = short_spectra(clip, self.frame_s, self.high_hz)
         parts = [descriptive_features(clip, boxes, spectra, *self.band_hz)] if descriptive else []
         if order is not None:
             bank = mel_bank(clip.rate, spectra.n_fft, FILTERS, *self.band_hz)
             parts.append(mfcc_features(spectra, bank, *spectra.rows_of(boxes), order=order, reach=self.delta_frames))
-        return Features(np.hstack(parts, dtype=np.float32), np.arange(len(boxes)))
+        return Described(np.hstack(parts, dtype=np.float32), np.arange(len(boxes)))

@@ -7,8 +7,8 @@ import numpy as np
 
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
-from dunnock.detect.sine_distance import PAPER_RATE
+from dunnock.describe.base import Described
+from dunnock.detect.sinusoids.sine_distance import PAPER_RATE
 from dunnock.dsp.deltas import deltas
 from dunnock.dsp.frames import box_frames, frame_starts
 from dunnock.dsp.mel import cepstra, mel_bank
@@ -20,7 +20,7 @@ COEFFICIENTS = 20
 
 
 @dataclass(frozen=True)
-class FrameMfcc:
+class FrameMfccDescription:
     """One row of 40 values for each half-overlapping frame of a box. It hears the whole band, whatever the box's."""
 
     frame_s: float = 256 / PAPER_RATE
@@ -46,7 +46,7 @@ class FrameMfcc:
     def for_rate(self, rate: int) -> Self:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         hop_s, length = self.frame_s / 2, max(2, round(self.frame_s * clip.rate))
         numbers, bounds = box_frames(boxes, hop_s)
         n_fft = fft_size(length)
@@ -55,4 +55,4 @@ class FrameMfcc:
         mfcc = cepstra(power, COEFFICIENTS)
         owner = np.repeat(np.arange(len(boxes)), np.diff(bounds))
         heard = power.any(axis=1)
-        return Features(np.hstack([mfcc, deltas(mfcc, bounds, self.delta_reach)])[heard], owner[heard])
+        return Described(np.hstack([mfcc, deltas(mfcc, bounds, self.delta_reach)])[heard], owner[heard])

@@ -7,9 +7,9 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
-from dunnock.detect.fitted import LONGEST_S
-from dunnock.detect.fitted_levels import CONTEXT_S, measure_levels
+from dunnock.describe.base import Described
+from dunnock.detect.fitted.detector import LONGEST_S
+from dunnock.detect.fitted.levels import CONTEXT_S, measure_levels
 from dunnock.dsp.bands import BandLayout
 from dunnock.dsp.frames import box_frames
 from dunnock.errors import UsageError
@@ -22,7 +22,7 @@ _ALWAYS_KEPT = 0.02  # so that a steady sound, which is its own noise floor, sti
 
 
 @dataclass(frozen=True)
-class SyllableFeatures:
+class SyllableDescription:
     """One row per box: `slices` spectra from its start to its end, together of length 1, then its log duration.
 
     Euclidean distance between rows says how alike two syllables are. Power is raised to `exponent`, which unlike a
@@ -54,7 +54,7 @@ class SyllableFeatures:
     def for_rate(self, rate: int) -> Self:
         return replace(self, layout=replace(self.layout, high_hz=min(self.layout.high_hz, 0.47 * rate)))
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         levels = measure_levels(clip, self.layout)
         numbers, bounds = box_frames(boxes, self.layout.hop_s)
         rows = np.clip(numbers - levels.first, 0, len(levels.power) - 1)
@@ -68,7 +68,7 @@ class SyllableFeatures:
         extras = [self.duration_weight * log_duration]
         if self.clarity_weight:
             extras.append(-self.clarity_weight * np.log(np.median(floor, axis=1)))
-        return Features(np.hstack([shapes, np.column_stack(extras)], dtype=np.float32), np.arange(len(boxes)))
+        return Described(np.hstack([shapes, np.column_stack(extras)], dtype=np.float32), np.arange(len(boxes)))
 
 
 def _without_noise(pictures: Floats, floor: Floats) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Features
-from dunnock.detect.sine_distance import PAPER_RATE, SHAPE_REACH
+from dunnock.describe.base import Described
+from dunnock.detect.sinusoids.sine_distance import PAPER_RATE, SHAPE_REACH
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.jit import jit
@@ -20,7 +20,7 @@ _CELLS_EACH_SIDE = 2
 
 
 @dataclass(frozen=True)
-class TonalFeatures:
+class TonalDescription:
     """One row per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
 
     Only the box's own band is heard, so that birds singing at once are described apart.
@@ -49,12 +49,12 @@ class TonalFeatures:
     def for_rate(self, rate: int) -> Self:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
-    def describe(self, clip: Clip, boxes: Boxes) -> Features:
+    def describe(self, clip: Clip, boxes: Boxes) -> Described:
         frame, hz, level, sure = self.detector.components(clip)
         spans = np.searchsorted(self.detector.analysis(clip.rate).centre_s(frame), boxes[:, :2])
         bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
         chosen, owner = _strongest(frame, hz, level, sure, spans, bands)
-        return Features(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)
+        return Described(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)
 
 
 @jit

@@ -28,3 +28,9 @@ class Fittable(Protocol):
 
     def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
         """A copy tuned to chunks and their true boxes, whose frequencies may be NaN."""
+
+
+def own_boxes(detector: Detector, clip: Clip) -> Boxes:
+    """The boxes that start in the chunk's core, and so belong to no other chunk."""
+    boxes = detector.detect(clip)
+    return boxes[clip.owns(boxes[:, 0])]

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats
 from dunnock.audio.clip import Clip
-from dunnock.detect.sine_distance import FAR, Analysis, Tile, analysis_for, threshold_accepting, tiles
-from dunnock.detect.tonal_components import Components, find_components
-from dunnock.detect.tracks import LONGEST_S, Tracks, find_tracks
+from dunnock.detect.sinusoids.components import Components, find_components
+from dunnock.detect.sinusoids.sine_distance import FAR, Framing, Tile, analysis_for, threshold_accepting, tiles
+from dunnock.detect.sinusoids.tracks import LONGEST_S, Tracks, find_tracks
 from dunnock.errors import UsageError
 
 FRAMES = (32, 64, 128)
@@ -48,7 +48,7 @@ class TonalDetector:
     def step_s(self) -> float:
         return 1.0
 
-    def analysis(self, rate: int) -> Analysis:
+    def analysis(self, rate: int) -> Framing:
         return analysis_for(rate, self.frame)
 
     def threshold_at(self, rate: int) -> float:

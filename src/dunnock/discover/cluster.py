@@ -11,19 +11,19 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.describe.syllable import SyllableFeatures
+from dunnock.audio.reader import AudioInput, FileStatus, Reader
+from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
-from dunnock.detect.fitted import FittedSegmenter
+from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.discover.cluster_types import find_types
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
 from dunnock.labels.reading import read_labels
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.recognise.extraction import check_ends
-from dunnock.recognise.inputs import AudioInput, FileStatus, Reader
-from dunnock.recognise.label_boxes import given_boxes
-from dunnock.recognise.segment import segment
+from dunnock.song.segment import segment
+from dunnock.training.extraction import check_ends
+from dunnock.training.label_boxes import given_boxes
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def cluster(
     table = _given_rows(audio)
     if table is None:
         assert not isinstance(audio, pd.DataFrame)
-        table = segment(audio, rate=rate, method=method or FittedSegmenter(), channel=channel)
+        table = segment(audio, rate=rate, method=method or FittedDetector(), channel=channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
     problems = {status.file: status for status in table.attrs.get("problems", [])}
@@ -86,7 +86,7 @@ def _describe(
     table: pd.DataFrame, array: Floats | None, rate: int | None, channel: int | None, problems: dict[str, FileStatus]
 ) -> tuple[Ints, Floats]:
     """The rows that could be heard, and their features. A row without times stands for its whole recording."""
-    features = SyllableFeatures()
+    features = SyllableDescription()
 
     def recording(rows: pd.DataFrame) -> tuple[list[tuple[Ints, Floats]], FileStatus]:
         spans = rows[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)

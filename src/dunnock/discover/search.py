@@ -10,14 +10,14 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.chunks import CHUNK_S, chunks
 from dunnock.audio.clip import Clip
+from dunnock.audio.reader import AudioInput, Reader
 from dunnock.audio.recording import Recording, Source
 from dunnock.describe.base import Description
-from dunnock.describe.encoder import EncoderFeatures
-from dunnock.detect.base import Detector
+from dunnock.describe.encoder import EncoderDescription
+from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.floor import FloorDetector
 from dunnock.errors import AudioError, UsageError
-from dunnock.recognise.inputs import AudioInput, Reader
-from dunnock.recognise.segment import box_table, own_boxes
+from dunnock.labels.events import box_table
 
 APART_S = 3.0
 """Hits in one recording start at least this far apart, so that one song is not listed syllable by syllable."""
@@ -80,7 +80,7 @@ def best_apart(boxes: Boxes, similarity: Floats, count: int) -> Ints:
 
 @cache
 def _stages() -> tuple[Detector, Description]:
-    return FloorDetector(), EncoderFeatures()
+    return FloorDetector(), EncoderDescription()
 
 
 def _margin_s() -> float:

@@ -5,7 +5,7 @@ Frame number k is centred on k × hop_s seconds, at every sample rate and in eve
 
 import numpy as np
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Boxes, Floats, Ints, ragged_ranges
 from dunnock.audio.clip import Clip
 from dunnock.jit import jit
 
@@ -32,7 +32,7 @@ def box_frames(boxes: Boxes, hop_s: float) -> tuple[Ints, Ints]:
     first = np.where(counts > 0, first, np.rint(boxes[:, :2].mean(axis=1) / hop_s).astype(np.int64))
     counts = np.maximum(counts, 1)
     bounds = np.concatenate([[0], np.cumsum(counts)])
-    return np.arange(bounds[-1]) + np.repeat(first - bounds[:-1], counts), bounds
+    return ragged_ranges(first, counts), bounds
 
 
 def frame_starts(clip: Clip, numbers: Ints, hop_s: float, length: int) -> Ints:

@@ -12,19 +12,18 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.detect.base import Detector
+from dunnock.audio.reader import FileStatus, Reader
+from dunnock.detect.base import Detector, own_boxes
 from dunnock.evaluation.matching import meeting_pairs
 from dunnock.evaluation.splits import Splits
-from dunnock.evaluation.trials import CLEAN, FoldModels, Plan, Trial, Variant
+from dunnock.evaluation.trials import CLEAN, Conditions, FoldModels, Trial, Variant
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
+from dunnock.model.model import Model
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.recognise.extraction import check_ends
-from dunnock.recognise.inputs import FileStatus, Reader
-from dunnock.recognise.label_boxes import training_boxes
-from dunnock.recognise.model import Model
-from dunnock.recognise.noise import Noise
-from dunnock.recognise.segment import own_boxes
+from dunnock.training.extraction import check_ends
+from dunnock.training.label_boxes import training_boxes
+from dunnock.training.noise import Noise
 
 GUESS_COLUMNS = ["guess", "probability", "named"]
 _Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -72,12 +71,14 @@ class _Remembering:
         return clip.shared("detected boxes", lambda: self.detector.detect(clip))
 
 
-def collect_answers(models: FoldModels, splits: Splits, plan: Plan) -> tuple[dict[Trial, Answers], list[FileStatus]]:
+def collect_answers(
+    models: FoldModels, splits: Splits, conditions: Conditions
+) -> tuple[dict[Trial, Answers], list[FileStatus]]:
     """Each tested recording is decoded once, and described once per noise condition, for all of its fold's models."""
     recordings = [rows for _, rows in splits.tested.groupby("file", sort=True)]
     parts: dict[Trial, list[tuple[_Columns, ...]]] = defaultdict(list)
     statuses = []
-    heard = map_threads(lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], plan).run(), recordings)
+    heard = map_threads(lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], conditions).run(), recordings)
     for answers, status in track(heard, "Testing", total=len(recordings)):
         statuses.append(status)
         for trial, part in answers.items():
@@ -98,8 +99,8 @@ def _joined(parts: list[tuple[_Columns, ...]]) -> Answers:
 class _Examination:
     """One recording before the models of its fold."""
 
-    def __init__(self, rows: pd.DataFrame, models: Mapping[Variant, Model], plan: Plan) -> None:
-        self.models, self.plan = models, plan
+    def __init__(self, rows: pd.DataFrame, models: Mapping[Variant, Model], conditions: Conditions) -> None:
+        self.models, self.conditions = models, conditions
         self.model = next(iter(models.values()))
         self.detector = _Remembering(self.model.detector)
         self.rows, self.file, self.unit = rows, rows["file"].iloc[0], rows["unit"].iloc[0]
@@ -109,11 +110,13 @@ class _Examination:
 
     def run(self) -> tuple[dict[Trial, tuple[_Columns, ...]], FileStatus]:
         """For each trial, this recording's part of the tables of Answers."""
-        reader = Reader(self._chunk, self.model.margin_s, channel=self.plan.channel, check_rate=self.model.check_rate)
+        reader = Reader(
+            self._chunk, self.model.margin_s, channel=self.conditions.channel, check_rate=self.model.check_rate
+        )
         chunks, status = reader.read(self.file)
         check_ends(self.rows, status)
         answers: dict[Trial, tuple[_Columns, ...]] = {}
-        for (variant, model), noise in product(self.models.items(), (None, *self.plan.test_noise)):
+        for (variant, model), noise in product(self.models.items(), (None, *self.conditions.test_noise)):
             parts = [chunk[variant, noise] for chunk in chunks] or [_UNHEARD]
             scored = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
             trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (CLEAN, None)))
@@ -138,9 +141,9 @@ class _Examination:
 
     def _copies(self, clip: Clip) -> Iterator[tuple[Noise | None, Clip]]:
         yield None, clip
-        for noise in self.plan.test_noise:
+        for noise in self.conditions.test_noise:
             signal = self.spans if self.timed else own_boxes(self.detector, clip)
-            yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.plan.seed)
+            yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.conditions.seed)
 
     def _recording(self, model: Model, scored: _Scored) -> _Columns:
         chances = model.recording_probabilities(scored.detected_scores)[None][: len(self.recording_labels)]

@@ -11,7 +11,7 @@ from dunnock.evaluation.matching import EventScores
 from dunnock.evaluation.metrics import ratio, syllable_error_rate
 from dunnock.evaluation.naming import CLASS, POOLED, Row
 from dunnock.evaluation.precision import precision_curve, threshold_for_precision
-from dunnock.recognise.songs import merge_songs
+from dunnock.model.songs import merge_songs
 
 CURVE_POINTS = 100
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.reader import FileStatus
 from dunnock.evaluation.answers import GUESS_COLUMNS
 from dunnock.evaluation.naming import Row
 from dunnock.evaluation.trials import TRIAL_COLUMNS
-from dunnock.recognise.inputs import FileStatus
 
 FORMAT_VERSION = 1
 

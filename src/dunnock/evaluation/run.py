@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from dunnock.audio.reader import FileStatus
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
 from dunnock.evaluation.background import background_control, background_verdict
@@ -17,15 +18,14 @@ from dunnock.evaluation.naming import Row, accuracy_rows, confusion_rows, record
 from dunnock.evaluation.precision import check_precision
 from dunnock.evaluation.result import BACKGROUND_COLUMNS, TRIAL_TABLES, Evaluation, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
-from dunnock.evaluation.trials import CLEAN, Plan, Trial, fit_folds
+from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
 from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import gather_examples
-from dunnock.recognise.inputs import FileStatus
-from dunnock.recognise.noise import noise_conditions
-from dunnock.recognise.recipe import Recipe
-from dunnock.recognise.recipes import DEFAULT_RECIPE, get_recipe
-from dunnock.recognise.training import Data
+from dunnock.training.noise import noise_conditions
+from dunnock.training.recipe import Recipe
+from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.training.run import Data
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def evaluate_fully(
     if test is not None and folds is not None:
         raise UsageError("give test data or a number of folds, not both")
     test_noise = tuple(dict.fromkeys(noise_conditions(noise, snr_db, "test")))
-    plan = Plan(test_noise, sorted(set(components)), fully_annotated, channel, seed)
+    conditions = Conditions(test_noise, sorted(set(components)), fully_annotated, channel, seed)
     examples = gather_examples(data, label_column=label_column)
     if test is None:
         splits = cross_validation(examples, folds=folds, seed=seed)
@@ -84,9 +84,9 @@ def evaluate_fully(
     for chosen in recipes:
         if chosen.notice:
             log.warning("%s", chosen.notice)
-        models, unreadable = fit_folds(chosen, splits, plan)
+        models, unreadable = fit_folds(chosen, splits, conditions)
         problems |= {status.file: status for status in unreadable}
-        answers, statuses = collect_answers(models, splits, plan)
+        answers, statuses = collect_answers(models, splits, conditions)
         for status in statuses:
             if status.status != "ok" and problems.setdefault(status.file, status) is status:
                 log.warning("%s: %s", status.file, status.message)
@@ -102,7 +102,7 @@ def evaluate_fully(
         background=pd.DataFrame([control] if control else [], columns=BACKGROUND_COLUMNS),
         notes=tuple(_notes(splits, tables, control, problems)),
         problems=tuple(sorted(problems.values())),
-        tonal=_tonal_tables(splits.tested, plan) if tonal else {},
+        tonal=_tonal_tables(splits.tested, conditions) if tonal else {},
         channel=channel,
     )
 
@@ -127,16 +127,16 @@ def _choose_recipes(
     ]
 
 
-def _tonal_tables(examples: pd.DataFrame, plan: Plan) -> dict[str, pd.DataFrame]:
+def _tonal_tables(examples: pd.DataFrame, conditions: Conditions) -> dict[str, pd.DataFrame]:
     from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
 
-    options: dict[str, Any] = {"channel": plan.channel, "seed": plan.seed}
-    if plan.test_noise:
-        options.update(noise=plan.test_noise[0].source, snr_db=[noise.snr_db for noise in plan.test_noise])
+    options: dict[str, Any] = {"channel": conditions.channel, "seed": conditions.seed}
+    if conditions.test_noise:
+        options.update(noise=conditions.test_noise[0].source, snr_db=[noise.snr_db for noise in conditions.test_noise])
     return {
         "frame_roc": frame_roc(examples, **options).replace(math.inf, math.nan),  # Clean, as in the other tables.
         "tonal_rejection": rejection_by_local_snr(examples, **options),
-        "tonal_share": tonal_share(examples, channel=plan.channel),
+        "tonal_share": tonal_share(examples, channel=conditions.channel),
     }
 
 

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from dunnock.arrays import Ints
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import is_target
-from dunnock.recognise.folds import ALWAYS_TRAINED, deal_groups
+from dunnock.training.folds import ALWAYS_TRAINED, deal_groups
 
 DEFAULT_FOLDS = 5
 

@@ -13,17 +13,17 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
 from dunnock.audio.clip import Clip
+from dunnock.audio.reader import Reader
 from dunnock.detect.energy import EnergyDetector
-from dunnock.detect.sine_distance import median_below
+from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_target
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.recognise.extraction import check_ends
-from dunnock.recognise.inputs import Reader
-from dunnock.recognise.label_boxes import training_boxes
-from dunnock.recognise.noise import PAPER_SNRS_DB, WHITE, Noise
+from dunnock.training.extraction import check_ends
+from dunnock.training.label_boxes import training_boxes
+from dunnock.training.noise import PAPER_SNRS_DB, WHITE, Noise
 
 log = logging.getLogger(__name__)
 

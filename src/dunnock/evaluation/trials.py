@@ -6,18 +6,18 @@ from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
+from dunnock.audio.reader import FileStatus
 from dunnock.detect.base import Fittable
 from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
+from dunnock.model.model import Model
 from dunnock.progress import track
-from dunnock.recognise.extraction import DETECTED_COPY, Syllables
-from dunnock.recognise.fitting import fit_model
-from dunnock.recognise.inputs import FileStatus
-from dunnock.recognise.model import Model
-from dunnock.recognise.noise import WHITE, Noise
-from dunnock.recognise.recipe import Recipe
-from dunnock.recognise.recipes import get_recipe
-from dunnock.recognise.training import prepare
+from dunnock.training.extraction import DETECTED_COPY, Syllables
+from dunnock.training.fitting import fit_model
+from dunnock.training.noise import WHITE, Noise
+from dunnock.training.recipe import Recipe
+from dunnock.training.recipes import get_recipe
+from dunnock.training.run import prepare
 
 STANDARD, MATCHED, MISMATCHED = "standard", "matched", "mismatched"
 CLEAN = "none"
@@ -44,7 +44,7 @@ FoldModels: TypeAlias = Mapping[int, Mapping[Variant, Model]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class Conditions:
     """What all recipes are put through."""
 
     test_noise: tuple[Noise, ...] = ()
@@ -60,13 +60,18 @@ class Plan:
         return {STANDARD: []} | {name: used for name, used in ((MATCHED, matched), (MISMATCHED, mismatched)) if used}
 
 
-def fit_folds(recipe: Recipe, splits: Splits, plan: Plan) -> tuple[FoldModels, set[FileStatus]]:
+def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus]]:
     """The models, and the recordings that could not be read whole."""
-    noises = [noise for used in plan.training_noise.values() for noise in used]
+    noises = [noise for used in conditions.training_noise.values() for noise in used]
 
     def prepared(examples: pd.DataFrame) -> tuple[Recipe, Syllables]:
         return prepare(
-            recipe, examples, fully_annotated=plan.fully_annotated, noise=noises, channel=plan.channel, seed=plan.seed
+            recipe,
+            examples,
+            fully_annotated=conditions.fully_annotated,
+            noise=noises,
+            channel=conditions.channel,
+            seed=conditions.seed,
         )
 
     # A detector that learns must not see the held-out boundaries. Any other lets the folds share one description.
@@ -77,23 +82,25 @@ def fit_folds(recipe: Recipe, splits: Splits, plan: Plan) -> tuple[FoldModels, s
         try:
             adapted, syllables = shared or prepared(splits.trained(fold))
             trained = syllables.subset(syllables.table["file"].isin(splits.trained(fold)["file"]).to_numpy())
-            models[fold] = _fit_variants(adapted, trained, noises, plan)
+            models[fold] = _fit_variants(adapted, trained, noises, conditions)
         except LabelError as error:
             raise LabelError(f"training without {name}: {error}") from None
         problems.update(syllables.problems)
     return models, problems
 
 
-def _fit_variants(recipe: Recipe, syllables: Syllables, noises: list[Noise], plan: Plan) -> dict[Variant, Model]:
+def _fit_variants(
+    recipe: Recipe, syllables: Syllables, noises: list[Noise], conditions: Conditions
+) -> dict[Variant, Model]:
     own_copies = 1 + len(recipe.noisy_copies)
     default = recipe.classifier.get_params().get("n_components")
     sized = {default: recipe}
-    if default is not None and plan.components:
-        sized = {count: get_recipe(recipe, n_components=count) for count in plan.components}
+    if default is not None and conditions.components:
+        sized = {count: get_recipe(recipe, n_components=count) for count in conditions.components}
     models = {}
-    for training, used in plan.training_noise.items():
+    for training, used in conditions.training_noise.items():
         copies = [*range(DETECTED_COPY, own_copies), *(own_copies + noises.index(noise) for noise in used)]
         heard = syllables.subset(syllables.table["copy"].isin(copies).to_numpy())
         for count, variant in sized.items():
-            models[Variant(count, training)] = fit_model(variant, heard, seed=plan.seed)
+            models[Variant(count, training)] = fit_model(variant, heard, seed=conditions.seed)
     return models

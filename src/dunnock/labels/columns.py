@@ -9,7 +9,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
-from dunnock.labels.tables import TEXT, column_key
+from dunnock.labels.sheets.tables import TEXT, column_key
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,11 @@
 """The event table: one row per labelled sound, or per whole recording where the times are NaN."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS
+from dunnock.arrays import BOX_COLUMNS, Boxes
 
 EVENT_COLUMNS = ["file", *BOX_COLUMNS, "label"]
 NEGATIVE_LABELS = frozenset({"noise", "other", "background", "silence"})
@@ -24,3 +27,7 @@ def is_unknown(labels: "pd.Series[str]") -> "pd.Series[bool]":
 
 def is_target(labels: "pd.Series[str]") -> "pd.Series[bool]":
     return ~(is_negative(labels) | is_unknown(labels))
+
+
+def box_table(parts: Sequence[Boxes]) -> pd.DataFrame:
+    return pd.DataFrame(np.concatenate([np.empty((0, 4)), *parts]), columns=BOX_COLUMNS)

@@ -13,10 +13,10 @@ import pandas as pd
 from dunnock.audio.finder import is_audio
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels import manifest
 from dunnock.labels.columns import as_text, checked_events
 from dunnock.labels.events import EVENT_COLUMNS, is_negative, is_unknown
 from dunnock.labels.folders import file_examples, folder_examples, recording_examples
+from dunnock.labels.formats import manifest
 from dunnock.labels.paths import AudioIndex, map_distinct
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from dunnock.labels.decisions import has_decisions, reviewed_examples
 from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
 from dunnock.labels.paths import AudioIndex, map_distinct
 from dunnock.labels.reading import read_label_file
-from dunnock.labels.text import NotLabels
+from dunnock.labels.sheets.text import NotLabels
 
 log = logging.getLogger(__name__)
 

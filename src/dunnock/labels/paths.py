@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from dunnock.audio.finder import AUDIO_SUFFIXES, is_audio, walk
-from dunnock.labels.tables import TEXT
+from dunnock.labels.sheets.tables import TEXT
 
 _ABSOLUTE = r"/|[A-Za-z]:/"
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
-from dunnock.labels import audacity, birdnet, kaleidoscope, manifest, notmat, raven, textgrid
 from dunnock.labels.columns import checked_events
+from dunnock.labels.formats import audacity, birdnet, kaleidoscope, manifest, notmat, raven, textgrid
 from dunnock.labels.paths import AudioIndex, from_table
-from dunnock.labels.tables import find_header, parse_table, possible_headers
-from dunnock.labels.text import NotLabels, opening, read_utf8, with_line_feeds
+from dunnock.labels.sheets.tables import find_header, parse_table, possible_headers
+from dunnock.labels.sheets.text import NotLabels, opening, read_utf8, with_line_feeds
 
 _ANNOTATION_TABLES = (raven, kaleidoscope, birdnet)
 

@@ -14,11 +14,11 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError, LabelError, UsageError
 from dunnock.files import PathLike, atomic_write, check_writable
-from dunnock.labels import audacity, birdnet, manifest, raven, textgrid
 from dunnock.labels.columns import as_text
-from dunnock.labels.csv_out import write_csv
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
+from dunnock.labels.formats import audacity, birdnet, manifest, raven, textgrid
 from dunnock.labels.paths import shared_length
+from dunnock.labels.sheets.csv_out import write_csv
 
 SUFFIXES = {
     "csv": ".csv",

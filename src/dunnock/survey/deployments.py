@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dunnock.audio.metadata import parse_timezone
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.tables import read_table
+from dunnock.labels.sheets.tables import read_table
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from dunnock.survey.jobs import Job, Outcome, Part
 from dunnock.survey.journal import Journal
 from dunnock.survey.meter import Meter
 from dunnock.survey.plan import Pending
-from dunnock.survey.pool import Pool
+from dunnock.survey.workers.jobs import Job, Outcome, Part
+from dunnock.survey.workers.pool import Pool
 
 # Each commit waits for the disk, so they are spaced; a kill loses this much work, and the tasks under way.
 _COMMIT_EVERY_S = 0.5

@@ -14,8 +14,8 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.paths import map_distinct
-from dunnock.labels.text import unguard_formulas
-from dunnock.survey.journal import as_text
+from dunnock.labels.sheets.text import unguard_formulas
+from dunnock.survey.journal import printable
 from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION
 
 DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
@@ -86,7 +86,7 @@ class Survey:
 
     def _restored(self, table: pd.DataFrame) -> pd.DataFrame:
         table = table.assign(**{name: unguard_formulas(table[name]) for name in table.columns if name not in _NUMBERS})
-        home = as_text(str(self.folder))
+        home = printable(str(self.folder))
         return table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dunnock.errors import DunnockError, UsageError
-from dunnock.survey.jobs import Facts, Part
+from dunnock.survey.workers.jobs import FileInfo, Part
 
 JOURNAL = "journal.sqlite"
 FORMAT_VERSION = 1
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
     duration_s: float
 
 
-def as_text(name: str) -> str:
+def printable(name: str) -> str:
     """A name or message that can be stored as UTF-8: bytes that are not text are spelled like %E9."""
     if name.isascii():
         return name
@@ -79,7 +79,7 @@ class Journal:
     def has_results(self) -> bool:
         return self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
 
-    def begin_file(self, path: str, size: int, mtime_ns: int, facts: Facts) -> int:
+    def begin_file(self, path: str, size: int, mtime_ns: int, facts: FileInfo) -> int:
         """Start a file afresh, and return its id."""
         self.forget(path)
         cursor = self._db.execute(
@@ -97,7 +97,7 @@ class Journal:
         self._db.execute("UPDATE files SET path = ? WHERE id = ?", (os.fsencode(path), file))
 
     def add_part(self, file: int, number: int, part: Part) -> None:
-        stored = part._replace(message=as_text(part.message))
+        stored = part._replace(message=printable(part.message))
         self._db.execute("REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", (file, number, *stored))
 
     def parts(self, file: int) -> dict[int, Part]:
@@ -110,7 +110,7 @@ class Journal:
         self._db.execute("DELETE FROM parts WHERE file = ? AND number >= ?", (file, parts))
         self._db.execute(
             "UPDATE files SET status = ?, message = ?, duration_s = ? WHERE id = ?",
-            (whole.status, as_text(whole.message), whole.end_s, file),
+            (whole.status, printable(whole.message), whole.end_s, file),
         )
 
     def guesses(self, file: int) -> Iterable[bytes]:

@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from dunnock.errors import UsageError
-from dunnock.survey.jobs import Job, Part, fingerprint
 from dunnock.survey.journal import Entry, Journal
-from dunnock.survey.model_copy import ModelCopy
+from dunnock.survey.workers.jobs import Job, Part, fingerprint
+from dunnock.survey.workers.model_copy import ModelCopy
 
 log = logging.getLogger(__name__)
 

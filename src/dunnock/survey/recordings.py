@@ -15,7 +15,7 @@ from dunnock.audio.metadata import clock_times, parse_timezone
 from dunnock.labels.paths import shared_length
 from dunnock.survey.deployments import Deployment, assign_deployments
 from dunnock.survey.folder import absolute
-from dunnock.survey.journal import Journal, as_text
+from dunnock.survey.journal import Journal, printable
 
 _EPOCH = datetime(2000, 1, 1)
 _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until it is renamed"
@@ -46,8 +46,8 @@ class Recordings:
                 self._zone[row] = self._by_zone[start.tzinfo]
                 self._start_ms[row] = _instant_ms(start)
                 zone_name = (place.timezone or timezone or start.tzname() or "") if start.tzinfo else ""
-            name = as_text(path)
-            notes = [entry.message, entry.note, "" if as_text(entry.path) == entry.path else _NOT_TEXT]
+            name = printable(path)
+            notes = [entry.message, entry.note, "" if printable(entry.path) == entry.path else _NOT_TEXT]
             position = place.position or (entry.latitude, entry.longitude)
             message = "; ".join(filter(None, notes))
             rows.append(
@@ -76,4 +76,4 @@ def _site_names(folders: set[str]) -> dict[str, str]:
     """Each folder's path from the one that holds them all, as two recorders may both call theirs `Data`."""
     parts = {folder: Path(folder).parts for folder in folders}
     shared = shared_length(parts.values())
-    return {folder: as_text(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}
+    return {folder: printable(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}

@@ -12,15 +12,15 @@ from dunnock.audio.finder import find_audio
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
 from dunnock.parallel import core_count
-from dunnock.survey.journal import Journal, as_text, open_journal
+from dunnock.survey.journal import Journal, open_journal, printable
 from dunnock.survey.layout import FILES, FORMATS, output_names
-from dunnock.survey.model_copy import Analysis, ModelCopy
 from dunnock.survey.outputs import Outputs
 from dunnock.survey.plan import Plan, claim, count_files, make_plan
-from dunnock.survey.pool import LocalPool, Pool
+from dunnock.survey.workers.model_copy import Analysis, ModelCopy
+from dunnock.survey.workers.pool import LocalPool, Pool
 
 if TYPE_CHECKING:
-    from dunnock.recognise.model import Model
+    from dunnock.model.model import Model
     from dunnock.survey.folder import Survey
 
 log = logging.getLogger(__name__)
@@ -93,11 +93,13 @@ def analyze(
             speed = audio_s / (time.monotonic() - started)
             log.info("Analysed %s, %s, at %.0f× real time", count_files(len(plan.pending)), _span(audio_s), speed)
         elif tables.are_current():
-            log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", as_text(str(output)))
+            log.info(
+                "Nothing to do: every file is analysed, and the tables in %s are up to date", printable(str(output))
+            )
         else:
             log.info("Every file is already analysed, so only the tables are rewritten")
         if not tables.are_current():
-            log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", as_text(str(output)))
+            log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", printable(str(output)))
         survey = Survey(output)
         survey.problems = _report(journal, plan)
     return survey
@@ -122,7 +124,7 @@ def _start_pool(
 ) -> Pool:
     if scheduler:
         try:
-            from dunnock.survey.cluster import DaskPool
+            from dunnock.survey.workers.dask_pool import DaskPool
         except ModuleNotFoundError:
             raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
         return DaskPool(Analysis(model, channel, False), timeout_s, scheduler, plan.folder)
@@ -152,7 +154,7 @@ def _report(journal: Journal, plan: Plan) -> list[tuple[str, str, str]]:
         log.warning("Remarks on %s are in %s, such as: %s", count_files(noted), FILES, example)
     problems.sort(key=lambda problem: (problem[1], problem[0]))
     for path, status, message in problems[:_PROBLEMS_SHOWN]:
-        log.warning("%s: %s%s", as_text(path), "only partly analysed: " * (status == "partial"), message)
+        log.warning("%s: %s%s", printable(path), "only partly analysed: " * (status == "partial"), message)
     if problems:
         failed = sum(status == "failed" for _, status, _ in problems)
         total = count_files(len(plan.inputs))

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dunnock.files import PathLike
-from dunnock.labels.csv_out import write_csv
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
-from dunnock.recognise.songs import SONG_GAP_S, merge_songs
+from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.model.songs import SONG_GAP_S, merge_songs
 from dunnock.survey.clock import Clock
 from dunnock.survey.folder import Survey
 from dunnock.survey.journal import open_journal

@@ -11,20 +11,20 @@ from dunnock import __version__
 from dunnock.audio.metadata import parse_timezone
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
-from dunnock.labels.csv_out import write_csv
 from dunnock.labels.events import UNKNOWN
-from dunnock.labels.tables import TEXT, read_table
-from dunnock.recognise.model import Guesses, Model, Threshold
-from dunnock.recognise.songs import merge_songs
+from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.labels.sheets.tables import TEXT, read_table
+from dunnock.model.model import Guesses, Model, Threshold
+from dunnock.model.songs import merge_songs
 from dunnock.survey import layout
-from dunnock.survey.analyser import unpack
 from dunnock.survey.deployments import read_deployments
 from dunnock.survey.exports import write_parquet, write_per_recording
 from dunnock.survey.folder import Survey, whole_files
-from dunnock.survey.journal import Journal, as_text
+from dunnock.survey.journal import Journal, printable
 from dunnock.survey.outputs import Outputs
 from dunnock.survey.recordings import Recordings
 from dunnock.survey.summary import Summary, write_summary
+from dunnock.survey.workers.analyser import unpack
 
 _BATCH_PARTS = 5_000
 
@@ -75,7 +75,7 @@ class Tables:
         self._journal.set("tables", None)
         self._journal.set("extras", sorted(self._extras))
         recordings = Recordings(self._journal, self._timezone, self._deployments)
-        home = Path(as_text(str(self._journal.folder)))
+        home = Path(printable(str(self._journal.folder)))
         count = 0
         with outputs.drafting():
             with outputs.draft_text(layout.DETECTIONS) as file:

@@ -12,8 +12,8 @@ from dunnock.dsp.frames import hann
 from dunnock.dsp.spectra import power_spectra
 from dunnock.files import PathLike
 from dunnock.synth import weather
-from dunnock.synth.dice import Dice
 from dunnock.synth.outdoors import echo_response, reverberate
+from dunnock.synth.rng import Rng
 from dunnock.synth.species import Species, individual, invent_species, sing, song_s
 from dunnock.synth.style import syllable_s
 from dunnock.synth.voice import RATE
@@ -35,10 +35,10 @@ def cast(count: int, seed: int) -> dict[str, Species]:
     birds = {}
     for number in range(count):
         name, voice, form = _CAST[number % len(_CAST)]
-        dice = Dice(seed, number)
-        bird = invent_species(dice, voice=voice, form=form)
+        rng = Rng(seed, number)
+        bird = invent_species(rng, voice=voice, form=form)
         while not _is_plain(bird):
-            bird = invent_species(dice, voice=voice, form=form)
+            bird = invent_species(rng, voice=voice, form=form)
         suffix = f" {number // len(_CAST) + 1}" if number >= len(_CAST) else ""
         birds[f"Synthetic {name}{suffix}"] = replace(bird, variety=0.03, invention=0.0, pause_s=0.8)
     return birds
@@ -50,9 +50,9 @@ def write_training_set(folder: PathLike, species: int = 3, recordings: int = 4, 
     for number, (name, bird) in enumerate(birds.items()):
         (Path(folder) / name).mkdir(parents=True, exist_ok=True)
         for take in range(recordings):
-            dice = Dice(seed, number, 1, take)
-            song, _ = perform(individual(bird, dice), dice, 4.0, start_s=dice.uniform(0.1, 0.5))
-            noise = weather.hiss(dice, len(song)) * 10 ** (-dice.uniform(12, 30) / 20)
+            rng = Rng(seed, number, 1, take)
+            song, _ = perform(individual(bird, rng), rng, 4.0, start_s=rng.uniform(0.1, 0.5))
+            noise = weather.hiss(rng, len(song)) * 10 ** (-rng.uniform(12, 30) / 20)
             write_wav(Path(folder) / name / f"take-{take + 1}.wav", _LEVEL * (song + noise), RATE)
     return list(birds)
 
@@ -61,33 +61,33 @@ def soundscape(
     species: int = 3, duration_s: float = 20.0, snr_db: float = 15.0, seed: int = 0
 ) -> tuple[Floats, pd.DataFrame]:
     """New individuals of `write_training_set`'s species, taking turns over wind and light rain, and their boxes."""
-    dice = Dice(seed, 0, 2)
+    rng = Rng(seed, 0, 2)
     count = round(duration_s * RATE)
-    noise = weather.hiss(dice, count) + 0.3 * weather.disturbance(dice, count, weather.wind)
-    noise += 0.1 * weather.disturbance(dice, count, weather.rain)
+    noise = weather.hiss(rng, count) + 0.3 * weather.disturbance(rng, count, weather.wind)
+    noise += 0.1 * weather.disturbance(rng, count, weather.rain)
     samples = noise / noise.std() * 10 ** (-snr_db / 20)
     birds = list(cast(species, seed).items())
     rows: list[tuple[object, ...]] = []
     time_s, turn = 0.5, 0
     while birds:
         name, kind = birds[turn % len(birds)]
-        bird = replace(individual(kind, dice), pause_s=1e6)
-        song, boxes = perform(bird, dice, 6.0)
+        bird = replace(individual(kind, rng), pause_s=1e6)
+        song, boxes = perform(bird, rng, 6.0)
         if time_s + boxes[-1, 1] + 0.2 > duration_s:
             break
         first = round(time_s * RATE)
         samples[first : first + len(song)] += song[: count - first]
         rows += [(time_s + start_s, time_s + end_s, low, high, name) for start_s, end_s, low, high in boxes]
-        time_s, turn = time_s + boxes[-1, 1] + dice.uniform(0.5, 1.2), turn + 1
+        time_s, turn = time_s + boxes[-1, 1] + rng.uniform(0.5, 1.2), turn + 1
     return (_LEVEL * samples).astype(np.float32), pd.DataFrame(rows, columns=[*BOX_COLUMNS, "label"])
 
 
-def perform(bird: Species, dice: Dice, duration_s: float, *, start_s: float = 0.0) -> tuple[Floats, Boxes]:
+def perform(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0) -> tuple[Floats, Boxes]:
     """Song with a light echo and a power of 1 within its syllables, and their true boxes.
 
     A box spans the frequencies that come within 20 dB of the syllable's strongest, before the echo.
     """
-    dry, spans = sing(bird, dice, duration_s, start_s=start_s)
+    dry, spans = sing(bird, rng, duration_s, start_s=start_s)
     hz = np.fft.rfftfreq(1024, 1 / RATE)
     boxes = np.column_stack([spans, spans]).astype(np.float64)
     for box in boxes:
@@ -95,7 +95,7 @@ def perform(bird: Species, dice: Dice, duration_s: float, *, start_s: float = 0.
         strongest = power_spectra(dry, starts, hann(512), 1024).max(axis=0)
         box[2:] = hz[np.flatnonzero(strongest >= strongest.max() * 10 ** (-_BOX_RANGE_DB / 10))[[0, -1]]]
     power = (dry.astype(np.float64) ** 2).sum() / max(1.0, np.diff(spans).sum() * RATE)
-    return reverberate(dry, echo_response(dice, wetness=0.03)) / np.float32(np.sqrt(power) + 1e-30), boxes
+    return reverberate(dry, echo_response(rng, wetness=0.03)) / np.float32(np.sqrt(power) + 1e-30), boxes
 
 
 def _is_plain(bird: Species) -> bool:

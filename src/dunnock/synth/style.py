@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dunnock.arrays import Floats
-from dunnock.synth.dice import Dice
+from dunnock.synth.rng import Rng
 from dunnock.synth.voice import KNOTS, OVERTONES, THROAT_HZ, Note
 
 Syllable: TypeAlias = tuple[tuple[float, Note], ...]
@@ -53,55 +53,55 @@ class Style:
     sharpness: float
 
 
-def invent_style(dice: Dice, voice: str | None = None) -> Style:
-    voice = voice or dice.pick(VOICES)
+def invent_style(rng: Rng, voice: str | None = None) -> Style:
+    voice = voice or rng.pick(VOICES)
     shapes = ("flat", "rise", "fall", "arch", "dip", "zigzag", "step", "wander")
-    habits = dice.dirichlet(np.array([0.3, 0.35, 0.5, 0.6, 0.2, 0.3, 0.2, 0.3]))
+    habits = rng.dirichlet(np.array([0.3, 0.35, 0.5, 0.6, 0.2, 0.3, 0.2, 0.3]))
     style = Style(
         voice=voice,
-        pitch_hz=min(8500.0, 3400 * dice.factor(0.42)),
-        duration_s=min(0.9, 0.095 * dice.factor(0.8)),
-        sweep=dice.between(0.1, 0.8),
-        spread=dice.between(0.04, 0.3),
+        pitch_hz=min(8500.0, 3400 * rng.factor(0.42)),
+        duration_s=min(0.9, 0.095 * rng.factor(0.8)),
+        sweep=rng.between(0.1, 0.8),
+        spread=rng.between(0.04, 0.3),
         gestures=dict(zip(shapes, habits.tolist(), strict=True)),
-        compound=dice.random() * 0.7 * dice.chance(0.6),
-        overtone=dice.between(0.005, 0.35),
+        compound=rng.random() * 0.7 * rng.chance(0.6),
+        overtone=rng.between(0.005, 0.35),
         formants=(),
-        roughness=dice.between(0.005, 0.06) * dice.chance(0.3),
-        trilled=dice.random() * dice.chance(0.45),
-        trill_hz=dice.between(18, 220),
-        vibrato=dice.between(0.02, 0.2) * dice.chance(0.75),
-        tremolo=dice.uniform(0.3, 1.4) * dice.chance(0.6),
-        two_voices=dice.random() * dice.chance(0.12),
-        sharpness=dice.random(),
+        roughness=rng.between(0.005, 0.06) * rng.chance(0.3),
+        trilled=rng.random() * rng.chance(0.45),
+        trill_hz=rng.between(18, 220),
+        vibrato=rng.between(0.02, 0.2) * rng.chance(0.75),
+        tremolo=rng.uniform(0.3, 1.4) * rng.chance(0.6),
+        two_voices=rng.random() * rng.chance(0.12),
+        sharpness=rng.random(),
     )
     if voice == "whistle":
         return style
     if voice == "chip":
         return replace(
             style,
-            pitch_hz=min(8500.0, 4500 * dice.factor(0.35)),
-            duration_s=dice.between(0.008, 0.05),
-            sweep=dice.between(0.3, 1.2),
-            roughness=dice.between(0.01, 0.2) * dice.chance(0.5),
+            pitch_hz=min(8500.0, 4500 * rng.factor(0.35)),
+            duration_s=rng.between(0.008, 0.05),
+            sweep=rng.between(0.3, 1.2),
+            roughness=rng.between(0.01, 0.2) * rng.chance(0.5),
         )
     if voice == "buzz":
         return replace(
             style,
-            duration_s=dice.between(0.08, 1.2),
-            sweep=dice.between(0.05, 0.4),
-            trilled=dice.uniform(0.6, 1),
-            vibrato=dice.between(0.04, 0.3),
-            roughness=dice.between(0.01, 0.15) * dice.chance(0.6),
+            duration_s=rng.between(0.08, 1.2),
+            sweep=rng.between(0.05, 0.4),
+            trilled=rng.uniform(0.6, 1),
+            vibrato=rng.between(0.04, 0.3),
+            roughness=rng.between(0.01, 0.15) * rng.chance(0.6),
         )
     if voice == "hoot":
         return replace(
             style,
-            pitch_hz=dice.between(280, 1500) if dice.chance(0.8) else dice.between(70, 280),
-            duration_s=dice.between(0.04, 0.8),
-            sweep=dice.between(0.04, 0.45),
+            pitch_hz=rng.between(280, 1500) if rng.chance(0.8) else rng.between(70, 280),
+            duration_s=rng.between(0.04, 0.8),
+            sweep=rng.between(0.04, 0.45),
             spread=style.spread / 2,
-            trill_hz=dice.between(10, 50),
+            trill_hz=rng.between(10, 50),
             vibrato=style.vibrato / 2,
             sharpness=style.sharpness / 3,
         )
@@ -111,138 +111,136 @@ def invent_style(dice: Dice, voice: str | None = None) -> Style:
         "hiss": ((250, 700), (1500, 7500), (0.03, 0.8), (0.02, 0.2), (0.15, 0.4)),
         "knock": ((200, 700), (600, 7000), (0.006, 0.025), (0.02, 0.4), (0.1, 0.35)),
     }[voice]
-    pitch = dice.between(*pitch_hz)
-    centre = max(pitch, dice.between(*centre_hz))
-    lesser = [(centre * dice.between(0.4, 3.2), dice.between(0.08, 0.45), dice.between(0.08, 0.9)) for _ in range(3)]
+    pitch = rng.between(*pitch_hz)
+    centre = max(pitch, rng.between(*centre_hz))
+    lesser = [(centre * rng.between(0.4, 3.2), rng.between(0.08, 0.45), rng.between(0.08, 0.9)) for _ in range(3)]
     return replace(
         style,
         pitch_hz=pitch,
-        duration_s=dice.between(*duration_s),
-        sweep=dice.between(*sweep),
+        duration_s=rng.between(*duration_s),
+        sweep=rng.between(*sweep),
         spread=style.spread / 2,
         compound=style.compound * 0.6,
-        formants=((centre, dice.between(0.14, 0.6), 1.0), *lesser[: dice.integers(4)]),
-        roughness=dice.between(*roughness),
-        trill_hz=dice.between(15, 130),
+        formants=((centre, rng.between(0.14, 0.6), 1.0), *lesser[: rng.integers(4)]),
+        roughness=rng.between(*roughness),
+        trill_hz=rng.between(15, 130),
         vibrato=style.vibrato * 0.5,
         tremolo=style.tremolo * 1.3,
     )
 
 
-def vary_style(style: Style, dice: Dice, amount: float) -> Style:
+def vary_style(style: Style, rng: Rng, amount: float) -> Style:
     """Another individual's style, for an amount of about 0.05, or a related species', for several times that."""
-    throat = dice.factor(amount)
+    throat = rng.factor(amount)
     return replace(
         style,
-        pitch_hz=min(10000.0, style.pitch_hz * dice.factor(amount)),
-        duration_s=style.duration_s * dice.factor(2 * amount),
-        sweep=style.sweep * dice.factor(2 * amount),
-        formants=tuple((hz * throat, width, height * dice.factor(4 * amount)) for hz, width, height in style.formants),
-        roughness=style.roughness * dice.factor(3 * amount),
-        trill_hz=style.trill_hz * dice.factor(1.5 * amount),
+        pitch_hz=min(10000.0, style.pitch_hz * rng.factor(amount)),
+        duration_s=style.duration_s * rng.factor(2 * amount),
+        sweep=style.sweep * rng.factor(2 * amount),
+        formants=tuple((hz * throat, width, height * rng.factor(4 * amount)) for hz, width, height in style.formants),
+        roughness=style.roughness * rng.factor(3 * amount),
+        trill_hz=style.trill_hz * rng.factor(1.5 * amount),
     )
 
 
-def invent_syllable(style: Style, dice: Dice) -> Syllable:
+def invent_syllable(style: Style, rng: Rng) -> Syllable:
     """One to four notes that touch or nearly do, each perhaps with a second voice beside it."""
     notes: list[tuple[float, Note]] = []
     onset_s, last_log_hz = 0.0, None
     for _ in range(4):
-        note = _invent_note(style, dice)
-        joined = last_log_hz is not None and dice.chance(0.5)
+        note = _invent_note(style, rng)
+        joined = last_log_hz is not None and rng.chance(0.5)
         if last_log_hz is not None and joined:
             note = replace(note, log_hz=note.log_hz + (last_log_hz - note.log_hz[0]) * np.linspace(0.9, 0.3, KNOTS))
         elif notes:
-            onset_s += dice.uniform(0, 0.018)
+            onset_s += rng.uniform(0, 0.018)
         notes.append((onset_s, note))
-        if dice.chance(style.two_voices):
-            contour = note.log_hz.mean() + dice.uniform(-0.5, 0.5) + style.sweep * _gesture(style, dice) / 2
-            notes.append((onset_s, replace(note, log_hz=contour, log_level=note.log_level - dice.uniform(0, 1.2))))
+        if rng.chance(style.two_voices):
+            contour = note.log_hz.mean() + rng.uniform(-0.5, 0.5) + style.sweep * _gesture(style, rng) / 2
+            notes.append((onset_s, replace(note, log_hz=contour, log_level=note.log_level - rng.uniform(0, 1.2))))
         onset_s, last_log_hz = onset_s + note.duration_s - 0.004, float(note.log_hz[-1])
-        if not dice.chance(style.compound) or onset_s > 0.7:
+        if not rng.chance(style.compound) or onset_s > 0.7:
             break
     return tuple(notes)
 
 
-def _invent_note(style: Style, dice: Dice) -> Note:
-    duration_s = float(np.clip(style.duration_s * dice.factor(0.5), 0.006, 1.5))
-    contour = style.sweep * dice.factor(0.35) * _gesture(style, dice)
-    log_hz = min(math.log(style.pitch_hz * dice.factor(style.spread)), math.log(10500) - contour.max()) + contour
-    level = 0.3 * dice.standard_normal() + _wander(dice, 5) * 0.35 + dice.normal(0, 0.9) * (_PROGRESS - 0.5)
-    level += (
-        dice.uniform(0, 1.5) * contour / style.sweep * dice.chance(0.5) - dice.uniform(0, 4) * (_PROGRESS - 0.5) ** 2
-    )
-    trilled = dice.chance(style.trilled) and duration_s * style.trill_hz > 2
+def _invent_note(style: Style, rng: Rng) -> Note:
+    duration_s = float(np.clip(style.duration_s * rng.factor(0.5), 0.006, 1.5))
+    contour = style.sweep * rng.factor(0.35) * _gesture(style, rng)
+    log_hz = min(math.log(style.pitch_hz * rng.factor(style.spread)), math.log(10500) - contour.max()) + contour
+    level = 0.3 * rng.standard_normal() + _wander(rng, 5) * 0.35 + rng.normal(0, 0.9) * (_PROGRESS - 0.5)
+    level += rng.uniform(0, 1.5) * contour / style.sweep * rng.chance(0.5) - rng.uniform(0, 4) * (_PROGRESS - 0.5) ** 2
+    trilled = rng.chance(style.trilled) and duration_s * style.trill_hz > 2
     throat: Floats = np.ones(len(THROAT_HZ))
     if style.formants:
-        overtones = np.exp(0.3 * dice.standard_normal(OVERTONES))
-        if dice.chance(0.12):  # Period doubling puts weaker overtones between the others.
-            log_hz, overtones = log_hz - math.log(2), overtones * np.where(_ORDER % 2, 1, dice.between(0.1, 0.6))
-        shift = dice.normal(0, style.spread / 2)
+        overtones = np.exp(0.3 * rng.standard_normal(OVERTONES))
+        if rng.chance(0.12):  # Period doubling puts weaker overtones between the others.
+            log_hz, overtones = log_hz - math.log(2), overtones * np.where(_ORDER % 2, 1, rng.between(0.1, 0.6))
+        shift = rng.normal(0, style.spread / 2)
         throat = 0.02 / (1 + (THROAT_HZ / 7000) ** 4)
         for hz, width, height in style.formants:
             throat = throat + height / (1 + ((_LOG_THROAT_HZ - math.log(hz) - shift) / (1.4 * width)) ** 2) ** 2
     else:
-        overtones = np.r_[1, style.overtone * dice.between(0.15, 0.8) ** _ORDER[:5] * np.exp(dice.normal(0, 0.5, 5))]
+        overtones = np.r_[1, style.overtone * rng.between(0.15, 0.8) ** _ORDER[:5] * np.exp(rng.normal(0, 0.5, 5))]
     return Note(
         duration_s,
         log_hz,
         level,
         overtones,
         throat,
-        attack_s=max(0.0015, duration_s * 0.4 * 0.05**style.sharpness * dice.factor(0.4)),
-        release_s=max(0.002, duration_s * dice.between(0.06, 0.5)),
-        trill_hz=style.trill_hz * dice.factor(0.2),
-        vibrato=trilled * style.vibrato * dice.factor(0.3),
-        tremolo=trilled * style.tremolo * dice.factor(0.2),
-        skew=dice.uniform(-1, 1),
-        roughness=style.roughness * dice.factor(0.3),
+        attack_s=max(0.0015, duration_s * 0.4 * 0.05**style.sharpness * rng.factor(0.4)),
+        release_s=max(0.002, duration_s * rng.between(0.06, 0.5)),
+        trill_hz=style.trill_hz * rng.factor(0.2),
+        vibrato=trilled * style.vibrato * rng.factor(0.3),
+        tremolo=trilled * style.tremolo * rng.factor(0.2),
+        skew=rng.uniform(-1, 1),
+        roughness=style.roughness * rng.factor(0.3),
     )
 
 
-def _gesture(style: Style, dice: Dice) -> Floats:
+def _gesture(style: Style, rng: Rng) -> Floats:
     """A pitch contour with a range of about 1, centred on 0."""
-    time = _PROGRESS ** dice.factor(0.45)
-    shape = dice.pick(style.gestures)
+    time = _PROGRESS ** rng.factor(0.45)
+    shape = rng.pick(style.gestures)
     curve: Floats
     if shape in ("rise", "fall"):
-        curve = (time if dice.chance(0.5) else 1 - time[::-1]) ** dice.factor(0.4) * (1 if shape == "rise" else -1)
+        curve = (time if rng.chance(0.5) else 1 - time[::-1]) ** rng.factor(0.4) * (1 if shape == "rise" else -1)
     elif shape in ("arch", "dip"):
-        curve = np.abs(2 * time - 1) ** dice.between(1, 4) * (1 if shape == "dip" else -1) + dice.normal(0, 0.4) * time
+        curve = np.abs(2 * time - 1) ** rng.between(1, 4) * (1 if shape == "dip" else -1) + rng.normal(0, 0.4) * time
     elif shape == "zigzag":
-        curve = 0.4 * np.sin(dice.uniform(6, 17) * time + dice.uniform(0, 6.3)) + dice.normal(0, 0.5) * time
+        curve = 0.4 * np.sin(rng.uniform(6, 17) * time + rng.uniform(0, 6.3)) + rng.normal(0, 0.5) * time
     elif shape == "step":
-        curve = np.tanh(12 * (time - 0.5)) * dice.normal(0, 0.4)
+        curve = np.tanh(12 * (time - 0.5)) * rng.normal(0, 0.4)
     else:
-        curve = _wander(dice, 6) * (0.4 if shape == "wander" else 0.05)
-    curve = curve + 0.06 * _wander(dice, 7)
+        curve = _wander(rng, 6) * (0.4 if shape == "wander" else 0.05)
+    curve = curve + 0.06 * _wander(rng, 7)
     for end in (0, -1):  # Many notes start or end with a quick hook.
-        curve[end] += dice.normal(-0.15, 0.35) * dice.chance(0.35)
+        curve[end] += rng.normal(-0.15, 0.35) * rng.chance(0.35)
     return np.asarray(curve - curve.mean())
 
 
-def _wander(dice: Dice, turns: int) -> Floats:
-    return np.interp(_PROGRESS * (turns - 1), _ORDER[:turns], dice.standard_normal(turns))
+def _wander(rng: Rng, turns: int) -> Floats:
+    return np.interp(_PROGRESS * (turns - 1), _ORDER[:turns], rng.standard_normal(turns))
 
 
-def vary_syllable(syllable: Syllable, dice: Dice, amount: float, *, pitch: float, stretch: float) -> Syllable:
+def vary_syllable(syllable: Syllable, rng: Rng, amount: float, *, pitch: float, stretch: float) -> Syllable:
     """The same syllable from another throat: `pitch` and `stretch` times as high and long, and bent by `amount`."""
     varied = []
-    stretch *= dice.factor(amount)
+    stretch *= rng.factor(amount)
     for onset_s, note in syllable:
         middle, contour = note.log_hz.mean(), note.log_hz - note.log_hz.mean()
-        bend = contour * dice.factor(3 * amount) + amount * (0.3 + 3 * contour.std()) * _wander(dice, 4)
-        overtones = note.overtones * np.exp(dice.normal(0, 5 * amount, len(note.overtones)))
+        bend = contour * rng.factor(3 * amount) + amount * (0.3 + 3 * contour.std()) * _wander(rng, 4)
+        overtones = note.overtones * np.exp(rng.normal(0, 5 * amount, len(note.overtones)))
         changed = replace(
             note,
             duration_s=note.duration_s * stretch,
-            log_hz=bend + min(middle + math.log(pitch * dice.factor(0.4 * amount)), math.log(12000) - bend.max()),
-            log_level=note.log_level + 4 * amount * _wander(dice, 4),
+            log_hz=bend + min(middle + math.log(pitch * rng.factor(0.4 * amount)), math.log(12000) - bend.max()),
+            log_level=note.log_level + 4 * amount * _wander(rng, 4),
             overtones=overtones,
-            throat=np.interp(THROAT_HZ / pitch ** dice.uniform(0.3, 1.5), THROAT_HZ, note.throat),
-            trill_hz=note.trill_hz * dice.factor(1.2 * amount),
-            vibrato=min(0.5, note.vibrato * dice.factor(3 * amount)),
-            roughness=min(0.5, note.roughness * dice.factor(5 * amount)),
+            throat=np.interp(THROAT_HZ / pitch ** rng.uniform(0.3, 1.5), THROAT_HZ, note.throat),
+            trill_hz=note.trill_hz * rng.factor(1.2 * amount),
+            vibrato=min(0.5, note.vibrato * rng.factor(3 * amount)),
+            roughness=min(0.5, note.roughness * rng.factor(5 * amount)),
         )
         varied.append((onset_s * stretch, changed))
     return tuple(varied)

@@ -12,15 +12,15 @@ from dunnock.audio.recording import Recording
 from dunnock.audio.writing import write_wav
 from dunnock.errors import UsageError
 from dunnock.evaluation.matching import match_events
-from dunnock.labels.csv_out import write_csv
-from dunnock.recognise.training import train
+from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.survey.run import analyze
 from dunnock.synth import aviary
 from dunnock.synth.voice import RATE
-from dunnock.view.plot import TOP_HZ
-from dunnock.view.plot_figure import spectrogram_figure
-from dunnock.view.plot_images import draw_images
-from dunnock.view.report import report
+from dunnock.training.run import train
+from dunnock.view.plots.figure import spectrogram_figure
+from dunnock.view.plots.pixels import draw_pixels
+from dunnock.view.plots.recording import TOP_HZ
+from dunnock.view.reports.survey import report
 from dunnock.view.style import save_figure
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def run_demo(folder: Path, *, seed: int = 0) -> pd.DataFrame:
     report(folder / "results")
     with Recording(soundscape) as recording:
         view = {"start_s": 0.0, "end_s": PICTURE_S, "top_hz": TOP_HZ}
-        images, _ = draw_images(recording, lambda clip: None, 0.0, tonal=False, **view)
+        images, _ = draw_pixels(recording, lambda clip: None, 0.0, tonal=False, **view)
     panels = {"What the synthetic birds sang": truth, "What Dunnock found": found}
     save_figure(spectrogram_figure(images, panels), folder / "soundscape.png")
     return against_truth(truth, found)

@@ -35,10 +35,10 @@ def cluster(
       dunnock cluster songs/ -o types/
     """
     from dunnock.discover.cluster import cluster as find_clusters
-    from dunnock.labels.csv_out import write_csv
+    from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.survey.layout import DETECTIONS
-    from dunnock.view.contact_sheet import CONTACT_SHEET, write_contact_sheet
-    from dunnock.view.folder import CLUSTER_LABELS
+    from dunnock.view.reports.contact_sheet import CONTACT_SHEET, write_contact_sheet
+    from dunnock.view.review.folder import CLUSTER_LABELS
 
     if output.is_file() or (output / DETECTIONS).exists():
         raise UsageError(f"{output} is a {'file' if output.is_file() else 'survey'}; give clusters their own folder")

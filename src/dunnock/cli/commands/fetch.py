@@ -27,8 +27,8 @@ def fetch(
     \b
     dunnock fetch "Pica pica" "Corvus corax" --country Germany -o birds
     """
-    from dunnock.discover.xeno_canto import fetch_recordings
-    from dunnock.discover.xeno_canto_search import Filters
+    from dunnock.xeno_canto.fetch import fetch_recordings
+    from dunnock.xeno_canto.query import Filters
 
     filters = Filters(
         countries=country or (),

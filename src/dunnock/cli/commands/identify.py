@@ -23,6 +23,6 @@ def identify(
       dunnock identify birds.dunnock garden.wav --top 3
     """
     from dunnock.cli.results import deliver
-    from dunnock.recognise.model import load_model
+    from dunnock.model.model import load_model
 
     deliver(lambda: load_model(model).identify(audio, top=top, threshold=threshold, channel=channel), output, force)

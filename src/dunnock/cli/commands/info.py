@@ -17,8 +17,8 @@ def info(
       dunnock info birds.dunnock
     """
     from dunnock.cli.output import emit
-    from dunnock.recognise.model import load_model
-    from dunnock.recognise.overview import class_table, overview, settings
+    from dunnock.model.model import load_model
+    from dunnock.model.overview import class_table, overview, settings
 
     loaded = load_model(model)
     if as_json:

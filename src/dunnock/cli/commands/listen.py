@@ -53,10 +53,10 @@ def listen(
         with suppress(OSError):
             fcntl.fcntl(sys.stdin, fcntl.F_SETPIPE_SZ, 1 << 20)
 
-    from dunnock.labels.csv_out import write_csv
-    from dunnock.recognise.model import load_model
-    from dunnock.recognise.stream import STREAM_COLUMNS, Stream
-    from dunnock.survey.pipe import Pipe
+    from dunnock.audio.pipe import Pipe
+    from dunnock.labels.sheets.csv_out import write_csv
+    from dunnock.model.model import load_model
+    from dunnock.model.stream import STREAM_COLUMNS, Stream
 
     loaded = load_model(model)
     pipe = Pipe(cast(io.BufferedIOBase, sys.stdin.buffer), rate=rate, channels=channels, encoding=encoding)

@@ -38,7 +38,7 @@ def measure(
     """
     from dunnock.cli.output import emit
     from dunnock.cli.results import deliver
-    from dunnock.recognise import measure as measuring
+    from dunnock.song import measure as measuring
 
     if contours is not None:
         if output is not None and contours.resolve() == output.resolve():

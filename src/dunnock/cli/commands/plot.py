@@ -35,8 +35,8 @@ def plot(
     Example:
       dunnock plot dawn.wav --model birds.dunnock --start 60 --end 75 -o dawn.png
     """
-    from dunnock.recognise.model import load_model
-    from dunnock.view.plot import plot as draw
+    from dunnock.model.model import load_model
+    from dunnock.view.plots.recording import plot as draw
     from dunnock.view.style import check_picture_name, save_figure
 
     if not audio.is_file():

@@ -20,6 +20,6 @@ def report(
     Example:
       dunnock report results
     """
-    from dunnock.view.report import report as write_report
+    from dunnock.view.reports.survey import report as write_report
 
     log.info("Saved %s", write_report(folder, output, overwrite=force))

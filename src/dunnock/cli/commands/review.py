@@ -31,9 +31,9 @@ def review(
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
     from dunnock.cli.results import deliver
-    from dunnock.view.folder import open_folder
-    from dunnock.view.review import Review
-    from dunnock.view.review_precision import precision_table, thresholds
+    from dunnock.view.review.folder import open_folder
+    from dunnock.view.review.precision import precision_table, thresholds
+    from dunnock.view.review.queues import Review
 
     if precision is not None:
         table = precision_table(Review(open_folder(folder)), precision)
@@ -44,7 +44,7 @@ def review(
     if output is not None:
         raise UsageError("--output goes with --precision")
     try:
-        from dunnock.view.review_server import ReviewServer
+        from dunnock.view.review.server import ReviewServer
     except ModuleNotFoundError as error:
         raise UsageError(
             f"the review page needs {error.name}: in the Dunnock folder, pip install '.[review]'"

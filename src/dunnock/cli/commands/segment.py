@@ -27,7 +27,7 @@ def segment(
       dunnock segment dawn.wav -o syllables.csv
     """
     from dunnock.cli.results import deliver
-    from dunnock.recognise import segment as segmenting
+    from dunnock.song import segment as segmenting
 
     given = {"frame": frame, "false_acceptance": false_acceptance, "threshold": threshold}
     settings = {name: value for name, value in given.items() if value is not None}

@@ -33,7 +33,7 @@ def train(
       dunnock train recordings/ -o birds.dunnock
       dunnock train song.csv --recipe syllables --fully-annotated -o finch.dunnock
     """
-    from dunnock.recognise import training
+    from dunnock.training import run as training
 
     check_writable(output, overwrite=force)
     settings = {"feature_weights": feature_weights, "n_components": components}

@@ -1,0 +1,1 @@
+"""What each classifier leaves in a model. Nothing here imports scikit-learn, which is slow to load."""

@@ -1,0 +1,1 @@
+"""Fitting one node of the decision DAG."""

@@ -1,0 +1,1 @@
+"""The detector that learns one bird's boundaries from its user's labels."""

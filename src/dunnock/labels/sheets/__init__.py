@@ -1,0 +1,1 @@
+"""Delimited text as spreadsheets save it."""

@@ -1,0 +1,1 @@
+"""A trained recogniser: naming, songs, streams and its file."""

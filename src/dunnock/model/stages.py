@@ -1,0 +1,36 @@
+"""The stages that a model file may name. Names are stored, so they never change; the classes may move."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on demand: a model pays only for the libraries that its own stages need.
+_CLASSES = {
+    "energy-detector": "detect.energy.EnergyDetector",
+    "fitted-detector": "detect.fitted.detector.FittedDetector",
+    "floor-detector": "detect.floor.FloorDetector",
+    "tonal-detector": "detect.tonal.TonalDetector",
+    "birdnet-features": "describe.birdnet.BirdnetDescription",
+    "encoder-features": "describe.encoder.EncoderDescription",
+    "fagerlund-features": "describe.fagerlund.FagerlundDescription",
+    "frame-mfcc-features": "describe.frame_mfcc.FrameMfccDescription",
+    "syllable-features": "describe.syllable.SyllableDescription",
+    "tonal-features": "describe.tonal.TonalDescription",
+    "dag-scorer": "classify.scorers.dag_svm.DagScorer",
+    "gmm-scorer": "classify.scorers.gmm.GmmScorer",
+    "kernel-scorer": "classify.scorers.kernel.KernelScorer",
+    "neighbour-scorer": "classify.scorers.neighbour.NeighbourScorer",
+    "band-layout": "dsp.bands.BandLayout",
+    "calibration": "classify.calibration.Calibration",
+    "foreground": "dsp.foreground.Foreground",
+    "network": "dsp.network.Network",
+}
+_NAMES = {f"dunnock.{path}": name for name, path in _CLASSES.items()}
+
+
+def stage_class(name: str) -> Any:
+    module, _, class_name = _CLASSES[name].rpartition(".")
+    return getattr(import_module(f"dunnock.{module}"), class_name)
+
+
+def stage_name(stage: object) -> str | None:
+    return _NAMES.get(f"{type(stage).__module__}.{type(stage).__name__}")

@@ -1,1 +1,0 @@
-"""Recipes, training, the model and its file."""

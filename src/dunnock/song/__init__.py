@@ -1,0 +1,1 @@
+"""Finding and measuring syllables, with no model."""

@@ -1,0 +1,94 @@
+"""Which boxes a user's labels stand for: a label may mark a syllable, a song, an instant or a whole recording."""
+
+import numpy as np
+
+from dunnock.arrays import Bools, Boxes, Ints
+from dunnock.audio.clip import Clip
+from dunnock.detect.base import Detector, own_boxes
+from dunnock.labels.events import SONG_S
+
+UNLABELLED = -1
+
+
+def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
+    """The timed labels that start in this chunk, cut to the sound that there is, and their positions in `spans`."""
+    source = np.flatnonzero(clip.owns(spans[:, 0]) & (spans[:, 0] < clip.end_s))
+    source = source[np.argsort(spans[source, 0], kind="stable")]
+    boxes = spans[source]
+    boxes[:, 1] = np.minimum(boxes[:, 1], clip.end_s)
+    return boxes, source
+
+
+def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annotated: bool) -> tuple[Boxes, Ints]:
+    """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
+
+    A label longer than SONG_S stands for the syllables detected in it, unless a single one fills most of it.
+    Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
+    Without one, those sounds are UNLABELLED if the file is fully annotated, and otherwise ignored.
+    """
+    whole = np.flatnonzero(np.isnan(spans[:, 0]))
+    near = np.flatnonzero((spans[:, 0] < clip.end_s) & (spans[:, 1] >= clip.start_s))
+    lengths = spans[:, 1] - spans[:, 0]
+    loose = near[(lengths[near] > SONG_S) | (lengths[near] == 0)]
+    needs_detection = len(whole) or len(loose) or fully_annotated
+    # Sounds in the margins count too, so that the chunks on both sides of an edge read a label across it alike.
+    detected = detector.detect(clip) if needs_detection else np.empty((0, 4))
+
+    boxes, source = given_boxes(clip, spans)
+    parts: list[tuple[Boxes, Ints]] = []
+    replaced = list(np.flatnonzero(lengths == 0))
+    for label in loose:
+        inside = detected[_covered(detected, spans[label])]
+        is_one_syllable = len(inside) == 1 and inside[0, 1] - inside[0, 0] > 0.7 * lengths[label] > 0
+        if len(inside) and not is_one_syllable:
+            replaced.append(label)
+            # A shorter label says more about the sounds that it touches.
+            inside = inside[~_touched(inside, spans[near[lengths[near] < lengths[label]]])]
+            parts.append((inside, np.full(len(inside), label)))
+    kept = ~np.isin(source, replaced)
+    parts.append((boxes[kept], source[kept]))
+
+    left = detected[~_touched(detected, spans[near])]
+    for label in whole if len(whole) else [UNLABELLED] * fully_annotated:
+        parts.append((left, np.full(len(left), label)))
+    boxes, source = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+    order = np.argsort(boxes[:, 0], kind="stable")
+    order = order[clip.owns(boxes[order, 0])]
+    return boxes[order], source[order]
+
+
+def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
+    """The detector's own box for each syllable that a label boxes, and that label's position in `spans`.
+
+    Analysis will cut the sound this way and not the user's, so a model must know both.
+    """
+    short = np.flatnonzero(
+        (spans[:, 1] - spans[:, 0] <= SONG_S) & (spans[:, 0] < clip.end_s) & (spans[:, 1] > clip.start_s)
+    )
+    if not len(short):
+        return np.empty((0, 4)), short
+    found, given = own_boxes(detector, clip)[:, None], spans[short]
+    shared = np.minimum(found[..., 1], given[:, 1]) - np.maximum(found[..., 0], given[:, 0])
+    joint = np.maximum(found[..., 1], given[:, 1]) - np.minimum(found[..., 0], given[:, 0])
+    same = (shared > 0.5 * joint) & ~_bands_apart(found, given)
+    clear = same.sum(axis=1) == 1
+    return found[clear, 0], short[same[clear].argmax(axis=1)]
+
+
+def _bands_apart(boxes: Boxes, spans: Boxes) -> Bools:
+    """The shapes broadcast. A label with NaN frequencies is apart from nothing."""
+    return np.asarray((boxes[..., 2] > spans[..., 3]) | (boxes[..., 3] < spans[..., 2]))
+
+
+def _covered(boxes: Boxes, span: Boxes) -> Bools:
+    """Boxes that lie mostly within the label's time, or around it, and that meet its band."""
+    overlap = np.minimum(boxes[:, 1], span[1]) - np.maximum(boxes[:, 0], span[0])
+    shorter = np.minimum(boxes[:, 1] - boxes[:, 0], span[1] - span[0])
+    return np.asarray((overlap >= 0.5 * shorter) & ~_bands_apart(boxes, span))
+
+
+def _touched(boxes: Boxes, spans: Boxes) -> Bools:
+    """Boxes that meet any label in both time and frequency."""
+    apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
+    apart |= _bands_apart(boxes[:, None], spans)
+    return np.asarray(~apart.all(axis=1))

@@ -1,0 +1,1 @@
+"""Figures of recordings and of evaluations."""

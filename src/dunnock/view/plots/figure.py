@@ -1,0 +1,73 @@
+"""Spectrograms with axes, boxes and labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.view.plots.pixels import Pixels
+from dunnock.view.spectrogram import darkness
+from dunnock.view.style import PALETTE, figure, label_colours
+
+WIDTH_IN = 13.0
+_LETTERS_ACROSS = 175
+_LEGEND_ENTRIES = 30
+
+
+def spectrogram_figure(images: Pixels, panels: Mapping[str, pd.DataFrame]) -> Figure:
+    """One spectrogram for each title and its events, which may lack `label`; then the tonal maps, if there are any."""
+    across = (images.start_s, images.end_s)
+    shown = [events[(events["end_s"] >= across[0]) & (events["start_s"] <= across[1])] for events in panels.values()]
+    colours = label_colours(str(label) for events in shown for label in events.get("label", ()))
+    count = len(panels) + (0 if images.tonal is None else 2)
+    with figure(WIDTH_IN, 1.8 + 2.4 * count) as drawn:
+        axes = drawn.subplots(count, 1, sharex=True, sharey=True, squeeze=False)[:, 0]
+        place: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none", "vmin": 0, "vmax": 1}
+        for panel, title, events in zip(axes, panels, shown, strict=False):
+            panel.imshow(darkness(images.power), cmap="gray_r", extent=(*across, 0, images.top_hz / 1000), **place)
+            panel.set_title(title)
+            _draw_boxes(panel, events, images, colours)
+        if images.tonal is not None:
+            distance, mask, hz = images.tonal
+            extent = (*across, -hz[1] / 2000, (hz[-1] + hz[1] / 2) / 1000)
+            scale = axes[-2].imshow(distance, cmap="cividis_r", extent=extent, **place)
+            drawn.colorbar(scale, ax=axes[-2], pad=0.01, label="Sine-distance")
+            axes[-2].set_title("Sine-distance: 0 is a pure tone")
+            axes[-1].imshow(mask, cmap="gray_r", extent=extent, **place)
+            axes[-1].set_title("Tonal mask")
+        for panel in axes:
+            panel.set(xlim=across, ylim=(0, images.top_hz / 1000), ylabel="Frequency (kHz)")
+        axes[-1].set_xlabel("Time (s)")
+        axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
+        if entries := list(colours)[:_LEGEND_ENTRIES]:
+            handles = [Patch(facecolor="none", edgecolor=colours[label], linewidth=1.5) for label in entries]
+            columns = max(1, _LETTERS_ACROSS // (max(map(len, entries)) + 12))
+            drawn.legend(handles, entries, loc="outside lower left", ncols=columns, fontsize=9)
+    return drawn
+
+
+def _draw_boxes(axes: Axes, events: pd.DataFrame, images: Pixels, colours: Mapping[str, str]) -> None:
+    events = events.fillna({"low_hz": 0.01 * images.top_hz, "high_hz": 0.93 * images.top_hz}).sort_values("start_s")
+    boxes = events[BOX_COLUMNS].to_numpy(np.float64) / [1, 1, 1000, 1000]
+    labels = [str(label) for label in events.get("label", ())]
+    corners = list(boxes[:, [[0, 2], [1, 2], [1, 3], [0, 3]]])
+    edges = [colours[label] for label in labels] or PALETTE[0]
+    axes.add_collection(PolyCollection(corners, facecolors="none", edgecolors=edges, linewidths=1.2), autolim=False)
+
+    # A name goes above its boxes where there is room, and a long one only once in a run.
+    top_khz, letter_s = images.top_hz / 1000, (images.end_s - images.start_s) / _LETTERS_ACROSS
+    free_s, last, names = images.start_s, "", np.array(labels)
+    for start_s, label in zip(boxes[:, 0], labels, strict=False):
+        end_s = start_s + len(label) * letter_s
+        if free_s <= start_s and end_s < images.end_s and (len(label) <= 3 or label != last):
+            beneath = (boxes[:, 0] < end_s) & (boxes[:, 1] >= start_s) & (names == label)
+            above = min(boxes[beneath, 3].max() + 0.015 * top_khz, 0.945 * top_khz)
+            backing = {"facecolor": "white", "alpha": 0.8, "pad": 0.8, "linewidth": 0}
+            axes.text(start_s, above, label, color=colours[label], size=8, weight="bold", va="bottom", bbox=backing)
+            free_s, last = end_s, label

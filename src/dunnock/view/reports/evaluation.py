@@ -1,0 +1,38 @@
+"""An evaluation as one self-contained page."""
+
+from dunnock.evaluation.naming import POOLED
+from dunnock.evaluation.result import Evaluation
+from dunnock.files import PathLike, check_writable
+from dunnock.view.evaluation_selection import plain
+from dunnock.view.page import write_page
+from dunnock.view.plots.evaluation import plots
+from dunnock.view.reports.evaluation_tables import sheets
+from dunnock.view.snippet import embedded_snippets
+from dunnock.view.style import figure_uri
+
+MOST_CARDS = 24
+
+
+def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bool = False) -> None:
+    """The tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
+    check_writable(path, overwrite=overwrite)
+    by_recipe = plain(result.mistakes).groupby("recipe", sort=False)
+    mistakes = {}
+    for recipe, rows in by_recipe:
+        worst = rows.head(max(4, MOST_CARDS // by_recipe.ngroups))
+        snippets = embedded_snippets(worst, channel=result.channel)
+        mistakes[recipe] = list(zip(snippets, worst.to_dict("records"), strict=True))
+    scores = plain(result.scores)
+    write_page(
+        path,
+        "evaluation.html",
+        title="Evaluation",
+        design=result.notes[0],
+        notes=result.notes[1:],
+        headlines=scores[scores["scope"] == POOLED].to_dict("records"),
+        end_to_end=plain(result.summary).dropna(subset="event_f1").to_dict("records"),
+        sheets=list(sheets(result)),
+        charts=[(plot.title, figure_uri(plot.drawn)) for plot in plots(result)],
+        mistakes=mistakes,
+        problems=result.problems,
+    )

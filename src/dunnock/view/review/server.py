@@ -1,0 +1,128 @@
+"""The review page's server. It listens on loopback only, and every address holds a secret made at its start."""
+
+import logging
+import secrets
+import socket
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from dunnock.audio.clip import Clip
+from dunnock.audio.writing import MEDIA_TYPES
+from dunnock.errors import DunnockError, UsageError
+from dunnock.view.review.page import ReviewPage
+from dunnock.view.review.queues import Review
+from dunnock.view.snippet import Window, audible
+
+log = logging.getLogger(__name__)
+
+LOOPBACK = "127.0.0.1"
+PIXELS = (880, 400)
+_HEADERS = {
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def make_app(review: Review, secret: str) -> ASGIApp:
+    """Handlers that touch the review are coroutines, so they take turns; pictures and sound are made in threads."""
+    page = ReviewPage(review)
+
+    @lru_cache(maxsize=48)
+    def heard(row: int) -> tuple[Window, Clip]:
+        window = page.window(row)
+        return window, window.read(review.sound(row).file, review.folder.channel)
+
+    def picture(request: Request) -> Response:
+        window, clip = heard(request.path_params["row"])
+        return Response(window.picture(clip, PIXELS), headers=_HEADERS, media_type="image/jpeg")
+
+    def sound(request: Request) -> Response:
+        clip = heard(request.path_params["row"])[1]
+        format = "wav" if clip.rate <= 96_000 else "mp3"
+        return Response(audible(clip, format), headers=_HEADERS, media_type=MEDIA_TYPES[format])
+
+    async def home(_: Request) -> Response:
+        return HTMLResponse(page.home(), headers=_HEADERS)
+
+    def action(method: Callable[..., dict[str, Any]]) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            try:
+                return JSONResponse(method(**await request.json()), headers=_HEADERS)
+            except (TypeError, ValueError, KeyError, AttributeError, IndexError) as error:
+                raise UsageError(str(error)) from error
+
+        return endpoint
+
+    def refuse(_: Request, error: Exception) -> Response:
+        return PlainTextResponse(str(error).encode(errors="replace"), 400 if isinstance(error, UsageError) else 500)
+
+    routes = [
+        Route("/", home),
+        Route("/picture/{row:int}", picture),
+        Route("/sound/{row:int}", sound),
+        *(Route(f"/{name}", action(method), methods=["POST"]) for name, method in page.actions.items()),
+    ]
+    app = Starlette(
+        routes=[Mount(f"/{secret}", routes=routes)], exception_handlers={DunnockError: refuse, OSError: refuse}
+    )
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        allowed = _is_ours(Headers(scope=scope), scope["path"], secret)
+        refusal = PlainTextResponse("Open the address that `dunnock review` printed when it last started.", 403)
+        await (app if allowed else refusal)(scope, receive, send)
+
+    return guarded
+
+
+def _is_ours(headers: Headers, path: str, secret: str) -> bool:
+    """Any port will do, for the sake of SSH tunnels."""
+    host = headers.get("host", "")
+    return (
+        host.partition(":")[0] in (LOOPBACK, "localhost")
+        and headers.get("origin", f"http://{host}") == f"http://{host}"
+        and secrets.compare_digest(path.lstrip("/").partition("/")[0].encode(), secret.encode())
+    )
+
+
+class ReviewServer:
+    """Takes its port at once, so `url` may be opened before `run` begins. Port 0 means any free one."""
+
+    def __init__(self, review: Review, port: int = 0) -> None:
+        if not review.labels:
+            raise UsageError(f"{review.folder.path} holds no timed sounds, so there is nothing to review")
+        try:
+            self._socket = socket.create_server((LOOPBACK, port))
+        except OSError as error:
+            raise UsageError(f"cannot listen on port {port}; choose another, or leave out --port ({error})") from error
+        # Accepted connections inherit this; without it, each small answer waits 40 ms for an acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        secret = secrets.token_urlsafe(12)
+        self.url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{secret}/"
+        config = uvicorn.Config(
+            make_app(review, secret), interface="asgi3", lifespan="off", ws="none", proxy_headers=False, log_config=None
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self, *, browser: bool = False) -> None:
+        """Serve until Ctrl-C or `stop`."""
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[self.url], daemon=True).start()
+        with self._socket, suppress(KeyboardInterrupt):
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True

@@ -1,0 +1,1 @@
+"""Training recordings from xeno-canto."""

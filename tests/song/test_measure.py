@@ -1,0 +1,112 @@
+import io
+import wave
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+import dunnock
+from dunnock.errors import AudioError, UsageError
+from dunnock.song.measure import MEASURES
+
+RATE = 16000
+NOTES = [(0.3, 0.4, 3000), (0.8, 1.1, 5000), (1.5, 1.6, 1500)]
+
+
+def song(notes=NOTES, duration_s=2):
+    time_s = np.arange(duration_s * RATE) / RATE
+    tones = sum(np.sin(2 * np.pi * hz * time_s) * (start <= time_s) * (time_s < end) for start, end, hz in notes)
+    return 0.3 * tones + 0.003 * np.random.default_rng(0).standard_normal(len(time_s))
+
+
+def write(path, samples=None):
+    path.parent.mkdir(exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.writeframes(np.int16(32767 * (song() if samples is None else samples)).tobytes())
+    return path
+
+
+@pytest.mark.parametrize("method", ["energy", "tonal"])
+def test_detected_syllables_are_those_of_segment_with_their_measures(method):
+    table = dunnock.measure(song(), rate=RATE, method=method)
+    boxes = dunnock.segment(song(), rate=RATE, method=method)
+    assert list(table) == [*boxes, "gap_s", *MEASURES]
+    pd.testing.assert_frame_equal(table[list(boxes)], boxes)
+    for name in "peak_hz", "fundamental_hz":
+        np.testing.assert_allclose(table[name], [3000, 5000, 1500], rtol=0.01)
+    np.testing.assert_allclose(table["gap_s"], [0.4, 0.4, np.nan], atol=0.02)
+
+
+def test_given_boundaries_labels_and_columns_are_kept_and_read_back(tmp_path, cli):
+    write(tmp_path / "a.wav")
+    rows = ["a.wav,0.85,1.0,b,late", "a.wav,0.3,0.4,a,early", "a.wav,0.5,0.6,noise,between"]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,start_s,end_s,label,note", *rows]))
+    assert cli("measure", tmp_path, "--method", "energy", "-o", tmp_path / "out.csv").status == 0
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert list(table)[:8] == ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "note", "gap_s"]
+    assert table[["start_s", "label", "note"]].to_numpy().tolist() == [
+        [0.3, "a", "early"],
+        [0.5, "noise", "between"],
+        [0.85, "b", "late"],
+    ]
+    np.testing.assert_allclose(table["gap_s"], [0.45, np.nan, np.nan])
+    np.testing.assert_allclose(table["peak_hz"][::2], [3000, 5000], rtol=0.001)
+    assert cli("measure", tmp_path / "out.csv", "--method", "energy", "-o", tmp_path / "again.csv").status == 0
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "out.csv").read_text()
+
+
+def test_class_folders_annotations_and_bare_audio_are_told_apart(tmp_path):
+    write(tmp_path / "wren" / "a.wav"), write(tmp_path / "robin" / "b.wav")
+    assert dunnock.measure(tmp_path, method="energy")["label"].tolist() == 3 * ["robin"] + 3 * ["wren"]
+    (tmp_path / "wren" / "CONFIG.TXT").write_text("Gain : medium")
+    assert "label" not in dunnock.measure(tmp_path / "wren", method="energy")
+    (tmp_path / "wren" / "a.txt").write_text("0.3\t0.4\tchip\n")
+    both = [tmp_path / "wren" / "a.wav", tmp_path / "robin" / "b.wav"]
+    assert dunnock.measure(both, method="energy")["label"].tolist() == ["", "", "", "chip"]
+    assert len(dunnock.measure(both, method="energy", detect=True)) == 6
+    with pytest.raises(UsageError, match="takes audio"):
+        dunnock.measure(tmp_path / "wren" / "a.txt", method="energy", detect=True)
+
+
+def test_a_long_box_across_a_chunk_edge_is_measured_whole(tmp_path):
+    file = write(tmp_path / "a.wav", song([(59, 60, 2000), (60, 75, 4000)], 80))
+    labels = pd.DataFrame({"file": str(file), "start_s": [59, 77], "end_s": [75, 77], "label": "x"})
+    table = dunnock.measure(labels, method="energy")
+    np.testing.assert_allclose(table.loc[0, ["T", "mSC", "gap_s"]].astype(float), [16, 3875, 2], rtol=0.002)
+    assert table.loc[1, "T"] == 0
+
+
+def test_one_bad_file_costs_one_file(tmp_path, cli):
+    write(tmp_path / "good.wav"), write(tmp_path / "short.wav"), write(tmp_path / "quiet.wav", np.zeros(RATE))
+    (tmp_path / "broken.wav").write_bytes(b"not sound")
+    result = cli("measure", tmp_path, "--method", "energy")
+    assert result.status == 1 and "broken.wav" in result.err and len(pd.read_csv(io.StringIO(result.out))) == 6
+    files = [str(tmp_path / f"{name}.wav") for name in ("good", "broken", "short", "quiet")]
+    labels = pd.DataFrame({"file": files, "start_s": 0.3, "end_s": [0.4, 0.4, 9, 500], "label": "x"})
+    table = dunnock.measure(labels, method="energy")
+    assert table["file"].tolist() == files[:1] and len(table.attrs["problems"]) == 3
+    with pytest.raises(AudioError, match="lasts only"):
+        dunnock.measure(labels[2:3], method="energy")
+
+
+def test_contours_point_at_their_syllables(tmp_path, cli):
+    file, path = write(tmp_path / "a.wav"), tmp_path / "contours.csv"
+    result = cli("measure", file, "--method", "tonal", "--contours", path)
+    assert result.status == 0 and "contour" not in result.out.splitlines()[0]
+    np.testing.assert_allclose(pd.read_csv(path).groupby("syllable")["frequency_hz"].median(), [3000, 5000, 1500], 0.02)
+    assert cli("measure", file, "--method", "tonal", "--contours", path).status == 2
+    assert cli("measure", file, "--method", "energy", "--contours", path, "--force").status == 2
+    assert cli("measure", file, "--method", "tonal", "--contours", path, "-o", path, "--force").status == 2
+    assert cli("measure", write(file, np.zeros(99)), "--method", "tonal", "--contours", path, "--force").status == 0
+    assert pd.read_csv(path).empty
+
+
+def test_a_recording_that_breaks_off_keeps_only_its_whole_syllables(tmp_path):
+    file = tmp_path / "a.flac"
+    soundfile.write(file, song(), RATE)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
+    labels = pd.DataFrame(NOTES, columns=["start_s", "end_s", "label"]).assign(file=str(file))
+    table = dunnock.measure(labels, method="energy")
+    assert table["end_s"].tolist() == [0.4] and table.attrs["problems"][0].status == "partial"
