@@ -4,12 +4,13 @@ import logging
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.audio.finder import is_audio
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
@@ -21,7 +22,7 @@ from dunnock.labels.paths import AudioIndex, map_distinct
 
 log = logging.getLogger(__name__)
 
-Data: TypeAlias = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
+Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 _CLASSES_LISTED = 60
 
 
@@ -31,8 +32,7 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
     A row without times labels its whole file. An annotated recording with no events is one `unknown` row from 0 s
     to 0 s. An event that several sources give counts once.
     """
-    items = [data] if isinstance(data, str | os.PathLike | pd.DataFrame) else list(data)
-    tables = [table for table in _tables(items, label_column) if len(table)]
+    tables = [table for table in _tables(as_list(data), label_column) if len(table)]
     if not tables:
         raise LabelError("the data holds no labelled recordings")
     table = pd.concat(tables, ignore_index=True)
