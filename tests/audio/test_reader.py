@@ -3,6 +3,7 @@ import pytest
 from made_birds import RATE, STARTS_S, put, song
 
 import dunnock
+from dunnock.audio.reader import FileStatus, map_recordings
 from dunnock.errors import AudioError, UsageError
 
 
@@ -88,3 +89,14 @@ def test_syllables_across_the_edge_of_a_chunk_are_found_once():
     rate, lead_s = 8000, 59.15
     samples = np.r_[np.random.default_rng(0).normal(0, 0.002, round(lead_s * rate)), song("low", rate=rate)]
     np.testing.assert_allclose(segment(samples, rate=rate)["start_s"], lead_s + STARTS_S, atol=0.01)
+
+
+def test_a_second_pass_keeps_the_problems_of_the_first_and_logs_only_new_ones(caplog):
+    def work(status):
+        return status.file.upper(), status
+
+    fine, remarked = FileStatus("a", 1.0, "ok", ""), FileStatus("b", 1.0, "ok", "short header")
+    cut, gone = FileStatus("c", 0.5, "partial", "cut"), FileStatus("a", 0.0, "failed", "gone")
+    assert map_recordings(work, [fine, remarked, cut], "") == (["A", "B", "C"], [cut])
+    assert map_recordings(work, [gone, remarked, cut], "", earlier=[cut])[1] == [cut, gone]
+    assert caplog.messages == ["b: short header", "c: cut", "a: gone"]

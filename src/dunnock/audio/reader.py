@@ -19,6 +19,7 @@ from dunnock.progress import track
 
 log = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 AudioInput: TypeAlias = Source | Iterable[Source]
 Status: TypeAlias = Literal["ok", "partial", "failed"]
@@ -29,6 +30,32 @@ class FileStatus(NamedTuple):
     duration_s: float
     status: Status
     message: str
+
+
+def map_recordings(
+    work: Callable[[Item], tuple[Result, FileStatus]],
+    items: Sequence[Item],
+    title: str,
+    *,
+    earlier: Iterable[FileStatus] | None = None,
+) -> tuple[list[Result], list[FileStatus]]:
+    """Do `work` for each recording on threads, under a progress bar, and log what each status says.
+
+    Returns every result, in order, and the statuses of the recordings that failed or were partly read. A second
+    pass over the same recordings gives the problems of the first as `earlier`: they are kept, and only new ones
+    are logged.
+    """
+    results, problems = [], {status.file: status for status in earlier or ()}
+    # A lone recording stays on this thread, where Ctrl-C can stop it.
+    outcomes = map_threads(work, items) if len(items) > 1 else map(work, items)
+    for result, status in track(outcomes, title, total=len(items)):
+        results.append(result)
+        is_new_problem = status.status != "ok" and status.file not in problems
+        if is_new_problem:
+            problems[status.file] = status
+        if status.message and (is_new_problem or earlier is None):
+            log.warning("%s: %s", status.file, status.message)
+    return results, list(problems.values())
 
 
 @dataclass(frozen=True)
@@ -64,7 +91,7 @@ class Reader(Generic[Result]):
             return [], FileStatus(name, 0.0, "failed", str(error).removeprefix(f"{name}: "))
 
     def tabulate(
-        self, audio: AudioInput, finish: Callable[[list[Result], Source], pd.DataFrame], description: str
+        self, audio: AudioInput, finish: Callable[[list[Result], Source], pd.DataFrame], title: str
     ) -> pd.DataFrame:
         """One table for many recordings: `file`, then what `finish` makes of each recording's results.
 
@@ -75,24 +102,16 @@ class Reader(Generic[Result]):
 
         def one(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
             results, status = self.read(source, threads=len(sources) == 1)
+            if status.status == "failed" and len(sources) == 1:
+                raise AudioError(f"{status.file}: {status.message}")
             if status.status == "failed":
                 return None, status
             table = finish(results, source)
             table.insert(0, "file", status.file)
             return table, status
 
-        tables, problems = [], []
-        outcomes = map_threads(one, sources) if len(sources) > 1 else map(one, sources)
-        for table, status in track(outcomes, description, total=len(sources)):
-            if table is None and len(sources) == 1:
-                raise AudioError(f"{status.file}: {status.message}")
-            if status.message:
-                log.warning("%s: %s", status.file, status.message)
-            if status.status != "ok":
-                problems.append(status)
-            if table is not None:
-                tables.append(table)
-        if not tables:
+        tables, problems = map_recordings(one, sources, title)
+        if all(table is None for table in tables):
             raise AudioError(f"none of the {len(sources)} recordings could be analysed")
         joined = pd.concat(tables, ignore_index=True)
         joined.attrs["problems"] = problems

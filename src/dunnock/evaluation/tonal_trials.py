@@ -4,7 +4,6 @@
 whole-file label, they are those that the energy detector finds, so that the tonal one does not mark its own work.
 """
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,19 +12,15 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import Reader
+from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.detect.energy import EnergyDetector
 from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_target
-from dunnock.parallel import map_threads
-from dunnock.progress import track
 from dunnock.training.extraction import check_ends
 from dunnock.training.label_boxes import training_boxes
 from dunnock.training.noise import PAPER_SNRS_DB, WHITE, Noise
-
-log = logging.getLogger(__name__)
 
 THRESHOLDS = tuple(step / 100 for step in range(18, 37))
 LOCAL_SNRS_DB = np.arange(-20, 41, 5)
@@ -144,7 +139,7 @@ def _totals(
     """Add up, by their keys, the rows that `count` gives for every chunk with a bird in it."""
     finder = EnergyDetector()
 
-    def recording(rows: pd.DataFrame) -> list[tuple[Any, ...]]:
+    def recording(rows: pd.DataFrame) -> tuple[list[tuple[Any, ...]], FileStatus]:
         spans = rows[BOX_COLUMNS].to_numpy(np.float64)
 
         def work(clip: Clip) -> list[tuple[Any, ...]]:
@@ -154,12 +149,10 @@ def _totals(
 
         parts, status = Reader(work, finder.margin_s, channel=channel).read(rows["file"].iloc[0])
         check_ends(rows, status)
-        if status.status != "ok":
-            log.warning("%s: %s", status.file, status.message)
-        return [row for part in parts for row in part]
+        return [row for part in parts for row in part], status
 
     recordings = [rows for _, rows in examples[is_target(examples["label"])].groupby("file", sort=True)]
-    found = track(map_threads(recording, recordings), "Trying the tonal detector", total=len(recordings))
+    found, _ = map_recordings(recording, recordings, "Trying the tonal detector", earlier=[])
     table = pd.DataFrame([row for rows in found for row in rows], columns=keys + counts)
     if table.empty:
         raise LabelError("no syllable was found in the labelled recordings")
