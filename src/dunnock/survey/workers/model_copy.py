@@ -23,13 +23,15 @@ _LARGEST_BYTES = 2 * 1024**3
 class ModelCopy:
     name: str
     content: bytes = field(repr=False)
+    file_sha256: str | None = None
+    """Of the file that a `Model` was loaded from. Saving it again gives other bytes, if another version wrote it."""
 
     @classmethod
     def of(cls, model: "Model | PathLike") -> Self:
         if not isinstance(model, str | os.PathLike):
             with tempfile.TemporaryDirectory() as folder:
                 model.save(saved := Path(folder, "model"))
-                return cls(f"a {model.recipe} model", saved.read_bytes())
+                return cls(f"a {model.recipe} model", saved.read_bytes(), getattr(model, "file_sha256", None))
         try:
             if Path(model).stat().st_size > _LARGEST_BYTES:
                 raise ModelError(f"{model}: too large to be a Dunnock model")
@@ -38,7 +40,7 @@ class ModelCopy:
             raise ModelError(f"{model}: {error.strerror}; expected a model file") from None
 
     def digest(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
+        return self.file_sha256 or hashlib.sha256(self.content).hexdigest()
 
     def load(self) -> "Model":
         from dunnock.model.model import load_model
