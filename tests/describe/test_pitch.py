@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dunnock.audio.clip import Clip
-from dunnock.describe.pitch import pitch_features
+from dunnock.describe.pitch import measure_pitch
 
 
 def pitch(hz, harmonics, rate=48000, noise=0.02, band=(np.nan, np.nan), sweep=0):
@@ -10,7 +10,7 @@ def pitch(hz, harmonics, rate=48000, noise=0.02, band=(np.nan, np.nan), sweep=0)
     phase = 2 * np.pi * hz * (time_s + sweep * (time_s - 0.15) ** 2 / 2)
     samples = noise * np.random.default_rng(0).standard_normal(len(time_s))
     samples += sum(level * np.sin(k * phase) for k, level in enumerate(harmonics, 1))
-    return pitch_features(Clip(np.float32(samples), rate), np.array([[0.1, 0.2, *band]]))[0]
+    return measure_pitch(Clip(np.float32(samples), rate), np.array([[0.1, 0.2, *band]]))[0]
 
 
 @pytest.mark.parametrize("rate", [16000, 44100, 192000])

@@ -18,11 +18,20 @@ WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
 class DagSvm(ScoringClassifier):
-    """For every pair of classes, searches `costs` × `widths` by cross-validation that leaves out whole groups.
+    """A scikit-learn classifier that searches C and σ for every pair of classes, leaving out whole groups.
 
-    A width is σ in units of √(number of features), on features standardised for that pair. `feature_weights` weights
-    each feature by how well it tells the pair apart. The search sees at most `search_rows` rows of a class; the final
-    SVMs see all. After `fit`, `settings_` holds (C, width) for the pairs (0, 1), (0, 2), … of `classes_`.
+    After `fit`, `settings_` holds (C, width) for the pairs (0, 1), (0, 2), … of `classes_`.
+
+    Args:
+        costs: The values of C to try.
+        widths: The values of σ to try, in units of √(number of features), on features standardised for the pair.
+        folds: The most folds that the search deals the groups into.
+        search_rows: The search sees at most this many rows of a class; the final SVMs see all.
+        feature_weights: Weight each feature by how well it tells the pair apart.
+        random_state: Seeds the search's choice of rows and folds.
+
+    Example:
+        >>> DagSvm(feature_weights=True).fit(values, labels, groups=birds).predict(new_values)
     """
 
     def __init__(
@@ -71,12 +80,12 @@ class DagSvm(ScoringClassifier):
 
     def _search_samples(self, targets: Ints, groups: Ints) -> list[tuple[Ints, Ints]]:
         """For each class, the rows that the search uses and their groups, numbered in a random order."""
-        random = np.random.default_rng(self.random_state)
-        groups = random.permutation(groups.max() + 1)[groups]
+        rng = np.random.default_rng(self.random_state)
+        groups = rng.permutation(groups.max() + 1)[groups]
         unused = groups.max() + 1
         samples = []
         for target in range(targets.max() + 1):
-            rows = random.permutation(np.flatnonzero(targets == target))
+            rows = rng.permutation(np.flatnonzero(targets == target))
             # Groups take turns, so that a long recording does not crowd out the short ones.
             rows = rows[groups[rows].argsort(kind="stable")]
             turns = np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows])
@@ -93,7 +102,8 @@ class DagSvm(ScoringClassifier):
         classes = [np.flatnonzero(targets == target) for target in range(targets.max() + 1)]
 
         def fit(task: tuple[tuple[Ints, Ints], Floats]) -> Node:
-            (rows, signs), (cost, width) = _joined(*task[0]), task[1]
+            (first, second), (cost, width) = task
+            rows, signs = _joined(first, second)
             node = fit_node(values[rows], signs, cost, width, weighted=self.feature_weights)
             return node._replace(support=rows[node.support])
 
@@ -119,4 +129,5 @@ def _in_fixed_order(values: Floats, targets: Ints, groups: Ints) -> tuple[Floats
     values = values.astype(np.float32)
     order = np.lexsort((*values.T, targets))
     _, first_rows, members = np.unique(groups[order], return_index=True, return_inverse=True)
-    return values[order], targets[order], first_rows.argsort().argsort()[members]
+    rank_by_first_row = first_rows.argsort().argsort()
+    return values[order], targets[order], rank_by_first_row[members]

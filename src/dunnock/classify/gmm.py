@@ -6,7 +6,7 @@ from sklearn.utils import check_random_state
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
-from dunnock.classify.scorers.gmm import GmmScorer, log_joint_coefficients, quadratic_terms
+from dunnock.classify.scorers.gmm import GmmScorer, log_joint_coefficients, quadratic_terms, scaled_exp
 from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 
@@ -18,10 +18,17 @@ _OUTLIER_VARIANCE = 2.0  # times that of all rows
 
 
 class GmmClassifier(ScoringClassifier):
-    """Scores are log-likelihoods, so those of a syllable's frames add up.
+    """A scikit-learn classifier whose scores are log-likelihoods, so that those of a syllable's frames add up.
 
-    No variance falls below `variance_floor` times that value's variance over all classes. Every class gives
-    `outlier_share` of its weight to one more, broad component, the same for all, so that no frame of noise can veto it.
+    Args:
+        n_components: Gaussians for each class, but at most one for every 20 of its rows.
+        variance_floor: No variance falls below this share of that column's variance over all classes.
+        outlier_share: The weight of one more, broad component that all classes share, so that no frame of noise can
+            veto a class.
+        random_state: Seeds the sampling and the first means.
+
+    Example:
+        >>> GmmClassifier(n_components=8).fit(frames, labels).class_scores(new_frames).sum(axis=0)
     """
 
     def __init__(
@@ -74,11 +81,7 @@ def _fit_mixture(values: Floats, components: int, floor: float, seed: int) -> tu
     variances = np.tile(np.maximum(values.var(axis=0) / 4, floor), (components, 1))
     previous = -np.inf
     for _ in range(_MOST_STEPS):
-        shares = log_joint_coefficients(weights, means, variances).astype(np.float32) @ terms
-        largest = shares.max(axis=0)
-        shares -= largest
-        # The bound keeps clear of denormal numbers, which are slow, and leaves no component empty.
-        np.exp(np.maximum(shares, -40, out=shares), out=shares)
+        largest, shares = scaled_exp(log_joint_coefficients(weights, means, variances).astype(np.float32) @ terms)
         total = shares.sum(axis=0)
         shares /= total
         moments = (shares @ terms.T).astype(np.float64)

@@ -8,7 +8,13 @@ from dunnock.classify.scorers.neighbour import NeighbourScorer
 
 
 class MahalanobisNeighbour(ScoringClassifier):
-    """The covariance is that of all training rows. Directions in which they do not vary are left out."""
+    """A scikit-learn classifier with no settings. A class scores minus the distance to its nearest training row.
+
+    The covariance is that of all training rows. Directions in which they do not vary are left out.
+
+    Example:
+        >>> MahalanobisNeighbour().fit(values, labels).predict(new_values)
+    """
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> NeighbourScorer:
         centre = values.mean(axis=0, dtype=np.float64)

@@ -21,6 +21,7 @@ _FLATNESS_FLOOR = 1e-8  # of the mean power
 _FACTORS = 32  # so many ratios, none below the floor, multiply without underflow in float64
 _MODULATION_STEPS = 256
 _TURNS = 2 * np.cos(np.pi * np.arange(1, _MODULATION_STEPS + 1) / _MODULATION_STEPS)
+_ZCR, _EN = _TRAJECTORIES.index("ZCR"), _TRAJECTORIES.index("EN")
 _SILENT = 1e-35  # below this, the reciprocal of an energy overflows float32
 
 
@@ -32,9 +33,9 @@ def descriptive_features(clip: Clip, boxes: Boxes, spectra: ShortSpectra, low_hz
     frames, range_hz = _spectral_trajectories(spectra.power, band.start, hz, rows, bounds)
     samples = np.ascontiguousarray(clip.samples, dtype=np.float32)
     crossings = _zero_crossings(samples, spectra.starts[rows], spectra.length, _low_pass(high_hz / clip.rate))
-    frames[:, 5] = crossings * (clip.rate / spectra.length)
-    depth, cycles = _modulation(np.sqrt(frames[:, 6]), bounds)
-    frames[:, 6] = relative_db(frames[:, 6], bounds)
+    frames[:, _ZCR] = crossings * (clip.rate / spectra.length)
+    depth, cycles = _modulation(np.sqrt(frames[:, _EN]), bounds)
+    frames[:, _EN] = relative_db(frames[:, _EN], bounds)
     pooled = moments(frames, bounds).reshape(len(boxes), -1)
     return np.column_stack([pooled, range_hz, boxes[:, 1] - boxes[:, 0], depth, cycles / spectra.hop_s])
 
@@ -69,7 +70,7 @@ def _spectral_trajectories(power: Floats, low: int, hz: Floats, rows: Ints, boun
             frames[frame, 2] = hz[share_bin(shape, ROLL_OFF)]
             frames[frame, 3] = flux
             frames[frame, 4] = _flatness_db(shape)
-            frames[frame, 6] = energy
+            frames[frame, _EN] = energy
         # The first frame has nothing before it, so it takes the flux of the second.
         frames[first, 3] = frames[first + 1, 3] if stop - first > 1 else 0
         range_hz[syllable, 0] = hz[share_bin(summed, RANGE_TAIL)]

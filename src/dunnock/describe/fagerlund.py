@@ -39,7 +39,7 @@ class FagerlundDescription:
         if self.representation not in REPRESENTATIONS:
             raise UsageError(f"expected one of {', '.join(REPRESENTATIONS)}; got {self.representation!r}")
         check_settings(self.frame_s, self.low_hz, self.high_hz)
-        if not isinstance(self.delta_frames, int) or not 1 <= self.delta_frames <= 50:
+        if not isinstance(self.delta_frames, int | np.integer) or not 1 <= self.delta_frames <= 50:
             raise UsageError(f"expected delta_frames from 1 to 50, got {self.delta_frames}")
 
     @property

@@ -1,4 +1,4 @@
-"""The features that Jančovič and Köküer compare theirs with: 20 MFCCs from 30 filters, and deltas, for each frame."""
+"""What Jančovič and Köküer compare their tonal features with: 20 MFCCs from 30 filters, and deltas, per frame."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,12 +8,12 @@ import numpy as np
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
+from dunnock.detect.base import check_ranges
 from dunnock.detect.sinusoids.sine_distance import PAPER_RATE
 from dunnock.dsp.deltas import deltas
 from dunnock.dsp.frames import box_frames, frame_starts
 from dunnock.dsp.mel import cepstra, mel_bank
 from dunnock.dsp.spectra import band_power, fft_size
-from dunnock.errors import UsageError
 
 FILTERS = 30
 COEFFICIENTS = 20
@@ -28,12 +28,7 @@ class FrameMfccDescription:
     high_hz: float = PAPER_RATE / 2
 
     def __post_init__(self) -> None:
-        if not 0.001 <= self.frame_s <= 0.1:
-            raise UsageError(f"expected a frame of 0.001 to 0.1 s, got {self.frame_s}")
-        if not 1 <= self.delta_reach <= 100:
-            raise UsageError(f"expected deltas over 1 to 100 frames each way, got {self.delta_reach}")
-        if not 0 < self.high_hz < np.inf:
-            raise UsageError(f"expected a positive top frequency, got {self.high_hz}")
+        check_ranges(self, frame_s=(0.001, 0.1), delta_reach=(1, 100), high_hz=(1, 1e6))
 
     @property
     def margin_s(self) -> float:

@@ -23,7 +23,7 @@ _NEARLY_BEST = 0.85
 _LAGS_PER_PERIOD = 8  # at the top of the band
 
 
-def pitch_features(clip: Clip, boxes: Boxes) -> Floats:
+def measure_pitch(clip: Clip, boxes: Boxes) -> Floats:
     """Shape (boxes, 2), in the order of PITCH_NAMES; NaN for silence, and for the fundamental of a noisy sound."""
     length = round(FRAME_S * clip.rate)
     window, n_fft = hann(length), fft_size(length)

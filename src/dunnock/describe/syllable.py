@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
+from dunnock.detect.base import check_ranges
 from dunnock.detect.fitted.detector import LONGEST_S
 from dunnock.detect.fitted.levels import CONTEXT_S, measure_levels
 from dunnock.dsp.bands import BandLayout
@@ -39,9 +40,7 @@ class SyllableDescription:
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
-        weighted = 0 <= self.duration_weight <= 100 and 0 <= self.clarity_weight <= 100
-        if not (weighted and 1 <= self.slices <= 100 and 0 < self.exponent <= 1):
-            raise UsageError(f"not usable settings for syllable features: {self}")
+        check_ranges(self, slices=(1, 100), exponent=(0.001, 1), duration_weight=(0, 100), clarity_weight=(0, 100))
 
     @property
     def margin_s(self) -> float:

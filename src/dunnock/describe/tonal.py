@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
+from dunnock.detect.base import Detector, check_ranges
 from dunnock.detect.sinusoids.sine_distance import PAPER_RATE, SHAPE_REACH
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
@@ -23,7 +24,8 @@ _CELLS_EACH_SIDE = 2
 class TonalDescription:
     """One row per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
 
-    Only the box's own band is heard, so that birds singing at once are described apart.
+    Only the box's own band is heard, so that birds singing at once are described apart. The sinusoids are those
+    of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
     """
 
     detector: TonalDetector = field(default_factory=TonalDetector)
@@ -33,10 +35,7 @@ class TonalDescription:
     def __post_init__(self) -> None:
         if not isinstance(self.detector, TonalDetector):
             raise UsageError(f"expected a tonal detector, got {type(self.detector).__name__}")
-        if not 1 <= self.delta_reach <= 100:
-            raise UsageError(f"expected deltas over 1 to 100 frames each way, got {self.delta_reach}")
-        if not self.high_hz > 0:
-            raise UsageError(f"expected a positive top frequency, got {self.high_hz}")
+        check_ranges(self, delta_reach=(1, 100), high_hz=(1, np.inf))
 
     @property
     def margin_s(self) -> float:
@@ -44,14 +43,22 @@ class TonalDescription:
 
     @property
     def band_hz(self) -> tuple[float, float]:
-        return SHAPE_REACH * self.detector.analysis(PAPER_RATE).bin_hz, self.high_hz
+        return SHAPE_REACH * self.detector.framing(PAPER_RATE).bin_hz, self.high_hz
 
     def for_rate(self, rate: int) -> Self:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
+    def for_detector(self, detector: Detector) -> Self:
+        """A copy that describes the very sinusoids that a recipe's detector boxes, if that one is tonal."""
+        if not isinstance(detector, TonalDetector):
+            return self
+        if self.detector not in (detector, TonalDetector()):
+            raise UsageError("the recipe and its description have different tonal detectors; set only the recipe's")
+        return replace(self, detector=detector)
+
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         frame, hz, level, sure = self.detector.components(clip)
-        spans = np.searchsorted(self.detector.analysis(clip.rate).centre_s(frame), boxes[:, :2])
+        spans = np.searchsorted(self.detector.framing(clip.rate).centre_s(frame), boxes[:, :2])
         bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
         chosen, owner = _strongest(frame, hz, level, sure, spans, bands)
         return Described(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)

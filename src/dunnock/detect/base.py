@@ -5,6 +5,7 @@ from typing import Protocol, Self, runtime_checkable
 
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
+from dunnock.errors import UsageError
 
 
 class Detector(Protocol):
@@ -34,3 +35,10 @@ def own_boxes(detector: Detector, clip: Clip) -> Boxes:
     """The boxes that start in the chunk's core, and so belong to no other chunk."""
     boxes = detector.detect(clip)
     return boxes[clip.owns(boxes[:, 0])]
+
+
+def check_ranges(stage: object, **ranges: tuple[float, float]) -> None:
+    """Refuse a detector or description with a setting outside its (lowest, highest)."""
+    for name, (low, high) in ranges.items():
+        if not low <= getattr(stage, name) <= high:
+            raise UsageError(f"expected {name} from {low:g} to {high:g}, got {getattr(stage, name)}")

@@ -8,10 +8,11 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
+from dunnock.detect.base import check_ranges
+from dunnock.detect.runs import find_runs, join_runs, longest_between
 from dunnock.dsp.frames import first_frame_from
 from dunnock.dsp.short_spectra import BAND_HZ, FRAME_S, ShortSpectra, check_settings, short_spectra
 from dunnock.dsp.spectra import share_bin
-from dunnock.errors import UsageError
 from dunnock.jit import jit
 
 _SILENCE_DB = -60.0  # the noise level that digital silence stands for
@@ -23,8 +24,20 @@ _TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
 class EnergyDetector:
     """Syllables are where the envelope is above halfway, in dB, between the noise and the loudest sound.
 
-    The paper sets one threshold for a whole recording; here each second has its own, from `context_s` on either side.
-    The noise level is the `noise_quantile` of the gaps. The paper has no `min_rise_db`, `min_s` or `max_s`.
+    The paper has one threshold for a whole recording, and no `min_rise_db`, `min_s` or `max_s`.
+
+    Args:
+        frame_s: The length of the half-overlapping frames.
+        low_hz, high_hz: The band whose energy makes the envelope.
+        smoothing_s: The envelope is averaged over this long.
+        merge_s: Syllables closer than this are joined.
+        context_s: Each second has its own threshold, from this much sound on either side.
+        noise_quantile: The noise level is this quantile of the gaps.
+        min_rise_db: The threshold stays this far above the median of the gaps.
+        min_s, max_s: Shorter syllables are dropped, and longer ones cut where they are quietest.
+
+    Example:
+        >>> dunnock.segment("song.wav", method=EnergyDetector(low_hz=2000, merge_s=0.005))
     """
 
     frame_s: float = FRAME_S
@@ -40,17 +53,8 @@ class EnergyDetector:
 
     def __post_init__(self) -> None:
         check_settings(self.frame_s, self.low_hz, self.high_hz)
-        for name, low, high in [
-            ("smoothing_s", 0, 0.1),
-            ("merge_s", 0, 0.1),
-            ("context_s", 0, 60),
-            ("noise_quantile", 0, 1),
-            ("min_rise_db", 0, 100),
-            ("max_s", 4 * self.frame_s, 60),
-            ("min_s", 0, self.max_s),
-        ]:
-            if not low <= getattr(self, name) <= high:
-                raise UsageError(f"expected {name} from {low:g} to {high:g}, got {getattr(self, name)}")
+        check_ranges(self, smoothing_s=(0, 0.1), merge_s=(0, 0.1), context_s=(0, 60), noise_quantile=(0, 1))
+        check_ranges(self, min_rise_db=(0, 100), max_s=(4 * self.frame_s, 60), min_s=(0, self.max_s))
 
     @property
     def margin_s(self) -> float:
@@ -67,8 +71,8 @@ class EnergyDetector:
         band, hop_s = spectra.band(self.low_hz, self.high_hz), spectra.hop_s
         level_db = _envelope_db(spectra.power, band.start, band.stop, int(self.smoothing_s / hop_s / 2))
         threshold_db = self._thresholds_db(level_db, spectra)
-        runs: Ints = np.flatnonzero(np.diff(level_db > threshold_db, prepend=False, append=False)).reshape(-1, 2)
-        runs = self._cut_long(_merge(runs, self.merge_s / hop_s), level_db, spectra)
+        runs = join_runs(find_runs(level_db > threshold_db), self.merge_s / hop_s)
+        runs = self._cut_long(runs, level_db, spectra)
         # A frame stands for half a hop on either side of its centre.
         times_s = ((runs + spectra.first - 0.5) * hop_s).clip(clip.start_s, clip.end_s)
         kept = times_s[:, 1] - times_s[:, 0] > self.min_s
@@ -99,9 +103,10 @@ class EnergyDetector:
             return threshold_db
         # Digital silence is usually padding or a dropout, and says nothing about the noise. But in gated or synthetic
         # audio it is the noise: there, sounds come as short islands, or nothing rises above them.
-        longest_s = np.diff(np.flatnonzero(np.r_[True, level_db == -np.inf, True])).max() * hop_s
-        featureless = threshold_db >= ranked_db[-1] and silent * hop_s > _NEARBY_S
-        return float(ranked_db[-1] + _SILENCE_DB / 2) if featureless or longest_s <= self.max_s else threshold_db
+        longest_s = longest_between(level_db == -np.inf) * hop_s
+        is_steady = threshold_db >= ranked_db[-1] and silent * hop_s > _NEARBY_S
+        silence_is_noise = is_steady or longest_s <= self.max_s
+        return float(ranked_db[-1] + _SILENCE_DB / 2) if silence_is_noise else threshold_db
 
     def _cut_long(self, runs: Ints, level_db: Floats, spectra: ShortSpectra) -> Ints:
         """Cut each overlong run at the quietest frame of every cell of a fixed grid, which chunking cannot move."""
@@ -111,7 +116,8 @@ class EnergyDetector:
         for start, stop in runs[overlong].tolist():
             edges = np.arange(start - (start + spectra.first) % cell, stop + cell, cell).clip(0, len(level_db))
             quietest = [left + int(level_db[left:right].argmin()) for left, right in pairwise(edges)]
-            pieces.append(np.array(list(pairwise([start, *(cut for cut in quietest if start < cut < stop), stop]))))
+            cuts = [start, *(cut for cut in quietest if start < cut < stop), stop]
+            pieces.append(np.column_stack([cuts[:-1], cuts[1:]]))
         runs = np.concatenate(pieces)
         return runs[runs[:, 0].argsort()]
 
@@ -134,13 +140,6 @@ def _envelope_db(power: Floats, low: int, high: int, reach: int) -> Floats:
     smooth = np.convolve(np.pad(energy, reach, mode="edge"), np.ones(2 * reach + 1), mode="valid")
     with np.errstate(divide="ignore"):
         return np.asarray(10 * np.log10(smooth))
-
-
-def _merge(runs: Ints, gap: float) -> Ints:
-    """Join runs that are less than `gap` frames apart."""
-    kept = np.ones(runs.shape, dtype=bool)
-    kept[1:, 0] = kept[:-1, 1] = runs[1:, 0] - runs[:-1, 1] >= gap
-    return runs[kept].reshape(-1, 2)
 
 
 @jit

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats
 from dunnock.audio.clip import Clip
+from dunnock.detect.base import check_ranges
 from dunnock.detect.sinusoids.components import Components, find_components
-from dunnock.detect.sinusoids.sine_distance import FAR, Framing, Tile, analysis_for, threshold_accepting, tiles
+from dunnock.detect.sinusoids.sine_distance import FAR, Framing, Tile, framing_for, threshold_accepting, tiles
 from dunnock.detect.sinusoids.tracks import LONGEST_S, Tracks, find_tracks
 from dunnock.errors import UsageError
 
@@ -19,10 +20,16 @@ FRAMES = (32, 64, 128)
 
 @dataclass(frozen=True)
 class TonalDetector:
-    """`frame` is in samples at 44.1 kHz. Without a `threshold`, that share of white-noise frames is accepted.
+    """Boxes each track of sinusoids. Its maps have shape (bins, frames), on the axes `frequencies_hz` and `times_s`.
 
-    Inside a box, features also take the sinusoids that pass `leniency` times the threshold.
-    Maps have shape (bins, frames), with the axes `frequencies_hz` and `times_s`.
+    Args:
+        frame: 32, 64 or 128 samples at 44.1 kHz; frames last as long at other rates.
+        threshold: The sine-distance below which a point is tonal, such as the paper's 0.24.
+        false_acceptance: Without a `threshold`, the one that accepts this share of white-noise frames is used.
+        leniency: Inside a box, the description also takes the sinusoids that pass this many times the threshold.
+
+    Example:
+        >>> boxes, contours = TonalDetector(frame=128).contours(read_clip("dawn.wav", end_s=30))
     """
 
     frame: int = 64
@@ -35,10 +42,7 @@ class TonalDetector:
             raise UsageError(f"expected a frame of 32, 64 or 128 samples, got {self.frame}")
         if self.threshold is not None and not 0 < self.threshold < FAR:
             raise UsageError(f"expected a sine-distance threshold between 0 and {FAR:g}, got {self.threshold}")
-        if not 0.001 <= self.false_acceptance <= 0.5:
-            raise UsageError(f"expected a false-acceptance rate from 0.001 to 0.5, got {self.false_acceptance}")
-        if not 1 <= self.leniency <= 2:
-            raise UsageError(f"expected a leniency from 1 to 2, got {self.leniency}")
+        check_ranges(self, false_acceptance=(0.001, 0.5), leniency=(1, 2))
 
     @property
     def margin_s(self) -> float:
@@ -48,24 +52,24 @@ class TonalDetector:
     def step_s(self) -> float:
         return 1.0
 
-    def analysis(self, rate: int) -> Framing:
-        return analysis_for(rate, self.frame)
+    def framing(self, rate: int) -> Framing:
+        return framing_for(rate, self.frame)
 
     def threshold_at(self, rate: int) -> float:
         """The sine-distance below which a point is tonal."""
         if self.threshold is not None:
             return float(self.threshold)
-        return threshold_accepting(self.analysis(rate), self.false_acceptance)
+        return threshold_accepting(self.framing(rate), self.false_acceptance)
 
     def times_s(self, clip: Clip) -> Floats:
         """The centre of each frame."""
-        analysis = self.analysis(clip.rate)
-        frames = analysis.frames_in(clip)
-        return analysis.centre_s(np.arange(frames.start, frames.stop))
+        framing = self.framing(clip.rate)
+        frames = framing.frames_in(clip)
+        return framing.centre_s(np.arange(frames.start, frames.stop))
 
     def frequencies_hz(self, clip: Clip) -> Floats:
-        analysis = self.analysis(clip.rate)
-        return np.arange(analysis.bins, dtype=np.float64) * analysis.bin_hz
+        framing = self.framing(clip.rate)
+        return np.arange(framing.bins, dtype=np.float64) * framing.bin_hz
 
     def spectrogram(self, clip: Clip) -> Floats:
         """Magnitudes."""
@@ -84,10 +88,10 @@ class TonalDetector:
         return np.asarray(self.mask(clip).any(axis=0))
 
     def components(self, clip: Clip) -> Components:
-        """The mask as a short list of sinusoids, which is all that tracks and features need."""
+        """The mask as a short list of sinusoids, which is all that tracks and the description need."""
         lenient = min(self.leniency * self.threshold_at(clip.rate), FAR)
         return clip.shared(
-            (self, "components"), lambda: find_components(self._tiles(clip), self.analysis(clip.rate), lenient)
+            (self, "components"), lambda: find_components(self._tiles(clip), self.framing(clip.rate), lenient)
         )
 
     def detect(self, clip: Clip) -> Boxes:
@@ -100,11 +104,11 @@ class TonalDetector:
         return boxes, [points[start:stop] for start, stop in spans]
 
     def _tracks(self, clip: Clip) -> Tracks:
-        return find_tracks(self.components(clip), self.analysis(clip.rate))
+        return find_tracks(self.components(clip), self.framing(clip.rate))
 
     def _tiles(self, clip: Clip) -> Iterator[Tile]:
-        return tiles(clip, self.analysis(clip.rate), self.threshold_at(clip.rate))
+        return tiles(clip, self.framing(clip.rate), self.threshold_at(clip.rate))
 
     def _map(self, clip: Clip, pick: Callable[[Tile], NDArray[Any]], dtype: type) -> NDArray[Any]:
-        nothing: NDArray[Any] = np.empty((self.analysis(clip.rate).bins, 0), dtype)
+        nothing: NDArray[Any] = np.empty((self.framing(clip.rate).bins, 0), dtype)
         return np.hstack([nothing, *(pick(tile)[:, tile.own] for tile in self._tiles(clip))])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Boxes, Floats, Ints, ragged_ranges
 from dunnock.evaluation.metrics import ratio
 
 MIN_IOU = 0.3
@@ -29,13 +29,14 @@ def overlap(first: Floats, second: Floats) -> Floats:
 
 def time_iou(first: Floats, second: Floats) -> Floats:
     """Shared time over joint time, row by row. The shapes broadcast."""
-    return _iou(overlap(first, second).clip(0), *(events[..., 1] - events[..., 0] for events in (first, second)))
+    return _iou(overlap(first, second).clip(0), first[..., 1] - first[..., 0], second[..., 1] - second[..., 0])
 
 
 def box_iou(first: Boxes, second: Boxes) -> Floats:
     """Shared area over joint area in time and frequency, row by row. The shapes broadcast."""
     shared = overlap(first, second).clip(0) * overlap(first[..., 2:], second[..., 2:]).clip(0)
-    return _iou(shared, *((box[..., 1] - box[..., 0]) * (box[..., 3] - box[..., 2]) for box in (first, second)))
+    areas = [(box[..., 1] - box[..., 0]) * (box[..., 3] - box[..., 2]) for box in (first, second)]
+    return _iou(shared, *areas)
 
 
 def meeting_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints]:
@@ -59,7 +60,8 @@ def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, prior
     # SciPy's weighted matching would also do, but takes quadratic time on a long recording.
     holder: dict[int, int] = {}
     settled: set[int] = set()
-    for event in sorted(choices, key=lambda event: event if priority is None else -priority[event]):
+    in_turn = sorted(choices) if priority is None else sorted(choices, key=lambda event: -priority[event])
+    for event in in_turn:
         _make_room(event, choices, holder, settled)
     return np.array(sorted(holder.items()), int).reshape(-1, 2)
 
@@ -95,5 +97,4 @@ def _starting_within(outer: Floats, inner: Floats, *, ties: bool) -> tuple[Ints,
     order = np.argsort(inner[:, 0], kind="stable")
     firsts = np.searchsorted(inner[order, 0], outer[:, 0], "left" if ties else "right")
     counts = np.searchsorted(inner[order, 0], outer[:, 1], "right") - firsts
-    places = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-    return np.repeat(np.arange(len(outer)), counts), order[places]
+    return np.repeat(np.arange(len(outer)), counts), order[ragged_ranges(firsts, counts)]

@@ -16,7 +16,7 @@ from dunnock.audio.finder import is_audio
 from dunnock.audio.reader import FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
 from dunnock.describe.fagerlund import FagerlundDescription
-from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, pitch_features
+from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, measure_pitch
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import LabelError, UsageError
@@ -148,7 +148,7 @@ def _measured(clip: Clip, boxes: Boxes) -> pd.DataFrame:
     # Many long boxes may overlap, and their frames should not all be held at once.
     batches = np.split(boxes, np.flatnonzero(np.diff(np.cumsum(boxes[:, 1] - boxes[:, 0]) // LONGEST_S)) + 1)
     values = np.concatenate([description.describe(clip, batch).values for batch in batches])
-    placed = pd.DataFrame(np.column_stack([boxes, pitch_features(clip, boxes)]), columns=[*BOX_COLUMNS, *PITCH_NAMES])
+    placed = pd.DataFrame(np.column_stack([boxes, measure_pitch(clip, boxes)]), columns=[*BOX_COLUMNS, *PITCH_NAMES])
     return pd.concat([placed, pd.DataFrame(values, columns=description.names)], axis=1)
 
 

@@ -46,7 +46,8 @@ def deal_folds(signs: Floats, groups: Ints, count: int) -> Ints:
     _, members = np.unique(groups, return_inverse=True)
     # Groups of one class, then of both, then of the other: each class's groups are dealt one after another.
     kind = np.sign(np.bincount(members, signs > 0)) - np.sign(np.bincount(members, signs < 0))
-    return np.asarray(kind.argsort(kind="stable").argsort()[members] % count)
+    turn = kind.argsort(kind="stable").argsort()
+    return np.asarray(turn[members] % count)
 
 
 def held_out_decisions(
@@ -78,8 +79,8 @@ def best_setting(decisions: Floats, signs: Floats, groups: Ints) -> tuple[int, i
     weights = 1 / sizes[members]
     margins = decisions * signs
     errors, hinge = (margins <= 0) @ weights, np.maximum(1 - margins, 0) @ weights
-    width, cost = divmod(int(np.lexsort((hinge.ravel(), errors.round(9).ravel()))[0]), errors.shape[1])
-    return width, cost
+    best = np.lexsort((hinge.ravel(), errors.round(9).ravel()))[0]
+    return divmod(int(best), errors.shape[1])
 
 
 def fit_node(values: Floats, signs: Floats, cost: float, width: float, *, weighted: bool) -> Node:

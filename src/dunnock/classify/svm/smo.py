@@ -100,13 +100,13 @@ def _solve(kernel: Floats, signs: Floats, cost: float, beta: Floats, tolerance: 
         falling = int(best_of(best, where)[1])
 
         ceiling, floor = max(signs[rising] * cost, 0), min(signs[falling] * cost, 0)
-        headroom, legroom = ceiling - beta[rising], beta[falling] - floor
+        room_above, room_below = ceiling - beta[rising], beta[falling] - floor
         bend = 2 * max(1 - up[falling // LANES, falling % LANES], _FLATTEST)
-        step = min((highest - flat[0, falling]) / bend, headroom, legroom)
-        beta[rising] = ceiling if step == headroom else beta[rising] + step
-        beta[falling] = floor if step == legroom else beta[falling] - step
-        flat[1, rising], flat[2, rising] = _BARRED if step == headroom else 0, 0
-        flat[1, falling], flat[2, falling] = 0, _BARRED if step == legroom else 0
+        step = min((highest - flat[0, falling]) / bend, room_above, room_below)
+        beta[rising] = ceiling if step == room_above else beta[rising] + step
+        beta[falling] = floor if step == room_below else beta[falling] - step
+        flat[1, rising], flat[2, rising] = _BARRED if step == room_above else 0, 0
+        flat[1, falling], flat[2, falling] = 0, _BARRED if step == room_below else 0
 
     total, free = 0.0, 0
     for i in range(rows):

@@ -1,4 +1,4 @@
-"""A segmenter that learns where its user puts the boundaries of syllables."""
+"""A detector that learns where its user puts the boundaries of syllables."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,15 +9,17 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
+from dunnock.detect.base import check_ranges
 from dunnock.detect.fitted.frames import INSET, Frames, input_width
 from dunnock.detect.fitted.levels import CONTEXT_S, Levels, measure_levels
+from dunnock.detect.runs import find_runs, join_runs
 from dunnock.dsp.bands import BandLayout
 from dunnock.errors import UsageError
 
 LONGEST_S = 3.0
 _BAND_RANGE = 10**-2.5  # a box spans the bands within 25 dB of its strongest
 _BATCH = 1024
-_SURE = 4.0  # the verdict, in log odds or decibels, that some frame of a syllable must reach
+_SURE = 4.0  # the score, in log odds or decibels, that some frame of a syllable must reach
 _LAYOUT = BandLayout(24, 300.0, 10_000.0, knee_hz=1500.0, hop_s=0.002, window_s=0.008)
 
 
@@ -25,7 +27,14 @@ _LAYOUT = BandLayout(24, 300.0, 10_000.0, knee_hz=1500.0, hop_s=0.002, window_s=
 class FittedDetector:
     """A small network says of each frame whether it is inside a syllable; until it is fitted, plain thresholds do.
 
-    Each of `layers` is a matrix whose last row holds the biases.
+    Args:
+        layout: The bands and frames that it hears.
+        layers: The network, as `fitted` sets it: matrices whose last rows hold the biases.
+        shortest_s: Shorter syllables are dropped.
+        shortest_gap_s: Syllables closer than this are joined.
+
+    Example:
+        >>> dunnock.segment("song.wav", method=dunnock.load_model("bird.dunnock").detector)
     """
 
     layout: BandLayout = _LAYOUT
@@ -36,15 +45,14 @@ class FittedDetector:
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
-        if not (0 <= self.shortest_s <= LONGEST_S and 0 <= self.shortest_gap_s <= 0.5):
-            raise UsageError(f"expected a short syllable and gap, got {self.shortest_s} and {self.shortest_gap_s} s")
+        check_ranges(self, shortest_s=(0, LONGEST_S), shortest_gap_s=(0, 0.5))
         width = input_width(self.layout.bands)
         for layer in self.layers:
             if np.ndim(layer) != 2 or len(layer) != width + 1 or not np.isfinite(layer).all():
-                raise UsageError("the segmenter's layers do not fit each other")
+                raise UsageError("the detector's layers do not fit each other")
             width = layer.shape[1]
         if self.layers and width != 1:
-            raise UsageError(f"expected one output from the segmenter's network, got {width}")
+            raise UsageError(f"expected one output from the detector's network, got {width}")
 
     @property
     def margin_s(self) -> float:
@@ -55,28 +63,27 @@ class FittedDetector:
         return 1.0
 
     def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
-        """With too few syllable-sized labels to learn from, the segmenter stays as it is."""
+        """With too few syllable-sized labels to learn from, the detector stays as it is."""
         from dunnock.detect.fitted.training import learn  # It imports scikit-learn, which analysis does without.
 
         chunks = iter(annotated)
         if (first := next(chunks, None)) is None:
             return self
         layout = replace(self.layout, high_hz=min(self.layout.high_hz, 0.47 * first[0].rate))
-        lesson = learn(chain([first], chunks), layout, fully_annotated=fully_annotated)
-        return self if lesson is None else replace(self, layout=layout, **lesson._asdict())
+        learned = learn(chain([first], chunks), layout, fully_annotated=fully_annotated)
+        return self if learned is None else replace(self, layout=layout, **learned._asdict())
 
     def detect(self, clip: Clip) -> Boxes:
         levels = measure_levels(clip, self.layout)
         frames = Frames(levels)
-        verdict = self._network(frames) if self.layers else frames.loudness()
-        inside = (np.convolve(verdict, np.ones(3), "same") > 0) & levels.power.any(axis=1)
-        runs = np.flatnonzero(np.diff(inside, prepend=False, append=False)).reshape(-1, 2)
-        runs = runs[np.array([verdict[start:stop].max() > _SURE for start, stop in runs], bool)]
+        scores = self._network(frames) if self.layers else frames.over_thresholds_db()
+        inside = (np.convolve(scores, np.ones(3), "same") > 0) & levels.power.any(axis=1)
+        runs = find_runs(inside)
+        runs = runs[np.array([scores[start:stop].max() > _SURE for start, stop in runs], bool)]
         if not len(runs):
             return np.empty((0, 4))
         hop_s, inset = self.layout.hop_s, INSET if self.layers else 0
-        apart = runs[1:, 0] - runs[:-1, 1] >= self.shortest_gap_s / hop_s
-        runs = np.column_stack([runs[np.r_[True, apart], 0], runs[np.r_[apart, True], 1]])
+        runs = join_runs(runs, self.shortest_gap_s / hop_s)
         runs = runs[runs[:, 1] - runs[:, 0] + 2 * inset >= self.shortest_s / hop_s]
         runs[:, 1] = np.minimum(runs[:, 1], runs[:, 0] + round(LONGEST_S / hop_s))
         # Each syllable gets back its inset, but no more than half of the gap beside it.

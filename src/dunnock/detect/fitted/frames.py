@@ -1,4 +1,4 @@
-"""What the fitted segmenter knows about each frame: levels against the noise and the loudest sound nearby."""
+"""What the fitted detector knows about each frame: levels against the noise and the loudest sound nearby."""
 
 import numpy as np
 
@@ -9,15 +9,15 @@ INSET = 2
 """Frames that the network learns to leave off each end of a syllable, so that two which touch still have a gap."""
 
 _LAGS = np.array([-24, -14, -8, -4, -2, 0, 2, 4, 8, 14, 24])  # the frames around its own that the network sees
-_SPELL = 64  # frames; the loudest of each spell nearby says whether the bird is in song
-_SPELL_LAGS = np.array([-240, -176, -112, -48, 48, 112, 176, 240])
+_SPAN = 64  # frames; the loudest of each such span nearby says whether the bird is in song
+_SPAN_LAGS = np.array([-240, -176, -112, -48, 48, 112, 176, 240])
 _OVER_FLOOR_DB = 9.0
 _UNDER_PEAK_DB = 35.0
 _UNIT_DB = 20.0  # inputs are in these steps, which keeps them near 1
 
 
 def input_width(bands: int) -> int:
-    return len(_LAGS) * (bands + 2) + 2 * len(_SPELL_LAGS) + bands
+    return len(_LAGS) * (bands + 2) + 2 * len(_SPAN_LAGS) + bands
 
 
 class Frames:
@@ -31,21 +31,24 @@ class Frames:
         ratios[:, bands] = np.einsum("fb->f", over_floor) / bands + 1
         ratios[:, bands + 1] = np.einsum("fb->f", levels.power) / bands / levels.peak[levels.step] + 1e-5
         self.values = _in_units(ratios)
-        self._spells = np.column_stack([_loudest_nearby(column) for column in self.values[:, -2:].T])
+        self._loudest = np.column_stack([_loudest_nearby(column) for column in self.values[:, -2:].T])
         colours = _in_units(levels.floor)
         self._colours, self._step = colours - colours.mean(axis=1, keepdims=True), levels.step
 
     def in_context(self, rows: Ints) -> Floats:
         """The network's input for these frames: their neighbours, the song around them and the colour of the noise."""
-        near, far = (
-            table.take(rows[:, None] + lags, axis=0, mode="clip").reshape(len(rows), len(lags) * table.shape[1])
-            for table, lags in ((self.values, _LAGS), (self._spells, _SPELL_LAGS))
-        )
+        near, far = _lagged(self.values, rows, _LAGS), _lagged(self._loudest, rows, _SPAN_LAGS)
         return np.hstack([near, far, self._colours[self._step[rows]]])
 
-    def loudness(self) -> Floats:
-        """Positive where plain thresholds hear a sound: the verdict when there is nothing to learn from."""
-        return np.asarray(np.minimum(*(self.values[:, -2:] * _UNIT_DB + [-_OVER_FLOOR_DB, _UNDER_PEAK_DB]).T))
+    def over_thresholds_db(self) -> Floats:
+        """Positive where plain thresholds hear a sound. They decide when there is nothing to learn from."""
+        over_floor_db, over_peak_db = (self.values[:, -2:] * _UNIT_DB).T.astype(np.float64)
+        return np.asarray(np.minimum(over_floor_db - _OVER_FLOOR_DB, over_peak_db + _UNDER_PEAK_DB))
+
+
+def _lagged(table: Floats, rows: Ints, lags: Ints) -> Floats:
+    """For each of `rows`, the table's rows at these distances from it, side by side."""
+    return table.take(rows[:, None] + lags, axis=0, mode="clip").reshape(len(rows), len(lags) * table.shape[1])
 
 
 def _in_units(power: Floats) -> Floats:
@@ -53,8 +56,8 @@ def _in_units(power: Floats) -> Floats:
 
 
 def _loudest_nearby(level: Floats) -> Floats:
-    """The running maximum over a spell, by doubling, of a level smoothed enough to pass over clicks."""
-    loudest = np.convolve(np.pad(level, _SPELL // 2 + 3, "edge"), np.full(8, 1 / 8, np.float32), "valid")
-    for shift in 2 ** np.arange(_SPELL.bit_length() - 1):
+    """The running maximum over a span, by doubling, of a level smoothed enough to pass over clicks."""
+    loudest = np.convolve(np.pad(level, _SPAN // 2 + 3, "edge"), np.full(8, 1 / 8, np.float32), "valid")
+    for shift in 2 ** np.arange(_SPAN.bit_length() - 1):
         loudest = np.maximum(loudest[:-shift], loudest[shift:])
     return loudest

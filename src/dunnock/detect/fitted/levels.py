@@ -6,6 +6,7 @@ import numpy as np
 
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.audio.clip import Clip
+from dunnock.detect.runs import longest_between
 from dunnock.dsp.bands import BandLayout
 
 REACH_S = 2.0
@@ -55,7 +56,7 @@ def measure_levels(clip: Clip, layout: BandLayout) -> Levels:
 
 def _noise_floor(averages: Floats, silent: Bools, column_s: float) -> Floats:
     """Digital silence between syllables is their floor. Beside a long unbroken sound it is padding or a dropout."""
-    if silent.any() and np.diff(np.flatnonzero(np.r_[True, silent, True])).max() * column_s > _UNBROKEN_S:
+    if silent.any() and longest_between(silent) * column_s > _UNBROKEN_S:
         averages = averages[:, ~silent]
     rank = int(averages.shape[1] * _QUIET_SHARE)
     return np.partition(averages, rank)[:, rank]

@@ -1,4 +1,4 @@
-"""Teaching the fitted segmenter's network from a user's boundaries."""
+"""Training the fitted detector's network from a user's boundaries."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -36,11 +36,11 @@ class Learned(NamedTuple):
 
 
 class _Examples(NamedTuple):
-    """Frames in context. Those with the lowest `turn` are kept when there are too many."""
+    """Frames in context. Those with the lowest `draw`, a random number, are kept when there are too many."""
 
     values: Floats
     inside: Bools
-    turn: Floats
+    draw: Floats
 
 
 def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_annotated: bool) -> Learned | None:
@@ -55,7 +55,7 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
         gaps_s += list(syllables[1:, 0] - syllables[:-1, 1])
         if len(syllables) or fully_annotated:
             pool += _examples(clip, boxes, layout, fully_annotated, rng)
-        if sum(len(part.turn) for part in pool) > 2 * _MOST_FRAMES:
+        if sum(len(part.draw) for part in pool) > 2 * _MOST_FRAMES:
             pool = [_thinned(pool)]
     if len(lengths_s) < FEWEST_SYLLABLES:
         return None
@@ -83,25 +83,25 @@ def _examples(
             marks[max(0, start + own_inset) : max(0, stop - own_inset)] = True
         return marks
 
-    inside, loud = covered(~is_song, INSET), clean.loudness() > 0
+    inside, loud = covered(~is_song, INSET), clean.over_thresholds_db() > 0
     # Sound that may be an unlabelled syllable teaches nothing, and nor does a song, whose syllables are not marked.
     doubtful = covered(is_song, 0) if fully_annotated else np.ones(len(inside), bool)
     usable = ~(doubtful & maximum_filter1d(loud, 2 * INSET + 1)) | covered(~is_song, -INSET)
     usable &= clip.owns((levels.first + np.arange(len(inside))) * layout.hop_s) & levels.power.any(axis=1)
     # Boundaries and cage noise are what is hard; silence is plentiful and easy.
     near_boundary = maximum_filter1d(np.diff(inside, prepend=False), 2 * _NEAR_FRAMES + 1)
-    interest = np.where(near_boundary | loud | inside, 1.0, 0.15)
+    chance = np.where(near_boundary | loud | inside, 1.0, 0.15)
 
-    heard = [(clean, inside, interest)]
+    heard = [(clean, inside, chance)]
     if inside.any():
         spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
-        song = float(np.concatenate([clip.samples[start:stop] for start, stop in spans]).std())
+        song_rms = float(np.concatenate([clip.samples[start:stop] for start, stop in spans]).std())
         noisy, filtered, songless = (
             Frames(measure_levels(Clip(samples, clip.rate, clip.offset), layout))
-            for samples in _disturbed(clip, song, rng)
+            for samples in _disturbed(clip, song_rms, rng)
         )
-        heard += [(noisy, inside, interest / 2), (filtered, inside, interest / 2)]
-        heard += [(songless, np.zeros_like(inside), np.where(songless.loudness() > 0, 0.3, 0.03))]
+        heard += [(noisy, inside, chance / 2), (filtered, inside, chance / 2)]
+        heard += [(songless, np.zeros_like(inside), np.where(songless.over_thresholds_db() > 0, 0.3, 0.03))]
     parts = []
     for frames, answers, chances in heard:
         rows = np.flatnonzero(usable & (rng.random(len(usable)) < chances))
@@ -109,18 +109,18 @@ def _examples(
     return parts
 
 
-def _disturbed(clip: Clip, song: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+def _disturbed(clip: Clip, song_rms: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
     """The sound with knocks and steady noise; with knocks and a low-cut filter; and knocks and noise with no bird.
 
-    `song` is the root mean square of its syllables.
+    `song_rms` is the root mean square of its syllables.
     """
     knocks = np.zeros(len(clip.samples), np.float32)
     for start in rng.integers(len(knocks), size=int(_KNOCKS_PER_S * len(knocks) / clip.rate)):
         decay = clip.rate * 10 ** rng.uniform(-3, -1.5)
         age = np.arange(min(int(6 * decay), len(knocks) - start))
-        gain = song * 10 ** (-rng.uniform(5, 35) / 20)
+        gain = song_rms * 10 ** (-rng.uniform(5, 35) / 20)
         knocks[start : start + len(age)] += gain * np.exp(-age / decay) * _noise(len(age), rng)
-    songless = knocks + song * 10 ** (-rng.uniform(*_SNRS_DB) / 20) * _noise(len(knocks), rng)
+    songless = knocks + song_rms * 10 ** (-rng.uniform(*_SNRS_DB) / 20) * _noise(len(knocks), rng)
     low_cut = butter(2, rng.uniform(*_LOW_CUTS_HZ), "highpass", fs=max(clip.rate, 8000))
     filtered = lfilter(*low_cut, clip.samples - clip.samples.mean() + knocks).astype(np.float32)
     return clip.samples + songless, filtered, songless
@@ -133,9 +133,9 @@ def _noise(count: int, rng: np.random.Generator) -> Floats:
 
 
 def _thinned(pool: list[_Examples]) -> _Examples:
-    values, inside, turn = (np.concatenate(column) for column in zip(*pool, strict=True))
-    kept = np.argsort(turn)[:_MOST_FRAMES]
-    return _Examples(values[kept], inside[kept], turn[kept])
+    values, inside, draw = (np.concatenate(column) for column in zip(*pool, strict=True))
+    kept = np.argsort(draw)[:_MOST_FRAMES]
+    return _Examples(values[kept], inside[kept], draw[kept])
 
 
 def _train(values: Floats, inside: Bools, rng: np.random.Generator) -> tuple[Floats, ...]:

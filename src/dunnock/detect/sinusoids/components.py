@@ -25,9 +25,9 @@ class Components(NamedTuple):
     sure: Bools
 
 
-def find_components(tiles: Iterable[Tile], analysis: Framing, lenient_threshold: float) -> Components:
+def find_components(tiles: Iterable[Tile], framing: Framing, lenient_threshold: float) -> Components:
     rows: list[Floats] = [np.empty((0, 6))]
-    codec_bin = round(CODEC_HZ / analysis.bin_hz)
+    codec_bin = round(CODEC_HZ / framing.bin_hz)
     for first, own, magnitude, distance, mask in tiles:
         lenient = median_below(distance, lenient_threshold)
         rows.append(_peaks(lenient, mask, magnitude, first, own.start, own.stop, codec_bin))
@@ -36,7 +36,7 @@ def find_components(tiles: Iterable[Tile], analysis: Framing, lenient_threshold:
     # A parabola through three log magnitudes puts a clean tone within a few hertz, where bins are hundreds apart.
     bend = np.maximum(2 * top - below - above, 1e-6)
     shift = np.clip((above - below) / (2 * bend), -0.5, 0.5)
-    return Components(frame.astype(np.int64), (peak_bin + shift) * analysis.bin_hz, top, sure > 0)
+    return Components(frame.astype(np.int64), (peak_bin + shift) * framing.bin_hz, top, sure > 0)
 
 
 @jit

@@ -71,7 +71,7 @@ class Framing:
 
 
 @lru_cache
-def analysis_for(rate: int, frame: int) -> Framing:
+def framing_for(rate: int, frame: int) -> Framing:
     """Frames that last as long as `frame` samples do at the paper's rate."""
     return Framing(rate, max(SHAPE_REACH + 1, round(frame / 2 * rate / PAPER_RATE)))
 
@@ -86,28 +86,30 @@ class Tile(NamedTuple):
     mask: Bools
 
 
-def tiles(clip: Clip, analysis: Framing, threshold: float) -> Iterator[Tile]:
+def tiles(clip: Clip, framing: Framing, threshold: float) -> Iterator[Tile]:
     """Tiles lie on the recording's own grid, so even the rounding is the same however it is chunked."""
-    frames = analysis.frames_in(clip)
+    frames = framing.frames_in(clip)
+    if not frames:
+        return
     step = _TILE - 2 * _CONTEXT
-    for start in range(frames.start // step * step, frames.stop, step) if frames else ():
+    for start in range(frames.start // step * step, frames.stop, step):
         first = start - _CONTEXT
-        magnitude = analysis.magnitude(clip, first, _TILE)
-        distance = analysis.distance(magnitude)
+        magnitude = framing.magnitude(clip, first, _TILE)
+        distance = framing.distance(magnitude)
         own = slice(max(start, frames.start) - first, min(start + step, frames.stop) - first)
         yield Tile(first, own, magnitude, distance, median_below(distance, threshold))
 
 
 @lru_cache
-def threshold_accepting(analysis: Framing, share: float) -> float:
+def threshold_accepting(framing: Framing, share: float) -> float:
     """The threshold at which this share of white-noise frames is tonal. It depends on the number of bins."""
     count = 8 * _TILE
-    noise = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     clips = (
-        Clip(noise.standard_normal((count + 1) * analysis.hop, np.float32), analysis.rate)
+        Clip(rng.standard_normal((count + 1) * framing.hop, np.float32), framing.rate)
         for _ in range(_CALIBRATION_FRAMES // count)
     )
-    distances = [analysis.distance(analysis.magnitude(clip, 0, count)) for clip in clips]
+    distances = [framing.distance(framing.magnitude(clip, 0, count)) for clip in clips]
     low, high = 0.0, FAR
     for _ in range(11):
         middle = (low + high) / 2

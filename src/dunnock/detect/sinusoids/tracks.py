@@ -32,31 +32,32 @@ class Tracks(NamedTuple):
     spans: Ints
 
 
-def find_tracks(components: Components, analysis: Framing) -> Tracks:
+def find_tracks(components: Components, framing: Framing) -> Tracks:
     """Boxes are in order of start, and reach half a bin beyond their track."""
-    hop_s = analysis.hop / analysis.rate
+    hop_s = framing.hop / framing.rate
     sure = components.sure
     frame, hz, level = components.frame[sure], components.hz[sure], components.level[sure]
-    track = _link(frame, hz, round(GAP_S / hop_s), JUMP_BINS * analysis.bin_hz)
+    track = _link(frame, hz, round(GAP_S / hop_s), JUMP_BINS * framing.bin_hz)
     lasting = np.flatnonzero(np.bincount(track)[track] >= FEWEST_FRAMES)
     if not len(lasting):
         return Tracks(np.empty((0, 4)), np.empty((0, 2)), np.empty((0, 2), np.int64))
     order = lasting[np.argsort(track[lasting], kind="stable")]
-    time_s = analysis.centre_s(frame[order])
+    time_s = framing.centre_s(frame[order])
     starts = np.flatnonzero(_piece_starts(track[order], time_s))
     stops = np.append(starts[1:], len(order))
     lengths = stops - starts
-    strength, shadowed = np.empty(len(frame)), np.empty(len(frame), np.bool_)
+    strength, harmonic = np.empty(len(frame)), np.empty(len(frame), np.bool_)
     strength[order] = np.repeat(np.add.reduceat(level[order], starts) / lengths, lengths)
-    shadowed[lasting] = _shadowed(frame[lasting], hz[lasting], strength[lasting])
-    voices = np.flatnonzero(np.add.reduceat(shadowed[order], starts, dtype=np.int64) < _HARMONIC_SHARE * lengths)
+    harmonic[lasting] = _in_tune_with_stronger(frame[lasting], hz[lasting], strength[lasting])
+    harmonic_points = np.add.reduceat(harmonic[order], starts, dtype=np.int64)
+    voices = np.flatnonzero(harmonic_points < _HARMONIC_SHARE * lengths)
     hz = hz[order]
     boxes = np.column_stack(
         [
             time_s[starts] - hop_s / 2,
             time_s[stops - 1] + hop_s / 2,
-            np.minimum.reduceat(hz, starts) - analysis.bin_hz / 2,
-            np.maximum.reduceat(hz, starts) + analysis.bin_hz / 2,
+            np.minimum.reduceat(hz, starts) - framing.bin_hz / 2,
+            np.maximum.reduceat(hz, starts) + framing.bin_hz / 2,
         ]
     )
     voices = voices[np.lexsort((boxes[voices, 2], boxes[voices, 0]))]
@@ -97,7 +98,7 @@ def _piece_starts(track: Ints, time_s: Floats) -> Bools:
 
 
 @jit
-def _shadowed(frame: Ints, hz: Floats, strength: Floats) -> Bools:
+def _in_tune_with_stronger(frame: Ints, hz: Floats, strength: Floats) -> Bools:
     """Which points are in tune with a point of a stronger track, directly or through a third."""
     strongest = strength.copy()
     for _ in range(2):

@@ -4,6 +4,9 @@ import pytest
 from dunnock.audio.clip import Clip
 from dunnock.describe.frame_mfcc import FrameMfccDescription
 from dunnock.describe.tonal import TonalDescription
+from dunnock.detect.energy import EnergyDetector
+from dunnock.detect.tonal import TonalDetector
+from dunnock.errors import UsageError
 
 RATE = 44_100
 HOP_S = 32 / RATE
@@ -59,3 +62,14 @@ def test_mfccs_follow_the_definition():
     expected = [levels @ np.cos(i * (np.arange(1, 31) - 0.5) * np.pi / 30) for i in range(1, 21)]
     np.testing.assert_allclose(values[0, :20], expected, atol=0.01)
     np.testing.assert_allclose(values[5, 20:], np.polyfit(np.arange(5), values[3:8, :20], 1)[0], atol=1e-3)
+
+
+def test_the_tonal_description_takes_the_recipes_detector():
+    own, hum = TonalDetector(frame=128), Clip(chirp(750), RATE)  # Too low for frames of 64 samples.
+    boxes = own.detect(hum)
+    assert len(boxes) == 1 and not len(TonalDescription().describe(hum, boxes).values)
+    values = TonalDescription().for_detector(own).describe(hum, boxes).values
+    assert np.median(values[:, 0]) == pytest.approx(0.75, abs=0.02)
+    assert TonalDescription(own).for_detector(EnergyDetector()).detector == own
+    with pytest.raises(UsageError, match="different tonal detectors"):
+        TonalDescription(own).for_detector(TonalDetector(frame=32))
