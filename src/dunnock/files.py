@@ -2,8 +2,9 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,16 +12,56 @@ from dunnock.errors import UsageError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# .wac and .w4v cannot be decoded, but should fail with their cause rather than go unnoticed.
+AUDIO_SUFFIXES = (
+    ".wav", ".flac", ".cbin", ".aif", ".aiff", ".aifc", ".w64", ".rf64", ".bwf", ".wave", ".caf", ".au", ".wv",
+    ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm", ".mka", ".wac", ".w4v",
+)  # fmt: skip
+_SURVEY_TABLES = ("detections.csv", "files.csv")
+_DATABASES = ("journal.sqlite", "decisions.sqlite")
+
+_is_input: ContextVar[Callable[[Path], bool]] = ContextVar("is_input", default=lambda file: False)
+
+
+@contextmanager
+def protect_inputs(is_input: Callable[[Path], bool]) -> Iterator[None]:
+    """Within this block, `check_writable` refuses the files for which `is_input` is true."""
+    token = _is_input.set(is_input)
+    try:
+        yield
+    finally:
+        _is_input.reset(token)
+
 
 def check_writable(path: PathLike, *, overwrite: bool) -> None:
-    """Refuse, before any long work, an output that would replace a file or that names a folder."""
+    """Refuse, before any long work, an output that cannot be written or that would replace a file.
+
+    Even `overwrite` never replaces a recording, a survey's results, review decisions or the command's own input.
+    """
     if Path(path).is_dir():
         raise UsageError(f"{path} is a folder; give a file name")
     folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise UsageError(f"{path} cannot be written, since {folder} is not a folder that you may write in")
-    if Path(path).exists() and not overwrite:
+    if not Path(path).exists():
+        return
+    if kind := _protected_kind(Path(path)):
+        raise UsageError(f"{path} is {kind}, and is never replaced; choose another name for the output")
+    if not overwrite:
         raise UsageError(f"{path} already exists; choose another name, or replace it with --force (overwrite=True)")
+
+
+def _protected_kind(file: Path) -> str | None:
+    if not file.is_file():
+        return "a device or a pipe"
+    for name in (file, file.resolve()):
+        # A .cbin recording keeps its sample rate in a .rec file.
+        if name.suffix.lower() in (*AUDIO_SUFFIXES, ".rec"):
+            return "a recording"
+        in_survey = all(name.with_name(table).exists() for table in _SURVEY_TABLES)
+        if name.name in _DATABASES or (in_survey and name.name in (*_SURVEY_TABLES, "survey.json")):
+            return "part of a survey or its review"
+    return "an input of this command" if _is_input.get()(file) else None
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from audio_files import chirp, onset_s, put_encoded, put_wav, riff_chunk, wav_by
 
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.finder import find_audio
+from dunnock.audio.pipe import Pipe
 from dunnock.audio.recording import Recording
 from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import AudioError, UsageError
@@ -66,6 +67,20 @@ def test_a_wav_with_a_wrong_length_gives_all_that_is_there(tmp_path, stated, tor
 def test_what_surrounds_the_sound_is_not_sound(tmp_path, after):
     (tmp_path / "a.mp3").write_bytes(wav_bytes(RAMP, before=riff_chunk(b"junk", b"odd"), after=after))
     np.testing.assert_array_equal(read_all(tmp_path / "a.mp3")[0][0] * 32768, RAMP)
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.mp3"])
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path, name):
+    path = tmp_path / name
+    with soundfile.SoundFile(path, "w", 16_000, 1) as file:
+        file.title = "Mxsange"
+        file.write(chirp(16_000))
+    assert b"Mxsange" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Mxsange", b"M\xe9sange"))
+    assert onset_s(read_clip(path)) == pytest.approx(1, abs=0.002)
+    if name == "a.wav":
+        with path.open("rb") as piped:
+            assert sum(map(len, Pipe(piped, rate=None, channels=1, encoding="s16le").blocks())) == 32_000
 
 
 def test_variable_bitrate_mp3_without_a_length_header_is_read_whole(tmp_path):

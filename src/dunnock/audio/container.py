@@ -2,11 +2,15 @@
 
 import re
 import stat
+from collections.abc import Sequence
 from math import isqrt
 from pathlib import Path
+from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
+from numpy.typing import NDArray
 
 from dunnock.audio.riff import understates_length, wav_chunks
 from dunnock.audio.samples import check_limits
@@ -17,6 +21,25 @@ _CONFINED = {
     "format_whitelist": "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,asf,s16be",
     "protocol_whitelist": "file",
 }
+# Recorders write tags in any encoding. Up to version 18, PyAV raises on those that are not UTF-8 unless it is told.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+
+def open_input(source: Any, format_: str | None, options: dict[str, str]) -> InputContainer:
+    """`av.open` for reading a path or a stream of bytes."""
+    container: InputContainer = av.open(source, "r", format=format_, container_options=options, **_ANY_TAGS)
+    return container
+
+
+def frame_samples(frame: av.AudioFrame) -> NDArray[Any]:
+    """Shape (channels, n), of the codec's own type. `to_ndarray` would copy them, and knows no 64-bit integers."""
+    dtype, count = _SAMPLE_TYPES[frame.format.name.removesuffix("p")], frame.samples
+    planes: Sequence[Any] = frame.planes
+    if len(planes) > 1:
+        return np.stack([np.frombuffer(plane, dtype, count) for plane in planes])
+    channels = frame.layout.nb_channels
+    return np.frombuffer(planes[0], dtype, count * channels).reshape(count, channels).T
 
 
 def open_container(path: Path) -> InputContainer:
@@ -30,9 +53,7 @@ def open_container(path: Path) -> InputContainer:
         if path.suffix.lower() in (".wac", ".w4v"):
             raise AudioError(f"{path}: Wildlife Acoustics' own compression; convert it to WAV with Kaleidoscope Lite")
         format_, options = ("s16be", _cbin_options(path)) if path.suffix.lower() == ".cbin" else _wav_options(path)
-        container = av.open(
-            f"file:{path.absolute()}", format=format_, container_options=_CONFINED | options, metadata_errors="replace"
-        )
+        container = open_input(f"file:{path.absolute()}", format_, _CONFINED | options)
     except av.FFmpegError as error:
         raise AudioError(f"{path}: not audio in a format that Dunnock reads, or its header is damaged") from error
     except (OSError, ValueError) as error:

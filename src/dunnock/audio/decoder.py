@@ -8,11 +8,9 @@ from typing import Any
 
 import av
 import numpy as np
-from av.audio.frame import format_dtypes
-from av.audio.plane import AudioPlane
 from numpy.typing import NDArray
 
-from dunnock.audio.container import ogg_is_cut, open_container
+from dunnock.audio.container import frame_samples, ogg_is_cut, open_container
 from dunnock.audio.riff import missing_bytes
 from dunnock.audio.samples import check_limits
 from dunnock.errors import AudioError
@@ -34,15 +32,16 @@ class Decoder:
         self.remark: str | None = None
         self._container = open_container(path)
         self._stream = self._container.streams.audio[0]
-        self._codec = self._stream.codec_context.name
+        self._context = self._stream.codec_context
+        self._codec, self._bit_rate = self._context.name, self._context.bit_rate
         self._format = self._container.format.name
         self.exact = (self._codec.startswith("pcm_") or self._codec == "flac") and self._format in (
             "wav", "w64", "aiff", "caf", "au", "s16be", "flac",
         )  # fmt: skip
         self._tick_s = float(self._stream.time_base or 0)
         self.expected_s = (self._stream.duration or 0) * self._tick_s or (self._container.duration or 0) / 1e6 or None
-        if self._container.container_options.get("ignore_length") == "1" and self._stream.bit_rate:
-            self.expected_s = path.stat().st_size * 8 / self._stream.bit_rate
+        if self._container.container_options.get("ignore_length") == "1" and self._bit_rate:
+            self.expected_s = path.stat().st_size * 8 / self._bit_rate
         try:
             self._start(near)
         except BaseException:
@@ -53,7 +52,7 @@ class Decoder:
         self._container.close()
 
     def _start(self, near: int) -> None:
-        check_limits(self._stream.rate, self._stream.channels, str(self.path))
+        check_limits(self._context.sample_rate, self._context.channels, str(self.path))
         if self._codec == "pcm_f24le":
             raise AudioError(
                 f"{self.path}: its 24-bit samples lie in 4-byte slots, which programs fill in different ways;"
@@ -77,9 +76,8 @@ class Decoder:
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         """Frames that decode. What a damaged packet held shows as a jump in the time stamps, or as a short file."""
-        context = self._stream.codec_context
         pcm = re.match(r"pcm_[suf](\d+)", self._codec)
-        stride = int(pcm[1]) // 8 * context.channels if pcm else 0
+        stride = int(pcm[1]) // 8 * self._context.channels if pcm else 0
         try:
             for packet in self._container.demux(self._stream):
                 if stride and packet.size % stride:
@@ -87,7 +85,7 @@ class Decoder:
                     whole: av.Packet[Any] = av.Packet(bytes(packet)[: packet.size - packet.size % stride])
                     whole.pts, packet = packet.pts, whole
                 try:
-                    yield from context.decode(packet)
+                    yield from self._context.decode(packet)
                 except av.FFmpegError:
                     continue
         except (av.FFmpegError, IndexError) as error:
@@ -115,7 +113,7 @@ class Decoder:
                 yield from self._silence(gap)
             self.position += frame.samples
             if frame.samples >= BLOCK // 8 and not waiting.samples:
-                yield self._as_array(frame)
+                yield frame_samples(frame)
                 continue
             frame.pts = None
             try:
@@ -131,20 +129,12 @@ class Decoder:
 
     def _drain(self, waiting: av.AudioFifo) -> Iterator[NDArray[Any]]:
         if (frame := waiting.read()) is not None:
-            yield self._as_array(frame)
+            yield frame_samples(frame)
 
     def _silence(self, count: int) -> Iterator[NDArray[Any]]:
         self.position += count
         for done in range(0, count, BLOCK):
             yield np.zeros((self.channels, min(BLOCK, count - done)), np.int16)
-
-    def _as_array(self, frame: av.AudioFrame) -> NDArray[Any]:
-        # AudioFrame.to_ndarray copies, and overruns its list of planes from eight channels up.
-        dtype, count = format_dtypes.get(frame.format.name, "i8"), frame.samples
-        planes: list[Any] = [AudioPlane(frame, row) for row in range(self.channels if frame.format.is_planar else 1)]
-        if len(planes) > 1:
-            return np.stack([np.frombuffer(plane, dtype, count) for plane in planes])
-        return np.frombuffer(planes[0], dtype, count * self.channels).reshape(count, self.channels).T
 
     def _check_ending(self) -> None:
         end_s = self.position / self.rate
@@ -164,8 +154,8 @@ class Decoder:
             )
 
     def _planned_s(self) -> float:
-        if self._format in ("wav", "w64") and self._stream.bit_rate:
-            return self.position / self.rate + missing_bytes(self.path) * 8 / self._stream.bit_rate
+        if self._format in ("wav", "w64") and self._bit_rate:
+            return self.position / self.rate + missing_bytes(self.path) * 8 / self._bit_rate
         return self._stream.frames / self.rate if self._format == "caf" else 0.0
 
     def _note(self, problem: str) -> None:

@@ -5,14 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
+from dunnock.arguments import as_list
 from dunnock.errors import UsageError
+from dunnock.files import AUDIO_SUFFIXES as AUDIO_SUFFIXES
 from dunnock.files import PathLike
 
-# .wac and .w4v cannot be decoded, but should fail with their cause rather than go unnoticed.
-AUDIO_SUFFIXES = (
-    ".wav", ".flac", ".cbin", ".aif", ".aiff", ".aifc", ".w64", ".rf64", ".bwf", ".wave", ".caf", ".au", ".wv",
-    ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm", ".mka", ".wac", ".w4v",
-)  # fmt: skip
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
 
 
@@ -56,7 +53,7 @@ def find_audio(paths: PathLike | Iterable[PathLike], *, any_name: bool = False) 
 
     A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself.
     """
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    given = [Path(path) for path in as_list(paths)]
     found: dict[str, Path] = {}
     real_folder = cache(os.path.realpath)
     for path in given:

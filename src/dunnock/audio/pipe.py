@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import Any, cast
+from typing import Any
 
 import av
-import numpy as np
-from av.audio.frame import format_dtypes
-from av.audio.plane import AudioPlane
-from av.container import InputContainer
 from numpy.typing import NDArray
 
+from dunnock.audio.container import frame_samples, open_input
 from dunnock.audio.samples import check_limits
 from dunnock.errors import AudioError, UsageError
 
@@ -58,10 +55,10 @@ class Pipe:
         # Probing would hold back the first seconds.
         options |= {"probesize": "32", "max_probe_packets": "0"}
         try:
-            opened = av.open(cast(Any, _Rejoined(head, source)), "r", format=format_, container_options=options)
+            opened = open_input(_Rejoined(head, source), format_, options)
         except av.FFmpegError as error:
             raise AudioError(f"{_NAME}: its WAV header is damaged") from error
-        self._container: InputContainer = opened
+        self._container = opened
         context = opened.streams.audio[0].codec_context if opened.streams.audio else None
         if context is None or not context.name.startswith("pcm_") or context.format.is_planar:
             raise AudioError(f"{_NAME}: this WAV is not plain PCM; pass it through ffmpeg")
@@ -73,9 +70,7 @@ class Pipe:
         with self._container as container:
             try:
                 for frame in container.decode(audio=0):
-                    count = frame.samples * frame.layout.nb_channels
-                    samples = np.frombuffer(cast(bytes, AudioPlane(frame, 0)), format_dtypes[frame.format.name], count)
-                    yield samples.reshape(frame.samples, -1)
+                    yield frame_samples(frame).T
             except av.InvalidDataError:
                 # The sound stopped in the middle of a sample.
                 return

@@ -45,7 +45,7 @@ def encode(samples: Floats, rate: int, format: str = "mp3") -> bytes:
         stream = container.add_stream(format, rate=rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if format == "mp3":
-            stream.bit_rate = _MP3_BITS_PER_S
+            stream.codec_context.bit_rate = _MP3_BITS_PER_S
         frame = av.AudioFrame.from_ndarray(pcm[None] if len(pcm) else np.zeros((1, 1), np.int16), "s16", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))

@@ -7,6 +7,8 @@ import os
 import pkgutil
 import re
 import sys
+from collections.abc import Callable
+from functools import partial, wraps
 from importlib import import_module
 from typing import Annotated
 
@@ -14,12 +16,33 @@ import typer
 
 from dunnock import __version__
 from dunnock.cli import commands
+from dunnock.cli.inputs import input_paths, is_input
+from dunnock.cli.output import piped_output
 from dunnock.errors import DunnockError, UsageError
+from dunnock.files import protect_inputs
 from dunnock.progress import console
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """What all commands share: no output replaces an input, and a closed pipe or a lack of memory is no crash."""
+
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        try:
+            with protect_inputs(partial(is_input, arguments)), piped_output():
+                command(**arguments)
+        except MemoryError:
+            sizes = {path: path.stat().st_size for _, path in input_paths(arguments) if path.is_file()}
+            largest = max(sizes, key=sizes.__getitem__, default=None)
+            hint = f" (the largest file given is {largest}, of {sizes[largest] / 1e6:,.0f} MB)" if largest else ""
+            raise DunnockError(f"out of memory{hint}; give less at a time, or use a machine with more") from None
+
+    return run
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+    app.command()(_guarded(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -91,9 +114,6 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(_repeat_options(sys.argv[1:] if arguments is None else arguments), prog_name="dunnock")
-    except BrokenPipeError:
-        # The reader, such as `head`, has what it wanted; Python would complain again when it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (DunnockError, OSError) as error:
         log.error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

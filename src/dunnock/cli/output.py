@@ -1,7 +1,11 @@
 """Where a command's table goes."""
 
 import io
+import os
+import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,14 +31,23 @@ def emit(table: "pd.DataFrame", output: Path | None) -> None:
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
-        write_csv(table, sys.stdout)
+        with piped_output():
+            write_csv(table, sys.stdout)
+
+
+@contextmanager
+def piped_output() -> Iterator[None]:
+    """End the block quietly if the program that reads standard output, such as `head`, has had what it wanted."""
+    try:
+        yield
         sys.stdout.flush()
+    except BrokenPipeError:
+        # Or Python would complain when it flushes again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def readable(table: "pd.DataFrame") -> str:
     """The first rows, aligned, without empty columns. Only a very wide table is broken into blocks of columns."""
-    import shutil
-
     from dunnock.labels.paths import shared_length
     from dunnock.labels.sheets.tables import TEXT
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
@@ -43,9 +42,10 @@ _define(operator.truediv, "fdiv")
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
-    item = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, array), [row, column]
-    )
+    """A pointer to the vector that starts at array[row, column]."""
+    fields = context.make_array(kind)(context, builder, array)
+    row_length = builder.extract_value(fields.shape, 1)
+    item = builder.gep(fields.data, [builder.add(builder.mul(row, row_length), column)])
     return builder.bitcast(item, _VECTOR.as_pointer())
 
 
