@@ -1,8 +1,10 @@
+import inspect
 import io
 import json
 import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ import dunnock
 from dunnock.audio.writing import write_wav
 from dunnock.cli.evaluation_screen import show_evaluation
 from dunnock.detect.energy import EnergyDetector
+from dunnock.errors import UsageError
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.training.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
@@ -259,3 +262,36 @@ def test_command_line_refusals(cli, timed, tmp_path, monkeypatch, arguments, sta
     shutil.copy("labels.csv", "copy.csv")
     outcome = cli("evaluate", "labels.csv", "--recipe", "nn-mfcc", *arguments)
     assert (outcome.status, outcome.out) == (status, "") and message in outcome.err
+
+
+def test_evaluate_shows_every_option_and_passes_it_on(monkeypatch):
+    parameters = inspect.signature(dunnock.evaluate).parameters
+    assert parameters == inspect.signature(evaluate_fully).parameters
+    given, passed = {name: object() for name in [*list(parameters)[1:-1], "costs"]}, {}
+    result = SimpleNamespace(scores=pd.DataFrame(), notes=(), problems=())
+    monkeypatch.setattr("dunnock.evaluation.run.evaluate_fully", lambda _, **options: passed.update(options) or result)
+    dunnock.evaluate("data", **given)
+    assert passed == given
+
+
+def test_numpy_numbers_and_generators_give_what_plain_options_do(timed):
+    data, fixed = timed.drop(columns="fold"), {"background": False}
+    plain = {"recipe": ["gmm-mfcc"], "components": 2, "folds": 2, "seed": 3, "snr_db": [5], "precision": 0.75}
+    numpy = {"components": np.int64(2), "folds": np.int8(2), "seed": np.uint8(3), "precision": np.float32(0.75)}
+    numpy |= {"recipe": iter(["gmm-mfcc"]), "snr_db": iter(np.float32([5])), "channel": np.int64(1)}
+    assert evaluate_fully(iter([data]), **numpy, **fixed).to_json() == evaluate_fully(data, **plain, **fixed).to_json()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"random_state": 7}, "give seed="),
+        ({"components": np.array([2, 4]), "n_components": 8}, "not both"),
+        ({"components": np.linspace(1, 2, 3)}, "for components, got 1.5"),
+        ({"folds": 2.5}, "for folds"),
+        ({"seed": -1}, "for seed"),
+    ],
+)
+def test_an_option_that_would_be_ignored_or_rounded_is_refused(timed, options, message):
+    with pytest.raises(UsageError, match=message):
+        dunnock.evaluate(timed, recipe="gmm-mfcc", **options)

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_birds import put, song
 
 from dunnock.errors import LabelError, UsageError
-from dunnock.evaluation.splits import cross_validation, held_out_test, linked_units
+from dunnock.evaluation.splits import cross_validation, held_out_test
 
 
 def examples(*rows):
@@ -14,7 +15,7 @@ def examples(*rows):
 
 
 def test_groups_and_recordings_link_in_chains():
-    units = linked_units(examples("1 a x", "1 a y", "2 a y", "2 a z", "3 a z", "4 a w"))
+    units = list(cross_validation(examples("1 a x", "1 a y", "2 a y", "2 a z", "3 a z", "4 a w")).examples["unit"])
     assert len(set(units[:5])) == 1 and units[5] != units[0]
 
 
@@ -67,10 +68,30 @@ def test_overlapping_test_data_is_refused(row, message):
         held_out_test(examples("1 a p", "2 b q"), examples(row))
 
 
-def test_a_copy_of_a_file_is_the_same_recording(tmp_path, monkeypatch):
+@pytest.fixture
+def takes(tmp_path, monkeypatch):
+    """1.wav to 4.wav, and 1.flac and 2.flac with the same sound."""
     monkeypatch.chdir(tmp_path)
-    for name, content in {"1": b"song", "2": b"call", "3": b"song"}.items():
-        (tmp_path / name).write_bytes(content)
-    assert held_out_test(examples("1 a p"), examples("2 a q")).classes == ("a",)
-    with pytest.raises(LabelError, match="copied as 3"):
-        held_out_test(examples("1 a p"), examples("3 a q"))
+    for name in ("1.wav", "2.wav", "3.wav", "4.wav", "1.flac", "2.flac"):
+        put(tmp_path / name, song("low", seed=int(name[0])))
+
+
+def test_a_copy_changes_nothing_in_a_cross_validation(takes):
+    rows = ["1.wav a p", "2.wav a q", "3.wav b r", "4.wav b s"]
+    plain, doubled = (cross_validation(examples(*rows, *more)) for more in ([], ["1.flac a t", "2.flac a u"]))
+    assert doubled.examples[["file", "fold"]].equals(plain.examples[["file", "fold"]])
+    assert "2 file(s) with the same sound as another, such as 1.flac, a copy of 1.wav" in doubled.notes[1]
+
+
+def test_a_copy_with_labels_of_its_own_stays_with_its_original(takes):
+    splits = cross_validation(examples("1.wav a p", "2.wav a q", "3.wav b r", "1.flac b s"))
+    assert splits.examples["fold"][0] == splits.examples["fold"][3] and "3 recordings" in splits.notes[0]
+
+
+def test_a_copy_is_never_tested_after_training_on_its_original(takes):
+    trained = examples("1.wav a p", "2.wav b q")
+    assert list(held_out_test(trained, examples("1.flac b r", "3.wav a s")).tested["file"]) == ["3.wav"]
+    with pytest.raises(LabelError, match=r"all copies.*2\.flac, a copy of 2\.wav"):
+        held_out_test(trained, examples("2.flac b r"))
+    splits = cross_validation(examples("1.wav a p 0", "2.wav a q 1", "1.flac b r 1"))
+    assert list(splits.examples["file"]) == ["1.wav", "2.wav"]

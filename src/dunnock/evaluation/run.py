@@ -4,11 +4,14 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.audio.reader import FileStatus
+from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
 from dunnock.evaluation.background import background_control, background_verdict
@@ -18,6 +21,7 @@ from dunnock.evaluation.naming import Row, accuracy_rows, confusion_rows, record
 from dunnock.evaluation.precision import check_precision
 from dunnock.evaluation.result import BACKGROUND_COLUMNS, TRIAL_TABLES, Evaluation, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
+from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
 from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
 from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
@@ -30,14 +34,59 @@ from dunnock.training.run import Data
 log = logging.getLogger(__name__)
 
 MISTAKES = 24
+Recipes: TypeAlias = str | Recipe | Iterable[str | Recipe]
 
 
-def evaluate(data: Data, **options: Any) -> pd.DataFrame:
-    """Accuracy by recipe, condition, level and class, with the overall rows: `evaluate_fully(data, ...).scores`.
+def evaluate(
+    data: Data,
+    *,
+    test: Data | None = None,
+    recipe: Recipes = DEFAULT_RECIPE,
+    fully_annotated: bool = False,
+    noise: PathLike | None = None,
+    snr_db: float | Iterable[float] | None = None,
+    components: int | Iterable[int] = (),
+    precision: float = 0.9,
+    folds: int | None = None,
+    background: bool = True,
+    tonal: bool = False,
+    label_column: str | None = None,
+    channel: int | None = None,
+    seed: int = 0,
+    **settings: object,
+) -> pd.DataFrame:
+    """Score recipes on birds that training never heard.
 
-    It takes the options of `dunnock.evaluation.run.evaluate_fully`, which also returns the other tables.
+    `evaluate` returns accuracy by recipe, condition, level and class, with `notes` and `problems` in its `attrs`.
+    `evaluate_fully` returns an `Evaluation`, which holds that table as `scores`, and all the others.
+
+    Args:
+        data: Anything that `train` takes.
+        test: Train on all of `data` and score this. Without it, `data` is cross-validated.
+        recipe: A recipe or its name, or several to compare.
+        fully_annotated: Unlabelled sound in annotated files is not a target.
+        noise: Also train and test with this noise added: "white", a file or a folder.
+        snr_db: The signal-to-noise ratios of that noise; by default −10, −5, 0, 5 and 10.
+        components: The sizes of GMM to compare in the gmm recipes.
+        precision: With timed labels, find the thresholds that reach this.
+        folds: How many, if the data has no `fold` column; by default 5.
+        background: Try to name the class from the noise floor alone.
+        tonal: Add the tonal detector's three experiments.
+        label_column: The column or tier that holds the labels, if it is unclear.
+        channel: Use only this channel, counted from 1.
+        seed: Sets the folds, the added noise and each classifier's `random_state`.
+        **settings: For the classifier of each recipe that has them, such as `feature_weights=True`.
+
+    Example:
+        >>> scores = dunnock.evaluate("recordings/", recipe=["species", "svm-mixture"])
+        >>> scores[scores["scope"] == "pooled"]
+        >>> evaluate_fully("train.csv", test="test.csv", recipe="syllables").confusion
     """
-    result = evaluate_fully(data, **options)
+    result = evaluate_fully(
+        data, test=test, recipe=recipe, fully_annotated=fully_annotated, noise=noise, snr_db=snr_db,
+        components=components, precision=precision, folds=folds, background=background, tonal=tonal,
+        label_column=label_column, channel=channel, seed=seed, **settings,
+    )  # fmt: skip
     result.scores.attrs.update(notes=list(result.notes), problems=list(result.problems))
     return result.scores
 
@@ -46,11 +95,11 @@ def evaluate_fully(
     data: Data,
     *,
     test: Data | None = None,
-    recipe: str | Recipe | Sequence[str | Recipe] = DEFAULT_RECIPE,
+    recipe: Recipes = DEFAULT_RECIPE,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
-    snr_db: float | Sequence[float] | None = None,
-    components: int | Sequence[int] = (),
+    snr_db: float | Iterable[float] | None = None,
+    components: int | Iterable[int] = (),
     precision: float = 0.9,
     folds: int | None = None,
     background: bool = True,
@@ -60,19 +109,16 @@ def evaluate_fully(
     seed: int = 0,
     **settings: object,
 ) -> Evaluation:
-    """Cross-validate on `data`, or train on it and score `test`. Both are anything that `train` takes.
-
-    `noise` and `snr_db` add the noise trials, and `components` the sizes of GMM to compare. `precision` is the one
-    that thresholds are sought for. `tonal` adds the tonal detector's experiments. `settings` go to the classifier of
-    each recipe that has them.
-    """
     check_precision(precision)
-    components = [components] if isinstance(components, int) else components
-    recipes = _choose_recipes(recipe, components, settings)
     if test is not None and folds is not None:
         raise UsageError("give test data or a number of folds, not both")
-    test_noise = tuple(dict.fromkeys(noise_conditions(noise, snr_db, "test")))
-    conditions = Conditions(test_noise, sorted(set(components)), fully_annotated, channel, seed)
+    sizes = sorted({_whole("components", size) for size in _numbers(components)})
+    folds = None if folds is None else _whole("folds", folds)
+    channel = None if channel is None else _whole("channel", channel)
+    seed = _whole("seed", seed, least=0)
+    recipes = _choose_recipes(recipe, sizes, settings)
+    test_noise = tuple(dict.fromkeys(noise_conditions(noise, _numbers(snr_db), "test")))
+    conditions = Conditions(test_noise, sizes, fully_annotated, channel, seed)
     examples = gather_examples(data, label_column=label_column)
     if test is None:
         splits = cross_validation(examples, folds=folds, seed=seed)
@@ -92,7 +138,7 @@ def evaluate_fully(
                 log.warning("%s: %s", status.file, status.message)
         judge = Judge(splits.tested, splits.classes, {s.file: s.duration_s for s in statuses}, fully_annotated)
         for trial, given in answers.items():
-            for name, found in _tabulate(trial, given, judge, precision):
+            for name, found in _tabulate(trial, given, judge, float(precision)):
                 rows[name] += [trial._asdict() | row for row in found]
 
     tables = {name: trial_table(name, rows[name]) for name in TRIAL_TABLES}
@@ -102,23 +148,37 @@ def evaluate_fully(
         background=pd.DataFrame([control] if control else [], columns=BACKGROUND_COLUMNS),
         notes=tuple(_notes(splits, tables, control, problems)),
         problems=tuple(sorted(problems.values())),
-        tonal=_tonal_tables(splits.tested, conditions) if tonal else {},
+        tonal=_tonal_tables(splits.tested, recipes, conditions) if tonal else {},
         channel=channel,
     )
 
 
-def _choose_recipes(
-    wanted: str | Recipe | Sequence[str | Recipe], components: Sequence[int], settings: Mapping[str, object]
-) -> list[Recipe]:
-    recipes = [get_recipe(recipe) for recipe in ([wanted] if isinstance(wanted, str | Recipe) else wanted)]
+evaluate_fully.__doc__ = evaluate.__doc__
+
+
+def _numbers(given: float | Iterable[float] | None) -> list[float]:
+    """None, one or several, from NumPy or not, as plain numbers."""
+    return [] if given is None else np.ravel(as_list(given)).tolist()
+
+
+def _whole(name: str, number: float, least: int = 1) -> int:
+    if not (number >= least and float(number).is_integer()):
+        raise UsageError(f"expected a whole number of at least {least} for {name}, got {number}")
+    return int(number)
+
+
+def _choose_recipes(wanted: Recipes, components: Sequence[int], settings: Mapping[str, object]) -> list[Recipe]:
+    if "random_state" in settings:
+        raise UsageError("give seed= and not random_state=; it sets the folds and every classifier's random_state")
+    if components and "n_components" in settings:
+        raise UsageError("give components or n_components, not both")
+    recipes = [get_recipe(recipe) for recipe in as_list(wanted)]
     names = [recipe.name for recipe in recipes]
     if not names or len(set(names)) < len(names):
         raise UsageError(f"expected one or more recipes, each once; got {', '.join(names) or 'none'}")
     known = [recipe.classifier.get_params() for recipe in recipes]
-    if len(components) and not any("n_components" in own for own in known):
+    if components and not any("n_components" in own for own in known):
         raise UsageError("components are a setting of the gmm recipes; add gmm-tonal or gmm-mfcc")
-    if min(components, default=1) < 1:
-        raise UsageError(f"expected at least 1 component, got {min(components)}")
     if foreign := sorted(set(settings).difference(*known)):
         raise UsageError(f"{foreign[0]} is neither an option of evaluate nor a setting of {', '.join(names)}")
     return [
@@ -127,16 +187,15 @@ def _choose_recipes(
     ]
 
 
-def _tonal_tables(examples: pd.DataFrame, conditions: Conditions) -> dict[str, pd.DataFrame]:
-    from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
-
+def _tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
+    detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), TonalDetector())
     options: dict[str, Any] = {"channel": conditions.channel, "seed": conditions.seed}
     if conditions.test_noise:
         options.update(noise=conditions.test_noise[0].source, snr_db=[noise.snr_db for noise in conditions.test_noise])
     return {
         "frame_roc": frame_roc(examples, **options).replace(math.inf, math.nan),  # Clean, as in the other tables.
-        "tonal_rejection": rejection_by_local_snr(examples, **options),
-        "tonal_share": tonal_share(examples, channel=conditions.channel),
+        "tonal_rejection": rejection_by_local_snr(examples, detector=detector, **options),
+        "tonal_share": tonal_share(examples, detector=detector, channel=conditions.channel),
     }
 
 

@@ -1,9 +1,6 @@
 """Who is trained on and who is tested. No group and no recording is ever on both sides."""
 
-import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from dunnock.arrays import Ints
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.events import is_target
+from dunnock.evaluation.copies import recording_numbers
+from dunnock.labels.events import EVENT_COLUMNS, is_target
 from dunnock.training.folds import ALWAYS_TRAINED, deal_groups
 
 DEFAULT_FOLDS = 5
@@ -20,9 +18,10 @@ DEFAULT_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """`examples` has two more columns: `unit`, shared by linked rows, and `fold`, a number or ALWAYS_TRAINED.
+    """`examples` gains `recording`, shared by copies of a file, `unit`, shared by linked rows, and `fold`.
 
-    `classes` are those that are trained on whenever they are tested; only they are scored.
+    A fold is a number or ALWAYS_TRAINED. `classes` are those that are trained on whenever they are tested;
+    only they are scored.
     """
 
     examples: pd.DataFrame
@@ -40,37 +39,40 @@ class Splits:
 
 def cross_validation(examples: pd.DataFrame, *, folds: int | None = None, seed: int = 0) -> Splits:
     """By the `fold` column if there is one, and otherwise by dealing whole units into `folds` folds."""
-    examples = examples.assign(unit=linked_units(examples))
-    target = is_target(examples["label"])
-    if not target.any():
+    if not is_target(examples["label"]).any():
         raise LabelError("there is nothing to evaluate: every label is a negative or `unknown`")
     if "fold" in examples and not _blank(examples["fold"]).all():
         if folds is not None:
             raise UsageError("the data has its own fold column, so the number of folds cannot be set")
         fold, names = _given_folds(examples)
+        examples, copy_notes = _without_copies(_linked(examples.assign(fold=fold)))
+        _refuse_leaks(examples, "the fold column puts a group or recording in two folds")
         lone_unit, source = "fold", "from the fold column"
     else:
         count = DEFAULT_FOLDS if folds is None else folds
         if count < 2:
             raise UsageError(f"expected 2 folds or more, got {count}")
+        examples, copy_notes = _without_copies(_linked(examples.assign(fold=0)))
         count = min(count, examples["unit"].nunique())
-        fold = deal_groups(pd.factorize(examples["label"], sort=True)[0], examples["unit"].to_numpy(), count, seed=seed)
+        labels = pd.factorize(examples["label"], sort=True)[0]
+        examples = examples.assign(fold=deal_groups(labels, examples["unit"].to_numpy(), count, seed=seed))
         names, lone_unit, source = [str(number) for number in range(count)], "group or recording", "of whole groups"
 
-    spread = pd.Series(fold, examples.index)[target].groupby(examples["label"]).nunique()
+    spread = examples[is_target(examples["label"])].groupby("label")["fold"].nunique()
     classes, lone = list(spread.index[spread > 1]), list(spread.index[spread == 1])
     if not classes:
         raise LabelError(
             f"every class comes from a single {lone_unit}, so none can be both trained on and tested. Add recordings "
             "of other individuals; to score one bird on its own other recordings, leave out the group column"
+            + "".join(f". {note}" for note in copy_notes)
         )
     # Holding out a unit that has only such classes would test nothing, and would take a rival from the others.
     has_scored, has_lone = (
         examples["label"].isin(labels).groupby(examples["unit"]).transform("any") for labels in (classes, lone)
     )
-    examples = examples.assign(fold=np.where(has_lone & ~has_scored, ALWAYS_TRAINED, fold))
+    examples = examples.assign(fold=np.where(has_lone & ~has_scored, ALWAYS_TRAINED, examples["fold"]))
     used = {number: f"fold {name}" for number, name in enumerate(names) if (examples["fold"] == number).any()}
-    notes = [f"Cross-validation in {len(used)} folds {source}: {_size(examples)}."]
+    notes = [f"Cross-validation in {len(used)} folds {source}: {_size(examples)}.", *copy_notes]
     if lone:
         notes.append(
             f"Not scored: {', '.join(lone)}. Each comes from a single {lone_unit}, which cannot be both trained on "
@@ -82,10 +84,13 @@ def cross_validation(examples: pd.DataFrame, *, folds: int | None = None, seed: 
 def held_out_test(examples: pd.DataFrame, test: pd.DataFrame) -> Splits:
     """Train on all of `examples` and test on all of `test`."""
     both = pd.concat([examples.assign(fold=ALWAYS_TRAINED), test.assign(fold=0)], ignore_index=True)
-    both["unit"] = linked_units(both)
-    _refuse_leaks(both, both["fold"].to_numpy(), "the test data overlaps the training data")
+    both, copy_notes = _without_copies(_linked(both))
+    _refuse_leaks(both, "the test data overlaps the training data")
+    examples, test = both[both["fold"] == ALWAYS_TRAINED], both[both["fold"] == 0]
+    if test.empty:
+        raise LabelError(f"the test data is all copies of the training data. {copy_notes[0]}")
     known, asked = (set(rows["label"][is_target(rows["label"])]) for rows in (examples, test))
-    notes = [f"Trained on {_size(examples)}; tested on {_size(test)}."]
+    notes = [f"Trained on {_size(examples)}; tested on {_size(test)}.", *copy_notes]
     if strangers := sorted(asked - known):
         notes.append(
             f"Not among the training classes, so left out of the accuracy, and wrong whenever they get a name: "
@@ -94,26 +99,30 @@ def held_out_test(examples: pd.DataFrame, test: pd.DataFrame) -> Splits:
     return Splits(both, {0: "the test data"}, tuple(sorted(known & asked)), tuple(notes))
 
 
-def linked_units(examples: pd.DataFrame) -> Ints:
-    """A number for each row, shared by all rows that a chain of groups and recordings joins."""
-    recording, group = _recording_numbers(examples["file"]), pd.factorize(examples["group"], sort=True)[0]
-    size = 2 * len(examples)
-    links = coo_matrix((np.ones(len(examples)), (group, len(examples) + recording)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][group])
+def _linked(examples: pd.DataFrame) -> pd.DataFrame:
+    """With `recording`, and a `unit` for all the rows that a chain of groups and recordings joins."""
+    file, files = pd.factorize(examples["file"])
+    recording = pd.factorize(recording_numbers(list(files))[file])[0]
+    group, count = pd.factorize(examples["group"], sort=True)[0], len(examples)
+    links = coo_matrix((np.ones(count), (group, count + recording)), shape=(2 * count, 2 * count))
+    return examples.assign(recording=recording, unit=connected_components(links, directed=False)[1][group])
 
 
-def _recording_numbers(files: "pd.Series[str]") -> Ints:
-    """Byte-for-byte copies of a file are one recording."""
-    sizes = {}
-    for file in files.unique():
-        with suppress(OSError):  # Reading the sound reports it.
-            sizes[file] = Path(file).stat().st_size
-    by_size = pd.Series(sizes, dtype=np.int64)
-    contents = {}
-    for file in by_size.index[by_size.duplicated(keep=False) & (by_size > 0)]:
-        with suppress(OSError), Path(file).open("rb") as stream:
-            contents[file] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return pd.factorize(files.map(lambda file: contents.get(file, file)))[0]
+def _without_copies(examples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out each later copy of a recording that is in another fold or adds no label, and say so."""
+    first = examples.groupby("recording")[["file", "fold"]].transform("first")
+    is_copy = examples["file"] != first["file"]
+    repeats = examples.assign(file=first["file"]).duplicated(examples.columns.intersection([*EVENT_COLUMNS, "channel"]))
+    adds_nothing = repeats.groupby(examples["file"]).transform("all")
+    left_out = is_copy & (adds_nothing | (examples["fold"] != first["fold"]))
+    if not left_out.any():
+        return examples, []
+    copies, originals = examples["file"][left_out], first["file"][left_out]
+    note = (
+        f"Left out: {copies.nunique()} file(s) with the same sound as another, such as {copies.iloc[0]}, "
+        f"a copy of {originals.iloc[0]}."
+    )
+    return examples[~left_out].reset_index(drop=True), [note]
 
 
 def _blank(folds: "pd.Series[str]") -> "pd.Series[bool]":
@@ -126,23 +135,19 @@ def _given_folds(examples: pd.DataFrame) -> tuple[Ints, list[str]]:
     fold, names = pd.factorize(examples["fold"].astype(str).str.strip().str.removesuffix(".0"), sort=True)
     if len(names) < 2:
         raise LabelError(f"every row is in fold {names[0]}; give at least two folds, or leave out the column")
-    _refuse_leaks(examples, fold, "the fold column puts a group or recording in two folds")
     return fold, list(names)
 
 
-def _refuse_leaks(examples: pd.DataFrame, side: Ints, complaint: str) -> None:
-    """If no recording and no group has two sides, no chain of them has."""
-    sides = pd.Series(side, examples.index)
-    if sides.groupby(examples["unit"]).nunique().max() == 1:
-        return
-    for kind, key in (("file", _recording_numbers(examples["file"])), ("group", examples["group"].to_numpy())):
-        strays = np.flatnonzero(sides != sides.groupby(key).transform("first"))
-        if len(strays):
-            first, second = examples.iloc[np.argmax(key == key[strays[0]])], examples.iloc[strays[0]]
-            shared = f"the group {first['group']!r}" if kind == "group" else f"the recording {first['file']}"
-            copied = f" (copied as {second['file']})" if first[kind] != second[kind] else ""
-            raise LabelError(f"{complaint}: {shared}{copied} is in both {first['origin']} and {second['origin']}")
+def _refuse_leaks(examples: pd.DataFrame, complaint: str) -> None:
+    """If no file and no group is in two folds, no chain of them is."""
+    for column, name in (("file", "the recording {}"), ("group", "the group {!r}")):
+        first = examples.groupby(column)[["fold", "origin"]].transform("first")
+        if len(strays := np.flatnonzero(examples["fold"] != first["fold"])):
+            stray, other = examples.iloc[strays[0]], first.iloc[strays[0]]
+            raise LabelError(
+                f"{complaint}: {name.format(stray[column])} is in both {other['origin']} and {stray['origin']}"
+            )
 
 
 def _size(examples: pd.DataFrame) -> str:
-    return f"{examples['file'].nunique()} recordings in {examples['group'].nunique()} groups"
+    return f"{examples['recording'].nunique()} recordings in {examples['group'].nunique()} groups"
