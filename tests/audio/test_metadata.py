@@ -1,3 +1,4 @@
+import struct
 from datetime import datetime
 
 import pytest
@@ -45,6 +46,102 @@ def test_start(tmp_path, name, notes, timezone, expected):
     assert (start and start.isoformat()) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("POND_20250510_050000Z", "05:00:00+00:00"),
+        ("20250510_050000_UTC", "05:00:00+00:00"),
+        ("20250510_050000UTC-4", "05:00:00-04:00"),
+        ("20250510_050000+1000", "05:00:00+10:00"),
+        ("20250510_050000+05_30", "05:00:00+05:30"),
+        ("Swift_20250510_050000_-0400", "05:00:00-04:00"),
+        ("Swift_20250510_050000(-0330)", "05:00:00-03:30"),
+        ("20250510T050000+1000_REC [-27.3866 152.8761]", "05:00:00+10:00"),
+        ("20250510_050000Z_+40.1213-075.0015", "05:00:00+00:00"),
+        ("20250510_050000Z-001", "05:00:00+00:00"),
+        ("20250510_050000Z-1", "05:00:00+00:00"),
+        ("S20250510T050000.250000+1000_E20250512T050001.250000+1000", "05:00:00.250000+10:00"),
+        ("20250510_050000-20250510_060000Z", "05:00:00+00:00"),
+        # The rest state no zone, and get the one that is given.
+        ("20250510_050000-0001", "05:00:00+02:00"),
+        ("20250510_050000-01", "05:00:00+02:00"),
+        ("20250510_050000_+10.1213-075.0015", "05:00:00+02:00"),
+        ("20250510_050000_Zwolle", "05:00:00+02:00"),
+        ("20250510_050000_Z3", "05:00:00+02:00"),
+        ("20250510_050000.5AFCD4F4", "05:00:00+02:00"),
+        ("2025-05-10-birdnet-05:00:00", "05:00:00+02:00"),
+        ("Wren-91-2025-05-10-birdnet-RTSP_1-05_00_07", "05:00:07+02:00"),
+        ("REC20250510-050007", "05:00:07+02:00"),
+        ("20250510050007", "05:00:07+02:00"),
+        ("2025_05_10_05_00_07", "05:00:07+02:00"),
+        ("2025-05-10_05h00m07s", "05:00:07+02:00"),
+        ("Audio 2025-05-10 at 05.00.07", "05:00:07+02:00"),
+        ("2025-05-10 05_30", "05:30:00+02:00"),
+        ("20250510_0001", None),
+        ("2025-05-10_0001", None),
+        ("2025-05-10", None),
+        ("20250230_050000", None),
+        ("10-05-2025_05-00-00", None),
+    ],
+)
+def test_start_in_a_name(tmp_path, name, expected):
+    found = read_metadata(tmp_path / f"{name}.wav", timezone="Europe/Berlin")
+    assert (found.start and found.start.isoformat(), found.note) == (expected and f"2025-05-10T{expected}", "")
+
+
+@pytest.mark.parametrize(
+    ("offset", "expected"), [("-5:00", "-05:00"), ("+5:30", "+05:30"), (" -0500", "-05:00"), ("+10", "+10:00")]
+)
+def test_guano_offsets_as_recorders_write_them(tmp_path, offset, expected):
+    path = recorded(tmp_path, "20200101_000000.wav", guano=f"Timestamp:2025-05-10 05:00:00{offset}")
+    assert read_metadata(path, timezone="UTC").start.isoformat() == f"2025-05-10T05:00:00{expected}"
+
+
+def test_a_name_gives_the_zone_that_guano_lacks_only_for_the_same_time(tmp_path):
+    for name, offset in [("20250510_050000+1000.wav", "+10:00"), ("20250509_190000Z.wav", "")]:
+        path = recorded(tmp_path, name, guano="Timestamp:2025-05-10T05:00:00")
+        assert read_metadata(path).start.isoformat() == f"2025-05-10T05:00:00{offset}"
+
+
+@pytest.mark.parametrize(
+    ("name", "guano", "said"),
+    [
+        ("20250510_050000.wav", "Timestamp: 10/05/2025 05:00", "Timestamp, '10/05/2025 05:00', cannot be read"),
+        ("20250510_050000.wav", "Timestamp: 2025-05-10", "Timestamp, '2025-05-10', cannot be read"),
+        ("20250510_050000.wav", "Timestamp: 2025-05-10 07:00:00+99:00", "cannot be read"),
+        ("20250510_050000.wav", "Loc Position: 52N 13E", "Loc Position, '52N 13E', cannot be read"),
+        ("20250510_050000_CST.wav", None, "CST in its name is not used"),
+        ("20250401_120000_20250510_050000.wav", None, "several times"),
+    ],
+)
+def test_what_is_stated_and_not_used_is_noted(tmp_path, name, guano, said):
+    found = read_metadata(recorded(tmp_path, name, guano=guano))
+    assert found.start == datetime(2025, 5, 10, 5) and said in found.note
+
+
+@pytest.mark.parametrize(
+    ("name", "originator", "stamp", "expected"),
+    [
+        ("T01.wav", b"ZOOM F3", b"2025-05-1005:00:07", datetime(2025, 5, 10, 5, 0, 7)),
+        ("T01.wav", b"", b"2025:05:1005-00-07", datetime(2025, 5, 10, 5, 0, 7)),
+        ("20240101_000000.wav", b"", b"2025-05-1005:00:07", datetime(2024, 1, 1)),
+        ("T01.wav", b"Pro Tools", b"2025-05-1005:00:07", None),
+        ("T01.wav", b"", b"0000-00-0000:00:00", None),
+    ],
+)
+def test_broadcast_wave(tmp_path, name, originator, stamp, expected):
+    chunk = riff_chunk(b"bext", (bytes(256) + originator.ljust(64, b"\0") + stamp).ljust(602, b"\0"))
+    found = read_metadata(put_wav(tmp_path / name, before=chunk))
+    assert (found.start, found.note) == (expected, "")
+
+
+def test_a_song_meters_own_chunk(tmp_path):
+    fields = [(0, b"\1\0"), (1, b"SM4"), (5, b"2025-05-10 05:00:00-04:00")]
+    chunk = riff_chunk(b"wamd", b"".join(struct.pack("<HI", kind, len(body)) + body for kind, body in fields))
+    start = read_metadata(put_wav(tmp_path / "a.wav", after=chunk), timezone="UTC").start
+    assert start.isoformat() == "2025-05-10T05:00:00-04:00"
+
+
 def test_a_triggered_recording_has_a_place_but_no_time(tmp_path):
     path = recorded(tmp_path, "20250503_031300T.WAV", comment=moth("UTC"), guano="Loc Position: 52.5 -1.25")
     found = read_metadata(path, timezone=None)
@@ -73,3 +170,5 @@ def test_real_recorders(real_data):
     assert (moth.start.isoformat(), moth.latitude) == ("2025-05-03T03:13:00+00:00", 52.146196)
     bats = read_metadata(real_data / "formats/batdetect2/AudiomothNoBatCalls.WAV", timezone=None)
     assert bats.start.isoformat() == "2024-09-03T19:31:30+01:00"
+    assert read_metadata(real_data / "formats/wavinfo/A101_3.WAV").start == datetime(2018, 12, 31, 12, 40, 6)
+    assert read_metadata(real_data / "formats/wavinfo/umid.wav").start is None, "saved by an editor"

@@ -34,6 +34,13 @@ def test_nothing_is_replaced_without_force(cli, manifest, tmp_path, format, outp
     assert "=1+1" in (tmp_path / mine).read_text()
 
 
+def test_what_a_format_cannot_hold_is_named(cli, tmp_path):
+    (tmp_path / "m.csv").write_text("file,start_s,end_s,label,channel,note\na.wav,1,2,wren,2,\n")
+    assert cli("convert", tmp_path / "m.csv").out.endswith(",wren,2,\n")
+    assert "no place for them: channel\n" in cli("convert", tmp_path / "m.csv", "--to", "audacity", "-o", tmp_path).err
+    assert "no place" not in cli("convert", tmp_path / "m.csv", "--to", "raven", "-o", tmp_path).err
+
+
 def test_a_file_that_is_not_labels_gets_a_message(cli, tmp_path):
     (tmp_path / "notes.txt").write_text("Saw a wren.")
     outcome = cli("convert", tmp_path / "notes.txt")

@@ -18,7 +18,7 @@ def lay_out(tmp_path):
         for name in recordings:
             put_wav(tmp_path / name)
         for name, text in (texts or {}).items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         return tmp_path
 
@@ -46,6 +46,102 @@ def test_one_folder_per_class(lay_out, caplog):
     assert table["group"].equals(table["file"])
     for message in ["Noise: 1 in 1 recording(s), negative", "'Wren' and 'wren'", "loose.wav", "notes.txt"]:
         assert message in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("recordings", "classes"),
+    [
+        (["train_audio/a/1.wav", "train_audio/b/2.wav", "train_soundscapes/3.wav", "noise/4.wav"], "a b noise"),
+        (["train/a/1.wav", "train/b/2.wav", "test/a/3.wav"], "a b"),
+        (["contest/birds/a/1.wav", "contest/birds/b/day 1/2.wav"], "a b"),
+        (["Raven/song/1.wav", "Raven/call/2.wav", "wren/song/3.wav"], "Raven wren"),
+        (["wren/day 1/1.wav", "wren/day 2/2.wav", "noise/3.wav"], "noise wren"),
+        (["Pica pica/north/1.wav", "Pica pica/south/2.wav"], "Pica pica"),
+        (["noise/rain/1.wav", "noise/wind/2.wav"], "noise"),
+        (["train/1.wav", "boat/2.wav", "-/3.wav"], "- boat train"),
+    ],
+)
+def test_class_folders_inside_a_collection(lay_out, recordings, classes):
+    assert " ".join(sorted(set(gather_examples(lay_out(*recordings))["label"]))) == classes
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("-wren", [["other", "wren"]]),
+        ("wren,robin", [["wren", ""], ["robin", ""]]),
+        ("Pica pica_Magpie, Corvus corax_Raven", [["Pica pica_Magpie", ""], ["Corvus corax_Raven", ""]]),
+        ("wren,-robin", [["wren", ""]]),
+        ("-wren,-robin", [["other", "wren"], ["other", "robin"]]),
+        ("Tit, great", [["Tit, great", ""]]),
+        ("wren, alarm", [["wren, alarm", ""]]),
+        ("Parus major_Tit,Great", [["Parus major_Tit,Great", ""]]),
+    ],
+)
+def test_birdnets_folder_names(lay_out, caplog, name, rows):
+    folder = lay_out("wren/a.wav", "-owl/b.wav")
+    put_wav(folder / name / "c.wav", 1)
+    table = gather_examples(folder)
+    assert table.loc[table["file"].str.endswith("c.wav"), ["label", "not_label"]].to_numpy().tolist() == rows
+    assert ("taken for one class" in caplog.text) == ("," in rows[0][0])
+    assert "several labels" not in caplog.text
+
+
+def test_one_recording_under_two_labels_is_said(lay_out, caplog):
+    folder = lay_out("wren/a.wav", "robin/copy.wav")
+    unlike = (folder / "wren/a.wav").read_bytes()[:-2] + b"\1\1"
+    (folder / "robin/other.wav").write_bytes(unlike)
+    assert len(gather_examples(folder)) == 3
+    assert "1 recording(s) stand under several labels" in caplog.text
+    assert f"robin ({folder}/robin/copy.wav) and wren ({folder}/wren/a.wav)" in caplog.text
+    gather_examples(pd.DataFrame({"file": folder / "wren/a.wav", "label": ["Cetti's", "Cetti’s"]}))
+    assert "Cetti's (table row 0) and Cetti’s (table row 1)" in caplog.text
+    assert "differ only in case or punctuation" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("table", "written", "recording", "paired"),
+    [
+        ("t.txt", r"D:\survey\siteB\x.wav", "survey/siteA/x.wav", False),
+        ("t.txt", r"D:\north\Data\x.wav", "south/Data/x.wav", False),
+        ("t.txt", r"D:\north\2025-05-10\x.wav", "south/2025-05-10/x.wav", False),
+        ("t.txt", r"D:\north\2025-05-10\x.wav", "north/2025-05-11/x.wav", False),
+        ("t.txt", r"SMA02019\x.wav", "SMA02020/x.wav", False),
+        ("tables/siteB/x.txt", "", "audio/siteA/x.wav", False),
+        ("t.txt", r"D:\survey\Site A\Data\x.wav", "copy/site-a/x.wav", True),
+        ("t.txt", r"D:\survey\siteB\x.wav", "Sound files/x.wav", True),
+        ("t.txt", r"C:\Users\ana\Desktop\x.wav", "siteA/x.wav", True),
+        ("siteA/t.txt", r"E:\card\x.wav", "siteA/audio/x.wav", True),
+        ("tables/siteA/x.txt", "", "audio/siteA/x.wav", True),
+        ("Raven_tables/x.txt", "", "siteA/x.wav", True),
+    ],
+)
+def test_labels_never_go_on_another_sites_recording(lay_out, caplog, table, written, recording, paired):
+    folder = lay_out(recording, texts={table: f"Begin Path\t{RAVEN}{written}\t0\t1\tbird\n"})
+    if paired:
+        assert named(gather_examples(folder), folder) == [(recording, "bird")]
+    else:
+        with pytest.raises(LabelError, match="its recording was not found"):
+            gather_examples(folder)
+    assert ("another site" in caplog.text) != paired
+
+
+def test_mirrored_folders_pair_namesakes_by_site(lay_out):
+    texts = {f"labels/{site}/x.txt": f"0\t1\t{site}\n" for site in "AB"}
+    folder = lay_out("audio/A/x.wav", "audio/B/x.wav", texts=texts)
+    assert named(gather_examples(folder), folder) == [("audio/A/x.wav", "A"), ("audio/B/x.wav", "B")]
+
+
+def test_tables_of_two_sites_for_one_unplaced_recording_are_said(lay_out, caplog):
+    texts = {f"{site}.txt": f"Begin Path\t{RAVEN}D:/{site}/x.wav\t0\t1\t{site}\n" for site in "AB"}
+    gather_examples(lay_out("x.wav", texts=texts))
+    assert "labels made in different folders" in caplog.text
+
+
+def test_one_box_on_two_channels_is_two_examples(lay_out):
+    texts = {f"a.Table.{channel}.txt": f"Channel\t{RAVEN}{channel}\t0\t1\tx\n" for channel in "12"}
+    folder = lay_out("a.wav", texts=texts | {"a.txt": "0\t1\tx\n"})
+    assert gather_examples(folder)["channel"].tolist() == [1, 2]
 
 
 def test_annotations_pair_with_their_audio(lay_out, caplog):
@@ -124,3 +220,5 @@ def test_only_the_reviewed_part_of_a_survey_is_learned(lay_out):
     decision = {"file": str(folder / "wren/a.wav"), **box, "label": "noise", "verdict": "rejected", "proposed": "guess"}
     add_decisions(folder / "out", pd.DataFrame([decision]).reindex(columns=DECISION_COLUMNS).fillna(0))
     assert named(gather_examples(folder / "out"), folder) == [("wren/a.wav", "noise")]
+    (folder / "out/survey.json").write_text('{"channel": 2}')
+    assert gather_examples(folder / "out")["channel"].tolist() == [2]

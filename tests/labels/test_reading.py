@@ -6,9 +6,10 @@ from audio_files import put_wav
 from scipy.io import savemat
 
 from dunnock.errors import LabelError
+from dunnock.labels.formats import SUFFIXES
 from dunnock.labels.reading import read_labels
-from dunnock.labels.sheets.tables import read_table
-from dunnock.labels.writing import SUFFIXES, write_labels
+from dunnock.labels.sheets.tables import Sheet
+from dunnock.labels.writing import write_labels
 
 MANIFEST = "file,start_s,end_s,high_hz,label\nsite/a.wav,0.5,1.25,8000,Mésange\nsite/b.wav,2,3,,007\n"
 RAVEN = "Selection\tView\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n"
@@ -84,7 +85,7 @@ def test_labels_are_kept_as_written(read):
         ("a.wav,-1,1,,x", "before the recording"),
         ("a.wav,1,,,x", "both a start and an end"),
         ("a.wav,1,inf,,x", "absurdly large"),
-        ("a.wav,0:01,2,,x", "start_s is '0:01'"),
+        ("a.wav,0:1,2,,x", "start_s is '0:1'"),
         (",1,2,,x", "names no file"),
         ("a.wav,1,2,,Tit, great", "6 cells under 5"),
         ('a.wav,1,2,,"x\nb.wav,1,2,,y', "not closed"),
@@ -98,6 +99,121 @@ def test_an_error_names_the_file_and_line(read, row, cause):
 def test_a_comma_that_could_mean_either_is_refused(read):
     with pytest.raises(LabelError, match=r"line 2.*'1,250'.*decimals or thousands"):
         read('file,start_s,end_s,label\na.wav,1,"1,250",x\n', "m.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("t_min,t_max", "61.5,62"),
+        ("min_t,max_t", "61.5,62"),
+        ("offset,duration", "61.5,0.5"),
+        ("Start (s),Duration (ms)", "61.5,500"),
+        ("onset,offset,duration", "61.5,62,9"),
+        ("start_ms,end_ms", "61500,62000"),
+        ("startTime,endTime", "61.5,62"),
+        ("From,To", "1:01.5,1:02"),
+        ("start,end", '"00:01:01,500",62'),
+        ("Start (min),End (min)", "1.025,1.033333333333"),
+        ("onset_sample,offset_sample", "492000,496000"),
+        ("onset_sample,offset_sample,Sample rate", "61500,62000,1000"),
+        ("onset_sample,offset_sample,onset_s,offset_s", "1,2,61.5,62"),
+        ("start_s,end_s,t_min,t_max", ",,61.5,62"),
+        ("start,end,from,to", "61.5,62,a,b"),
+    ],
+)
+def test_times_under_other_names_and_in_other_units(read, tmp_path, header, cells):
+    put_wav(tmp_path / "a.wav", 0.1)
+    assert read(f"file,label,{header}\na.wav,x,{cells}\n", "m.csv") == [(61.5, 62, "x")]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"), [("f_min,f_max", "2000,4500"), ("Low (kHz),High (kHz)", "2,4.5"), ("low_f,high_f", "2e3,4500")]
+)
+def test_frequencies_under_other_names(read, header, cells):
+    assert read(f"file,label,start,end,{header}\na.wav,x,0,1,{cells}\n", "m.csv", ["low_hz", "high_hz"]) == [
+        (2000, 4500)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "cause"),
+    [
+        ("offset", ["3"], "times seem to be in offset"),
+        ("Time (s)", ["3"], r"times seem to be in Time \(s\)"),
+        ("call_start,call_end", ["0:03,0:04"], "times seem to be in call_start, call_end"),
+        ("Anfang,Ende", ["1,2", "3,4"], "times seem to be in Anfang, Ende"),
+        ("start_sample,end_sample", ["1,2"], "start_sample counts samples, but the rate of .*a.wav is not known"),
+        ("start,onset,end", ["1,2,3"], "start and onset both give start_s"),
+        ("start,end,f_min,f_max", ["1,2,3,4"], "f_max seems to be in kilohertz"),
+        ("start,end", ["2025-05-10 05:00:00,2025-05-10 05:00:03"], "line 2: start is '2025"),
+        ("channel", ["0"], "line 2: expected a channel counted from 1"),
+    ],
+)
+def test_times_that_cannot_be_read_are_refused_by_name(read, header, rows, cause):
+    with pytest.raises(LabelError, match=cause):
+        read(f"file,label,{header}\n" + "".join(f"a.wav,x,{row}\n" for row in rows), "m.csv")
+
+
+def test_numbers_about_a_whole_recording_are_not_times(read, caplog):
+    caplog.set_level("INFO", "dunnock")
+    text = "file,label,duration,time,utc_offset,start_date\na.wav,x,61.5,06:30,2,20250510\n"
+    assert read(text, "m.csv") == [(None, None, "x")]
+    assert "not taken for times: duration, time, utc_offset, start_date" in caplog.text
+    assert read("file,label,start_s,end_s,offset\na.wav,x,,,3\n", "m.csv") == [(None, None, "x")]
+
+
+def test_each_event_keeps_its_channel(read):
+    raven = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tSpecies\n"
+    rows = "".join(f"1\t{view} 1\t{channel}\t1\t2\tx\n" for channel in "12" for view in ("Waveform", "Spectrogram"))
+    assert read(raven + rows, columns=["channel"]) == [(1,), (2,)]
+    assert read("file,label,Channel\na,x,2\na,x,Left\na,x,\n", "m.csv", ["channel"]) == [(2,), (1,), (None,)]
+    assert read(KALEIDOSCOPE.format("").replace("wav,0,3", "wav,1,3"), "c.csv", ["channel"]) == [(1,), (2,)]
+
+
+def test_birdnets_channel_1_says_nothing(tmp_path):
+    header = "Channel\tBegin Time (s)\tEnd Time (s)\tCommon Name\tConfidence\n"
+    (tmp_path / "a.txt").write_text(header + "1\t0\t3\tWren\t.5\n")
+    assert "channel" not in read_labels(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "label", "probability"),
+    [
+        ("a.BirdNET.results.txt", "Pica pica_Magpie\t0.9100", "Pica pica_Magpie", 0.91),
+        ("a.BirdNET.results.txt", "Pica pica, Magpie\t1", "Pica pica_Magpie", 1),
+        ("a_scores.txt", "FIBI;0.91", "FIBI", 0.91),
+        ("a_HawkEars.txt", "FIBI;1.000", "FIBI", 1),
+        ("a_nighthawk_audacity.txt", "firbir (0,91)", "firbir", 0.91),
+        ("a.txt", "song (1)", "song (1)", None),
+        ("a.txt", "Great tit, male;2.5", "Great tit, male;2.5", None),
+    ],
+)
+def test_a_score_in_an_audacity_label(read, tmp_path, name, text, label, probability):
+    put_wav(tmp_path / "a.flac")
+    assert read(f"0\t3\t{text}\n3\t6\tmine (0.5)\n", name, ["file", "label", "probability"]) == [
+        ("a.flac", label, probability),
+        ("a.flac", "mine", 0.5),
+    ]
+
+
+def test_kaleidoscopes_advice_works(read, caplog):
+    caplog.set_level("INFO", "dunnock")
+    text = "IN FILE,OFFSET,DURATION,AUTO ID*,MANUAL ID\na.wav,0,5,AB,AB\nb.wav,0,5,NoID,\nc.wav,0,5,CD,\n"
+    assert read(text, "id.csv", ["label"]) == [("AB",), ("unknown",), ("unknown",)]
+    assert '--label-column "AUTO ID"' in caplog.text
+    assert read(None, "id.csv", ["label"], label_column="AUTO ID") == [("AB",), ("unknown",), ("CD",)]
+
+
+def test_birdnet_in_kaleidoscopes_format(read):
+    header = "INDIR,FOLDER,IN FILE,OFFSET,DURATION,scientific_name,common_name,confidence\n"
+    found = read(header + "/d,e,a.wav,3,3,Pica pica,Magpie,.8\n", "k.csv", ["end_s", "label", "probability"])
+    assert found == [(6, "Pica pica_Magpie", 0.8)]
+
+
+def test_differences_that_nobody_can_see_make_no_class(read):
+    labels = ["Pica pica", "Pica\u00a0pica", "Pica  pica", "Pica\u202fpica\u200b", "\ufeffPi\u00adca pica\u3000"]
+    text = "file,label\n" + "".join(f"a.wav,{label}\n" for label in labels)
+    assert set(read(text, "m.csv", ["label"])) == {("Pica pica",)}
 
 
 def test_raven_is_read_by_column_name_with_short_rows_and_trailing_tabs(read):
@@ -208,10 +324,10 @@ def test_an_oversized_table_is_refused_unread(tmp_path):
 
 def test_read_table_for_other_tables(tmp_path):
     (tmp_path / "t.csv").write_text("Thresholds\nLABEL;Threshold;My Note\n\nNA;0,5\n")
-    table = read_table(tmp_path / "t.csv", ["label", "threshold"], numeric=["threshold"])
+    table = Sheet(tmp_path / "t.csv").table(["label", "threshold"], numeric=["threshold"])
     assert table.to_dict("index") == {4: {"label": "NA", "threshold": 0.5, "My Note": ""}}
     with pytest.raises(LabelError, match="no row names the columns site"):
-        read_table(tmp_path / "t.csv", ["site"])
+        Sheet(tmp_path / "t.csv").table(["site"])
 
 
 def clean_samples(folder):
@@ -281,6 +397,6 @@ def test_short_rows_of_a_long_table_are_padded(tmp_path, newline, ending):
     rng = np.random.default_rng(0)
     rows = [[f"{row}é"] + ["x" * rng.integers(70) for _ in range(rng.integers(4))] for row in range(9000)]
     (tmp_path / "a.txt").write_bytes((newline.join(map("\t".join, [list("abcd"), *rows])) + ending).encode())
-    table = read_table(tmp_path / "a.txt", ["a", "d"])
+    table = Sheet(tmp_path / "a.txt").table(["a", "d"])
     assert table.to_numpy().tolist() == [[*row, "", "", ""][:4] for row in rows]
     assert table.index[-1] == 9001

@@ -5,15 +5,16 @@ import crowsetta
 import numpy as np
 import pandas as pd
 import pytest
-from audio_files import put_wav
+from audio_files import put_wav, wav_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.formats import SUFFIXES
 from dunnock.labels.reading import read_labels
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.labels.writing import SUFFIXES, write_label_files, write_labels
+from dunnock.labels.writing import write_label_files, write_labels
 
 AWKWARD = [
     "=1+1",
@@ -34,7 +35,8 @@ AWKWARD = [
     "NA",
     "007",
 ]
-TEXT = st.text("ab'\"=+-@_,;|\\ 1.éüßñ鳥яΩ’€", min_size=1, max_size=6).filter(lambda text: text == text.strip())
+LETTERS = "ab'\"=+-@_,;|\\ 1.éüßñ鳥яΩ’€"
+TEXT = st.text(LETTERS, min_size=1, max_size=6).filter(lambda text: text == " ".join(text.split()))
 ROWS = st.tuples(st.integers(0, 5000), st.sampled_from([0, 1, 250, 1234]), st.one_of(st.sampled_from(AWKWARD), TEXT))
 
 
@@ -122,6 +124,14 @@ def test_raven_times_run_on_across_recordings(tmp_path, song):
     assert written[["Begin Time (s)", "File Offset (s)"]].to_numpy().tolist() == [[0.5, 0.5], [3.75, 0.75]]
 
 
+@pytest.mark.parametrize("format", ["csv", "parquet", "raven"])
+def test_channels_round_trip(tmp_path, format):
+    (tmp_path / "a.wav").write_bytes(wav_bytes(np.zeros((8000, 2))))
+    table = events(*[(tmp_path / "a.wav", 0.5, 1.0, 100.0, 900.0, "x")] * 3).assign(channel=[2, np.nan, 1])
+    write_labels(table, tmp_path / f"t{SUFFIXES[format]}", format=format)
+    np.testing.assert_array_equal(read_labels(tmp_path / f"t{SUFFIXES[format]}")["channel"], table["channel"])
+
+
 def test_an_empty_textgrid_is_as_long_as_its_recording(tmp_path):
     write_labels(events(), tmp_path / "a.TextGrid", format="textgrid", lengths_s={"a.wav": 42.0})
     assert crowsetta.Transcriber("textgrid").from_file(tmp_path / "a.TextGrid").xmax == 42
@@ -148,8 +158,8 @@ def test_one_file_for_each_recording_under_safe_names(tmp_path):
     table = events(*((tmp_path / "in" / name, 0, 1, 0, 1, str(number)) for number, name in enumerate(names)))
     with pytest.raises(UsageError, match="one recording"):
         write_labels(table, tmp_path / "t.txt", format="audacity")
-    written = write_label_files(table, tmp_path / "out", format="audacity", recordings=[tmp_path / "in" / "quiet.wav"])
+    written = write_label_files(table, tmp_path / "out", format="audacity")
     assert sorted(written) == sorted((tmp_path / "out").rglob("*.txt"))
-    assert len({str(path).lower() for path in written}) == 6
+    assert len({str(path).lower() for path in written}) == 5
     assert sorted(label for path in written for label in read_labels(path)["label"]) == list("01234")
     assert tmp_path / "out/in/site-a/X.txt" in written

@@ -1,13 +1,12 @@
 """When and where a recording was made, as its recorder noted it."""
 
 import re
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
-from datetime import timezone as fixed_offset
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -16,19 +15,20 @@ from numpy.typing import NDArray
 from dunnock.arrays import Floats
 from dunnock.audio.container import open_container
 from dunnock.audio.riff import wav_chunks
-from dunnock.errors import AudioError, UsageError
+from dunnock.audio.timestamps import parse_timestamp, parse_timezone, start_in_name, summer_time_note
+from dunnock.errors import AudioError
 from dunnock.files import PathLike
 
-_OFFSET = r"([+-])(\d{1,2})(?::?(\d\d))?"
-_AUDIOMOTH = re.compile(rf"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{{4}}) \((UTC(?:{_OFFSET})?)\)")
-_NAME = re.compile(r"(?<![0-9A-Za-z])(\d{8})(?:_\$?|\$)(\d{6})(?!\d)")
+_AUDIOMOTH = re.compile(r"Recorded at (\d\d:\d\d:\d\d) (\d\d)/(\d\d)/(\d{4})(?: \((UTC[^)]*)\))?")
 _TRIGGERED = re.compile(r"(?<!\d)\d{6}T$")
-_YEARS = range(1900, 2200)
+# An editor's Broadcast Wave chunk says when the file was saved.
+_EDITORS = re.compile(rb"(?i)pro ?tools|reaper|adobe|logic|cubase|nuendo|wavelab|izotope|audacity|sound forge")
+_WAMD_TIMESTAMP = 5
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """`start` has a time zone only if one is known. `note` says why a time was withheld."""
+    """`start` has a time zone only if one is known. `note` says what is stated but not used, or is in doubt."""
 
     start: datetime | None = None
     latitude: float | None = None
@@ -36,71 +36,95 @@ class Metadata:
     note: str = ""
 
 
-def parse_timezone(name: str | None) -> tzinfo | None:
-    """A zone such as Europe/Berlin, or an offset such as UTC, UTC-4 or +05:30."""
-    if name is None:
-        return None
-    if name.upper() in ("UTC", "Z"):
-        return UTC
-    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
-        if match := re.fullmatch(rf"(?:UTC|GMT)?{_OFFSET}", name, re.IGNORECASE):
-            offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
-            return fixed_offset(-offset if match[1] == "-" else offset)
-        return ZoneInfo(name)
-    raise UsageError(f"unknown time zone {name!r}; give one such as Europe/Berlin, UTC or UTC-4")
-
-
 def read_metadata(path: PathLike, *, timezone: str | None = None) -> Metadata:
-    """From GUANO, else an AudioMoth comment, else the name. `timezone` applies to times that state no offset."""
+    """The first start that `_starts` can read. `timezone` applies if the file states no zone for it."""
     path, zone = Path(path), parse_timezone(timezone)
-    start, latitude, longitude = _from_guano(path)
+    chunks = _chunks(path)
+    lines = (line.partition(":") for line in chunks.get(b"guan", b"").decode(errors="replace").splitlines())
+    guano = {key.strip(): text.strip(" \t\0") for key, _, text in lines}
+    notes: list[str] = []
+    latitude, longitude = _position(guano.get("Loc Position", ""), notes)
     if _TRIGGERED.search(path.stem):
         note = "no clock times: the AudioMoth left out quiet stretches (T.WAV); expand it with the AudioMoth app first"
         return Metadata(None, latitude, longitude, note)
-    start = start or _from_comment(path) or _from_name(path)
-    if start is None or start.year not in _YEARS:
-        return Metadata(None, latitude, longitude)
-    return Metadata(start if start.tzinfo else start.replace(tzinfo=zone), latitude, longitude)
+    starts = _starts(path, guano, chunks, notes)
+    start = next(starts, None)
+    if start and start.tzinfo is None:
+        # The name, say, may give the same time with its zone.
+        same = (other for other in starts if other.replace(tzinfo=None, microsecond=0) == start.replace(microsecond=0))
+        start = start.replace(tzinfo=next((other.tzinfo for other in same if other.tzinfo), zone))
+        notes.append(summer_time_note(start))
+    return Metadata(start, latitude, longitude, "; ".join(filter(None, notes)))
 
 
-def _from_guano(path: Path) -> tuple[datetime | None, float | None, float | None]:
-    fields = _guano_fields(path)
-    start = latitude = longitude = None
-    with suppress(KeyError, ValueError):
-        start = datetime.fromisoformat(fields["Timestamp"])
-    with suppress(KeyError, ValueError):
-        north, east = map(float, fields["Loc Position"].split())
+def _starts(path: Path, guano: dict[str, str], chunks: dict[bytes, bytes], notes: list[str]) -> Iterator[datetime]:
+    """The most trusted first. What cannot be read is added to `notes`."""
+
+    def parsed(text: str | None, source: str) -> Iterator[datetime]:
+        try:
+            yield from [parse_timestamp(text)] if text else []
+        except ValueError:
+            notes.append(f"its {source}, {str(text)[:40]!r}, cannot be read as a date and time")
+
+    yield from parsed(guano.get("Timestamp"), "GUANO Timestamp")
+    yield from parsed(_wamd_timestamp(chunks.get(b"wamd", b"")), "Song Meter timestamp")
+    yield from parsed(_audiomoth_timestamp(path), "AudioMoth comment")
+    start, note = start_in_name(path.stem)
+    notes.append(note)
+    if start:
+        yield start
+    else:
+        yield from parsed(_bext_timestamp(chunks.get(b"bext", b"")), "Broadcast Wave origination")
+
+
+def _chunks(path: Path) -> dict[bytes, bytes]:
+    found: dict[bytes, bytes] = {}
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            for chunk in wav_chunks(file):
+                if chunk.name in (b"guan", b"wamd", b"bext"):
+                    file.seek(chunk.start)
+                    found.setdefault(chunk.name, file.read(min(chunk.size, 1 << 20)))
+    return found
+
+
+def _position(text: str, notes: list[str]) -> tuple[float | None, float | None]:
+    with suppress(ValueError):
+        north, east = map(float, re.split(r",? +|,", text))
         if abs(north) <= 90 and abs(east) <= 180:
-            latitude, longitude = north, east
-    return start, latitude, longitude
+            return north, east
+    if text:
+        notes.append(f"its GUANO Loc Position, {text[:40]!r}, cannot be read as a latitude and a longitude")
+    return None, None
 
 
-def _guano_fields(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    with suppress(OSError), path.open("rb") as file:
-        for chunk in wav_chunks(file):
-            if chunk.name == b"guan":
-                file.seek(chunk.start)
-                lines = file.read(min(chunk.size, 1 << 20)).decode(errors="replace").splitlines()
-                return {key.strip(): text.strip(" \t\0") for key, _, text in (line.partition(":") for line in lines)}
-    return {}
+def _wamd_timestamp(chunk: bytes) -> str | None:
+    """Wildlife Acoustics' own chunk is a row of fields, each with a 16-bit kind and a 32-bit length."""
+    at = 0
+    while at + 6 <= len(chunk):
+        kind, size = struct.unpack_from("<HI", chunk, at)
+        if kind == _WAMD_TIMESTAMP:
+            return chunk[at + 6 : at + 6 + size].decode(errors="replace").strip(" \0")
+        at += 6 + size
+    return None
 
 
-def _from_comment(path: Path) -> datetime | None:
-    with suppress(AudioError, ValueError), open_container(path) as container:
+def _audiomoth_timestamp(path: Path) -> str | None:
+    with suppress(AudioError), open_container(path) as container:
         comments = [text for key, text in container.metadata.items() if key.lower() in ("comment", "description")]
         # Only at the start: a clip that another program cut out may quote its source's comment.
         if match := next(filter(None, map(_AUDIOMOTH.match, comments)), None):
-            return datetime.strptime(match[1], "%H:%M:%S %d/%m/%Y").replace(tzinfo=parse_timezone(match[2]))
+            time, day, month, year, zone = match.groups("")
+            return f"{year}-{month}-{day} {time}{zone}"
     return None
 
 
-def _from_name(path: Path) -> datetime | None:
-    for day, time in reversed(_NAME.findall(path.stem)):
-        with suppress(ValueError):
-            return datetime.fromisoformat(f"{day}T{time}")
-    return None
+def _bext_timestamp(chunk: bytes) -> str | None:
+    """OriginationDate and OriginationTime, of EBU Tech 3285, unless they are blank."""
+    originator, date, time = chunk[256:288], chunk[320:330], chunk[330:338]
+    if _EDITORS.search(originator) or not re.search(b"[1-9]", date):
+        return None
+    return (date + b" " + time).decode(errors="replace")
 
 
 def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> NDArray[np.str_]:

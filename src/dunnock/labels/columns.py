@@ -1,6 +1,8 @@
 """Choosing the label column, and the checks that every event table passes whatever its format."""
 
 import logging
+import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +11,9 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
-from dunnock.labels.sheets.tables import TEXT, column_key
+from dunnock.labels.paths import map_distinct
+from dunnock.labels.sheets.tables import column_key
+from dunnock.labels.sheets.text import TEXT, as_text
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +46,13 @@ def choose_labels(
     return table.assign(label="")
 
 
-def as_text(cells: pd.Series) -> "pd.Series[str]":
-    """Trimmed text, "" where missing."""
-    return cells.astype(TEXT).fillna("").str.strip()
+def tidy_label(label: str) -> str:
+    """Without differences that nobody can see, which would make two classes of one.
 
-
-def _tidy(labels: pd.Series) -> "pd.Series[str]":
-    # macOS spells accents in folder names with separate marks, which would make two classes of one.
-    return as_text(labels).str.normalize("NFC").replace("", UNKNOWN)
+    Names pasted from the web bring no-break spaces and invisible marks, and macOS spells accents as separate marks.
+    """
+    visible = re.sub("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]", "", label)
+    return unicodedata.normalize("NFC", re.sub(r"[^\S\t\n\r]+", " ", visible)).strip()
 
 
 def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
@@ -57,6 +60,7 @@ def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
     table = table.assign(**{name: np.nan for name in BOX_COLUMNS if name not in table})
     table = table.astype(dict.fromkeys(BOX_COLUMNS, float))
     start, end, low, high = (table[name].to_numpy() for name in BOX_COLUMNS)
+    channel = table["channel"].fillna(1).to_numpy(float) if "channel" in table else np.ones(len(table))
     for wrong, why in (
         ((table["file"] == "").to_numpy(), "it names no file"),
         (np.isnan(start) != np.isnan(end), "give both a start and an end, or neither to label the whole file"),
@@ -65,14 +69,13 @@ def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
         (end < start, "it ends at {1:g} s, before its start at {0:g} s"),
         ((low < 0) | (high < 0), "a frequency is negative"),
         (high < low, "its high frequency, {3:g} Hz, is below its low one, {2:g} Hz"),
+        (~np.isin(channel, np.arange(1, 1025)), "expected a channel counted from 1, or none"),
     ):
         if wrong.any():
             row = int(wrong.argmax())
             raise LabelError(f"{place} {table.index[row]}: {why.format(*table[BOX_COLUMNS].iloc[row])}")
-    labels = table["label"].astype(TEXT)
-    written = pd.Series(labels.unique())
-    if not _tidy(written).equals(written):
-        codes, distinct = pd.factorize(labels, use_na_sentinel=False)
-        labels = _tidy(pd.Series(distinct)).take(codes).set_axis(table.index)
-    table = table.assign(label=labels, file=table["file"].astype(TEXT))
+    table["file"] = table["file"].astype(TEXT)
+    table["label"] = map_distinct(as_text(table["label"]), lambda label: tidy_label(label) or UNKNOWN)
+    if "not_label" in table:
+        table["not_label"] = map_distinct(as_text(table["not_label"]), tidy_label)
     return table[[*EVENT_COLUMNS, *(name for name in table.columns if name not in EVENT_COLUMNS)]]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS, Ints
+from dunnock.arrays import BOX_COLUMNS, Ints, ragged_ranges
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
@@ -109,7 +109,7 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
     first = np.searchsorted(places, place - reach)
     counts = np.searchsorted(places, place + reach) - first
     pair = np.repeat(np.arange(len(wanted)), counts)
-    row = rows[np.arange(len(pair)) + (first - np.cumsum(counts) + counts)[pair]]
+    row = rows[ragged_ranges(first, counts)]
 
     # A box without a band covers every frequency, and an instant gets a little width.
     whole_band, padding = np.array([0, 0, 0, 1e6]), np.array([0, 1e-3, 0, 1])

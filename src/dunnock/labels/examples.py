@@ -1,9 +1,7 @@
 """Training and test data, from whatever form it comes in, as one checked table."""
 
-import logging
 import os
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -14,16 +12,17 @@ from dunnock.arguments import as_list
 from dunnock.audio.finder import is_audio
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.columns import as_text, checked_events
-from dunnock.labels.events import EVENT_COLUMNS, is_negative, is_unknown
-from dunnock.labels.folders import file_examples, folder_examples, recording_examples
+from dunnock.labels.columns import checked_events
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.folders import folder_examples, recording_examples
 from dunnock.labels.formats import manifest
-from dunnock.labels.paths import AudioIndex, map_distinct
-
-log = logging.getLogger(__name__)
+from dunnock.labels.pairing import AudioIndex
+from dunnock.labels.paths import map_distinct
+from dunnock.labels.reading import file_examples
+from dunnock.labels.remarks import report_examples
+from dunnock.labels.sheets.text import as_text
 
 Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
-_CLASSES_LISTED = 60
 
 
 def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFrame:
@@ -31,6 +30,9 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
 
     A row without times labels its whole file. An annotated recording with no events is one `unknown` row from 0 s
     to 0 s. An event that several sources give counts once.
+
+    Where a source states them, `channel` counts from 1 and is NaN for the other rows, and `not_label` is the class
+    that a row labelled `other` is not, and is "" for the other rows.
     """
     tables = [table for table in _tables(as_list(data), label_column) if len(table)]
     if not tables:
@@ -38,14 +40,14 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
     table = pd.concat(tables, ignore_index=True)
     table["file"] = map_distinct(table["file"], _resolved)
     _check_present(table)
+    if "not_label" in table:
+        table["not_label"] = as_text(table["not_label"])
     if len(tables) > 1:
-        source = pd.Series(range(len(tables))).repeat([len(each) for each in tables]).reset_index(drop=True)
-        first = source.groupby([table[name] for name in EVENT_COLUMNS], dropna=False).transform("min")
-        table = table[source == first].reset_index(drop=True)
+        table = _without_repeats(table, [len(each) for each in tables])
     groups = as_text(table["group"]) if "group" in table else table["file"]
     named = groups.mask(groups == "")
     table["group"] = named.fillna(named.groupby(table["file"]).transform("first")).fillna(table["file"])
-    _report(table)
+    report_examples(table)
     return table
 
 
@@ -68,6 +70,14 @@ def _tables(items: Sequence[PathLike | pd.DataFrame], label_column: str | None) 
     yield from recording_examples(recordings, label_column)
 
 
+def _without_repeats(table: pd.DataFrame, sizes: list[int]) -> pd.DataFrame:
+    """Keep each event only from the first source that gives it. The sources follow each other, with these `sizes`."""
+    source = pd.Series(range(len(sizes))).repeat(sizes).reset_index(drop=True)
+    event = table.filter([*EVENT_COLUMNS, "channel", "not_label"]).fillna({"channel": 1})
+    first = source.groupby([column for _, column in event.items()], dropna=False).transform("min")
+    return table[source == first].reset_index(drop=True)
+
+
 def _resolved(file: str) -> str:
     """A table typed on one system and files named on another may spell an accent differently."""
     spellings = (file, unicodedata.normalize("NFC", file), unicodedata.normalize("NFD", file))
@@ -80,22 +90,3 @@ def _check_present(table: pd.DataFrame) -> None:
     if len(absent):
         more = f" (nor are {len(absent) - 1} more)" if len(absent) > 1 else ""
         raise LabelError(f"{absent['origin'].iloc[0]}: the recording {absent['file'].iloc[0]} is not there{more}")
-
-
-def _report(table: pd.DataFrame) -> None:
-    events = table[~(is_unknown(table["label"]) & (table["end_s"] == 0))]
-    counts = events.groupby("label")["file"].agg(["size", "nunique"])
-    labels = counts.index.to_series()
-    notes = is_negative(labels).map({True: ", negative", False: ""}).mask(is_unknown(labels), ", not a class")
-    log.info(
-        "Found %d example(s) with %d label(s) in %d recording(s)", len(events), len(counts), table["file"].nunique()
-    )
-    for label, size, files in counts.head(_CLASSES_LISTED).itertuples():
-        log.info("  %s: %d in %d recording(s)%s", label, size, files, notes[label])
-    if len(counts) > _CLASSES_LISTED:
-        log.info("  and %d more labels", len(counts) - _CLASSES_LISTED)
-    spellings = defaultdict(list)
-    for label in labels[notes == ""]:
-        spellings[label.casefold()].append(repr(label))
-    if alike := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
-        log.warning("these labels differ only in case, and count as different classes: %s", "; ".join(alike))

@@ -1,34 +1,32 @@
 """What a folder of training data means: a manifest, a reviewed survey, annotated recordings or one folder per class."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from dunnock.audio.finder import check_name, is_audio, walk
 from dunnock.errors import LabelError
+from dunnock.labels.classes import class_examples
 from dunnock.labels.columns import checked_events
 from dunnock.labels.decisions import has_decisions, reviewed_examples
-from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
-from dunnock.labels.paths import AudioIndex, map_distinct
-from dunnock.labels.reading import read_label_file
+from dunnock.labels.formats import ANNOTATION_ENDINGS
+from dunnock.labels.pairing import AudioIndex
+from dunnock.labels.paths import map_distinct
+from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
 
 log = logging.getLogger(__name__)
 
 MANIFEST, _DETECTIONS = "labels.csv", "detections.csv"
-ANNOTATION_ENDINGS = (".txt", ".tsv", ".csv", ".textgrid", ".not.mat")
 
 
-def file_examples(path: Path, label_column: str | None, audio: AudioIndex, *, manifests: bool = True) -> pd.DataFrame:
-    """The rows of one label file, with `origin`."""
-    events, place, is_manifest = read_label_file(path, label_column, audio, manifests=manifests)
-    if events.empty and not is_manifest:
-        nothing = {"file": [str(audio.paired_with(path))], "start_s": 0.0, "end_s": 0.0, "label": UNKNOWN}
-        return checked_events(pd.DataFrame(nothing), place).assign(origin=str(path))
-    return events.assign(origin=f"{place} " + events.index.astype(str))
+def may_be_annotation(file: Path) -> bool:
+    return file.name.lower().endswith(ANNOTATION_ENDINGS)
 
 
 def recording_examples(recordings: Sequence[Path], label_column: str | None) -> Iterator[pd.DataFrame]:
@@ -45,16 +43,15 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
         yield from tables
 
 
-def folder_examples(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
+def folder_examples(folder: Path, label_column: str | None) -> list[pd.DataFrame]:
     if (folder / MANIFEST).is_file() or has_decisions(folder):
-        yield _described(folder, label_column)
-    elif _is_survey(folder):
+        return [_described(folder, label_column)]
+    if _is_survey(folder):
         raise LabelError(
             f"{folder} is a survey that nobody has reviewed, and a model would learn its own mistakes from it; run"
             f" `dunnock review` on it first, or name {folder / _DETECTIONS} if that is what you want"
         )
-    else:
-        yield from _searched(folder, label_column)
+    return _searched(folder, label_column)
 
 
 def _is_survey(folder: Path) -> bool:
@@ -69,43 +66,60 @@ def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
         if not has_decisions(folder):
             return table
         table = table.assign(file=map_distinct(table["file"], os.path.realpath)).reset_index(drop=True)
-    table = checked_events(reviewed_examples(folder, table).reset_index(drop=True), f"{folder} decision")
+    table = reviewed_examples(folder, table).reset_index(drop=True)
+    with suppress(OSError, ValueError, LookupError, TypeError):  # Only a survey made with --channel states one.
+        table["channel"] = float(json.loads((folder / "survey.json").read_bytes())["channel"])
     origin = f"the review of {folder}"
-    return table.assign(origin=table["origin"].fillna(origin) if "origin" in table else origin)
+    table["origin"] = table["origin"].fillna(origin) if "origin" in table else origin
+    return checked_events(table, f"{folder} decision")
 
 
-def _searched(folder: Path, label_column: str | None) -> Iterator[pd.DataFrame]:
-    files = [file for file in walk(folder) if is_audio(file) or file.name.lower().endswith(ANNOTATION_ENDINGS)]
-    for file in files:
-        check_name(str(file.absolute()))
-    surveys = {file.parent for file in files if file.name == _DETECTIONS and _is_survey(file.parent)}
-    _report_skipped("survey folders, which are used only when named", sorted(surveys))
-    files = [file for file in files if surveys.isdisjoint(file.parents)]
+def _searched(folder: Path, label_column: str | None) -> list[pd.DataFrame]:
+    """Manifests speak for their own folders, annotation files for their recordings, and class folders for the rest."""
+    files = _candidates(folder)
     described = {file.parent for file in files if file.name == MANIFEST}
     tables = [_described(each, label_column) for each in sorted(described)]
-    files = [file for file in files if described.isdisjoint(file.parents)]
+    files = _outside(described, files)
     annotations, orphans = _annotations(files, label_column, AudioIndex(folder, files))
-    if orphans and not annotations and not tables:
-        raise LabelError(f"{orphans[0]}: its recording was not found; put the two side by side, under the same name")
-    tables += annotations
-    annotated = {file for table in tables for file in table["file"].unique()}
-    bare = [file for file in files if is_audio(file) and not {str(file.absolute()), str(file.resolve())} & annotated]
     if annotations:
-        count = len({file for table in annotations for file in table["file"].unique()})
+        count = len(_files(annotations))
         log.info("%s: paired %d annotation file(s) with %d recording(s)", folder, len(annotations), count)
+    tables += annotations
+    if orphans and not tables:
+        raise LabelError(f"{orphans[0]}: its recording was not found; put the two side by side, under the same name")
     # Beside annotated recordings, subfolders are sites or days rather than classes.
-    classes = {file: file.relative_to(folder).parts[0] for file in bare if file.parent != folder}
-    classes = {file: name for file, name in classes.items() if not tables or name.lower() in NEGATIVE_LABELS}
-    if classes:
-        whole = pd.DataFrame({"file": [str(file.absolute()) for file in classes], "label": list(classes.values())})
-        tables.append(checked_events(whole, str(folder)).assign(origin=[str(file) for file in classes]))
-    if not tables:
+    tables.append(class_examples(folder, _unlabelled(files, tables), only_negatives=bool(tables)))
+    if not any(map(len, tables)):
         raise LabelError(
             f"{folder}: no labelled recordings; expected one folder of audio per class, a {MANIFEST}, or annotation"
             " files beside the audio"
         )
-    _report_skipped("recordings without labels", [file for file in bare if file not in classes])
-    yield from tables
+    _report_skipped("recordings without labels", _unlabelled(files, tables))
+    return tables
+
+
+def _candidates(folder: Path) -> list[Path]:
+    """The recordings and what may be label files, other than those of surveys."""
+    files = [file for file in walk(folder) if is_audio(file) or may_be_annotation(file)]
+    for file in files:
+        check_name(str(file.absolute()))
+    surveys = {file.parent for file in files if file.name == _DETECTIONS and _is_survey(file.parent)}
+    _report_skipped("survey folders, which are used only when named", sorted(surveys))
+    return _outside(surveys, files)
+
+
+def _outside(folders: set[Path], files: list[Path]) -> list[Path]:
+    return [file for file in files if folders.isdisjoint(file.parents)]
+
+
+def _files(tables: list[pd.DataFrame]) -> set[str]:
+    return {file for table in tables for file in table["file"].unique()}
+
+
+def _unlabelled(files: list[Path], tables: list[pd.DataFrame]) -> list[Path]:
+    labelled = _files(tables)
+    recordings = (file for file in files if is_audio(file) and str(file.absolute()) not in labelled)
+    return [file for file in recordings if str(file.resolve()) not in labelled]
 
 
 def _annotations(
@@ -115,9 +129,7 @@ def _annotations(
     tables: list[pd.DataFrame] = []
     others: list[Path] = []
     orphans: list[Path] = []
-    for file in files:
-        if not file.name.lower().endswith(ANNOTATION_ENDINGS):
-            continue
+    for file in filter(may_be_annotation, files):
         try:
             table = file_examples(file, label_column, audio, manifests=False)
         except NotLabels:

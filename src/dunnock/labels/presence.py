@@ -4,8 +4,9 @@ from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
 from dunnock.labels.decisions import has_decisions
-from dunnock.labels.folders import ANNOTATION_ENDINGS, MANIFEST
-from dunnock.labels.paths import AudioIndex
+from dunnock.labels.folders import MANIFEST, may_be_annotation
+from dunnock.labels.formats import ENDINGS
+from dunnock.labels.pairing import AudioIndex
 
 
 def with_labels(paths: list[Path]) -> set[Path]:
@@ -20,7 +21,7 @@ def with_labels(paths: list[Path]) -> set[Path]:
     return (
         {path for path in recordings if path.absolute() in annotated}
         | {path for path in paths if path.is_dir() and _is_data(path)}
-        | {path for path in paths if path.is_file() and path.name.lower().endswith((*ANNOTATION_ENDINGS, ".parquet"))}
+        | {path for path in paths if path.is_file() and path.name.lower().endswith(ENDINGS)}
     )
 
 
@@ -36,5 +37,5 @@ def _is_data(folder: Path) -> bool:
 
 
 def _annotated(files: list[Path], audio: AudioIndex) -> set[Path]:
-    paired = {audio.paired_with(file) for file in files if file.name.lower().endswith(ANNOTATION_ENDINGS)}
+    paired = {audio.paired_with(file) for file in files if may_be_annotation(file)}
     return set(filter(Path.is_file, paired))

@@ -3,38 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.audio.recording import Recording
-from dunnock.errors import AudioError, LabelError, UsageError
+from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, atomic_write, check_writable
-from dunnock.labels.columns import as_text
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
-from dunnock.labels.formats import audacity, birdnet, manifest, raven, textgrid
+from dunnock.labels.extents import read_extents
+from dunnock.labels.formats import FORMATS, SUFFIXES, Format
 from dunnock.labels.paths import shared_length
-from dunnock.labels.sheets.csv_out import write_csv
-
-SUFFIXES = {
-    "csv": ".csv",
-    "parquet": ".parquet",
-    "raven": ".Table.1.selections.txt",
-    "audacity": ".txt",
-    "textgrid": ".TextGrid",
-    "birdnet": ".BirdNET.results.csv",
-}
-ONE_RECORDING = ("audacity", "textgrid")
-
-
-class _Extent(NamedTuple):
-    length_s: float = np.nan
-    # Raven needs an upper bound even where the audio is not at hand.
-    nyquist_hz: float = 24_000.0
+from dunnock.labels.sheets.text import as_text
 
 
 def write_labels(
@@ -44,31 +25,23 @@ def write_labels(
 
     `lengths_s` gives the lengths of this table's recordings where they are known, which saves decoding them.
     """
-    _check_format(format)
-    if format in ONE_RECORDING and (count := table["file"].nunique()) > 1:
+    chosen, lengths_s = _writable(format), lengths_s or {}
+    if chosen.one_recording and (count := table["file"].nunique()) > 1:
         raise UsageError(f"{format} holds one recording, but these labels are of {count}; write them to a folder")
-    if format == "csv":
-        write_csv(table, path)
-        return
     with atomic_write(path) as scratch:
-        if format == "parquet":
-            manifest.write_parquet(table, scratch)
-        else:
-            _write_annotations(table, scratch, format, lengths_s or {})
+        chosen.module.write(table if chosen.is_manifest else _timed(table, format, lengths_s), scratch, lengths_s)
 
 
-def write_label_files(
-    table: pd.DataFrame, folder: PathLike, *, format: str, recordings: Iterable[PathLike] = (), overwrite: bool = True
-) -> list[Path]:
-    """One file for each recording in the table or in `recordings`, in subfolders that mirror the recordings' own."""
-    _check_format(format)
+def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, overwrite: bool = True) -> list[Path]:
+    """One file for each recording, in subfolders that mirror the recordings' own."""
+    _writable(format)
     rows = {os.path.abspath(str(file)): events for file, events in table.groupby("file", sort=False)}  # noqa: PTH100
-    names = label_file_names([*rows, *recordings], format=format)
-    for name in names.values():
-        check_writable(Path(folder, name), overwrite=overwrite)
-    for file, name in names.items():
-        write_labels(rows.get(file, table.iloc[:0]), Path(folder, name), format=format)
-    return [Path(folder, name) for name in names.values()]
+    paths = {file: Path(folder, name) for file, name in label_file_names(rows, format=format).items()}
+    for path in paths.values():
+        check_writable(path, overwrite=overwrite)
+    for file, path in paths.items():
+        write_labels(rows[file], path, format=format)
+    return list(paths.values())
 
 
 def label_file_names(recordings: Iterable[PathLike], *, format: str) -> dict[str, Path]:
@@ -89,41 +62,21 @@ def label_file_names(recordings: Iterable[PathLike], *, format: str) -> dict[str
     return names
 
 
-def _check_format(format: str) -> None:
+def _writable(format: str) -> Format:
     if format not in SUFFIXES:
         raise UsageError(f"unknown format {format!r}; choose from {', '.join(SUFFIXES)}")
+    return FORMATS[format]
 
 
-def _write_annotations(table: pd.DataFrame, scratch: Path, format: str, known_s: Mapping[str, float]) -> None:
+def _timed(table: pd.DataFrame, format: str, lengths_s: Mapping[str, float]) -> pd.DataFrame:
+    """With every one of EVENT_COLUMNS, and each label of a whole file as an event from its start to its end."""
     table = table.assign(**{name: np.nan for name in EVENT_COLUMNS if name not in table}).reset_index(drop=True)
     table = table.astype(dict.fromkeys(BOX_COLUMNS, float)).assign(label=as_text(table["label"]).replace("", UNKNOWN))
-    whole = table["start_s"].isna()
-    needed = table["file"] if format in ("raven", "textgrid") else table["file"][whole]
-    extents = {file: _extent(file, known_s.get(file)) for file in needed.unique()}
-    if whole.any():
-        table.loc[whole, "start_s"] = 0.0
-        table.loc[whole, "end_s"] = [extents[file].length_s for file in table["file"][whole]]
-        if len(absent := table["file"][table["end_s"].isna()]):
+    if (whole := table["start_s"].isna()).any():
+        ends_s = table["file"][whole].map(read_extents(table[whole], lengths_s)["length_s"])
+        if len(absent := table["file"][whole][ends_s.isna()]):
             raise LabelError(
                 f"{absent.iloc[0]}: labelled as a whole, and {format} needs its length, but it is unreadable"
             )
-    last_s = table.groupby("file", sort=False)["end_s"].max()
-    lengths_s = {file: float(np.fmax(extent.length_s, last_s[file])) for file, extent in extents.items()}
-    if format == "raven":
-        raven.write(table, scratch, lengths_s, {file: extent.nyquist_hz for file, extent in extents.items()})
-    elif format == "textgrid":
-        textgrid.write(table, scratch, max((lengths_s or known_s).values(), default=1.0))
-    elif format == "audacity":
-        audacity.write(table, scratch)
-    else:
-        birdnet.write(table, scratch)
-
-
-def _extent(file: str, length_s: float | None) -> _Extent:
-    with suppress(AudioError), Recording(file) as recording:
-        if length_s is None:
-            # Only the end is decoded where the format can seek.
-            for _ in recording.blocks(start=1 << 62):
-                pass
-        return _Extent(recording.end_s if length_s is None else length_s, recording.rate / 2)
-    return _Extent(np.nan if length_s is None else length_s)
+        table.loc[whole, "start_s"], table.loc[whole, "end_s"] = 0.0, ends_s
+    return table

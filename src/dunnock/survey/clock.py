@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import Floats, Ints
-from dunnock.audio.metadata import parse_timezone
+from dunnock.arrays import Floats, Ints, ragged_ranges
+from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError
 
 # Every zone's hours begin on a quarter hour of UTC.
@@ -57,7 +57,7 @@ class Clock:
         first = start // _QUARTER_MS
         counts = np.maximum((end - 1) // _QUARTER_MS - first + 1, 0)
         owner = np.repeat(np.arange(len(timed)), counts)
-        quarter = np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]
+        quarter = ragged_ranges(first, counts)
         begins = np.maximum(quarter * _QUARTER_MS, start[owner])
         ends = np.minimum((quarter + 1) * _QUARTER_MS, end[owner])
         hours = self.hours(timed[owner], (begins - start[owner]) / 1000)

@@ -2,25 +2,36 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Sequence
 from math import isnan
 from pathlib import Path
 from typing import NamedTuple
 
-from dunnock.audio.metadata import parse_timezone
+from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.sheets.tables import read_table
+from dunnock.labels.sheets.tables import Sheet
 
 log = logging.getLogger(__name__)
 
-_ALIASES = {
-    **dict.fromkeys(("path", "directory", "dir"), "folder"),
-    **dict.fromkeys(("site_name", "site_id", "location"), "site"),
-    **dict.fromkeys(("lon", "long", "lng"), "longitude"),
-    **dict.fromkeys(("time_zone", "zone", "tz"), "timezone"),
-    "lat": "latitude",
+_DEGREES = ("", "_deg", "_degrees", "_dd", "_decimal", "_decimal_degrees", "_wgs84")
+# Where a table has several of them, the first counts.
+_SPELLINGS = {
+    "folder": ["path", "directory", "dir", "folder_name", "folder_path"],
+    "site": [
+        *("site_name", "site_id", "location", "site_code", "sitename", "siteid", "sitecode"),
+        *("location_name", "location_id", "locationname", "locationid", "station", "station_name", "station_id"),
+    ],
+    "latitude": [*(name + unit for name in ("latitude", "lat") for unit in (*_DEGREES, "_n")), "decimallatitude"],
+    "longitude": [
+        *(name + unit for name in ("longitude", "lon", "long", "lng") for unit in (*_DEGREES, "_e")),
+        "decimallongitude",
+    ],
+    "timezone": ["time_zone", "tz", "zone"],
+    "utc_offset": ["utcoffset", "utc_offset_h", "utc_offset_hours", "gmt_offset", "tz_offset", "timezone_offset"],
 }
+_ALIASES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
 
 
 class Deployment(NamedTuple):
@@ -33,10 +44,10 @@ class Deployment(NamedTuple):
 
 
 def read_deployments(path: PathLike) -> list[Deployment]:
-    """A table of `folder` and any of `site`, `latitude`, `longitude` and `timezone`."""
-    table = read_table(
-        path, ["folder"], numeric=["latitude", "longitude"], optional=["site", "timezone"], aliases=_ALIASES
-    )
+    """A table of `folder` and any of `site`, `latitude`, `longitude`, and `timezone` or `utc_offset`."""
+    table = Sheet(path).table(["folder"], numeric=["latitude", "longitude"], optional=_SPELLINGS, aliases=_ALIASES)
+    if unused := [name for name in table.columns if name not in _SPELLINGS]:
+        log.warning("%s: not used: %s. The columns read are %s", path, ", ".join(unused), ", ".join(_SPELLINGS))
     found: dict[str, Deployment] = {}
     for line, row in table.to_dict("index").items():
         where = f"{path} line {line}"
@@ -47,7 +58,7 @@ def read_deployments(path: PathLike) -> list[Deployment]:
         if not (unplaced or (abs(north) <= 90 and abs(east) <= 180)):
             raise LabelError(f"{where}: expected latitude ±90 and longitude ±180 in degrees, got {north} and {east}")
         try:
-            parse_timezone(zone := row.get("timezone") or None)
+            parse_timezone(zone := _zone_name(row.get("timezone") or row.get("utc_offset", "")))
         except UsageError as error:
             raise LabelError(f"{where}: {error}") from None
         written = Path(row["folder"].replace("\\", "/"))
@@ -58,6 +69,16 @@ def read_deployments(path: PathLike) -> list[Deployment]:
         if found.setdefault(folder, deployment) != deployment:
             raise LabelError(f"{where}: an earlier line says something else about the folder {row['folder']}")
     return list(found.values())
+
+
+def _zone_name(cell: str) -> str | None:
+    """A spreadsheet saves an offset as a number of hours, such as 10 or 5.5, or as a time such as 05:30:00."""
+    if re.fullmatch(r"[+-]?\d\d?(?:[.,](?:0+|50?|75))?", cell):
+        hours, minutes = divmod(abs(round(60 * float(cell.replace(",", ".")))), 60)
+        return f"UTC{'-' if cell[0] == '-' else '+'}{hours}" + (f":{minutes}" if minutes else "")
+    if time := re.fullmatch(r"([+-]?)(\d\d?:\d\d)(?::00)?", cell):
+        return f"UTC{time[1] or '+'}{time[2]}"
+    return cell or None
 
 
 def assign_deployments(folders: Collection[str], deployments: Sequence[Deployment]) -> dict[str, Deployment]:

@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.paths import for_table
 from dunnock.labels.writing import label_file_names, write_labels
 from dunnock.survey.outputs import Outputs
@@ -35,7 +34,7 @@ def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, fo
         write_labels(events, draft, format=format, lengths_s={file: owed.pop(file)})
 
     for batch in batches:
-        for file, events in batch[[*EVENT_COLUMNS, "probability"]].groupby("file", sort=False):
+        for file, events in batch.groupby("file", sort=False):
             write(str(file), events)
     for file in sorted(owed):
         write(file, batch[:0])

@@ -1,5 +1,6 @@
 """The finished files of a journal, each with its clock time and place."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,11 +12,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats, Ints
-from dunnock.audio.metadata import clock_times, parse_timezone
+from dunnock.audio.metadata import clock_times
+from dunnock.audio.timestamps import parse_timezone
 from dunnock.labels.paths import shared_length
 from dunnock.survey.deployments import Deployment, assign_deployments
 from dunnock.survey.folder import absolute
 from dunnock.survey.journal import Journal, printable
+from dunnock.survey.starts import finished_entries, settle_summer_time
+
+log = logging.getLogger(__name__)
 
 _EPOCH = datetime(2000, 1, 1)
 _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until it is renamed"
@@ -26,28 +31,37 @@ class Recordings:
 
     def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
         home = str(journal.folder)
-        found = [(absolute(home, entry.path), entry) for entry in journal.entries() if entry.status is not None]
+        found = [(absolute(home, entry.path), entry) for entry in finished_entries(journal)]
         found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
         self.ids = [entry.id for _, entry in found]
         folders = [path.rpartition(os.sep)[0] + os.sep for path, _ in found]
         places, sites = assign_deployments(set(folders), deployments), _site_names(set(folders))
 
+        zones = {name: parse_timezone(name) for name in {None, timezone, *(row.timezone for row in deployments)}}
+        by_folder: dict[str, dict[str, datetime]] = defaultdict(dict)
+        for folder, (path, entry) in zip(folders, found, strict=True):
+            if entry.start:
+                stated = datetime.fromisoformat(entry.start)
+                by_folder[folder][path] = stated.replace(
+                    tzinfo=stated.tzinfo or zones[timezone or places[folder].timezone]
+                )
+        self._doubts = {
+            path: each for starts in by_folder.values() for path, each in settle_summer_time(starts).items()
+        }
+
         self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
         self._zone = np.full(len(found), -1)
         self._start_ms = np.zeros(len(found), np.int64)
-        zones = {name: parse_timezone(name) for name in {None, timezone, *(row.timezone for row in deployments)}}
         rows = []
         for row, (folder, (path, entry)) in enumerate(zip(folders, found, strict=True)):
-            place = places[folder]
-            zone_name = ""
-            if entry.start:
-                start = datetime.fromisoformat(entry.start)
-                start = start.replace(tzinfo=start.tzinfo or zones[timezone or place.timezone])
+            place, zone_name = places[folder], ""
+            start, doubt = self._doubts.get(path) or (by_folder[folder].get(path), "")
+            if start:
                 self._zone[row] = self._by_zone[start.tzinfo]
                 self._start_ms[row] = _instant_ms(start)
                 zone_name = (place.timezone or timezone or start.tzname() or "") if start.tzinfo else ""
             name = printable(path)
-            notes = [entry.message, entry.note, "" if printable(entry.path) == entry.path else _NOT_TEXT]
+            notes = [entry.message, entry.note, doubt, "" if printable(entry.path) == entry.path else _NOT_TEXT]
             position = place.position or (entry.latitude, entry.longitude)
             message = "; ".join(filter(None, notes))
             rows.append(
@@ -56,6 +70,27 @@ class Recordings:
         columns = ["file", "duration_s", "status", "message", "site", "timezone", "latitude", "longitude"]
         self.table = pd.DataFrame(rows, columns=columns).astype({"latitude": float, "longitude": float})
         self.table.insert(4, "time", self.times(np.arange(len(found)), np.zeros(len(found))))
+
+    def report_times(self) -> None:
+        """Say which recordings have no clock time, or one that summer time puts in doubt."""
+        analysed = self.table[self.table["status"] != "failed"]
+        if len(untimed := analysed["file"][analysed["time"] == ""]):
+            effect = "They count in no day or hour; a name such as 20250503_031300.wav gives one"
+            log.warning(
+                "No clock time in %d of %d file(s), such as %s. %s",
+                len(untimed),
+                len(analysed),
+                untimed.iloc[0],
+                effect,
+            )
+        if self._doubts:
+            path, (_, note) = next(iter(self._doubts.items()))
+            log.warning(
+                "A change of summer time bears on %d file(s), such as %s: %s",
+                len(self._doubts),
+                printable(path),
+                note,
+            )
 
     def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
         """Clock times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""

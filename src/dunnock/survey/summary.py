@@ -86,6 +86,8 @@ class Summary:
             outputs = Outputs(journal)
             outputs.check(SUMMARIES.values())
             write_summary(self, outputs)
+        if self.untimed:
+            log.warning("Recordings with no clock time count in %s alone: %d", SUMMARIES["sites"], self.untimed)
 
     @cached_property
     def _effort(self) -> pd.DataFrame:
@@ -149,7 +151,10 @@ def _season(dates: "pd.Series[str]") -> list[str]:
 
 
 def summarize(folder: PathLike, *, gap_s: float = SONG_GAP_S) -> Summary:
-    """Summarise a survey's folder, with its review decisions. Syllables `gap_s` or less apart are one song."""
+    """Count a survey's songs after its review, as in `dunnock.summarize("results").history()`.
+
+    `folder` is one that `analyze` wrote. Syllables of one label that are `gap_s` or less apart are one song.
+    """
     return Summary(Survey(folder), gap_s=gap_s)
 
 
@@ -165,5 +170,3 @@ def write_summary(summary: Summary, outputs: Outputs) -> None:
             with outputs.draft_text(SUMMARIES[name]) as file:
                 for number, batch in enumerate(batches):
                     write_csv(batch, file, header=number == 0)
-    if summary.untimed:
-        log.warning("Recordings with no clock time count in %s alone: %d", SUMMARIES["sites"], summary.untimed)

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from dunnock import __version__
-from dunnock.audio.metadata import parse_timezone
+from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
+from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.labels.sheets.tables import TEXT, read_table
+from dunnock.labels.sheets.tables import Sheet
+from dunnock.labels.sheets.text import TEXT
 from dunnock.model.model import Guesses, Model, Threshold
 from dunnock.model.songs import merge_songs
 from dunnock.survey import layout
@@ -23,6 +25,7 @@ from dunnock.survey.folder import Survey, whole_files
 from dunnock.survey.journal import Journal, printable
 from dunnock.survey.outputs import Outputs
 from dunnock.survey.recordings import Recordings
+from dunnock.survey.starts import reread_starts
 from dunnock.survey.summary import Summary, write_summary
 from dunnock.survey.workers.analyser import unpack
 
@@ -49,7 +52,9 @@ class Tables:
         parse_timezone(timezone)
         self._deployments = [] if deployments is None else read_deployments(deployments)
         limits = dict(zip(model.classes, model.class_thresholds(threshold).tolist(), strict=True))
-        limits |= {} if thresholds is None else read_thresholds(thresholds)
+        if thresholds is not None:
+            classes = {tidy_label(name): name for name in model.classes}
+            limits |= {classes.get(label, label): limit for label, limit in read_thresholds(thresholds).items()}
         self._limits = model.class_thresholds(limits)
         self._asked_for_files = not extras.isdisjoint(layout.PER_RECORDING)
         # What an earlier run added is kept in step, or it would contradict the new tables.
@@ -65,6 +70,7 @@ class Tables:
             "timezone": timezone,
         }
         self._state = json.dumps([self._about, sorted(self._extras), self._deployments])
+        reread_starts(journal)
 
     def are_current(self) -> bool:
         there = all((self._journal.folder / name).exists() for name in layout.output_names(self._extras))
@@ -90,13 +96,14 @@ class Tables:
         if (recordings.table["time"] != "").any() or any(map(outputs.is_ours, layout.SUMMARIES.values())):
             write_summary(Summary(Survey(self._journal.folder)), outputs)
         self._journal.set("tables", self._state)
+        recordings.report_times()
         return count
 
     def _write_extras(self, outputs: Outputs, recordings: Recordings, home: Path) -> None:
         if "songs" in self._extras:
             with outputs.draft_text(layout.SONGS) as file:
                 for number, batch in enumerate(whole_files(self._detections(recordings))):
-                    write_csv(merge_songs(batch), file, relative_to=home, header=number == 0)
+                    write_csv(self._with_channel(merge_songs(batch)), file, relative_to=home, header=number == 0)
         if "parquet" in self._extras:
             write_parquet(self._detections(recordings), outputs.draft(layout.PARQUET), home)
         for name in self._extras.intersection(layout.PER_RECORDING):
@@ -116,7 +123,11 @@ class Tables:
             table["time"] = pd.array(recordings.times(owner, table["start_s"].to_numpy()), dtype=TEXT)
             for column in ("site", "latitude", "longitude") if placed else ():
                 table[column] = files[column].array[owner]
-            yield table
+            yield self._with_channel(table)
+
+    def _with_channel(self, table: pd.DataFrame) -> pd.DataFrame:
+        channel = self._about["channel"]
+        return table if channel is None else table.assign(channel=channel)
 
     def _guesses(self, recordings: Recordings) -> Iterator[tuple[list[int], list[Guesses]]]:
         rows: list[int] = []
@@ -135,9 +146,9 @@ class Tables:
 
 def read_thresholds(path: PathLike) -> Mapping[str, float]:
     """A table of `label,threshold`. A class with an empty threshold keeps the usual one."""
-    table = read_table(path, ["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
+    table = Sheet(path).table(["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
     limits: dict[str, float] = {}
-    for line, label, limit in zip(table.index, table["label"], table["threshold"], strict=True):
+    for line, label, limit in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
         if not 0 <= limit <= 1:
             raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {limit:g}")
         if limits.setdefault(label, limit) != limit:

@@ -9,10 +9,11 @@ from dunnock.cli.options import Force, LabelColumn
 from dunnock.cli.output import emit
 from dunnock.errors import UsageError
 from dunnock.files import check_writable
+from dunnock.labels.formats import FORMATS, SUFFIXES
 
 log = logging.getLogger(__name__)
 
-Format = StrEnum("Format", "csv parquet raven audacity textgrid birdnet")
+FormatName = StrEnum("FormatName", list(SUFFIXES))  # type: ignore[misc]
 
 
 def convert(
@@ -22,7 +23,7 @@ def convert(
             metavar="LABELS", help="A Raven, Audacity, TextGrid, BirdNET, Kaleidoscope or .not.mat file, or a manifest."
         ),
     ],
-    to: Annotated[Format, typer.Option(case_sensitive=False, help="The format to write.")] = Format.csv,
+    to: Annotated[FormatName, typer.Option(case_sensitive=False, help="The format to write.")] = FormatName["csv"],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -40,17 +41,21 @@ def convert(
       dunnock convert survey/detections.csv --to textgrid -o textgrids
     """
     from dunnock.labels.reading import read_labels
-    from dunnock.labels.writing import ONE_RECORDING, write_label_files, write_labels
+    from dunnock.labels.writing import write_label_files, write_labels
 
-    if output is None and to != Format.csv:
+    if output is None and to != "csv":
         raise UsageError(f"--to {to} needs an output: add -o FILE")
     if not labels.exists():
         raise UsageError(f"{labels}: no such file")
     table = read_labels(labels, label_column=label_column)
     recordings = table["file"].nunique()
+    if not FORMATS[to].is_manifest:
+        others = table.drop(columns=["file", "start_s", "end_s", "label", *FORMATS[to].holds], errors="ignore")
+        if left_out := [str(name) for name, cells in others.items() if (cells.dropna() != "").any()]:
+            log.info("Left out, as %s has no place for them: %s", to, ", ".join(left_out))
     if output is None:
         emit(table, None)
-    elif output.is_dir() or (to in ONE_RECORDING and recordings > 1):
+    elif output.is_dir() or (FORMATS[to].one_recording and recordings > 1):
         if not output.is_dir() and (output.exists() or output.suffix.lower() in (".txt", ".textgrid")):
             raise UsageError(
                 f"{to} holds one recording, but {labels} labels {recordings}; give -o a folder, to get a file for each"

@@ -1,1 +1,61 @@
-"""One module for each kind of label file."""
+"""The table of label formats. A new one is a module in this folder and a line in FORMATS.
+
+Modules are imported on first use, so that the command line lists the formats without loading pandas.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dunnock.labels.sheets.tables import Sheet
+
+
+class FormatModule(Protocol):
+    def sniff(self, sheet: "Sheet") -> bool:
+        """Whether the file is in this format."""
+
+    def read(self, sheet: "Sheet", label_column: str | None) -> "pd.DataFrame":
+        """Events indexed by line, or by what the index's name says. `file` is "" where only the file's name tells."""
+
+    def write(self, table: "pd.DataFrame", path: Path, lengths_s: Mapping[str, float]) -> None:
+        """Only a format with a `suffix` needs this. `lengths_s` has those recordings whose lengths are known."""
+
+
+class Format(NamedTuple):
+    """`endings` are looked for in folders. A written file ends in `suffix`, and `holds` these optional columns.
+
+    A manifest holds every column, and a row of it without times labels a whole recording.
+    """
+
+    module_name: str
+    endings: tuple[str, ...]
+    suffix: str | None = None
+    holds: tuple[str, ...] = ()
+    is_manifest: bool = False
+    one_recording: bool = False
+
+    @property
+    def module(self) -> FormatModule:
+        return cast(FormatModule, import_module(f"{__name__}.{self.module_name}"))
+
+
+_TEXT, _BAND = (".txt", ".tsv", ".csv"), ("low_hz", "high_hz")
+# The first to recognise a file reads it, so those that are not text come first and the most lenient last.
+FORMATS = {
+    "notmat": Format("notmat", (".not.mat",)),
+    "parquet": Format("parquet", (".parquet",), ".parquet", is_manifest=True),
+    "textgrid": Format("textgrid", (".textgrid",), ".TextGrid", one_recording=True),
+    "audacity": Format("audacity", _TEXT, ".txt", _BAND, one_recording=True),
+    "raven": Format("raven", _TEXT, ".Table.1.selections.txt", (*_BAND, "channel", "probability")),
+    "kaleidoscope": Format("kaleidoscope", _TEXT),
+    "birdnet": Format("birdnet", _TEXT, ".BirdNET.results.csv", ("probability",)),
+    "csv": Format("manifest", _TEXT, ".csv", is_manifest=True),
+}
+SUFFIXES = {name: each.suffix for name, each in sorted(FORMATS.items()) if each.suffix}
+"""Of the formats that can be written."""
+ENDINGS = tuple(ending for each in FORMATS.values() for ending in each.endings)
+ANNOTATION_ENDINGS = tuple(ending for each in FORMATS.values() if not each.is_manifest for ending in each.endings)

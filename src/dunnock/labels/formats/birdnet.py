@@ -1,5 +1,6 @@
 """BirdNET-Analyzer's CSV, and the names in its Raven tables."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,37 +9,37 @@ import pandas as pd
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.paths import for_table, map_distinct
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.tables import rename_known
+from dunnock.labels.sheets.tables import Sheet, column_key, rename_known
 
-NUMERIC = ["start_s", "end_s", "confidence"]
+_REQUIRED = ["start_s", "common_name", "confidence"]
+_ALIASES = {"start": "start_s", "end": "end_s", "filepath": "file"}
 _NAMES = ["scientific_name", "common_name"]
 
 
-def recognises(keys: set[str]) -> bool:
-    return {"common_name", "confidence"} <= keys and bool(keys & {"start_s", "start"}) and "label" not in keys
+def sniff(sheet: Sheet) -> bool:
+    return any("label" not in header.keys for header in sheet.headers(_REQUIRED, _ALIASES))
 
 
-def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: str) -> pd.DataFrame:
-    aliases = {"start": "start_s", "end": "end_s", "filepath": "file"}
-    table = rename_known(table, ["start_s", "end_s", "file"], path, aliases)
-    table = parse_numbers(table, ["start_s", "end_s"], path, delimiter=delimiter)
-    return named(table.assign(file=table.get("file", "")), path, label_column, delimiter)
+def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
+    table = sheet.table(_REQUIRED, numeric=["start_s", "end_s", "confidence"], optional=["file"], aliases=_ALIASES)
+    return named(table.assign(file=table.get("file", "")), sheet.path, label_column)
 
 
-def named(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: str) -> pd.DataFrame:
+def has_names(table: pd.DataFrame) -> bool:
+    """Whether it was BirdNET that wrote this table in another program's format."""
+    return {"common_name", "confidence"} <= set(map(column_key, table.columns))
+
+
+def named(table: pd.DataFrame, path: Path, label_column: str | None) -> pd.DataFrame:
     """Labels as in BirdNET's training folders, `Scientific name_Common name`, without the `nocall` rows."""
-    table = rename_known(table, [*_NAMES, "confidence"], path, {})
-    table = parse_numbers(
-        table[table["common_name"].str.lower() != "nocall"], ["confidence"], path, delimiter=delimiter
-    )
+    table = rename_known(table, _NAMES, path, {})
+    table = table[table["common_name"].str.lower() != "nocall"]
     table = table.drop(columns="probability", errors="ignore").rename(columns={"confidence": "probability"})
     if label_column is not None:
         return choose_labels(table, path, label_column)
     common = table["common_name"]
-    scientific = (
-        table["scientific_name"].mask(lambda name: name == "", common) if "scientific_name" in table else common
-    )
+    scientific = table.get("scientific_name", common)
+    scientific = scientific.mask(scientific == "", common)
     labels = scientific.where((scientific == common) | (common == ""), scientific + "_" + common)
     return table.drop(columns=_NAMES, errors="ignore").assign(label=labels)
 
@@ -46,13 +47,11 @@ def named(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: 
 def split_label(label: str) -> tuple[str, str]:
     """The scientific and the common name; a label with one name gives it for both."""
     scientific, _, common = label.partition("_")
-    clean = (
-        scientific and common and scientific != common and (scientific, common) == (scientific.strip(), common.strip())
-    )
-    return (scientific, common) if clean else (label, label)
+    is_padded = scientific != scientific.strip() or common != common.strip()
+    return (scientific, common) if scientific and common not in ("", scientific) and not is_padded else (label, label)
 
 
-def write(table: pd.DataFrame, scratch: Path) -> None:
+def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> None:
     columns = {
         "Start (s)": table["start_s"],
         "End (s)": table["end_s"],
@@ -61,5 +60,5 @@ def write(table: pd.DataFrame, scratch: Path) -> None:
         "Confidence": table.get("probability", np.nan),
         "File": for_table(table["file"], None),
     }
-    with scratch.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(pd.DataFrame(columns), file)

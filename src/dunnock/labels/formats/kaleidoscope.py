@@ -1,43 +1,50 @@
-"""Kaleidoscope's cluster.csv and id.csv."""
+"""Kaleidoscope's cluster.csv and id.csv, and BirdNET's imitation of them."""
 
 import logging
-from pathlib import Path
 
 import pandas as pd
 
 from dunnock.errors import LabelError
 from dunnock.labels.columns import choose_labels
-from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.tables import rename_known
+from dunnock.labels.formats import birdnet
+from dunnock.labels.sheets.tables import Sheet
 
 log = logging.getLogger(__name__)
 
-NUMERIC = ["offset", "duration", "fmin", "fmax"]
-_AUTOMATIC = [("top1match",), ("auto_id",)]
+_REQUIRED = ["in_file", "offset", "duration"]
+_NUMERIC = ["offset", "duration", "channel", "fmin", "fmax", "confidence"]
+_AUTOMATIC = {"top1match": "TOP1MATCH", "auto_id": '"AUTO ID"'}
 
 
-def recognises(keys: set[str]) -> bool:
-    return {"in_file", "offset", "duration"} <= keys
+def sniff(sheet: Sheet) -> bool:
+    return sheet.has_columns(_REQUIRED)
 
 
-def events(table: pd.DataFrame, path: Path, label_column: str | None, delimiter: str) -> pd.DataFrame:
-    """MANUAL ID if anyone filled some in, and the other rows are then unknown; else the program's own matches."""
-    table = rename_known(table, ["indir", "folder", "in_file", "manual_id", "auto_id", *NUMERIC], path, {})
-    table = parse_numbers(table, NUMERIC, path, delimiter=delimiter)
+def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
+    table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=["indir", "folder", "manual_id", *_AUTOMATIC])
     if len(nameless := table.index[table["in_file"] == ""]):
-        raise LabelError(f"{path} line {nameless[0]}: IN FILE is empty")
-    if label_column is None and "manual_id" in table and 0 < (table["manual_id"] == "").sum() < len(table):
-        log.info("%s: rows without a MANUAL ID are unknown; --label-column TOP1MATCH takes the automatic ones", path)
-    bats = "auto_id" in table
-    table = choose_labels(table, path, label_column, [("manual_id",), *_AUTOMATIC])
+        raise LabelError(f"{sheet.path} line {nameless[0]}: IN FILE is empty")
     file = table["in_file"]
     for name in ("folder", "indir"):
         if name in table:
             file = file.where(table[name] == "", table[name] + "/" + file)
-    found = pd.DataFrame({"file": file, "start_s": table["offset"], "label": table["label"]})
-    found["end_s"] = (table["offset"] + table["duration"]).round(9)
+    events = pd.DataFrame({"file": file, "start_s": table["offset"]})
+    events["end_s"] = (table["offset"] + table["duration"]).round(9)
+    if "channel" in table:
+        events["channel"] = table["channel"] + 1  # Its left channel is 0.
     if "fmin" in table and "fmax" in table:
         # Bat analysis gives kilohertz, and cluster analysis hertz.
-        unit = 1000 if bats and table["fmax"].max() < 500 else 1
-        found["low_hz"], found["high_hz"] = table["fmin"] * unit, table["fmax"] * unit
-    return found
+        unit = 1000 if "auto_id" in table and table["fmax"].max() < 500 else 1
+        events["low_hz"], events["high_hz"] = table["fmin"] * unit, table["fmax"] * unit
+    if birdnet.has_names(table) and "manual_id" not in table:
+        return events.join(birdnet.named(table, sheet.path, label_column)[["label", "probability"]], how="inner")
+    return events.assign(label=_labels(table, sheet, label_column).replace("NoID", ""))
+
+
+def _labels(table: pd.DataFrame, sheet: Sheet, label_column: str | None) -> "pd.Series[str]":
+    """MANUAL ID if anyone filled some in, and the other rows are then unknown; else the program's own matches."""
+    automatic = [key for key in _AUTOMATIC if key in table and (table[key] != "").any()]
+    if label_column is None and automatic and "manual_id" in table and (table["manual_id"] == "").nunique() == 2:
+        advice = "%s: rows without a MANUAL ID are unknown; --label-column %s takes the automatic ones"
+        log.info(advice, sheet.path, _AUTOMATIC[automatic[0]])
+    return choose_labels(table, sheet.path, label_column, [(key,) for key in ("manual_id", *automatic)])["label"]

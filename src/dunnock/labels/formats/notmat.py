@@ -8,7 +8,6 @@ import struct
 import zlib
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dunnock.errors import LabelError
+from dunnock.labels.sheets.tables import Sheet
 from dunnock.labels.sheets.text import read_bytes
 
 _MAX_BYTES = 16 << 20
@@ -25,7 +25,12 @@ _MATRIX, _COMPRESSED, _UTF8 = 14, 15, 16
 _DTYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8", 17: "u2"}
 
 
-def events(path: Path) -> pd.DataFrame:
+def sniff(sheet: Sheet) -> bool:
+    return sheet.path.name.lower().endswith(".not.mat")
+
+
+def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
+    path = sheet.path
     try:
         stored = dict(_variables(read_bytes(path, _MAX_BYTES), (b"onsets", b"offsets", b"labels")))
         with np.errstate(invalid="ignore"):
@@ -36,9 +41,8 @@ def events(path: Path) -> pd.DataFrame:
     if not len(start_s) == len(end_s) == len(labels):
         raise LabelError(f"{path}: {len(start_s)} onsets, {len(end_s)} offsets and {len(labels)} labels do not match")
     names = ["" if letter == _NOT_YET_LABELLED else letter for letter in labels]
-    table = pd.DataFrame({"file": "", "start_s": start_s, "end_s": end_s, "label": names})
-    table.index += 1
-    return table
+    numbers = pd.RangeIndex(1, len(names) + 1, name="syllable")
+    return pd.DataFrame({"file": "", "start_s": start_s, "end_s": end_s, "label": names}, numbers)
 
 
 def _variables(data: bytes, wanted: tuple[bytes, ...]) -> Iterator[tuple[bytes, NDArray[Any]]]:

@@ -3,13 +3,15 @@
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
 from dunnock.errors import LabelError
+from dunnock.labels.extents import read_extents
+from dunnock.labels.sheets.tables import Sheet
 
 _TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|![^\n]*|(?<![^\s=])([+-]?\.?\d[\d.eE+-]*+)(?!\S)|(\n)')
 # Events that overlap go in further tiers, "label 2" and so on, which read back as one.
@@ -17,8 +19,8 @@ _TIER = "label"
 _Interval: TypeAlias = tuple[float, float, str]
 
 
-def recognises(text: str) -> bool:
-    return bool(re.match(r'\s*File type = "ooTextFile[^\n]*\s*(Object class = )?"TextGrid"', text[:1000]))
+def sniff(sheet: Sheet) -> bool:
+    return bool(re.match(r'\s*File type = "ooTextFile[^\n]*\s*(Object class = )?"TextGrid"', sheet.opening))
 
 
 class _Values:
@@ -52,9 +54,10 @@ class _Values:
             raise LabelError(f"{self._path} line {self.line}: more follows than the TextGrid's `size` lines announce")
 
 
-def events(text: str, path: Path, tier: str | None) -> pd.DataFrame:
+def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
     """The tier named, or else the only one that holds labels. Empty intervals are gaps; points have no length."""
-    tiers = _read_tiers(_Values(text, path))
+    path, tier = sheet.path, label_column
+    tiers = _read_tiers(_Values(sheet.utf8.decode(), path))
     if tier is not None:
         chosen = [name for name in tiers if name == tier] or [name for name in tiers if name.lower() == tier.lower()]
         if not chosen:
@@ -81,13 +84,14 @@ def _read_tiers(values: _Values) -> dict[str, list[tuple[int, float, float, str]
     return tiers
 
 
-def write(table: pd.DataFrame, scratch: Path, length_s: float) -> None:
+def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> None:
     rows = sorted(zip(table["start_s"].round(6), table["end_s"].round(6), table["label"], strict=True))
-    length_s = max([round(length_s, 6), 1e-6, *(end_s for _, end_s, _ in rows)])
-    tiers = [("IntervalTier", list(_with_gaps(tier, length_s))) for tier in _layers([x for x in rows if x[1] > x[0]])]
-    tiers = tiers or [("IntervalTier", [(0.0, length_s, "")])]
-    tiers += [("TextTier", tier) for tier in _layers([x for x in rows if x[1] == x[0]])]
-    with scratch.open("w", encoding="utf-8", newline="") as file:
+    recorded_s = max([*read_extents(table, lengths_s)["length_s"], *lengths_s.values()], default=1.0)
+    length_s = max([round(recorded_s, 6), 1e-6, *(end_s for _, end_s, _ in rows)])
+    intervals, points = [row for row in rows if row[1] > row[0]], [row for row in rows if row[1] == row[0]]
+    tiers = [("IntervalTier", list(_with_gaps(tier, length_s))) for tier in _layers(intervals) or [[]]]
+    tiers += [("TextTier", tier) for tier in _layers(points)]
+    with path.open("w", encoding="utf-8", newline="") as file:
         file.write(f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {length_s:.6f}\n')
         file.write(f"tiers? <exists>\nsize = {len(tiers)}\nitem []:\n")
         for number, (kind, items) in enumerate(tiers, 1):

@@ -9,8 +9,7 @@ import pandas as pd
 
 from dunnock.files import PathLike, atomic_write
 from dunnock.labels.paths import for_table
-from dunnock.labels.sheets.tables import TEXT
-from dunnock.labels.sheets.text import guard_formulas
+from dunnock.labels.sheets.text import TEXT, guard_formulas
 
 _SIGNIFICANT = 8
 
@@ -42,6 +41,8 @@ def tidied(table: pd.DataFrame) -> pd.DataFrame:
 def _tidy(column: pd.Series, name: str) -> pd.Series:
     column = column.reset_index(drop=True)
     if column.dtype.kind == "f":
+        if name.lower() == "channel":
+            return column.round().astype("Int64")
         return pd.Series(rounded(column, name))
     if column.dtype.kind in "iubM":
         return column

@@ -10,15 +10,16 @@ import pyarrow.compute as pc
 
 from dunnock.arrays import Floats
 from dunnock.errors import LabelError
+from dunnock.labels.sheets.text import as_text
 
-MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
+_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _SPACES = " \u00a0\u202f'’"
 
 
 def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *, delimiter: str) -> pd.DataFrame:
-    """Turn text columns into floats, NaN where empty. The table's index holds the line numbers, for errors."""
-    cells = {name: table[name] for name in columns if name in table and table[name].dtype.kind != "f"}
+    """Turn columns into floats, NaN where empty. The table's index holds the line numbers, for errors."""
+    cells = {name: as_text(table[name]) for name in columns if name in table and table[name].dtype.kind != "f"}
     with suppress(pa.ArrowInvalid):
         return table.assign(**{name: _cast(column) for name, column in cells.items()})
     mark = _decimal_mark(cells, source, delimiter)
@@ -26,7 +27,7 @@ def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *
 
 
 def _cast(cells: "pd.Series[str]") -> Floats:
-    text = pa.array(cells.mask(cells.isin(MISSING)), pa.large_string(), from_pandas=True)
+    text = pa.array(cells.mask(cells.isin(_MISSING)), pa.large_string(), from_pandas=True)
     return np.array(pc.cast(text, pa.float64()))
 
 
@@ -61,7 +62,7 @@ def _parse(cells: "pd.Series[str]", mark: str, source: object) -> Floats:
     if (~grouped & cells.str.contains(other, regex=False)).any():
         plain = cells.mask(grouped & cells.str.contains(other, regex=False), "?")
     plain = plain.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
-    if len(bad := cells[~(plain.str.fullmatch(_PLAIN) | plain.isin(MISSING))]):
+    if len(bad := cells[~(plain.str.fullmatch(_PLAIN) | plain.isin(_MISSING))]):
         raise LabelError(
             f"{source} line {bad.index[0]}: {cells.name} is {bad.iloc[0][:40]!r}; expected a plain number such as 12.5"
         )

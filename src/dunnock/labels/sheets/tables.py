@@ -2,24 +2,34 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
-from dunnock.labels.sheets.cells import Header, split_cells
+from dunnock.labels.sheets.cells import split_cells
 from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.text import opening, read_utf8, unguard_formulas
+from dunnock.labels.sheets.text import TEXT as TEXT
+from dunnock.labels.sheets.text import read_utf8, unguard_formulas
 
 _HEADER_LINES = 50
-TEXT = pd.StringDtype("pyarrow", np.nan)
+
+
+class Header(NamedTuple):
+    """The column names, their `column_key`s, the number of their line, and the byte at which the rows begin."""
+
+    names: list[str]
+    keys: set[str]
+    delimiter: str
+    line: int
+    end: int
 
 
 @lru_cache(4096)
@@ -28,68 +38,76 @@ def column_key(name: object) -> str:
     return re.sub(r"[\W_]+", "_", str(name).casefold()).strip("_")
 
 
-def read_table(
-    path: PathLike,
-    required: Collection[str] = (),
-    *,
-    numeric: Collection[str] = (),
-    optional: Collection[str] = (),
-    aliases: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """A table whose index is each row's line number, or a LabelError that names the line.
+class Sheet:
+    """A file that may hold a table. Its text is read when it is first needed, and only once."""
 
-    Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, also
-    under the keys of `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
-    """
-    path, others = Path(path), aliases or {}
-    utf8 = read_utf8(path)
-    header = find_header(possible_headers(utf8), lambda keys: set(required) <= keys | set(map(others.get, keys)))
-    if header is None:
-        raise LabelError(f"{path}: no row names the columns {', '.join(required)}; it starts {opening(utf8, 80)!r}")
-    table = rename_known(parse_table(utf8, header, path, numeric), {*required, *numeric, *optional}, path, others)
-    return parse_numbers(table, numeric, path, delimiter=header.delimiter)
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
 
+    @cached_property
+    def utf8(self) -> bytes:
+        return read_utf8(self.path)
 
-def possible_headers(utf8: bytes) -> list[Header]:
-    """The top lines in order, each split by every delimiter, the one that gives most columns first."""
-    headers, end = [], 0
-    for number, line in enumerate(utf8[: 1 << 18].splitlines(keepends=True)[:_HEADER_LINES], 1):
-        end += len(line)
-        for delimiter in ",\t;|":
-            with suppress(csv.Error):
-                names = next(csv.reader([line.decode(errors="replace")], delimiter=delimiter, skipinitialspace=True))
-                headers.append(Header([name.strip() for name in names], delimiter, number, end))
-    return sorted(headers, key=lambda header: (header.line, -len(header.names)))
+    @property
+    def opening(self) -> str:
+        """Enough to tell the format."""
+        return self.utf8[:1000].decode(errors="replace")
 
+    def headers(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> Iterator[Header]:
+        """The top lines that name all of these columns, themselves or by an alias."""
+        for header in self._top_lines:
+            if header.keys.union(map((aliases or {}).get, header.keys)).issuperset(required):
+                yield header
 
-def find_header(headers: list[Header], accept: Callable[[set[str]], bool]) -> Header | None:
-    return next((each for each in headers if any(each.names) and accept(set(map(column_key, each.names)))), None)
+    def has_columns(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> bool:
+        return any(self.headers(required, aliases))
 
+    def table(
+        self,
+        required: Collection[str],
+        *,
+        numeric: Collection[str] = (),
+        optional: Collection[str] = (),
+        aliases: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """A table whose index is each row's line number, or a LabelError that names the line.
 
-def parse_table(utf8: bytes, header: Header, path: Path, numeric: Collection[str]) -> pd.DataFrame:
-    """The rows below a header, indexed by line, without empty rows and nameless empty columns.
+        Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, or
+        else under the first of their `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
+        """
+        header = next(self.headers(required, aliases), None)
+        if header is None:
+            listed = ", ".join(required)
+            raise LabelError(f"{self.path}: no row names the columns {listed}; it starts {self.opening[:80]!r}")
+        first_alias = {key: alias for alias, key in reversed([*(aliases or {}).items()]) if alias in header.keys}
+        chosen = {alias: key for key, alias in first_alias.items()}
+        table = rename_known(self.rows(header), {*required, *numeric, *optional}, self.path, chosen)
+        return parse_numbers(table, numeric, self.path, delimiter=header.delimiter)
 
-    Cells are trimmed text, except that the `numeric` columns are floats already if all of them are plainly written.
-    """
-    columns = split_cells(utf8, header, path, [column_key(name) in numeric for name in header.names])
-    guarded = b"'" in utf8
-    table = pd.concat([_as_series(column, guarded) for column in columns], axis=1)
-    table.index += header.line + 1
-    filled = [(cells.notna() if cells.dtype.kind == "f" else cells != "").to_numpy() for _, cells in table.items()]
-    names = unguard_formulas(pd.Series(header.names, dtype=TEXT))
-    table.columns = pd.Index([name or f"column_{number}" for number, name in enumerate(names, 1)])
-    if "" in header.names:
-        table = table.loc[:, [bool(name or cells.any()) for name, cells in zip(names, filled, strict=True)]]
-    rows = np.logical_or.reduce(filled)
-    return table if rows.all() else table[rows]
+    def rows(self, header: Header) -> pd.DataFrame:
+        """The trimmed text below a header, indexed by line, without empty rows and nameless empty columns."""
+        cells = split_cells(self.utf8[header.end :], header.delimiter, len(header.names), self.path, header.line + 1)
+        columns = [pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT) for column in cells.columns]
+        table = pd.concat(map(unguard_formulas, columns) if b"'" in self.utf8 else columns, axis=1)
+        names = unguard_formulas(pd.Series(header.names, dtype=TEXT))
+        table.columns = pd.Index([name or f"column_{number}" for number, name in enumerate(names, 1)])
+        table.index += header.line + 1
+        filled = (table != "").to_numpy()
+        columns_kept = np.flatnonzero(filled.any(axis=0) | (names != "").to_numpy())
+        return table.iloc[:, columns_kept][np.asarray(filled.any(axis=1))]
 
-
-def _as_series(column: "pa.ChunkedArray", guarded: bool) -> pd.Series:
-    if column.type == pa.float64():
-        numbers = column.to_numpy()
-        return pd.Series(numbers, copy=not numbers.flags.writeable)
-    cells = pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT)
-    return unguard_formulas(cells) if guarded else cells
+    @cached_property
+    def _top_lines(self) -> list[Header]:
+        """In order, each split by every delimiter, the one that gives most columns first."""
+        headers, end = [], 0
+        for number, line in enumerate(self.utf8[: 1 << 18].splitlines(keepends=True)[:_HEADER_LINES], 1):
+            end += len(line)
+            for delimiter in ",\t;|":
+                with suppress(csv.Error):
+                    cells = csv.reader([line.decode(errors="replace")], delimiter=delimiter, skipinitialspace=True)
+                    names = [name.strip() for name in next(cells)]
+                    headers.append(Header(names, set(map(column_key, names)) - {""}, delimiter, number, end))
+        return sorted(headers, key=lambda header: (header.line, -len(header.names)))
 
 
 def rename_known(

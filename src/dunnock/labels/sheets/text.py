@@ -4,11 +4,13 @@ import codecs
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from dunnock.errors import LabelError
 
 MAX_BYTES = 1 << 30
+TEXT = pd.StringDtype("pyarrow", np.nan)
 # Spreadsheets run a cell that starts like this. A lone sign is a common syllable label, and harmless.
 _FORMULA = r"(?:[\t\r]|\s*[=@]|\s*[+-][\s\S])"
 _NUMBER = r"'*[+-]\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
@@ -30,23 +32,19 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_utf8(path: Path) -> bytes:
-    """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 without a byte order mark."""
+    """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 with line feeds and no byte order mark."""
     raw = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     # Its own ranking is made for prose, and takes a lone € in UTF-8 for three Western letters.
     match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None or b"\0" in (utf8 := raw if match.encoding == "utf_8" else str(match).encode()):
         raise NotLabels(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
-    return utf8
+    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def with_line_feeds(utf8: bytes) -> bytes:
-    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
-
-
-def opening(utf8: bytes, size: int = 1000) -> str:
-    """The start of a file, to tell its format or to quote."""
-    return with_line_feeds(utf8[:size]).decode(errors="replace")
+def as_text(cells: pd.Series) -> "pd.Series[str]":
+    """Trimmed text, "" where missing."""
+    return cells.astype(TEXT).fillna("").str.strip()
 
 
 def guard_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":

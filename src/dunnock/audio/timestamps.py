@@ -1,0 +1,97 @@
+"""Dates, times and zones as recorders write them."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from dunnock.errors import UsageError
+
+_OFFSET = r"([+-])(\d{1,2})(?:[:_-]?([0-5]\d))?"
+_STAMP = r"""
+    (?<!\d) (?P<year>(?:19|20|21)\d\d) (?P<dash>[-_.:/ ]?) (?P<month>0[1-9]|1[0-2]) (?P=dash) (?P<day>[0-3]\d)
+    (?P<joint> -birdnet-(?:RTSP_\d+-)? | \ at\  | [-_.$T ]{0,3} )
+    (?P<hour>[01]\d|2[0-3]) (?P<colon>[-_.:h]?) (?P<minute>[0-5]\d)
+    (?: (?:(?P=colon)|m) (?P<second>[0-5]\d) (?P<fraction>\.\d+(?![A-Y\d]))? )? (?!\d)
+"""
+# In a name, `-01` and `-0001` number the parts of a recording, and `+12.34` is a latitude.
+_NAMED_ZONE = r"""(?: [_ ]?\(? (?P<zone>
+    (?: (?i:UTC|GMT)[+-] | \+ ) (?:1[0-4]|0?\d) (?:[:_-]?(?:00|30|45))? (?!\.?\d)
+    | -(?:0[1-9]|1[0-2]) :? (?:00|30) (?!\.?\d)
+    | (?: (?i:UTC|GMT) | (?<=\d)[Zz] ) (?![A-Za-z])
+))?"""
+_ABBREVIATION = r"[-_ (]*([ECMP][SD]T|[CEW]ES?T|BST|A[ECW][SD]T|NZ[SD]T)(?![A-Za-z])"
+
+
+def parse_timezone(name: str | None) -> tzinfo | None:
+    """A zone such as Europe/Berlin, or an offset such as UTC, UTC-4 or +05:30."""
+    if name is None:
+        return None
+    if name.upper() in ("UTC", "GMT", "Z"):
+        return UTC
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        if match := re.fullmatch(rf"(?:UTC|GMT)? ?{_OFFSET}", name.replace("−", "-"), re.IGNORECASE):
+            offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+            return timezone(-offset if match[1] == "-" else offset)
+        return ZoneInfo(name)
+    raise UsageError(f"unknown time zone {name!r}; give one such as Europe/Berlin, UTC or UTC-4")
+
+
+def parse_timestamp(text: str) -> datetime:
+    """A year-first date and time, and perhaps a zone, such as `2025-05-10 05:00:00-5:00`; else a ValueError."""
+    stamp = re.match(_STAMP, text, re.VERBOSE)
+    if stamp is None:
+        raise ValueError(f"not a date and time: {text!r}")
+    return _time(stamp, text[stamp.end() :].strip() or None)
+
+
+def start_in_name(stem: str) -> tuple[datetime | None, str]:
+    """The start that a file's name gives, and a note on what else it says that is not used."""
+    found: list[tuple[datetime, re.Match[str]]] = []
+    for stamp in filter(_is_time, re.finditer(_STAMP + _NAMED_ZONE, stem, re.VERBOSE)):
+        # Frontier Labs' names are S…_E…, for the start and the end.
+        if not (found and stem[: stamp.start()].endswith("_E")):
+            with suppress(ValueError):
+                found.append((_time(stamp, stamp["zone"]), stamp))
+    if not found:
+        return None, ""
+    (first, _), (last, stamp) = found[0], found[-1]
+    apart = last.replace(tzinfo=None) - first.replace(tzinfo=None)
+    if abs(apart) > timedelta(days=1):  # Not a start and an end, but perhaps a deployment and a recording.
+        return last, f"its name holds several times, of which {stamp[0]} is taken for the start"
+    start = first if apart >= timedelta() else last
+    start = start.replace(tzinfo=start.tzinfo or last.tzinfo)
+    if start.tzinfo is None and (zone := re.match(_ABBREVIATION, stem[stamp.end() :])):
+        return start, f"{zone[1]} in its name is not used, as such abbreviations are ambiguous; --timezone applies"
+    return start, ""
+
+
+def _is_time(stamp: re.Match[str]) -> bool:
+    """Without seconds, `20250510_0001` may be a date and a serial number; `2025-05-10 05_00` is a time."""
+    is_spelled_out = stamp["dash"] and (stamp["colon"] or stamp["joint"] == " ")
+    return bool(stamp["second"] or stamp["joint"] == "T" or is_spelled_out)
+
+
+def _time(stamp: re.Match[str], zone: str | None) -> datetime:
+    year, month, day, hour, minute = map(int, stamp.group("year", "month", "day", "hour", "minute"))
+    seconds = timedelta(seconds=int(stamp["second"] or 0) + float(stamp["fraction"] or 0))
+    return datetime(year, month, day, hour, minute, tzinfo=parse_timezone(zone)) + seconds
+
+
+def clock_change(time: datetime) -> timedelta:
+    """Above zero if its zone's clocks skipped this time, below zero if they showed it twice, and else zero."""
+    before, after = (time.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return after - before
+
+
+def summer_time_note(time: datetime) -> str:
+    """How a local time is taken that a change of the clocks skipped or repeated, or else ""."""
+    if clock_change(time) < timedelta():
+        return (
+            f"{time:%H:%M} came twice that night in {time.tzinfo}, and is taken as the {('first', 'second')[time.fold]}"
+        )
+    if clock_change(time) > timedelta():
+        return (
+            f"{time.tzinfo} skipped {time:%H:%M on %Y-%m-%d}, so the recorder is taken to have stayed on UTC{time:%z}"
+        )
+    return ""

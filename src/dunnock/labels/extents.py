@@ -1,0 +1,38 @@
+"""What labels need to know of their recordings, which may be absent."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dunnock.audio.recording import Recording
+from dunnock.errors import AudioError
+
+
+class Extent(NamedTuple):
+    """NaN where it is not known."""
+
+    length_s: float = np.nan
+    rate: float = np.nan
+    channels: float = np.nan
+
+
+def read_extent(file: str, length_s: float | None = None) -> Extent:
+    """Giving `length_s` saves decoding the recording to find its end."""
+    with suppress(AudioError), Recording(file) as recording:
+        if length_s is None:
+            # Only the end is decoded where the format can seek.
+            for _ in recording.blocks(start=1 << 62):
+                pass
+        return Extent(recording.end_s if length_s is None else length_s, recording.rate, recording.channels)
+    return Extent(np.nan if length_s is None else length_s)
+
+
+def read_extents(events: pd.DataFrame, lengths_s: Mapping[str, float]) -> pd.DataFrame:
+    """The Extent of each recording, indexed by file. None is shorter than its last event."""
+    last_s = events.groupby("file", sort=False)["end_s"].max()
+    rows = [read_extent(file, lengths_s.get(file)) for file in last_s.index]
+    extents = pd.DataFrame(rows, index=last_s.index, columns=Extent._fields, dtype=float)
+    return extents.assign(length_s=np.fmax(extents["length_s"], last_s))
