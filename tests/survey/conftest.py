@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import Future
 
 import numpy as np
@@ -42,8 +43,8 @@ def jobs_done(monkeypatch):
     done = []
 
     class InlinePool:
-        def __init__(self, work, *_, **__):
-            self.work = work.prepare(lambda: None)
+        def __init__(self, make_analyser, *_, **__):
+            self.analyse = pickle.loads(make_analyser)(lambda: None)
 
         def cores(self):
             return 1
@@ -51,11 +52,8 @@ def jobs_done(monkeypatch):
         def submit(self, jobs):
             done.extend(jobs)
             task = Future()
-            task.set_result([self.work(job) for job in jobs])
+            task.set_result([self.analyse(job) for job in jobs])
             return task
-
-        def collect(self, jobs, task):
-            return task.result()
 
         def close(self):
             pass

@@ -6,12 +6,11 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from survey.faults import FaultyWork, make_files, statuses, wait_until
+from survey.faults import FaultyAnalyser, make_files, statuses, wait_until
 
 from dunnock.audio.writing import write_wav
 from dunnock.survey import run
@@ -41,8 +40,8 @@ def busy_workers(process, busy_s):
 
 
 def test_a_file_that_crashes_or_hangs_costs_one_file(model_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "Analysis", FaultyWork)
-    bad, good = ["crash", "deadlock", "hang", "raise"], ["a", "chatty", "slow", "unlucky", "z"]
+    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
+    bad, good = ["crash", "deadlock", "hang", "raise"], ["a", "chatty", "slow", "stdin", "unlucky", "z"]
     audio = make_files(tmp_path / "audio", *bad, *good)
     survey = run.analyze(model_file, audio, tmp_path / "out", workers=3, timeout_s=1.5)
     assert statuses(survey) == dict.fromkeys(bad, "failed") | dict.fromkeys(good, "ok")
@@ -53,19 +52,30 @@ def test_a_file_that_crashes_or_hangs_costs_one_file(model_file, tmp_path, monke
     assert all(has_ended(int(pid)) for file in audio.glob("*.visits") for pid in file.read_text().split()[::2])
 
 
-@pytest.mark.parametrize(("fault", "patience_s"), [("hang", 500), ("deadlock", 1)])
-def test_workers_die_with_their_parent(fault, patience_s, tmp_path):
-    script = (
-        "from dunnock.survey.workers.processes import Crew; from dunnock.survey.workers.jobs import Job;"
-        "from survey.faults import FaultyWork;"
-        f"Crew(FaultyWork(), {patience_s}).run([Job('{fault}.wav')])"
-    )
+@pytest.mark.parametrize(("fault", "timeout_s"), [("hang", 500), ("deadlock", 1)])
+def test_workers_die_with_their_parent(fault, timeout_s, tmp_path):
+    make_files(tmp_path, fault)
+    script = f"""
+import functools, pickle
+from dunnock.survey.workers.jobs import Job
+from dunnock.survey.workers.local_pool import LocalPool
+from survey.faults import FaultyAnalyser
+make_analyser = pickle.dumps(functools.partial(FaultyAnalyser, b"", None, False))
+LocalPool(make_analyser, {timeout_s}, 1).submit([Job("{fault}.wav")]).result()
+"""
     visits = tmp_path / f"{fault}.visits"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, env=environment) as parent:
         wait_until(lambda: visits.exists() and visits.read_text())
         parent.kill()
     wait_until(lambda: has_ended(int(visits.read_text().split()[0])), 20)
+
+
+def test_a_script_needs_no_main_guard(model_file, audio, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("import sys, dunnock; print(dunnock.analyze(*sys.argv[1:]).files['status'].tolist())")
+    done = subprocess.run([sys.executable, script, model_file, audio, tmp_path / "out"], capture_output=True, text=True)
+    assert done.stdout == "['ok', 'ok']\n"
 
 
 def test_stopped_runs_end_with_the_tables_of_an_unbroken_one(model_file, song, tmp_path, jobs_done):

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
@@ -24,7 +23,27 @@ _NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "latitude", "longitude"}
 
 
 class Survey:
-    """The results in a folder that `analyze` wrote. In its tables `file` is absolute, and unknown text is ""."""
+    """The results in a folder that `analyze` wrote. In its tables `file` is absolute, and unknown text is "".
+
+    Parameters
+    ----------
+    folder
+        The folder that holds detections.csv and files.csv.
+
+    Attributes
+    ----------
+    folder
+        The same, as an absolute path.
+    problems
+        From `analyze`: the `(file, status, message)` of each of its inputs that failed or was partly read.
+        A survey opened later has none here; see `status` in `files`.
+
+    Examples
+    --------
+    >>> survey = dunnock.Survey("results")
+    >>> survey.files["duration_s"].sum()
+    >>> survey.detections().groupby("label")["probability"].max()
+    """
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).resolve()
@@ -32,7 +51,6 @@ class Survey:
             if not (self.folder / name).is_file():
                 raise UsageError(f"{folder} has no {name}; give the folder that `dunnock analyze` wrote")
         self.problems: list[tuple[str, str, str]] = []
-        """The file, status and message of each input that the run which returned this could not read in full."""
 
     def __repr__(self) -> str:
         return f"Survey({str(self.folder)!r})"
@@ -57,15 +75,18 @@ class Survey:
 
     @cached_property
     def files(self) -> pd.DataFrame:
-        """FILE_COLUMNS. `time` is when the recording starts, and `timezone` the zone of its days and hours."""
+        """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude`.
+
+        `time` is when the recording starts, and `timezone` the zone of its days and hours.
+        """
         return pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
 
     def detections(self) -> pd.DataFrame:
-        """DETECTION_COLUMNS, all at once."""
+        """One row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
         return pd.concat(self._batches(DETECTIONS, DETECTION_COLUMNS), ignore_index=True)
 
     def detection_batches(self) -> Iterator[pd.DataFrame]:
-        """The same in pieces of modest size, with each recording's rows in one piece."""
+        """The rows of `detections` in batches of modest size, which never divide a recording's rows."""
         return whole_files(self._batches(DETECTIONS, DETECTION_COLUMNS))
 
     def _batches(self, name: str, columns: list[str]) -> Iterator[pd.DataFrame]:
@@ -99,13 +120,14 @@ def whole_files(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Regroup batches that are in file order, so that no file is divided. At least one comes out if one goes in."""
     held: list[pd.DataFrame] = []
     for batch in batches:
-        if held and len(batch) and batch["file"].iloc[-1] != batch["file"].iloc[0]:
-            cut = int(np.argmax(batch["file"] == batch["file"].iloc[-1]))
-            yield pd.concat([*held, batch[:cut]], ignore_index=True)
-            held, batch = [], batch[cut:]
-        elif held and len(batch) and len(held[-1]) and batch["file"].iloc[0] != held[-1]["file"].iloc[-1]:
-            yield pd.concat(held, ignore_index=True)
-            held = []
-        held.append(batch)
+        if len(batch) and any(len(earlier) for earlier in held):
+            # The last file may go on in the next batch; all before it are whole.
+            last_file = batch["file"].iloc[-1]
+            before_last = batch["file"] != last_file
+            if before_last.any() or held[-1]["file"].iloc[-1] != last_file:
+                yield pd.concat([*held, batch[before_last]], ignore_index=True)
+                held, batch = [], batch[~before_last]
+        if len(batch) or not held:
+            held.append(batch)
     if held:
         yield pd.concat(held, ignore_index=True)

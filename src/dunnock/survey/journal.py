@@ -1,4 +1,4 @@
-"""A survey's memory: every guess before any threshold, in SQLite. Holding it open is also the folder's lock."""
+"""A survey's journal: every guess before any threshold, in SQLite. Holding it open also locks the folder."""
 
 import json
 import os
@@ -72,19 +72,34 @@ class Journal:
     def set(self, name: str, value: Any) -> None:
         self._db.execute("REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
+    def mark_tables_stale(self) -> None:
+        self.set("tables", None)
+
+    def bind(self, wanted: dict[str, object]) -> None:
+        """Record the `model`, its `sha256` and the `channel`, or refuse if there are guesses made with others."""
+        held = self.get("analysis")
+        has_guesses = self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
+        if not has_guesses:
+            self.set("analysis", wanted)
+        elif held["sha256"] != wanted["sha256"]:
+            raise UsageError(
+                f"{self.folder} holds the results of another model ({held['model']} as it was then); "
+                "choose another folder, so that the two are not mixed"
+            )
+        elif held["channel"] != wanted["channel"]:
+            option = "without --channel" if held["channel"] is None else f"with --channel {held['channel']}"
+            raise UsageError(f"{self.folder} holds results made {option}; do the same, or choose another folder")
+
     def entries(self) -> Iterator[Entry]:
         for number, path, *rest in self._db.execute("SELECT * FROM files"):
             yield Entry(number, os.fsdecode(path), *rest)
 
-    def has_results(self) -> bool:
-        return self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
-
-    def begin_file(self, path: str, size: int, mtime_ns: int, facts: FileInfo) -> int:
+    def begin_file(self, path: str, size: int, mtime_ns: int, info: FileInfo) -> int:
         """Start a file afresh, and return its id."""
         self.forget(path)
         cursor = self._db.execute(
             "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, '', 0)",
-            (os.fsencode(path), size, mtime_ns, *facts),
+            (os.fsencode(path), size, mtime_ns, *info),
         )
         return cursor.lastrowid or 0
 
@@ -117,6 +132,7 @@ class Journal:
         return (row[0] for row in self._db.execute("SELECT guesses FROM parts WHERE file = ? ORDER BY number", (file,)))
 
     def note_output(self, path: str, digest: bytes) -> None:
+        """Remember that Dunnock wrote this content under this name, and so may replace it."""
         self._db.execute("REPLACE INTO outputs VALUES (?, ?)", (path, digest))
 
     def wrote(self, path: str, digest: bytes) -> bool:

@@ -1,37 +1,42 @@
 """Analysing many recordings into a folder, resumably, on every core or on a cluster."""
 
+import hashlib
 import logging
 import os
+import pickle
+import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
+from dunnock.model.model import Model, load_model
 from dunnock.parallel import core_count
+from dunnock.survey.folder import Survey
 from dunnock.survey.journal import Journal, open_journal, printable
 from dunnock.survey.layout import FILES, FORMATS, output_names
 from dunnock.survey.outputs import Outputs
-from dunnock.survey.plan import Plan, claim, count_files, make_plan
-from dunnock.survey.workers.model_copy import Analysis, ModelCopy
-from dunnock.survey.workers.pool import LocalPool, Pool
-
-if TYPE_CHECKING:
-    from dunnock.model.model import Model
-    from dunnock.survey.folder import Survey
+from dunnock.survey.pending import InputFile, count_files, find_pending, list_inputs
+from dunnock.survey.tables import Tables
+from dunnock.survey.workers.analyser import Analyser
+from dunnock.survey.workers.dispatch import Dispatcher
+from dunnock.survey.workers.jobs import Pool
+from dunnock.survey.workers.local_pool import LocalPool
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_S = 120.0
-_BYTES_PER_WORKER = 8 * 1024**2
+# A worker takes a second to start, which less work than this does not repay.
+_BYTES_PER_WORKER, _FILES_PER_WORKER = 8 * 1024**2, 32
 _PROBLEMS_SHOWN = 10
 
 
 def analyze(
-    model: "Model | PathLike",
+    model: Model | PathLike,
     audio: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
@@ -45,37 +50,70 @@ def analyze(
     deployments: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    timeout_s: float = TIMEOUT_S,
-) -> "Survey":
-    """Name every syllable in files and folders, and write the tables into the folder `output`.
+    timeout_s: float = 120.0,
+) -> Survey:
+    """Name every syllable in many recordings, and write the tables into a folder.
 
-    The same call continues an interrupted run and takes in new and changed files. `thresholds` is a table of
-    `label,threshold` that overrides `threshold` for its classes. `timeout_s` is how long a worker may spend on one
-    minute of sound before it counts as hung. Files that fail are logged and listed in the result's `problems`.
+    The same call continues an interrupted run, and takes in new and changed files. With other options for the tables,
+    it only rewrites them.
+
+    Parameters
+    ----------
+    model
+        A model, or the path of its file. A folder holds the results of one model.
+    audio
+        Recordings, or folders to search for them.
+    output
+        The folder for the results.
+    threshold
+        The least probability that names a syllable, for all classes or for some by name. Default: the model's.
+    thresholds
+        A table of `label,threshold`, as `dunnock review` writes it. It overrides `threshold` for its classes.
+    keep_unknown
+        Also list the sounds that are not named, as `unknown`.
+    songs
+        Also write songs.csv, with syllables joined.
+    formats
+        Also write these: "parquet", "raven", "audacity", "textgrid" or "birdnet".
+    channel
+        Use only this channel, counted from 1. Default: all.
+    timezone
+        The zone of clock times that state none, such as "Europe/London" or "+02:00".
+    deployments
+        A table of `folder,site,latitude,longitude,timezone`.
+    workers
+        How many processes. Default: one for each core, or fewer for a small job.
+    scheduler
+        The address of a Dask scheduler, to run on its cluster instead.
+    timeout_s
+        How long a worker may spend on one minute of sound before it counts as hung.
+
+    Returns
+    -------
+    Survey
+        The results. Files that failed or were partly read are logged, and listed in its `problems`.
+
+    Examples
+    --------
+    >>> survey = dunnock.analyze("birds.dunnock", "recordings/", "results", timezone="Europe/Berlin")
+    >>> survey.detections()["label"].value_counts()
     """
-    extras = {name.lower() for name in ([formats] if isinstance(formats, str) else formats)}
-    _check(extras, channel, workers, scheduler, timeout_s)
-    extras = extras - {"csv"} | ({"songs"} if songs else set())
     started = time.monotonic()
-    copy, files = ModelCopy.of(model), find_audio(audio, any_name=True)
-    with open_journal(Path(output)) as journal, ExitStack() as running:
+    extras = {name.lower() for name in as_list(formats)}
+    _check_options(extras, channel, workers, scheduler, timeout_s)
+    extras = extras - {"csv"} | ({"songs"} if songs else set())
+    paths = find_audio(audio, any_name=True)
+    # Loading checks the model, and downloads or compiles what it needs once, before any worker starts.
+    loaded = model if isinstance(model, Model) else load_model(model)
+    model_file, identity = _model_file(model)
+
+    with open_journal(Path(output)) as journal:
         outputs = Outputs(journal)
         outputs.check(output_names(extras))
-        claim(journal, copy, channel)
-        plan = make_plan(journal, files)
-        del files
-        pool = _start_pool(copy, channel, plan, workers, scheduler, timeout_s) if plan.pending else None
-        if pool:
-            running.enter_context(closing(pool))
-
-        # Imported while the workers start.
-        from dunnock.survey.dispatch import Dispatcher
-        from dunnock.survey.folder import Survey
-        from dunnock.survey.tables import Tables
-
+        journal.bind(identity | {"channel": channel})
         tables = Tables(
             journal,
-            copy.peek(),
+            loaded,
             threshold=threshold,
             thresholds=thresholds,
             keep_unknown=keep_unknown,
@@ -83,15 +121,14 @@ def analyze(
             timezone=timezone,
             deployments=deployments,
         )
-        if pool:
-            try:
-                audio_s = Dispatcher(journal, plan.pending, pool).run()
-            except KeyboardInterrupt:
-                log.info("Stopped. What is done is kept, and the same command continues")
-                raise
-            running.close()
-            speed = audio_s / (time.monotonic() - started)
-            log.info("Analysed %s, %s, at %.0f× real time", count_files(len(plan.pending)), _span(audio_s), speed)
+        inputs = list_inputs(paths, journal.folder)
+        del paths  # A season's worth takes much memory.
+        if pending := find_pending(journal, inputs):
+            if scheduler:
+                pool = _dask_pool(model_file, channel, timeout_s, scheduler, journal.folder)
+            else:
+                pool = _local_pool(model_file, channel, timeout_s, workers, pending)
+            _run_jobs(journal, pending, pool, started)
         elif tables.are_current():
             log.info(
                 "Nothing to do: every file is analysed, and the tables in %s are up to date", printable(str(output))
@@ -99,13 +136,14 @@ def analyze(
         else:
             log.info("Every file is already analysed, so only the tables are rewritten")
         if not tables.are_current():
-            log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", printable(str(output)))
+            count = tables.write(outputs)
+            log.info("Wrote %s detections to %s", f"{count:,}", printable(str(output)))
         survey = Survey(output)
-        survey.problems = _report(journal, plan)
+        survey.problems = _report_problems(journal, inputs)
     return survey
 
 
-def _check(
+def _check_options(
     formats: set[str], channel: int | None, workers: int | None, scheduler: str | None, timeout_s: float
 ) -> None:
     if foreign := sorted(formats - set(FORMATS)):
@@ -119,46 +157,67 @@ def _check(
         raise UsageError(f"expected a timeout above 0 s and up to a day, got {timeout_s}")
 
 
-def _start_pool(
-    model: ModelCopy, channel: int | None, plan: Plan, workers: int | None, scheduler: str | None, timeout_s: float
+def _model_file(model: Model | PathLike) -> tuple[bytes, dict[str, object]]:
+    """The model's bytes, which replacing its file during the run does not change, and its name and digest."""
+    if isinstance(model, Model):
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(Path(folder, "model"))
+            content, name = Path(folder, "model").read_bytes(), f"a {model.recipe} model"
+    else:
+        content, name = Path(model).read_bytes(), os.fspath(model)
+    # A loaded model goes by the digest of its file: if another version wrote that, saving gives other bytes.
+    digest = getattr(model, "file_sha256", None) or hashlib.sha256(content).hexdigest()
+    return content, {"model": name, "sha256": digest}
+
+
+def _local_pool(
+    model_file: bytes, channel: int | None, timeout_s: float, workers: int | None, pending: Sequence[InputFile]
 ) -> Pool:
-    if scheduler:
-        try:
-            from dunnock.survey.workers.dask_pool import DaskPool
-        except ModuleNotFoundError:
-            raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
-        return DaskPool(Analysis(model, channel, False), timeout_s, scheduler, plan.folder)
     cores = core_count()
-    # A worker takes a second to start, which a few short files do not repay.
-    worthwhile = (
-        1 + len(plan.pending) // 32 + sum(file.size for file in plan.pending if file.size > 0) // _BYTES_PER_WORKER
-    )
-    count = workers or min(cores, worthwhile)
-    work = Analysis(model, channel, threads=(workers or cores) >= cores > len(plan.pending))
-    return LocalPool(work, timeout_s, count, start=worthwhile)
+    total_bytes = sum(max(file.size, 0) for file in pending)
+    worthwhile = 1 + len(pending) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER
+    has_spare_cores = len(pending) < cores and (workers is None or workers >= cores)
+    make_analyser = pickle.dumps(partial(Analyser, model_file, channel, has_spare_cores))
+    return LocalPool(make_analyser, timeout_s, workers or min(cores, worthwhile), start=worthwhile)
 
 
-def _span(seconds: float) -> str:
-    return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
+def _dask_pool(model_file: bytes, channel: int | None, timeout_s: float, scheduler: str, folder: Path) -> Pool:
+    try:
+        from dunnock.survey.workers.dask_pool import DaskPool
+    except ModuleNotFoundError:
+        raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
+    return DaskPool(pickle.dumps(partial(Analyser, model_file, channel, False)), timeout_s, scheduler, folder)
 
 
-def _report(journal: Journal, plan: Plan) -> list[tuple[str, str, str]]:
-    """Say what went wrong with this run's inputs, and return it."""
-    problems, noted = [], 0
+def _run_jobs(journal: Journal, pending: Sequence[InputFile], pool: Pool, started: float) -> None:
+    try:
+        with closing(pool):
+            audio_s = Dispatcher(journal, pending, pool).run()
+    except KeyboardInterrupt:
+        log.info("Stopped. What is done is kept, and the same command continues")
+        raise
+    duration = f"{audio_s / 3600:,.1f} h" if audio_s >= 3600 else f"{audio_s / 60:.1f} min"
+    speed = audio_s / (time.monotonic() - started)
+    log.info("Analysed %s, %s, at %.0f× real time", count_files(len(pending)), duration, speed)
+
+
+def _report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str, str, str]]:
+    """Say what went wrong with this run's inputs, and return it. Only the first few are named, as files.csv has all."""
+    problems, remarks = [], []
     for entry in journal.entries():
-        if entry.path in plan.inputs and entry.status in ("failed", "partial"):
+        if entry.path not in inputs:
+            continue
+        if entry.status in ("failed", "partial"):
             problems.append((os.path.normpath(journal.folder / entry.path), entry.status, entry.message))
-        elif entry.path in plan.inputs and (remark := entry.message or entry.note):
-            noted, example = noted + 1, remark
-    if noted:
-        log.warning("Remarks on %s are in %s, such as: %s", count_files(noted), FILES, example)
-    problems.sort(key=lambda problem: (problem[1], problem[0]))
-    for path, status, message in problems[:_PROBLEMS_SHOWN]:
-        log.warning("%s: %s%s", printable(path), "only partly analysed: " * (status == "partial"), message)
+        elif remark := entry.message or entry.note:
+            remarks.append(remark)
+    if remarks:
+        log.warning("Remarks on %s are in %s, such as: %s", count_files(len(remarks)), FILES, remarks[-1])
+    failed = sorted(problem for problem in problems if problem[1] == "failed")
+    partly_read = sorted(problem for problem in problems if problem[1] == "partial")
+    for path, status, message in (failed + partly_read)[:_PROBLEMS_SHOWN]:
+        log.warning("%s: %s", printable(path), f"only partly analysed: {message}" if status == "partial" else message)
     if problems:
-        failed = sum(status == "failed" for _, status, _ in problems)
-        total = count_files(len(plan.inputs))
-        log.warning(
-            "Of %s, %d failed and %d were partly analysed; see %s", total, failed, len(problems) - failed, FILES
-        )
-    return problems
+        total = count_files(len(inputs))
+        log.warning("Of %s, %d failed and %d were partly analysed; see %s", total, len(failed), len(partly_read), FILES)
+    return failed + partly_read

@@ -1,5 +1,6 @@
 """The work on one job, which is the same on a laptop and on a cluster."""
 
+import tempfile
 import zlib
 from collections.abc import Callable, Sequence
 from math import ceil
@@ -13,7 +14,7 @@ from dunnock.audio.metadata import read_metadata
 from dunnock.audio.reader import Reader
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError
-from dunnock.model.model import Guesses, Model
+from dunnock.model.model import Guesses, load_model
 from dunnock.survey.workers.jobs import FileInfo, Job, Outcome, Part, failure, fingerprint
 
 # Part of the journal's format, since a resumed run continues from the parts that it finds.
@@ -23,10 +24,19 @@ _SPLIT_BYTES = 2 * 1024**2
 
 
 class Analyser:
-    def __init__(self, model: Model, channel: int | None, threads: bool, alive: Callable[[], None]) -> None:
+    """Turns a job into its outcome, calling `heartbeat` after each chunk.
+
+    With `threads`, a file that cannot be split into parts is shared among the cores inside this one worker.
+    """
+
+    def __init__(self, model_file: bytes, channel: int | None, threads: bool, heartbeat: Callable[[], None]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "model").write_bytes(model_file)
+            model = load_model(Path(folder, "model"))
+
         def guess(clip: Clip) -> Guesses:
             guesses = model.guess(clip)
-            alive()
+            heartbeat()
             return guesses
 
         self._reader = Reader(guess, model.margin_s, channel=channel, check_rate=model.check_rate)
@@ -35,9 +45,9 @@ class Analyser:
     def __call__(self, job: Job) -> Outcome:
         try:
             before = Path(job.path).stat()
-            facts = _look_at(job.path, before.st_size) if job.parts is None else None
-            if facts and facts.parts > 1:
-                return Outcome(facts, None)
+            info = _inspect(job.path, before.st_size) if job.parts is None else None
+            if info and info.parts > 1:
+                return Outcome(info, None)
             part = self._read(job.path, job.part, job.parts or 1)
             # A disk pulled out half way would otherwise be remembered as a file that is cut short.
             after = Path(job.path).stat()
@@ -45,8 +55,9 @@ class Analyser:
             return failure(job, f"cannot be opened: {error.strerror}")
         if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
             return failure(job, "it changed while it was being read")
-        reached_s = part.end_s if part.last else (job.part + 1) * PART_CHUNKS * CHUNK_S
-        return Outcome(facts, part, max(reached_s - job.part * PART_CHUNKS * CHUNK_S, 0))
+        part_s = PART_CHUNKS * CHUNK_S
+        analysed_s = max(part.end_s - job.part * part_s, 0) if part.last else part_s
+        return Outcome(info, part, analysed_s)
 
     def _read(self, path: str, part: int, parts: int) -> Part:
         # The last part reads to the end, however wrong the header was about the length.
@@ -58,7 +69,7 @@ class Analyser:
         return Part(read.status, read.message, read.duration_s, last, pack(guesses))
 
 
-def _look_at(path: str, size: int) -> FileInfo:
+def _inspect(path: str, size: int) -> FileInfo:
     if not Path(path).is_file():
         return FileInfo()
     found = read_metadata(path)

@@ -1,14 +1,15 @@
-"""What passes between a survey and its workers. It imports nothing heavy, so that workers can be started first."""
+"""What passes between a survey and its workers."""
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 
 class Job(NamedTuple):
-    """One part of a file. While `parts` is None the file has not been looked at, and the worker decides."""
+    """One part of a file. While `parts` is None the file has not been inspected, and the worker counts them."""
 
     path: str
     part: int = 0
@@ -16,7 +17,7 @@ class Job(NamedTuple):
 
 
 class FileInfo(NamedTuple):
-    """What the first look at a file finds. `start` is ISO 8601, with an offset only if the recorder stated one."""
+    """What inspecting a file finds. `start` is ISO 8601, with an offset only if the recorder stated one."""
 
     parts: int = 1
     fingerprint: bytes | None = None
@@ -27,7 +28,7 @@ class FileInfo(NamedTuple):
 
 
 class Part(NamedTuple):
-    """How a stretch was read, and its packed guesses. `last` says that the sound ends in it."""
+    """How one part of a file was read, and its packed guesses. `last` says that the sound ends in it."""
 
     status: Literal["ok", "partial", "failed"]
     message: str = ""
@@ -37,18 +38,21 @@ class Part(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The first look at a long file has only `facts`, so that all cores can start on its parts at once."""
+    """A file's first job gives its `info`. For a long file that is all, so that every core can start on its parts."""
 
-    facts: FileInfo | None
+    info: FileInfo | None
     part: Part | None
-    heard_s: float = 0.0
+    analysed_s: float = 0.0
 
 
-class Work(Protocol):
-    """Pickled once for each worker."""
+class Pool(Protocol):
+    def cores(self) -> int:
+        """How many tasks can run at this moment."""
 
-    def prepare(self, alive: Callable[[], None]) -> Callable[[Job], Outcome]:
-        """Load what is needed. The function returned calls `alive` as it advances."""
+    def submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
+        """Run the jobs as one task. A job that crashes or hangs gives a `failure`, and the others go on."""
+
+    def close(self) -> None: ...
 
 
 def failure(job: Job, message: str) -> Outcome:

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _LOG_EVERY_S = 60.0
 
 
-class Meter:
+class SurveyProgress:
     """The share done goes by bytes, since a file's duration is not known until it is opened."""
 
     def __init__(self, total_bytes: float) -> None:

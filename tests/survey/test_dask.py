@@ -1,20 +1,25 @@
 """A real Dask scheduler and workers on loopback."""
 
 import os
+import platform
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from survey.faults import FaultyWork, make_files, statuses, wait_until
+from survey.faults import FaultyAnalyser, make_files, statuses, wait_until
 
 from dunnock.errors import DunnockError
 from dunnock.survey import run
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+
+WITHOUT_DUNNOCK = "import sys; sys.modules['dunnock'] = None"
+OTHER_VERSION = "import dunnock; dunnock.__version__ = '0.0.1'"
+# The Dask worker cannot see the recordings, and the processes that it starts fail on them.
+WITHOUT_MOUNT = "import os; os.environ['UNMOUNTED'] = '1'; os.access = lambda path, *_: not str(path).endswith('.wav')"
 
 
 @pytest.fixture
@@ -35,11 +40,13 @@ def cluster(tmp_path):
 def add_worker(cluster, tmp_path):
     processes = []
 
-    def add():
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads", "1"]
+    def add(prelude=""):
+        """`prelude` is Python that runs first, to make this worker unlike the others."""
+        program = f"{prelude}\nfrom distributed.cli.dask_worker import main; main()"
+        command = [sys.executable, "-c", program, cluster.scheduler_address, "--nthreads", "1"]
         command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command += ["--local-directory", tmp_path, "--no-nanny"]
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
         return processes[-1]
 
@@ -54,7 +61,7 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
     wait_until(lambda: len(cluster.scheduler.workers) == 2)
     good = ["accident", *map(str, range(40))]
     with monkeypatch.context() as patch:
-        patch.setattr(run, "Analysis", FaultyWork)
+        patch.setattr(run, "Analyser", FaultyAnalyser)
         folder = make_files(tmp_path / "faulty", "crash", "hang", *good)
         survey = run.analyze(model_file, folder, tmp_path / "a", scheduler=cluster.scheduler_address, timeout_s=1.5)
     assert statuses(survey) == {"crash": "failed", "hang": "failed"} | dict.fromkeys(good, "ok")
@@ -67,7 +74,7 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
 
 
 def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, model_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "Analysis", FaultyWork)
+    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
     folder = make_files(tmp_path / "faulty", "a", "assassin", "b", "c")
     with ThreadPoolExecutor(1) as thread:
         survey = thread.submit(run.analyze, model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
@@ -76,6 +83,35 @@ def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, mode
             worker = add_worker()
             wait_until(lambda worker=worker: survey.done() or worker.poll() is not None)
     assert statuses(survey.result()) == {"a": "ok", "assassin": "failed", "b": "ok", "c": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("prelude", "cause"),
+    [(WITHOUT_MOUNT, "cannot read"), (WITHOUT_DUNNOCK, "cannot import Dunnock")],
+    ids=["mount", "dunnock"],
+)
+def test_the_jobs_of_an_unable_worker_go_elsewhere(
+    prelude, cause, cluster, add_worker, model_file, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
+    names = list(map(str, range(120)))
+    folder = make_files(tmp_path / "audio", *names)
+    (folder / "dangling.wav").symlink_to("nowhere")
+    with ThreadPoolExecutor(1) as thread:
+        survey = thread.submit(run.analyze, model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
+        # It joins late, and is alone at first, so it is offered every job.
+        wait_until(lambda: cluster.scheduler.tasks)
+        add_worker(prelude)
+        wait_until(lambda: f"on {platform.node()} {cause}" in caplog.text)
+        add_worker()
+    assert statuses(survey.result()) == dict.fromkeys(names, "ok") | {"dangling": "failed"}
+    assert caplog.text.count(cause) == 1
+
+
+def test_with_no_able_worker_the_cause_is_named(cluster, add_worker, model_file, audio, tmp_path):
+    add_worker(OTHER_VERSION)
+    with pytest.raises(DunnockError, match=r"no Dask worker can .*it has version 0\.0\.1"):
+        run.analyze(model_file, audio, tmp_path / "out", scheduler=cluster.scheduler_address, timeout_s=0.5)
 
 
 def test_losing_the_scheduler_is_a_clear_error(cluster, model_file, audio, tmp_path):
