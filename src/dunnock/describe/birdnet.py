@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -65,20 +66,30 @@ def _embed(samples: Floats, rate: int) -> Floats:
     return np.asarray(embedding / (np.linalg.norm(embedding) + 1e-9))
 
 
+def _download_lock() -> Path:
+    """One for each user of this machine, as each has a copy of the weights."""
+    return Path(tempfile.gettempdir(), f"dunnock-birdnet-{zlib.crc32(bytes(Path.home())):08x}.lock")
+
+
 def _load_backend() -> Any:
     """The package's in-process backend. Its sessions start worker processes, and Dunnock already has its own."""
     try:
+        import ai_edge_litert  # noqa: F401
         import birdnet
+        from filelock import FileLock
     except ImportError:
         raise UsageError(
-            "the birdnet recipe needs its extra: in the Dunnock folder, pip install '.[birdnet]'"
+            "the birdnet recipe needs its extra, which Intel Macs cannot run: "
+            "in the Dunnock folder, pip install '.[birdnet]'"
         ) from None
     model: Any
     weights = os.environ.get(WEIGHTS_VARIABLE)
     try:
         with _loading, tempfile.TemporaryDirectory() as scratch:
             if weights is None:
-                model = birdnet.load("acoustic", "2.4", "tf", library="litert")
+                # The first load downloads. A second download would overwrite the file while the first process uses it.
+                with FileLock(_download_lock()):
+                    model = birdnet.load("acoustic", "2.4", "tf", library="litert")
             else:
                 names = Path(scratch) / "names.txt"  # Required, though embeddings have no use for BirdNET's classes.
                 names.write_text("unused\n")
