@@ -119,9 +119,13 @@ class DaskPool:
         narrowed = 0 < len(preferred) < len(self._threads_by_worker)
         where: dict[str, Any] = {"workers": preferred, "allow_other_workers": True} if narrowed else {}
         name, plain_jobs = self._plugin, [tuple(job) for job in jobs]
+
+        def run_jobs() -> Any:  # Local, and so pickled by value, as the plugin is.
+            plugin: Any = get_worker().plugins[name]
+            return plugin.run(plain_jobs)
+
         try:
-            # A lambda is pickled by value, as the plugin is.
-            return await self._client.submit(lambda: get_worker().plugins[name].run(plain_jobs), pure=False, **where)
+            return await self._client.submit(run_jobs, pure=False, **where)
         except (CancelledError, asyncio.CancelledError):
             raise self._scheduler_lost() from None
 
