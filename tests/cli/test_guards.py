@@ -24,6 +24,7 @@ def fieldwork(tmp_path, monkeypatch):
     shutil.copy("audio/south/untimed.flac", "song/a.flac")
     shutil.copy("audio/south/untimed.flac", "suffixless")
     Path("song/a.txt").write_text("0.2\t0.3\tlow\n0.5\t0.6\tlow\n")
+    Path("song/b.txt").write_text("Selection\tBegin Time (s)\tEnd Time (s)\tOne\tTwo\n1\t0.2\t0.3\tlow\thigh\n")
     Path("elsewhere.txt").write_text("0.8\t0.9\tlow\n")
     Path("song/a.more.txt").symlink_to("../elsewhere.txt")
     Path("link.csv").symlink_to("song/a.flac")
@@ -46,6 +47,7 @@ def contents():
         "search song/a.flac audio -o song/a.flac",
         "plot song/a.flac --model model -o link.png",
         "measure song -o song/a.txt",
+        "measure song -o song/b.txt --label-column Two",
         "measure song -o elsewhere.txt",
         "measure song/a.flac -o song/a.txt",
         "measure song --method tonal --contours song/a.txt",
@@ -71,6 +73,7 @@ def test_no_command_replaces_its_input(command, cli):
 
 @pytest.mark.parametrize("command", ["segment", "measure"])
 def test_an_earlier_output_in_the_input_folder_is_replaced(command, cli):
+    Path("song/b.txt").unlink()
     for _ in range(2):
         assert cli(command, "song", "--method", "energy", "-o", "song/a.csv", "--force").status == 0
     assert Path("song/a.csv").read_text().startswith("file,")

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from dunnock.audio.finder import is_audio, walk
 from dunnock.errors import LabelError
+from dunnock.labels.formats import ANNOTATION_ENDINGS
 
 _OUTPUT_PARAMETERS = ("output", "contours", "plots", "report")
 # These stand for recordings alone, which `check_writable` protects wherever they are.
 _AUDIO_PARAMETERS = ("audio", "background", "example")
-_LABEL_SUFFIXES = (".csv", ".tsv", ".txt", ".textgrid", ".mat")
 
 
 def input_paths(arguments: Mapping[str, object]) -> Iterator[tuple[str, Path]]:
@@ -24,31 +25,30 @@ def is_input(arguments: Mapping[str, object], file: Path) -> bool:
     for name, path in input_paths(arguments):
         if path.samefile(file):
             return True
-        if name not in _AUDIO_PARAMETERS and any(_holds_labels(x) for x in _companions(path) if x.samefile(file)):
+        goes_with_it = name not in _AUDIO_PARAMETERS and any(map(file.samefile, _possible_labels(path)))
+        if goes_with_it and _holds_labels(file):
             return True
     return False
 
 
-def _companions(path: Path) -> Iterator[Path]:
-    """The files that could be labels, below a folder or beside a recording and named after it."""
-    from dunnock.audio.finder import is_audio, walk
-
-    if path.is_dir() or is_audio(path):
-        files = walk(path) if path.is_dir() else (x for x in path.parent.iterdir() if x.name.startswith(path.stem))
-        yield from (file for file in files if file.suffix.lower() in _LABEL_SUFFIXES and file.is_file())
+def _possible_labels(path: Path) -> list[Path]:
+    """The files with a label format's ending, below a folder or beside a recording and named after it."""
+    if path.is_dir():
+        files = list(walk(path))
+    else:
+        files = [file for file in path.parent.iterdir() if file.name.startswith(path.stem)] if is_audio(path) else []
+    return [file for file in files if file.name.lower().endswith(ANNOTATION_ENDINGS) and file.is_file()]
 
 
 def _holds_labels(file: Path) -> bool:
-    """A table with a `file` column, such as an earlier output, is read from a folder only if it is labels.csv."""
-    from dunnock.labels.reading import read_labels
+    """Whether a search of its folder would use it. An earlier output of the same command is not used."""
+    from dunnock.labels.folders import MANIFEST
+    from dunnock.labels.pairing import AudioIndex
+    from dunnock.labels.reading import file_examples
+    from dunnock.labels.sheets.text import NotLabels
 
-    if file.name == "labels.csv":
-        return True
-    with file.open("rb") as opened:
-        if b"file" in opened.readline(10_000).strip().split(b","):
-            return False
     try:
-        read_labels(file)
-    except LabelError:
-        return False
+        file_examples(file, None, AudioIndex(file.parent), manifests=file.name == MANIFEST)
+    except LabelError as error:
+        return not isinstance(error, NotLabels)
     return True

@@ -1,5 +1,8 @@
 """The names in a survey's folder."""
 
+from dunnock.labels.formats import FORMATS as LABEL_FORMATS
+from dunnock.labels.formats import SUFFIXES
+
 FORMAT_VERSION = 1
 """Of the tables, as survey.json states it. The journal has its own."""
 
@@ -11,7 +14,7 @@ PARQUET = "detections.parquet"
 SUMMARIES = {name: f"summary/{name}.csv" for name in ("sites", "daily", "hourly", "history")}
 
 EXTRA_FILES = {"songs": SONGS, "parquet": PARQUET}
-PER_RECORDING = ("raven", "audacity", "textgrid", "birdnet")
+PER_RECORDING = tuple(name for name in SUFFIXES if not LABEL_FORMATS[name].is_manifest)
 """Formats that are one file for each recording, in a folder of the format's name."""
 FORMATS = ("csv", "parquet", *PER_RECORDING)
 

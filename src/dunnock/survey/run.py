@@ -111,6 +111,9 @@ def analyze(
         outputs = Outputs(journal)
         outputs.check(output_names(extras))
         journal.bind(identity | {"channel": channel})
+        inputs = list_inputs(paths, journal.folder)
+        del paths  # A season's worth takes much memory.
+        pending = find_pending(journal, inputs)
         tables = Tables(
             journal,
             loaded,
@@ -121,9 +124,7 @@ def analyze(
             timezone=timezone,
             deployments=deployments,
         )
-        inputs = list_inputs(paths, journal.folder)
-        del paths  # A season's worth takes much memory.
-        if pending := find_pending(journal, inputs):
+        if pending:
             if scheduler:
                 pool = _dask_pool(model_file, channel, timeout_s, scheduler, journal.folder)
             else:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from dunnock.cli import options
+from dunnock.survey.layout import PER_RECORDING
 
 
 def analyze(
@@ -23,9 +24,7 @@ def analyze(
     songs: Annotated[bool, typer.Option("--songs", help="Also write songs.csv, with syllables joined.")] = False,
     formats: Annotated[
         list[str] | None,
-        typer.Option(
-            "--format", metavar="NAME", help="Also write parquet, raven, audacity, textgrid or birdnet. Repeatable."
-        ),
+        typer.Option("--format", metavar="NAME", help=f"Also write: parquet, {', '.join(PER_RECORDING)}. Repeatable."),
     ] = None,
     channel: options.Channel = None,
     timezone: options.Timezone = None,
