@@ -1,14 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_birds import STARTS_S, SYLLABLE_S, put, song
 from made_song import whistled
 
 from dunnock.audio.writing import write_wav
-from dunnock.discover import cluster_types
+from dunnock.discover import density_clustering
 from dunnock.discover.cluster import cluster
-from dunnock.discover.cluster_types import find_types
+from dunnock.discover.density_clustering import find_types
 from dunnock.errors import LabelError
 from dunnock.synth.voice import RATE
+from dunnock.view.card import embedded_cards
+from dunnock.view.review.folder import open_folder
+from dunnock.view.review.queues import Review
 
 
 def blobs(sizes, seed=0):
@@ -28,7 +32,7 @@ def test_it_finds_how_many_types_there_are(sizes):
 
 
 def test_rows_beyond_the_sample_join_their_types(monkeypatch):
-    monkeypatch.setattr(cluster_types, "SAMPLE", 300)
+    monkeypatch.setattr(density_clustering, "SAMPLE", 300)
     values, truth = blobs([3000, 2000, 1000])
     assert (find_types(values)[0] == truth).all()
 
@@ -71,3 +75,35 @@ def test_a_manifest_keeps_exactly_its_rows(tmp_path, cli):
 def test_silence_is_a_clear_error():
     with pytest.raises(LabelError, match="no syllables"):
         cluster(np.zeros(RATE), rate=RATE)
+
+
+def test_any_iterable_of_recordings_or_tables_will_do(tmp_path):
+    samples, truth = whistled("abc" * 4)
+    write_wav(tmp_path / "song.wav", samples, RATE)
+    found = cluster(tmp_path.rglob("*.wav"))
+    assert len(found) == len(truth) and found.equals(cluster(tmp_path))
+    assert cluster([samples], rate=RATE)["label"].equals(cluster(samples, rate=RATE)["label"])
+    halves = (found[["file", "start_s", "end_s"]][rows] for rows in (slice(5), slice(5, None)))
+    assert cluster(halves)["label"].equals(found["label"])
+
+
+def test_each_syllable_is_heard_on_its_own_channel(tmp_path):
+    duet = str(put(tmp_path / "duet.wav", np.c_[song("low"), song("high")], 24_000))
+    rows = pd.DataFrame({"file": duet, "start_s": STARTS_S.repeat(2), "channel": [1, 2] * 6})
+    rows["end_s"] = rows["start_s"] + SYLLABLE_S
+    assert cluster(rows, types=2).groupby("channel")["label"].agg(set).tolist() in (
+        [{"type-01"}, {"type-02"}],
+        [{"type-02"}, {"type-01"}],
+    )
+    found = cluster(rows.assign(channel=[1, np.nan] * 6), types=2, channel=2)
+    assert found["channel"].tolist() == [1, 2] * 6 and (found.groupby("channel")["label"].nunique() == 1).all()
+
+
+def test_review_and_the_contact_sheet_play_the_channel_that_was_clustered(tmp_path, cli):
+    put(tmp_path / "duet.wav", np.c_[song("low"), song("high")], 24_000)
+    assert cli("cluster", tmp_path / "duet.wav", "--channel", 2, "-o", tmp_path / "types").status == 0
+    review = Review(open_folder(tmp_path / "types"))
+    first = review.folder.table[:1]
+    assert review.channel(0) == 2
+    assert embedded_cards(first)[0].picture == embedded_cards(first.drop(columns="channel"), channel=2)[0].picture
+    assert embedded_cards(first)[0].picture != embedded_cards(first.drop(columns="channel"))[0].picture

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from made_birds import put, song
 
 from dunnock.discover.search import APART_S, best_apart, search
 from dunnock.errors import AudioError, UsageError
@@ -41,3 +42,19 @@ def test_silence_is_no_example_and_has_no_hits():
         search(silence, song, rate=RATE)
     with pytest.raises(UsageError):
         search(song, song, rate=RATE, start_s=2, end_s=1)
+
+
+def test_several_examples_find_each_of_their_birds_but_not_themselves_or_their_copies(tmp_path, cli):
+    for bird in ("low", "high"):
+        put(tmp_path / "examples" / f"{bird}.flac", song(bird, seed=0))
+        put(tmp_path / "card" / f"copy-of-{bird}.wav", song(bird, seed=0))
+        put(tmp_path / "card" / f"{bird}.wav", song(bird, seed=1))
+    examples, low, high = (tmp_path / "examples" / name for name in ("", "low.flac", "high.flac"))
+    hits = search(examples.glob("*.flac"), tmp_path.rglob("*.*"))
+    assert sorted(Path(file).name for file in hits["file"]) == ["high.wav", "low.wav"]
+    alone = [search(example, tmp_path / "card" / f"{example.stem}.wav")["similarity"][0] for example in (low, high)]
+    assert sorted(hits["similarity"]) == pytest.approx(sorted(alone), abs=2e-4)
+    for given in ([examples], [low, "-e", high], ["--example", high, low]):
+        assert pd.read_csv(io.StringIO(cli("search", *given, tmp_path).out))["file"].tolist() == hits["file"].tolist()
+    assert "write -e before it" in cli("search", low, high, tmp_path / "card").err
+    assert cli("search", examples, tmp_path, "--start", 1).status == 2

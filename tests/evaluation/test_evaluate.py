@@ -13,14 +13,14 @@ from rich.console import Console
 
 import dunnock
 from dunnock.audio.writing import write_wav
-from dunnock.cli.evaluation_screen import show_evaluation
 from dunnock.detect.energy import EnergyDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.training.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
-from dunnock.view.plots.evaluation import earlier_plots, save_plots
-from dunnock.view.reports.evaluation import write_evaluation_report
+from dunnock.view.evaluation.figures import earlier_plots, save_plots
+from dunnock.view.evaluation.report import write_evaluation_report
+from dunnock.view.evaluation.terminal import show_evaluation
 
 RATE = 22050
 ODD = "[red]<b>$x$\x1b[2J"

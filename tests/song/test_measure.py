@@ -110,3 +110,14 @@ def test_a_recording_that_breaks_off_keeps_only_its_whole_syllables(tmp_path):
     labels = pd.DataFrame(NOTES, columns=["start_s", "end_s", "label"]).assign(file=str(file))
     table = dunnock.measure(labels, method="energy")
     assert table["end_s"].tolist() == [0.4] and table.attrs["problems"][0].status == "partial"
+
+
+def test_each_label_is_measured_on_its_own_channel(tmp_path):
+    file = tmp_path / "duet.wav"
+    soundfile.write(file, np.c_[song([(0.3, 0.4, 2000), (1, 1.1, 2000)]), song([(0.3, 0.4, 5000)]) / 2], RATE)
+    labels = pd.DataFrame({"start_s": [0.3, 0.3, 1], "end_s": [0.4, 0.4, 1.1], "channel": [1, 2, 1]})
+    table = dunnock.measure(iter([labels.assign(file=str(file), label="x")]))
+    np.testing.assert_allclose(table[["channel", "peak_hz"]].astype(float), [[1, 2000], [2, 5000], [1, 2000]], 0.01)
+    np.testing.assert_allclose(table["gap_s"], [0.6, np.nan, np.nan])
+    unstated = labels[:2].assign(file=str(file), label=["x", "y"], channel=[1, np.nan])
+    np.testing.assert_allclose(dunnock.measure(unstated, channel=2)["peak_hz"], [2000, 5000], 0.01)

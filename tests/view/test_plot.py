@@ -7,8 +7,9 @@ from PIL import Image
 
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
+from dunnock.detect.tonal import TonalDetector
+from dunnock.view.card import Window
 from dunnock.view.plots.recording import plot
-from dunnock.view.snippet import Window
 from dunnock.view.style import save_figure
 
 
@@ -83,3 +84,18 @@ def test_the_command_draws_only_this_recordings_labels_and_replaces_nothing(tmp_
     assert cli(*command).status == 2
     assert "lasts 1.000 s" in cli(*command, "--force", "--start", 5).err
     assert cli("plot", tmp_path / "a.wav", "-o", tmp_path / "b.wav", "--force").status == 2
+
+
+def test_each_channel_that_the_labels_state_gets_a_panel():
+    duet = np.c_[whistle(16000, 1, 0.3, 2000), whistle(16000, 1, 0.7, 5000)]
+    labels = pd.DataFrame({"start_s": [0.2, 0.6], "end_s": [0.4, 0.8], "label": ["left", "right"], "channel": [1, 2]})
+    panels = plot(duet, rate=16000, labels=labels).axes
+    assert [[text.get_text() for text in panel.texts] for panel in panels] == [["left"], ["right"]]
+    np.testing.assert_allclose([centre_of_darkest(panel) for panel in panels], [(0.3, 2), (0.7, 5)], atol=0.05)
+    (panel,) = plot(duet, rate=16000, labels=labels, channel=2).axes
+    assert [text.get_text() for text in panel.texts] == ["right"] and "channel 2" in panel.get_title("left")
+
+
+def test_the_tonal_maps_are_those_of_the_detector_in_use():
+    drawn = plot(whistle(44100, 1, 0.4, 750), rate=44100, method=TonalDetector(frame=128), tonal=True)
+    assert centre_of_darkest(drawn.axes[2]) == (pytest.approx(0.4, abs=0.02), pytest.approx(0.75, abs=0.2))

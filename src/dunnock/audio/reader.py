@@ -4,11 +4,12 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.audio.chunks import chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
@@ -93,42 +94,63 @@ class Reader(Generic[Result]):
     def tabulate(
         self, audio: AudioInput, finish: Callable[[list[Result], Source], pd.DataFrame], title: str
     ) -> pd.DataFrame:
-        """One table for many recordings: `file`, then what `finish` makes of each recording's results.
-
-        Recordings that failed or were partly read are logged, and listed in `attrs["problems"]`.
-        If none could be read, that is an error.
-        """
+        """`tabulate_recordings`, with the table that `finish` makes of each recording's results."""
         sources = list_sources(audio)
 
-        def one(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
+        def table_of(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
             results, status = self.read(source, threads=len(sources) == 1)
-            if status.status == "failed" and len(sources) == 1:
-                raise AudioError(f"{status.file}: {status.message}")
-            if status.status == "failed":
-                return None, status
-            table = finish(results, source)
-            table.insert(0, "file", status.file)
-            return table, status
+            return None if status.status == "failed" else finish(results, source), status
 
-        tables, problems = map_recordings(one, sources, title)
-        if all(table is None for table in tables):
-            raise AudioError(f"none of the {len(sources)} recordings could be analysed")
-        joined = pd.concat(tables, ignore_index=True)
-        joined.attrs["problems"] = problems
-        return joined
+        return tabulate_recordings(table_of, sources, title)
+
+
+def tabulate_recordings(
+    table_of: Callable[[Item], tuple[pd.DataFrame | None, FileStatus]], items: Sequence[Item], title: str
+) -> pd.DataFrame:
+    """The recordings' tables as one, after a column `file`. A recording that failed has None for its table.
+
+    Those that failed or were partly read are listed in `attrs["problems"]`. If all failed, that is an error.
+    """
+
+    def named(item: Item) -> tuple[pd.DataFrame | None, FileStatus]:
+        table, status = table_of(item)
+        if table is not None:
+            table.insert(0, "file", status.file)
+        elif len(items) == 1:
+            raise AudioError(f"{status.file}: {status.message}")
+        return table, status
+
+    tables, problems = map_recordings(named, items, title)
+    if all(table is None for table in tables):
+        raise AudioError(f"none of the {len(items)} recordings could be analysed")
+    joined = pd.concat(tables, ignore_index=True)
+    joined.attrs["problems"] = problems
+    return joined
 
 
 def list_sources(audio: AudioInput) -> Sequence[Source]:
     """One path or array, or several; folders are searched."""
-    given = list(audio) if isinstance(audio, Iterable) and not isinstance(audio, str | np.ndarray) else [audio]
+    given = as_list(audio)
     if odd := [source for source in given if not isinstance(source, str | os.PathLike | np.ndarray)]:
         raise UsageError(
             f"expected paths or an array as audio, got {type(odd[0]).__name__}; "
             "give samples as a NumPy array, and their rate as rate="
         )
-    paths = [source for source in given if not isinstance(source, np.ndarray)]
-    if len(paths) < len(given):
-        if len(given) > 1:
-            raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
-        return given
-    return find_audio(paths)
+    if not any(isinstance(source, np.ndarray) for source in given):
+        return find_audio(given)
+    if len(given) > 1:
+        raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
+    return given
+
+
+def own_channel(stated: Any, default: int | None) -> int | None:
+    """An event is heard on the channel that its label states, and on `default` if that is NaN. None is the mix."""
+    return default if pd.isna(stated) else int(stated)
+
+
+def by_channel(events: pd.DataFrame, default: int | None) -> list[tuple[int | None, pd.DataFrame]]:
+    """The events of each channel that `own_channel` gives."""
+    if "channel" not in events or events.empty:
+        return [(default, events)]
+    stated = pd.to_numeric(events["channel"]).fillna(default or np.nan)
+    return [(own_channel(number, None), rows) for number, rows in events.groupby(stated.to_numpy(), dropna=False)]

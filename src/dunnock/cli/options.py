@@ -16,7 +16,9 @@ Data = Annotated[
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file made by `dunnock train`.")]
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
-Channel = Annotated[int | None, typer.Option(min=1, help="Use only this channel, counted from 1. Default: all.")]
+Channel = Annotated[
+    int | None, typer.Option(min=1, help="Use only this channel, from 1, unless a label states its own. Default: all.")
+]
 LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that holds the labels, if it is unclear.")]
 FullyAnnotated = Annotated[
     bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")

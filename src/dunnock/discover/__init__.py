@@ -1,1 +1,1 @@
-"""Clustering, search by example and xeno-canto."""
+"""Starting without labels: clustering, and search by example."""

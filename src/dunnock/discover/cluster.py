@@ -1,35 +1,33 @@
 """Grouping unlabelled syllables into types."""
 
-import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import AudioInput, FileStatus, Reader
+from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
+from dunnock.audio.recording import Source
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
 from dunnock.detect.fitted.detector import FittedDetector
-from dunnock.discover.cluster_types import find_types
+from dunnock.discover.density_clustering import find_types
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
 from dunnock.labels.reading import read_labels
-from dunnock.parallel import map_threads
-from dunnock.progress import track
 from dunnock.song.segment import segment
 from dunnock.training.extraction import check_ends
 from dunnock.training.label_boxes import given_boxes
 
-log = logging.getLogger(__name__)
-
 
 def cluster(
-    audio: AudioInput | pd.DataFrame,
+    audio: Source | pd.DataFrame | Iterable[Source | pd.DataFrame],
     *,
     rate: int | None = None,
     method: str | Detector | None = None,
@@ -37,23 +35,33 @@ def cluster(
     channel: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Give every syllable a type, `type-01` being the commonest: EVENT_COLUMNS and `typicality`, from 0 to 1.
+    """Give every syllable a type: `file,start_s,end_s,low_hz,high_hz,label`, and its `typicality` from 0 to 1.
 
-    Syllables are found by `method`, by default the `syllables` recipe's segmenter, or given by label files or a table.
-    Given rows all come back, in order, with their other columns and their old labels as `previous_label`; those that
-    could not be heard are `unknown`.
-    The number of `types` is found unless it is given. Unreadable recordings are listed in `attrs["problems"]`.
+    `type-01` is the commonest. Given rows all come back, in order, with their other columns and their old labels as
+    `previous_label`. Those of unreadable recordings, which are listed in `attrs["problems"]`, are `unknown`.
+
+    Args:
+        audio: Files, folders or one array of samples; or label files or tables that give the syllables.
+        rate: The sample rate of an array.
+        method: The detector: "floor", "energy", "tonal" or one of your own; by default the `syllables` recipe's.
+        types: How many there are. By default their number is found.
+        channel: Use only this channel, counted from 1, except for labels that state their own.
+        seed: The same syllables and seed give the same types.
+
+    Example:
+        >>> dunnock.cluster(Path("songs").rglob("*.wav"))["label"].value_counts()
     """
     if types is not None and types < 1:
         raise UsageError(f"expected 1 or more types, got {types}")
-    table = _given_rows(audio)
+    items = as_list(audio)
+    table = _given_rows(items)
     if table is None:
-        assert not isinstance(audio, pd.DataFrame)
-        table = segment(audio, rate=rate, method=method or FittedDetector(), channel=channel)
+        table = segment(items, rate=rate, method=method or FittedDetector(), channel=channel)
+    if channel is not None:  # Recorded, so that review and training hear the same sound.
+        table = table.assign(channel=table["channel"].fillna(channel) if "channel" in table else channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
-    problems = {status.file: status for status in table.attrs.get("problems", [])}
-    rows, values = _describe(table, audio if isinstance(audio, np.ndarray) else None, rate, channel, problems)
+    rows, values, problems = _describe(table, items[0] if isinstance(items[0], np.ndarray) else None, rate)
     found, typicality = find_types(values, count=types, seed=seed)
     labels, scores = np.full(len(table), UNKNOWN, object), np.zeros(len(table))
     digits = max(2, len(str(found.max() + 1)))
@@ -62,52 +70,48 @@ def cluster(
         table = table.assign(previous_label=table["label"])
     table = table.assign(label=labels, typicality=scores)
     table = table[[*EVENT_COLUMNS, *(column for column in table.columns if column not in EVENT_COLUMNS)]]
-    table.attrs["problems"] = list(problems.values())
+    table.attrs["problems"] = problems
     return table
 
 
-def _given_rows(audio: AudioInput | pd.DataFrame) -> pd.DataFrame | None:
-    if isinstance(audio, pd.DataFrame):
-        if "file" not in audio:
-            raise LabelError(f"expected a table with a column `file`; it has {', '.join(map(str, audio.columns))}")
-        absent = dict.fromkeys(set(BOX_COLUMNS) - set(audio.columns), np.nan)
-        return audio.assign(**absent).reset_index(drop=True)
-    given: Iterable[object] = [audio] if isinstance(audio, str | os.PathLike | np.ndarray) else audio
-    paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
-    label_files = [path for path in paths if path.is_file() and not is_audio(path)]
-    if not label_files:
+def _given_rows(items: list[Any]) -> pd.DataFrame | None:
+    """Those of tables and label files; None if the items are audio."""
+    given = [item for item in items if isinstance(item, pd.DataFrame) or _is_label_file(item)]
+    if not given:
         return None
-    if len(label_files) < len(paths):
-        raise UsageError(f"give audio or label files, not both; {label_files[0]} is not named like a recording")
-    return pd.concat(map(read_labels, label_files), ignore_index=True)
+    if len(given) < len(items):
+        named = "a table" if isinstance(given[0], pd.DataFrame) else given[0]
+        raise UsageError(f"give audio or label files, not both; {named} is not named like a recording")
+    table = pd.concat([each if isinstance(each, pd.DataFrame) else read_labels(each) for each in given])
+    if "file" not in table:
+        raise LabelError(f"expected a table with a column `file`; it has {', '.join(map(str, table.columns))}")
+    return table.assign(**dict.fromkeys(set(BOX_COLUMNS) - set(table.columns), np.nan)).reset_index(drop=True)
 
 
-def _describe(
-    table: pd.DataFrame, array: Floats | None, rate: int | None, channel: int | None, problems: dict[str, FileStatus]
-) -> tuple[Ints, Floats]:
-    """The rows that could be heard, and their features. A row without times stands for its whole recording."""
-    features = SyllableDescription()
+def _is_label_file(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) and Path(item).is_file() and not is_audio(Path(item))
 
-    def recording(rows: pd.DataFrame) -> tuple[list[tuple[Ints, Floats]], FileStatus]:
+
+def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tuple[Ints, Floats, list[FileStatus]]:
+    """The rows that could be heard, their descriptions, and the problems. A row without times is a whole recording."""
+    description = SyllableDescription()
+
+    def describe_channel(task: tuple[int | None, pd.DataFrame]) -> tuple[list[tuple[Ints, Floats]], FileStatus]:
+        channel, rows = task
         spans = rows[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)
 
         def work(clip: Clip) -> tuple[Ints, Floats]:
-            boxes, source = given_boxes(clip, spans)
-            return rows.index.to_numpy()[source], features.describe(clip, boxes).values.astype(np.float16)
+            boxes, positions = given_boxes(clip, spans)
+            return rows.index.to_numpy()[positions], description.describe(clip, boxes).values.astype(np.float16)
 
         source = rows["file"].iloc[0] if array is None else array
-        parts, status = Reader(work, features.margin_s, rate, channel).read(source)
+        parts, status = Reader(work, description.margin_s, rate, channel).read(source)
         check_ends(rows.assign(origin="a given syllable"), status)
         return parts, status
 
-    parts = []
-    recordings = table.groupby("file", sort=False)
-    for found, status in track(
-        map_threads(recording, (rows for _, rows in recordings)), "Describing", total=len(recordings)
-    ):
-        parts += found
-        if status.status != "ok" and problems.setdefault(status.file, status) is status:
-            log.warning("%s: %s", status.file, status.message)
+    tasks = [task for _, rows in table.groupby("file", sort=False) for task in by_channel(rows, None)]
+    described, problems = map_recordings(describe_channel, tasks, "Describing", earlier=table.attrs.get("problems", []))
+    parts = [part for chunks in described for part in chunks]
     if not any(len(rows) for rows, _ in parts):
         raise LabelError("none of the syllables could be heard, since their recordings cannot be read")
-    return np.concatenate([rows for rows, _ in parts]), np.concatenate([values for _, values in parts])
+    return np.concatenate([rows for rows, _ in parts]), np.concatenate([values for _, values in parts]), problems

@@ -1,21 +1,23 @@
-"""Finding the sounds most like one example, with no training."""
+"""Finding the sounds most like some examples, with no training."""
 
 import math
-import os
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
+from dunnock.arguments import as_list
+from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.chunks import CHUNK_S, chunks
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import AudioInput, Reader
+from dunnock.audio.reader import AudioInput, Reader, list_sources
 from dunnock.audio.recording import Recording, Source
 from dunnock.describe.base import Description
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.floor import FloorDetector
+from dunnock.dsp.fingerprint import Fingerprint, fingerprint
 from dunnock.errors import AudioError, UsageError
 from dunnock.labels.events import box_table
 
@@ -23,8 +25,15 @@ APART_S = 3.0
 """Hits in one recording start at least this far apart, so that one song is not listed syllable by syllable."""
 
 
+class _Example(NamedTuple):
+    """A vector of length 1, and the fingerprints of the chunks that it came from, by the start of their cores."""
+
+    vector: Floats
+    fingerprints: dict[float, Fingerprint]
+
+
 def search(
-    example: Source,
+    example: AudioInput,
     audio: AudioInput,
     *,
     start_s: float = 0.0,
@@ -34,9 +43,22 @@ def search(
     rate: int | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """The `top` hits, best first: `file,start_s,end_s,low_hz,high_hz,similarity`, a cosine of 1 at most.
+    """The sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
 
-    `start_s` and `end_s` choose the part of the example, which is never a hit itself. `rate` is that of arrays.
+    The similarity is a cosine, to the nearest example. Neither an example nor a copy of it is ever a hit.
+
+    Args:
+        example: A file or array with the sound to look for, or several, or a folder of them.
+        audio: Where to look: files, folders or one array of samples.
+        start_s, end_s: The part of a single example that holds the sound; by default all of it.
+        top: How many hits to list.
+        per_file: At most this many from one recording.
+        rate: The sample rate of arrays.
+        channel: Use only this channel, counted from 1.
+
+    Example:
+        >>> dunnock.search("mystery.wav", "recordings/", start_s=12, end_s=14.5)
+        >>> dunnock.search(["a.flac", "b.flac", "c.flac"], "recordings/", top=50)
     """
     end_s = math.inf if end_s is None else end_s
     if not 0 <= start_s < end_s:
@@ -44,18 +66,23 @@ def search(
     most = top if per_file is None else min(top, per_file)
     if most < 1:
         raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
-    query = _query(example, start_s, end_s, rate, channel)
+    sources = [source for item in as_list(example) for source in list_sources(item)]
+    if not sources:
+        raise UsageError("expected an example to search for, got none")
+    if len(sources) > 1 and (start_s, end_s) != (0, math.inf):
+        raise UsageError(f"a start and an end choose part of one example, but there are {len(sources)}")
+    examples = [_read_example(source, start_s, end_s, rate, channel) for source in sources]
+    queries = np.column_stack([each.vector for each in examples])
 
     def work(clip: Clip) -> tuple[Boxes, Floats]:
         boxes, vectors, _ = described(clip)
-        return boxes, vectors @ query
+        is_example = _within(boxes, start_s, end_s) & _is_from_example(clip, examples)
+        return boxes[~is_example], (vectors[~is_example] @ queries).max(axis=1)
 
-    def finish(parts: list[tuple[Boxes, Floats]], source: Source) -> pd.DataFrame:
+    def finish(parts: list[tuple[Boxes, Floats]], _: Source) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
-        found["similarity"] = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
-        if _is_same(source, example):
-            found = found[(found["end_s"] <= start_s) | (found["start_s"] >= end_s)]
-        return found.iloc[best_apart(found[BOX_COLUMNS].to_numpy(), found["similarity"].to_numpy(), most)]
+        similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
+        return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]
 
     hits = Reader(work, _margin_s(), rate, channel).tabulate(audio, finish, "Searching")
     return hits.sort_values("similarity", ascending=False, kind="stable").head(top).reset_index(drop=True)
@@ -87,24 +114,29 @@ def _margin_s() -> float:
     return max(stage.margin_s for stage in _stages())
 
 
-def _query(example: Source, start_s: float, end_s: float, rate: int | None, channel: int | None) -> Floats:
+def _read_example(source: Source, start_s: float, end_s: float, rate: int | None, channel: int | None) -> _Example:
     """An example is meant for its plainest bird, so its syllables count by their prominence."""
-    sums = []
-    with Recording(example, rate=rate, channel=channel) as recording:
+    sums, fingerprints = [], {}
+    with Recording(source, rate=rate, channel=channel) as recording:
+        first = int(max(0, start_s - _margin_s()) // CHUNK_S)  # A sound belongs to the chunk that it starts in.
         stop = None if end_s == math.inf else math.ceil(end_s / CHUNK_S)
-        for clip in chunks(recording, margin_s=_margin_s(), first=int(start_s // CHUNK_S), stop=stop):
+        for clip in chunks(recording, margin_s=_margin_s(), first=first, stop=stop):
             boxes, vectors, prominence = described(clip)
-            inside = (boxes[:, 1] > start_s) & (boxes[:, 0] < end_s)
-            if inside.any():
+            if (inside := _within(boxes, start_s, end_s)).any():
                 sums.append(prominence[inside] @ vectors[inside])
+                fingerprints[clip.core_s[0]] = fingerprint(clip)
     if not sums:
         part = "" if (start_s, end_s) == (0, math.inf) else " in the chosen part"
         raise AudioError(f"{recording.name}: no sound stands out{part} to search for")
     total = np.sum(sums, axis=0)
-    return np.asarray(total / max(float(np.linalg.norm(total)), 1e-30), np.float32)
+    return _Example(np.asarray(total / max(float(np.linalg.norm(total)), 1e-30), np.float32), fingerprints)
 
 
-def _is_same(one: Source, other: Source) -> bool:
-    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
-        return one is other
-    return os.path.realpath(one) == os.path.realpath(other)
+def _within(boxes: Boxes, start_s: float, end_s: float) -> Bools:
+    return np.asarray((boxes[:, 1] > start_s) & (boxes[:, 0] < end_s))
+
+
+def _is_from_example(clip: Clip, examples: list[_Example]) -> bool:
+    """Whether the chunk holds the same sound as an example does at that time."""
+    theirs = [each.fingerprints[clip.core_s[0]] for each in examples if clip.core_s[0] in each.fingerprints]
+    return bool(theirs) and any(map(fingerprint(clip).matches, theirs))

@@ -92,7 +92,7 @@ class _Labels:
         boxes = found[BOX_COLUMNS].to_numpy(np.float64)
         guess, probability = found["guess"].to_numpy(str), found["probability"].to_numpy()
         label, event = meeting_pairs(self.boxes, boxes)
-        in_band = ~(overlap(self.boxes[label, 2:], boxes[event, 2:]) < 0)
+        in_band = ~(overlap(self.boxes[label, 2:], boxes[event, 2:]) < 0)  # Also true for a label with no band.
 
         def on(kind: Bools, pairs: Bools | bool = True) -> Bools:
             return np.isin(np.arange(len(boxes)), event[kind[label] & pairs])
@@ -105,10 +105,11 @@ class _Labels:
         for name in np.intersect1d(self.names[self.syllable], guess):
             same = np.flatnonzero(guess == name)
             true = self.boxes[self.syllable & (self.names == name)]
-            verdict[same[match_events(true, boxes[same], priority=probability[same])[:, 1]]] = HIT
+            matched = match_events(true, boxes[same], priority=probability[same])[:, 1]
+            verdict[same[matched]] = HIT
 
-        lengths = np.minimum(*(np.diff(side[:, :2])[:, 0] for side in (self.boxes[label], boxes[event])))
-        inside = self.song[label] & in_band & (overlap(self.boxes[label], boxes[event]) >= lengths / 2)
+        shorter_s = np.minimum(self.boxes[label, 1] - self.boxes[label, 0], boxes[event, 1] - boxes[event, 0])
+        inside = self.song[label] & in_band & (overlap(self.boxes[label], boxes[event]) >= shorter_s / 2)
         pairs = np.flatnonzero(inside & (verdict[event] != HIT))
         pairs = pairs[np.argsort(-probability[event[pairs]], kind="stable")]
         for position, outcome in self._song_verdicts(label[pairs], event[pairs], guess):
@@ -119,9 +120,9 @@ class _Labels:
     def _song_verdicts(self, songs: Ints, events: Ints, guess: np.ndarray) -> Iterator[tuple[int, str]]:
         """From pairs of a song and a detection in it, likeliest first. Songs of the detection's own class go first."""
         right = self.names[songs] == guess[events]
-        explained = np.isin(events, events[right])
+        kept = right | ~np.isin(events, events[right])
         heard, counted = set(), set()
-        for song, event, is_right in zip(*(part[right | ~explained] for part in (songs, events, right)), strict=True):
+        for song, event, is_right in zip(songs[kept], events[kept], right[kept], strict=True):
             if event in counted:
                 continue
             if (song, guess[event]) in heard:

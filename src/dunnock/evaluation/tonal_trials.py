@@ -12,7 +12,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import FileStatus, Reader, map_recordings
+from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
 from dunnock.detect.energy import EnergyDetector
 from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
@@ -77,8 +77,8 @@ def frame_roc(
             birds = song.bird_frames(detector)
             false = accepted(detector, noise_alone, birds)
             for snr, clip in heard.items():
-                for counts in zip(THRESHOLDS, false, accepted(detector, clip, birds), strict=True):
-                    yield frame, snr, *counts, birds.sum()
+                for threshold, wrong, right in zip(THRESHOLDS, false, accepted(detector, clip, birds), strict=True):
+                    yield frame, snr, threshold, wrong, right, birds.sum()
 
     totals = _totals(examples, count, ["frame", "snr_db", "threshold"], ["false_acceptance", "detected", "n"], channel)
     return totals.div(totals.pop("n"), axis=0).reset_index()
@@ -106,9 +106,8 @@ def rejection_by_local_snr(
             noisy = song.in_noise(noise, snr, seed)
             with np.errstate(divide="ignore", invalid="ignore"):
                 local_db = 20 * np.log10(magnitude / detector.spectrogram(song.noise_in(noisy))[tonal])
-            points, lost = (
-                np.histogram(some, edges_db)[0] for some in (local_db, local_db[~detector.mask(noisy)[tonal]])
-            )
+            is_lost = ~detector.mask(noisy)[tonal]
+            points, lost = np.histogram(local_db, edges_db)[0], np.histogram(local_db[is_lost], edges_db)[0]
             yield from zip(LOCAL_SNRS_DB, points, lost, strict=True)
 
     totals = _totals(examples, count, ["local_snr_db"], ["points", "rejected"], channel)
@@ -137,22 +136,24 @@ def _totals(
     channel: int | None,
 ) -> pd.DataFrame:
     """Add up, by their keys, the rows that `count` gives for every chunk with a bird in it."""
-    finder = EnergyDetector()
+    energy_detector = EnergyDetector()
 
-    def recording(rows: pd.DataFrame) -> tuple[list[tuple[Any, ...]], FileStatus]:
+    def count_channel(task: tuple[int | None, pd.DataFrame]) -> tuple[list[tuple[Any, ...]], FileStatus]:
+        heard, rows = task
         spans = rows[BOX_COLUMNS].to_numpy(np.float64)
 
         def work(clip: Clip) -> list[tuple[Any, ...]]:
-            boxes, source = training_boxes(clip, spans, finder, fully_annotated=False)
+            boxes, source = training_boxes(clip, spans, energy_detector, fully_annotated=False)
             song = _Song(clip, boxes, list(rows["label"].iloc[source]), not np.isnan(spans[:, 0]).any())
             return list(count(song)) if len(boxes) else []
 
-        parts, status = Reader(work, finder.margin_s, channel=channel).read(rows["file"].iloc[0])
+        parts, status = Reader(work, energy_detector.margin_s, channel=heard).read(rows["file"].iloc[0])
         check_ends(rows, status)
         return [row for part in parts for row in part], status
 
-    recordings = [rows for _, rows in examples[is_target(examples["label"])].groupby("file", sort=True)]
-    found, _ = map_recordings(recording, recordings, "Trying the tonal detector", earlier=[])
+    recordings = examples[is_target(examples["label"])].groupby("file", sort=True)
+    tasks = [task for _, rows in recordings for task in by_channel(rows, channel)]
+    found, _ = map_recordings(count_channel, tasks, "Trying the tonal detector", earlier=[])
     table = pd.DataFrame([row for rows in found for row in rows], columns=keys + counts)
     if table.empty:
         raise LabelError("no syllable was found in the labelled recordings")

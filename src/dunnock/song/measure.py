@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import FileStatus, Reader, list_sources
+from dunnock.audio.reader import FileStatus, Reader, by_channel, list_sources, tabulate_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, measure_pitch
@@ -42,44 +43,51 @@ def measure(
     label_column: str | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """One row per syllable: its box, any labels and carried columns, `gap_s`, and MEASURES.
+    """One row per syllable: its box, any labels and carried columns, `gap_s`, and the measures in docs/measure.md.
 
-    `data` is audio (files, folders, or an array with its `rate`) or anything that `train` takes. Timed labels are
-    measured as they are; elsewhere `method` finds the syllables. `detect` ignores all labels. `contours`, with the
-    tonal method, adds a `contour` column of (time in s, frequency in Hz) arrays.
+    Args:
+        data: Audio (files, folders or one array of samples), or anything that `train` takes. Timed labels are
+            measured as they are, and elsewhere syllables are detected.
+        rate: The sample rate of an array.
+        method: The detector: "floor", "energy", "tonal" or one of your own.
+        detect: Ignore all labels.
+        contours: With the tonal detector, add a `contour` column of arrays with rows of (time in s, frequency in Hz).
+        label_column: The column or tier that holds the labels, if it is unclear.
+        channel: Use only this channel, counted from 1, except for labels that state their own.
+
+    Example:
+        >>> dunnock.measure("bird7/labels.csv").groupby("label")["fundamental_hz"].median()
     """
     detector = get_detector(method)
     if contours and not isinstance(detector, TonalDetector):
         raise UsageError("contours come from the tonal detector; add --method tonal (method='tonal')")
-    items = [data] if isinstance(data, str | os.PathLike | np.ndarray | pd.DataFrame) else list(data)
-    marked = with_labels([Path(item) for item in items if isinstance(item, str | os.PathLike)])
-    labelled: list[PathLike | pd.DataFrame] = []
-    audio: list[Source] = []
-    for item in items:
-        if isinstance(item, np.ndarray) or not (isinstance(item, pd.DataFrame) or Path(item) in marked):
-            audio.append(item)
-        elif not detect:
-            labelled.append(item)
-        elif isinstance(item, pd.DataFrame) or not (Path(item).is_dir() or is_audio(Path(item))):
-            raise UsageError("--detect (detect=True) takes audio, not a table of labels")
-        else:
-            audio.append(item)
+    labelled, audio = _labelled_and_audio(as_list(data), detect)
 
-    def found(clip: Clip) -> pd.DataFrame:
+    def measure_detected(clip: Clip) -> pd.DataFrame:
         if not (contours and isinstance(detector, TonalDetector)):
             return _measured(clip, own_boxes(detector, clip))
         boxes, tracks = detector.contours(clip)
         own = clip.owns(boxes[:, 0])
         return _measured(clip, boxes[own]).assign(contour=pd.Series(list(compress(tracks, own)), dtype=object))
 
-    margin_s = max(detector.margin_s, FRAME_S)
+    reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
-        return Reader(found, margin_s, rate, channel).tabulate(audio, _with_gaps, "Measuring")
+        return reader.tabulate(audio, lambda parts, _: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
     examples = _examples(labelled, audio, label_column)
     if contours and examples["start_s"].notna().any():
         raise UsageError("contours belong to detected syllables, not to given boundaries; add --detect (detect=True)")
     labels = {Path(str(file)): rows for file, rows in examples.groupby("file")}
-    return _LabelReader(found, margin_s, rate, channel, labels=labels).tabulate(labels, _with_gaps, "Measuring")
+
+    def table_of(file: Path) -> tuple[pd.DataFrame | None, FileStatus]:
+        tables = []
+        for heard, rows in by_channel(labels[file], channel):
+            table, status = _measure_labels(file, rows, replace(reader, channel=heard), threads=len(labels) == 1)
+            if table is None:
+                return None, status
+            tables.append(_with_gaps(table))
+        return pd.concat(tables).sort_values("start_s", kind="stable"), status
+
+    return tabulate_recordings(table_of, sorted(labels), "Measuring")
 
 
 def contour_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -87,6 +95,21 @@ def contour_table(table: pd.DataFrame) -> pd.DataFrame:
     rows = np.repeat(np.arange(len(table)), [len(contour) for contour in table["contour"]])
     time_s, hz = np.concatenate([np.empty((0, 2)), *table["contour"]]).T
     return pd.DataFrame({"file": table["file"].array[rows], "syllable": rows + 1, "time_s": time_s, "frequency_hz": hz})
+
+
+def _labelled_and_audio(items: list[Any], detect: bool) -> tuple[list[Any], list[Source]]:
+    marked = with_labels([Path(item) for item in items if isinstance(item, str | os.PathLike)])
+    labelled, audio = [], []
+    for item in items:
+        path = Path(item) if isinstance(item, str | os.PathLike) else None
+        is_labelled = isinstance(item, pd.DataFrame) or path in marked
+        if detect and is_labelled and not (path and (path.is_dir() or is_audio(path))):
+            raise UsageError("--detect (detect=True) takes audio, not a table of labels")
+        if is_labelled and not detect:
+            labelled.append(item)
+        else:
+            audio.append(item)
+    return labelled, audio
 
 
 def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], label_column: str | None) -> pd.DataFrame:
@@ -104,57 +127,54 @@ def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], labe
     return examples
 
 
-@dataclass(frozen=True)
-class _LabelReader(Reader[pd.DataFrame]):
-    """Measures each recording's timed labels; `work` finds the syllables that a label without times stands for."""
+def _measure_labels(
+    file: Path, rows: pd.DataFrame, reader: Reader[pd.DataFrame], *, threads: bool
+) -> tuple[pd.DataFrame | None, FileStatus]:
+    """One channel's timed labels. `reader` finds and measures the syllables that a label without times stands for."""
+    rows = rows[~(is_unknown(rows["label"]) & (rows["end_s"] == 0))]  # These only say that nothing was marked.
+    spans = rows[BOX_COLUMNS].to_numpy(np.float64)
+    untimed, lengths_s = np.flatnonzero(np.isnan(spans[:, 0])), np.nan_to_num(spans[:, 1] - spans[:, 0])
+    if lengths_s.max(initial=0) > LONGEST_S:
+        message = f"{rows['origin'].iloc[lengths_s.argmax()]}: a sound may last at most {LONGEST_S:g} s"
+        return None, FileStatus(str(file), 0.0, "failed", message)
 
-    labels: dict[Path, pd.DataFrame] = field(default_factory=dict)
+    def work(clip: Clip) -> pd.DataFrame:
+        """Indexed by the position of each syllable's label."""
+        boxes, positions = given_boxes(clip, spans)
+        parts = [_measured(clip, boxes).set_axis(positions)]
+        if len(untimed):
+            found = reader.work(clip)
+            parts += [found.set_axis(np.full(len(found), position)) for position in untimed]
+        return pd.concat(parts)
 
-    def read(self, source: Source, **options: Any) -> tuple[list[pd.DataFrame], FileStatus]:
-        rows = self.labels[Path(str(source))]
-        rows = rows[~(is_unknown(rows["label"]) & (rows["end_s"] == 0))]  # These only say that nothing was marked.
-        spans = rows[BOX_COLUMNS].to_numpy(np.float64)
-        whole, lengths_s = np.flatnonzero(np.isnan(spans[:, 0])), np.nan_to_num(spans[:, 1] - spans[:, 0])
-        if lengths_s.max(initial=0) > LONGEST_S:
-            message = f"{rows['origin'].iloc[lengths_s.argmax()]}: a sound may last at most {LONGEST_S:g} s"
-            return [], FileStatus(str(source), 0.0, "failed", message)
-
-        def work(clip: Clip) -> pd.DataFrame:
-            boxes, positions = given_boxes(clip, spans)
-            parts = [_measured(clip, boxes).set_axis(positions)]
-            if len(whole):
-                found = self.work(clip)
-                parts += [found.set_axis(np.full(len(found), position)) for position in whole]
-            return pd.concat(parts)
-
-        margin_s = max(self.margin_s, lengths_s.max(initial=0) + FRAME_S)
-        parts, status = Reader(work, margin_s, self.rate, self.channel).read(source, **options)
-        try:
-            check_ends(rows, status)
-        except LabelError as error:
-            status = status._replace(status="failed", message=str(error))
-        if status.status == "failed":
-            return [], status
-        measured = pd.concat(parts).sort_values("start_s", kind="stable")
-        # In a recording that breaks off, half a syllable would pass for a whole one.
-        measured = measured[~(spans[measured.index, 1] > status.duration_s + END_TOLERANCE_S)]
-        carried = rows.iloc[measured.index].drop(columns=["file", "origin", *measured], errors="ignore")
-        columns = (measured[BOX_COLUMNS], carried, measured.drop(columns=BOX_COLUMNS))
-        return [pd.concat([part.reset_index(drop=True) for part in columns], axis=1)], status
+    margin_s = max(reader.margin_s, lengths_s.max(initial=0) + FRAME_S)
+    parts, status = replace(reader, work=work, margin_s=margin_s).read(file, threads=threads)
+    try:
+        check_ends(rows, status)
+    except LabelError as error:
+        status = status._replace(status="failed", message=str(error))
+    if status.status == "failed":
+        return None, status
+    measured = pd.concat(parts).sort_values("start_s", kind="stable")
+    # In a recording that breaks off, half a syllable would pass for a whole one.
+    measured = measured[~(spans[measured.index, 1] > status.duration_s + END_TOLERANCE_S)]
+    carried = rows.iloc[measured.index].drop(columns=["file", "origin", *measured], errors="ignore")
+    columns = (measured[BOX_COLUMNS], carried, measured.drop(columns=BOX_COLUMNS))
+    return pd.concat([part.reset_index(drop=True) for part in columns], axis=1), status
 
 
 def _measured(clip: Clip, boxes: Boxes) -> pd.DataFrame:
     description = FagerlundDescription().for_rate(clip.rate)
     # Many long boxes may overlap, and their frames should not all be held at once.
-    batches = np.split(boxes, np.flatnonzero(np.diff(np.cumsum(boxes[:, 1] - boxes[:, 0]) // LONGEST_S)) + 1)
+    batch_numbers = np.cumsum(boxes[:, 1] - boxes[:, 0]) // LONGEST_S
+    batches = np.split(boxes, np.flatnonzero(np.diff(batch_numbers)) + 1)
     values = np.concatenate([description.describe(clip, batch).values for batch in batches])
     placed = pd.DataFrame(np.column_stack([boxes, measure_pitch(clip, boxes)]), columns=[*BOX_COLUMNS, *PITCH_NAMES])
     return pd.concat([placed, pd.DataFrame(values, columns=description.names)], axis=1)
 
 
-def _with_gaps(parts: list[pd.DataFrame], _: Source) -> pd.DataFrame:
-    """One recording's rows, in order of start. A stretch labelled as noise or silence is not a syllable."""
-    table = pd.concat(parts, ignore_index=True)
+def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """For one channel's rows, in order of start. A stretch labelled as noise or silence is not a syllable."""
     syllables = table[~is_negative(table["label"])] if "label" in table else table
     table.insert(list(table).index(MEASURES[0]), "gap_s", syllables["start_s"].shift(-1) - syllables["end_s"])
     return table

@@ -21,9 +21,33 @@ def get_detector(method: str | Detector, **settings: float) -> Detector:
 
 
 def segment(
-    audio: AudioInput, *, rate: int | None = None, method: str | Detector = "floor", channel: int | None = None
+    audio: AudioInput,
+    *,
+    rate: int | None = None,
+    method: str | Detector = "floor",
+    frame: int | None = None,
+    false_acceptance: float | None = None,
+    threshold: float | None = None,
+    channel: int | None = None,
 ) -> pd.DataFrame:
-    """Box every syllable in files, folders, or an array with its `rate`: `file,start_s,end_s,low_hz,high_hz`."""
-    detector = get_detector(method)
+    """Box every syllable, with no model: `file,start_s,end_s,low_hz,high_hz`.
+
+    Args:
+        audio: Files, folders or one array of samples.
+        rate: The sample rate of an array.
+        method: The detector: "floor", "energy", "tonal" or one of your own.
+        frame, false_acceptance, threshold: With "tonal", these settings of `TonalDetector`.
+        channel: Use only this channel, counted from 1.
+
+    Example:
+        >>> dunnock.segment("dawn.wav", method="tonal", threshold=0.24)
+    """
+    given = {"frame": frame, "false_acceptance": false_acceptance, "threshold": threshold}
+    settings = {name: value for name, value in given.items() if value is not None}
+    if settings and method != "tonal":
+        raise UsageError("--frame, --false-acceptance and --threshold go with --method tonal (method='tonal')")
+    if threshold is not None and false_acceptance is not None:
+        raise UsageError("--false-acceptance sets the threshold, so give either it or --threshold")
+    detector = get_detector(method, **settings)
     reader = Reader(lambda clip: own_boxes(detector, clip), detector.margin_s, rate, channel)
     return reader.tabulate(audio, lambda parts, _: box_table(parts), "Segmenting")

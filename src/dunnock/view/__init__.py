@@ -1,1 +1,1 @@
-"""Plots, the report and the review page."""
+"""What users see. `plots`, `evaluation`, `reports` and `review` draw on the four modules beside them."""

@@ -1,12 +1,13 @@
 """A training folder from xeno-canto: one folder for each species, and a manifest with the credits."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError, UsageError
@@ -25,10 +26,10 @@ _Row = dict[str, Any]
 
 
 def fetch_recordings(
-    species: Sequence[str], folder: PathLike, *, per_species: int = 20, filters: Filters | None = None
+    species: str | Iterable[str], folder: PathLike, *, per_species: int = 20, filters: Filters | None = None
 ) -> list[str]:
     """Bring each species up to `per_species` recordings, keeping those already there. Returns what went wrong."""
-    names, folder = list(dict.fromkeys(map(scientific_name, species))), Path(folder).resolve()
+    names, folder = dict.fromkeys(map(scientific_name, as_list(species))), Path(folder).resolve()
     rows, problems = _earlier_rows(folder / "labels.csv"), []
     with XenoCanto() as service:
         for name in names:

@@ -34,8 +34,8 @@ class Filters:
     def __post_init__(self) -> None:
         if self.quality is not None and self.quality not in QUALITIES:
             raise UsageError(f"unknown quality {self.quality!r}; choose from {', '.join(QUALITIES)}")
-        for licence in set(self.licences) - set(LICENCES):
-            raise UsageError(f"unknown licence {licence!r}; choose from {', '.join(LICENCES)}")
+        if unknown := sorted(set(self.licences) - set(LICENCES)):
+            raise UsageError(f"unknown licence {unknown[0]!r}; choose from {', '.join(LICENCES)}")
         for text in (*self.countries, *filter(None, [self.sound_type])):
             if not re.fullmatch(r"\w[\w .,'’&()-]*", text):
                 raise UsageError(f"{text!r} is not the name of a country or of a kind of sound")
@@ -80,7 +80,12 @@ def spread(records: Iterable[dict[str, Any]], recordists_so_far: Iterable[str]) 
     """Everyone's best recording before anyone's second: more microphones and places teach more than more takes."""
     takes = Counter(recordists_so_far)
     turns = []
-    for record in sorted(records, key=lambda each: (field(each, "q") not in QUALITIES, field(each, "q"))):
+    for record in sorted(records, key=_best_first):
         turns.append((takes[field(record, "rec")], record))
         takes[field(record, "rec")] += 1
     return [record for _, record in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _best_first(record: dict[str, Any]) -> int:
+    quality = field(record, "q")
+    return QUALITIES.index(quality) if quality in QUALITIES else len(QUALITIES)

@@ -46,7 +46,7 @@ def cluster(
         check_writable(output / name, overwrite=force)
     table = find_clusters(audio, method=method, types=types, channel=channel, seed=seed)
     write_csv(table, output / CLUSTER_LABELS)
-    write_contact_sheet(table, output / CONTACT_SHEET, channel=channel)
+    write_contact_sheet(table, output / CONTACT_SHEET)
     log.info("Sorted %d syllables into %d types: %s", len(table), table["label"].nunique(), output / CLUSTER_LABELS)
     log.info("See them in %s, and name them with: dunnock review %s", output / CONTACT_SHEET, output)
     raise typer.Exit(1 if table.attrs["problems"] else 0)

@@ -24,8 +24,8 @@ def demo(
     Example:
       dunnock demo
     """
+    from dunnock.cli.demo import fresh_folder, run_demo
     from dunnock.cli.output import emit
-    from dunnock.view.demo import fresh_folder, run_demo
 
     folder = fresh_folder(output)
     log.info("Working in %s", folder)

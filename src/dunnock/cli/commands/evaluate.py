@@ -75,11 +75,11 @@ def evaluate(
     _check_outputs(output, report, plots, force)
     from rich.console import Console
 
-    from dunnock.cli.evaluation_screen import show_evaluation
     from dunnock.cli.output import emit
     from dunnock.evaluation.run import evaluate_fully
     from dunnock.files import atomic_write
     from dunnock.training.recipes import DEFAULT_RECIPE
+    from dunnock.view.evaluation.terminal import show_evaluation
 
     settings: dict[str, Any] = {"feature_weights": True} if feature_weights else {}
     result = evaluate_fully(
@@ -112,12 +112,12 @@ def evaluate(
         else:
             print(result.to_json())
     if report:
-        from dunnock.view.reports.evaluation import write_evaluation_report
+        from dunnock.view.evaluation.report import write_evaluation_report
 
         write_evaluation_report(result, report, overwrite=force)
         log.info("Wrote %s", report)
     if plots:
-        from dunnock.view.plots.evaluation import save_plots
+        from dunnock.view.evaluation.figures import save_plots
 
         log.info("Saved %d figures in %s", len(save_plots(result, plots, overwrite=force)), plots)
     raise typer.Exit(1 if result.problems else 0)
@@ -132,7 +132,7 @@ def _check_outputs(output: Path | None, report: Path | None, plots: Path | None,
         raise UsageError("--output, --report and --plots need different names")
     files = [path for path in (output, report) if path]
     if plots and plots.exists():
-        from dunnock.view.plots.evaluation import earlier_plots
+        from dunnock.view.evaluation.figures import earlier_plots
 
         if not plots.is_dir():
             raise UsageError(f"{plots} is a file; give --plots a folder")

@@ -35,7 +35,6 @@ def plot(
     Example:
       dunnock plot dawn.wav --model birds.dunnock --start 60 --end 75 -o dawn.png
     """
-    from dunnock.model.model import load_model
     from dunnock.view.plots.recording import plot as draw
     from dunnock.view.style import check_picture_name, save_figure
 
@@ -46,9 +45,9 @@ def plot(
     check_writable(output, overwrite=force)
     drawn = draw(
         audio,
-        model=None if model is None else load_model(model),
+        model=model,
         labels=labels,
-        method=None if method == "none" else method,
+        method=method,
         threshold=threshold,
         tonal=tonal,
         start_s=start,

@@ -1,15 +1,22 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dunnock.cli import options
-from dunnock.errors import UsageError
+
+log = logging.getLogger(__name__)
 
 
 def search(
-    example: Annotated[Path, typer.Argument(metavar="EXAMPLE", help="A recording of the sound to look for.")],
+    example: Annotated[
+        Path, typer.Argument(metavar="EXAMPLE", help="A recording of the sound to look for, or a folder of examples.")
+    ],
     audio: options.Audio,
+    more: Annotated[
+        list[Path] | None, typer.Option("--example", "-e", metavar="EXAMPLE", help="Another example. Repeatable.")
+    ] = None,
     start: Annotated[float, typer.Option(min=0, help="Where the sound begins in EXAMPLE, in seconds.")] = 0.0,
     end: Annotated[float | None, typer.Option(min=0, help="Where it ends. Default: with the recording.")] = None,
     top: Annotated[int, typer.Option(min=1, help="How many hits to list.")] = 20,
@@ -18,19 +25,22 @@ def search(
     output: options.TableOutput = None,
     force: options.Force = False,
 ) -> None:
-    """Rank the sounds most like one example. Needs no training.
+    """Rank the sounds most like one or more examples. Needs no training.
 
     \b
-    Example:
+    Examples:
       dunnock search mystery.wav recordings/ --start 12 --end 14.5
+      dunnock search a.flac -e b.flac -e c.flac recordings/
+      dunnock search examples/ recordings/
     """
     from dunnock.cli.results import deliver
     from dunnock.discover.search import search as find
 
-    if not example.is_file():
-        raise UsageError(f"{example}: {'a folder; give one recording first' if example.is_dir() else 'no such file'}")
+    if audio[0].is_file() and audio[-1].is_dir():
+        log.warning("%s is searched, not searched for; to make it another example, write -e before it", audio[0])
+    examples = [example, *(more or [])]
     deliver(
-        lambda: find(example, audio, start_s=start, end_s=end, top=top, per_file=per_file, channel=channel),
+        lambda: find(examples, audio, start_s=start, end_s=end, top=top, per_file=per_file, channel=channel),
         output,
         force,
     )

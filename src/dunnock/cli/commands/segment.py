@@ -1,9 +1,11 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dunnock.cli import options
-from dunnock.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def segment(
@@ -27,13 +29,11 @@ def segment(
       dunnock segment dawn.wav -o syllables.csv
     """
     from dunnock.cli.results import deliver
-    from dunnock.song import segment as segmenting
+    from dunnock.song.segment import segment as find_boxes
 
-    given = {"frame": frame, "false_acceptance": false_acceptance, "threshold": threshold}
-    settings = {name: value for name, value in given.items() if value is not None}
-    if settings and method != "tonal":
-        raise UsageError("--frame, --false-acceptance and --threshold go with --method tonal")
-    if threshold is not None and false_acceptance is not None:
-        raise UsageError("--false-acceptance sets the threshold, so give either it or --threshold")
-    detector = segmenting.get_detector(method, **settings)
-    deliver(lambda: segmenting.segment(audio, method=detector, channel=channel), output, force)
+    def make_table() -> "pd.DataFrame":
+        return find_boxes(
+            audio, method=method, frame=frame, false_acceptance=false_acceptance, threshold=threshold, channel=channel
+        )
+
+    deliver(make_table, output, force)

@@ -1,1 +1,1 @@
-"""Figures of recordings and of evaluations."""
+"""A recording as a figure."""

@@ -23,13 +23,13 @@ Result = TypeVar("Result")
 
 
 class Pixels(NamedTuple):
-    """`tonal` holds the mean sine-distance in each pixel, the mask, and the frequencies of their rows."""
+    """`tonal` holds the mean sine-distance in each pixel, the mask, and the height of their rows in hertz."""
 
     start_s: float
     end_s: float
     top_hz: float
     power: Floats
-    tonal: tuple[Floats, Floats, Floats] | None
+    tonal: tuple[Floats, Floats, float] | None
 
 
 def draw_pixels(
@@ -38,37 +38,38 @@ def draw_pixels(
     margin_s: float,
     *,
     start_s: float,
-    end_s: float | None,
+    end_s: float,
     top_hz: float,
-    tonal: bool,
+    tonal: TonalDetector | None = None,
 ) -> tuple[Pixels, list[Result]]:
-    """The images, and the results of `work` on the chunks that they cover."""
-    if not 0 <= start_s < (math.inf if end_s is None else end_s):
-        raise UsageError(f"expected 0 ≤ start < end, got {start_s:g} s and {end_s} s")
+    """The images, with the maps of the `tonal` detector, and the results of `work` on the chunks that they cover."""
     if not recording.seekable:  # The stated length of compressed sound is only a guess.
-        for _ in recording.blocks(0, None if end_s in (None, math.inf) else math.ceil(end_s * recording.rate)):
+        for _ in recording.blocks(0, None if end_s == math.inf else math.ceil(end_s * recording.rate)):
             pass
     length_s = (recording.expected_s or 0.0) if recording.seekable else recording.end_s
-    end_s = min(math.inf if end_s is None else end_s, length_s)
+    end_s = min(end_s, length_s)
     if end_s - start_s < _SHORTEST_S:
         raise UsageError(f"{recording.name} lasts {length_s:.3f} s, which leaves nothing to draw from {start_s:g} s")
-    edges_s, detector = np.linspace(start_s, end_s, COLUMNS + 1), TonalDetector()
+    edges_s = np.linspace(start_s, end_s, COLUMNS + 1)
 
-    def one(clip: Clip) -> tuple[list[Floats], Floats, Result]:
+    def draw_chunk(clip: Clip) -> tuple[list[Floats], Result]:
+        """Each image is 0 outside the chunk, so the nearness to a tone is drawn in place of the distance."""
         images = [pixel_power(clip, edges_s, top_hz, ROWS)]
-        if tonal:
-            times_s = detector.times_s(clip)
+        if tonal is not None:
+            times_s = tonal.times_s(clip)
             own = clip.owns(times_s)
-            images.append(pool_columns(1 - detector.distance_map(clip).T[own], times_s[own], edges_s, mean=True))
-            images.append(pool_columns(detector.mask(clip).T[own].astype(np.float32), times_s[own], edges_s))
-        return images, detector.frequencies_hz(clip), work(clip)
+            images.append(pool_columns(1 - tonal.distance_map(clip).T[own], times_s[own], edges_s, mean=True))
+            images.append(pool_columns(tonal.mask(clip).T[own].astype(np.float32), times_s[own], edges_s))
+        return images, work(clip)
 
-    numbers = {"first": int(start_s // CHUNK_S), "stop": math.ceil(end_s / CHUNK_S)}
+    first, stop = int(start_s // CHUNK_S), math.ceil(end_s / CHUNK_S)
+    clips = chunks(recording, margin_s=max(margin_s, _MARGIN_S), first=first, stop=stop)
     whole: list[Floats] = []
     results = []
-    for images, hz, result in map_threads(one, chunks(recording, margin_s=max(margin_s, _MARGIN_S), **numbers)):  # noqa: B007
-        whole = [np.maximum(*pair) for pair in zip(images, whole or images, strict=True)]
+    for images, result in map_threads(draw_chunk, clips):
+        whole = list(map(np.maximum, whole, images)) if whole else images
         results.append(result)
     if not whole:
         raise UsageError(f"{recording.name} has no readable sound from {start_s:g} s")
-    return Pixels(start_s, end_s, top_hz, whole[0], (1 - whole[1], whole[2], hz) if tonal else None), results
+    maps = None if tonal is None else (1 - whole[1], whole[2], tonal.framing(recording.rate).bin_hz)
+    return Pixels(start_s, end_s, top_hz, whole[0], maps), results

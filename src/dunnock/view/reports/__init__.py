@@ -1,1 +1,1 @@
-"""Self-contained pages."""
+"""The self-contained pages of a survey and of a clustering."""

@@ -10,12 +10,12 @@ from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary import Summary
-from dunnock.view.page import is_own_page, write_page
+from dunnock.view.card import embedded_cards
+from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import activity_charts
 from dunnock.view.review.folder import survey_folder
 from dunnock.view.review.precision import precision_table
 from dunnock.view.review.queues import Order, Review
-from dunnock.view.snippet import embedded_snippets
 
 REPORT = "report.html"
 MOST_CARDS = 200
@@ -26,7 +26,16 @@ _ENDS: dict[str, Order] = {"best": "highest", "borderline": "lowest"}
 
 
 def report(folder: PathLike, output: PathLike | None = None, *, overwrite: bool = False) -> Path:
-    """Write a survey's report, with its review decisions, and return its path: by default FOLDER/report.html."""
+    """Write a survey's species, activity and playable examples as one HTML file, and return its path.
+
+    Args:
+        folder: A folder made by `analyze`. Its review decisions are applied.
+        output: The file to write; by default FOLDER/report.html, where an earlier report is replaced.
+        overwrite: Replace any other file of that name.
+
+    Example:
+        >>> dunnock.report("results/")
+    """
     survey = Survey(folder)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
@@ -75,11 +84,11 @@ def _examples(review: Review, labels: list[str]) -> dict[str, dict[str, list[Any
             chosen += [(label, end, row) for row in rows]
             taken += rows
     events = [(review.sound(row).file, *review.box(row)) for _, _, row in chosen]
-    snippets = embedded_snippets(pd.DataFrame(events, columns=["file", *BOX_COLUMNS]), channel=review.folder.channel)
+    cards = embedded_cards(pd.DataFrame(events, columns=["file", *BOX_COLUMNS]), channel=review.folder.channel)
     examples: dict[str, dict[str, list[Any]]] = {}
-    for (label, end, row), snippet in zip(chosen, snippets, strict=True):
-        heading = f"Probability {review.sound(row).score:.2f}{', confirmed' * (row in review.decisions)}"
-        examples.setdefault(label, {}).setdefault(end, []).append((snippet, heading))
+    for (label, end, row), card in zip(chosen, cards, strict=True):
+        heading = f"Probability {review.sound(row).score:.2f}" + (", confirmed" if row in review.decisions else "")
+        examples.setdefault(label, {}).setdefault(end, []).append((card, heading))
     return examples
 
 

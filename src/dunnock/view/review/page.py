@@ -8,10 +8,10 @@ from typing import Any
 from dunnock.files import atomic_write
 from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.view.page import render
+from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
+from dunnock.view.html import render
 from dunnock.view.review.precision import THRESHOLDS_FILE, precision_table, thresholds
 from dunnock.view.review.queues import ADDED, Order, Review
-from dunnock.view.snippet import CONTEXT_S, SYLLABLE_CONTEXT_S, Snippet, Window
 
 CARDS = 12
 Answer = dict[str, Any]
@@ -92,16 +92,16 @@ class ReviewPage:
         return render(
             "review_card.html",
             row=row,
-            snippet=Snippet(sound.file, box, window, f"picture/{row}", f"sound/{row}"),
+            card=Card(sound.file, box, window, f"picture/{row}", f"sound/{row}"),
             heading=f"{sound.label} · {sound.score:.2f}" if scored else sound.label or "Added",
             box=[*box[:2], *band],
             neighbours=[review.box(other) for other in near],
             banded=not math.isnan(box[2]),
             label=decision.label if decision and decision.label != sound.label else "accepted",
-            state=self._look(row),
+            state=self._card_state(row),
         )
 
-    def _look(self, row: int) -> str:
+    def _card_state(self, row: int) -> str:
         """By the label, not the verdict, which may have been about another model's guess."""
         sound, decision = self.review.sound(row), self.review.decisions.get(row)
         if decision is None:

@@ -1,7 +1,5 @@
 """Each species' precision, and the threshold for a wanted one, estimated from the reviewed detections."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
@@ -48,18 +46,18 @@ def estimate(ranks: Ints, scores: Floats, right: Bools, count: int, wanted: floa
     at low scores, and does not drag down the whole.
     """
     weights = np.diff(np.r_[0, (ranks[1:] + ranks[:-1] + 1) / 2, count]) if len(ranks) else np.empty(0)
-    if _worth(weights) < min(FEWEST, count):
+    if _effective_size(weights) < min(FEWEST, count):
         return {"note": "review more, spread across scores"}
     precision = float(np.average(right, weights=weights))
-    worth = math.inf if len(ranks) == count else _worth(weights)
-    low, high = wilson_interval(precision * worth, worth) if worth < math.inf else (precision, precision)
+    size = _effective_size(weights)
+    low, high = (precision, precision) if len(ranks) == count else wilson_interval(precision * size, size)
     found: dict[str, float | str] = {"precision": precision, "precision_low": low, "precision_high": high}
     threshold = threshold_for_precision(scores, right, wanted, weights)
     if threshold is None:
         return found | {"note": "no threshold reaches it"}
     above = scores >= threshold
     # A lucky few at the top say nothing about the many that they stand for.
-    if _worth(weights[above]) < FEWEST:
+    if _effective_size(weights[above]) < FEWEST:
         return found | {"note": "too few reviewed detections reach it"}
     return found | {
         "threshold": threshold,
@@ -77,6 +75,6 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
-def _worth(weights: Floats) -> float:
+def _effective_size(weights: Floats) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / np.square(weights).sum()) if len(weights) else 0.0

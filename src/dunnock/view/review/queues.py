@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Ints
+from dunnock.audio.reader import own_channel
 from dunnock.errors import UsageError
 from dunnock.labels.decisions import (
     DECISION_COLUMNS,
@@ -42,6 +43,8 @@ class Sound(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """`proposed`, `probability` and `seen` are the label, score and box that the reviewer was shown."""
+
     box: Box
     label: str
     verdict: str
@@ -64,7 +67,7 @@ class Review:
         table = folder.table
         self._file_codes, files = pd.factorize(table["file"])
         self._files: list[str] = files.tolist()
-        self._code_of = {file: code for code, file in enumerate(self._files)}
+        self._rows_of_file = table.groupby("file", observed=True, sort=False).indices
         self._group, labels = pd.factorize(table["label"], sort=True)
         self.labels: list[str] = list(labels)
         self._boxes = table[BOX_COLUMNS].to_numpy(np.float64)
@@ -74,9 +77,6 @@ class Review:
         self.ranks = np.empty(len(table), int)
         for rows in self.members:
             self.ranks[rows] = np.arange(len(rows))
-        places = self._file_codes + 1j * self._boxes[:, 0]
-        self._by_place = np.argsort(places, kind="stable")
-        self._places = places[self._by_place]
 
         self.decisions: dict[int, Decision] = {}
         self.reviewed = Counter[int]()
@@ -87,12 +87,12 @@ class Review:
 
     def _resume(self, stored: pd.DataFrame) -> None:
         matched = match_decisions(self.folder.table, stored)
-        rows = dict(zip(matched[matched >= 0].tolist(), np.flatnonzero(matched >= 0).tolist(), strict=True))
-        boxes, seen = (map(tuple, stored[columns].to_numpy().tolist()) for columns in (BOX_COLUMNS, SEEN_COLUMNS))
-        others = (stored[column].tolist() for column in ("label", "verdict", "proposed", "probability"))
-        decisions = map(Decision, boxes, *others, seen)
-        for position, (file, decision) in enumerate(zip(stored["file"].tolist(), decisions, strict=True)):
-            self._apply({rows[position] if position in rows else self._add(file, decision.box): decision})
+        row_of_decision = {int(matched[row]): row for row in np.flatnonzero(matched >= 0).tolist()}
+        for position, saved in enumerate(stored.to_dict("records")):
+            box, seen = tuple(saved[name] for name in BOX_COLUMNS), tuple(saved[name] for name in SEEN_COLUMNS)
+            decision = Decision(box, saved["label"], saved["verdict"], saved["proposed"], saved["probability"], seen)
+            row = row_of_decision[position] if position in row_of_decision else self._add(saved["file"], box)
+            self._apply({row: decision})
 
     def sound(self, row: int) -> Sound:
         if not 0 <= row < len(self._boxes) + len(self._added):
@@ -105,37 +105,46 @@ class Review:
     def box(self, row: int) -> Box:
         return self.decisions[row].box if row in self.decisions else self.sound(row).box
 
+    def channel(self, row: int) -> int | None:
+        table = self.folder.table
+        stated = table["channel"].iloc[row] if "channel" in table and row < len(table) else None
+        return own_channel(stated, self.folder.channel)
+
     def group_of(self, row: int) -> int:
         return int(self._group[row]) if row < len(self._group) else ADDED
 
     def group_name(self, group: int) -> str:
         """A cluster goes by the name given to most of it."""
-        named = self.given_labels[group].most_common(1) if self.folder.is_clusters else []
-        return named[0][0] if named and 2 * named[0][1] > len(self.members[group]) else self.labels[group]
+        for label, count in self.given_labels[group].most_common(1):
+            if self.folder.is_clusters and count > len(self.members[group]) / 2:
+                return label
+        return self.labels[group]
 
     def queue(self, group: int, order: Order, start: int = 0, *, reviewed: bool = False) -> Iterator[tuple[int, int]]:
         """Places in the queue, and their rows. Only the score sets the order, which keeps precision estimable."""
         first = len(self._boxes)
         rows = np.arange(first, first + len(self._added)) if group == ADDED else self._members(group)
         count = len(rows)
-        # Steps of the golden section visit every row once, and any number of them cover the scores evenly.
-        golden = next(step for step in range(round(0.618 * count), 2 * count + 2) if math.gcd(step, count) == 1)
-        offset, step = {"spread": (count // 2, golden), "lowest": (0, 1), "highest": (-1, -1)}[order]
+        offset, step = {"spread": (count // 2, _golden_step(count)), "lowest": (0, 1), "highest": (-1, -1)}[order]
         for place in range(start, count):
             row = int(rows[(offset + place * step) % count])
             decision = self.decisions.get(row)
-            if decision is None if group == ADDED else decision and not reviewed and decision.verdict != "grouped":
-                continue
-            yield place, row
+            if group == ADDED:
+                is_listed = decision is not None  # Without one, it was removed.
+            else:
+                is_listed = reviewed or decision is None or decision.verdict == "grouped"
+            if is_listed:
+                yield place, row
 
     def neighbours(self, row: int, start_s: float, end_s: float) -> list[int]:
         """The other sounds of the same recording that start between these times."""
         file = self.sound(row).file
-        code = self._code_of.get(file, -1)
-        first, stop = np.searchsorted(self._places, [code + 1j * start_s, code + 1j * end_s])
-        added = enumerate(self._added, len(self._boxes))
-        near = self._by_place[first : min(stop, first + MOST_NEIGHBOURS)].tolist()
-        near += [n for n, new in added if new.file == file and start_s <= new.box[0] < end_s and n in self.decisions]
+        rows = np.asarray(self._rows_of_file.get(file, ()), int)
+        starts_s = self._boxes[rows, 0]
+        near: list[int] = rows[(start_s <= starts_s) & (starts_s < end_s)][:MOST_NEIGHBOURS].tolist()
+        for other, added in enumerate(self._added, len(self._boxes)):
+            if added.file == file and start_s <= added.box[0] < end_s and other in self.decisions:
+                near.append(other)
         return [other for other in near if other != row]
 
     def accept(self, row: int) -> list[int]:
@@ -151,8 +160,9 @@ class Review:
         else:
             verdict = "accepted" if label == self._proposal(row) else "relabelled"
         if box is not None:
-            band = self.box(row)[2:]  # A sound that came without a band stays so.
-            box = (*_checked_box(box)[:2], *band) if math.isnan(band[0]) else _checked_box(box)
+            box, band = _checked_box(box), self.box(row)[2:]
+            if math.isnan(band[0]):  # A sound that came without a band stays so.
+                box = (*box[:2], *band)
         return self._store({row: self._decision(row, verdict, label, box)})
 
     def reject(self, row: int) -> list[int]:
@@ -205,13 +215,17 @@ class Review:
         return len(self._boxes) + len(self._added) - 1
 
     def _decision(self, row: int, verdict: str, label: str, box: Sequence[float] | None = None) -> Decision:
-        sound, earlier = self.sound(row), self.decisions.get(row)
-        box, seen = tuple(box or (earlier or sound).box), earlier.seen if earlier else sound.box
-        return Decision(box, label, verdict, sound.label, math.nan if self.folder.is_clusters else sound.score, seen)
+        sound = self.sound(row)
+        seen = self.decisions[row].seen if row in self.decisions else sound.box
+        probability = math.nan if self.folder.is_clusters else sound.score
+        return Decision(tuple(box or self.box(row)), label, verdict, sound.label, probability, seen)
 
     def _store(self, made: dict[int, Decision]) -> list[int]:
         if made:
-            rows = [(self.sound(row).file, *new.box, *new[1:-1], *new.seen) for row, new in made.items()]
+            rows = [
+                (self.sound(row).file, *box, label, verdict, proposed, probability, *seen)
+                for row, (box, label, verdict, proposed, probability, seen) in made.items()
+            ]
             action = add_decisions(self.folder.path, pd.DataFrame(rows, columns=DECISION_COLUMNS))
             self._undoable.append((action, {row: self.decisions.get(row) for row in made}))
             self._apply({row: None if new.verdict == "cleared" else new for row, new in made.items()})
@@ -219,14 +233,22 @@ class Review:
 
     def _apply(self, changes: Changes) -> None:
         for row, new in changes.items():
-            group = self.group_of(row)
-            for decision, sign in ((self.decisions.pop(row, None), -1), (new, 1)):
-                if decision is not None:
-                    self.reviewed[group] += sign
-                    if group != ADDED:
-                        self.given_labels[group][decision.label] += sign
+            if row in self.decisions:
+                self._count(row, self.decisions.pop(row).label, -1)
             if new is not None:
                 self.decisions[row] = new
+                self._count(row, new.label, 1)
+
+    def _count(self, row: int, label: str, change: int) -> None:
+        group = self.group_of(row)
+        self.reviewed[group] += change
+        if group != ADDED:
+            self.given_labels[group][label] += change
+
+
+def _golden_step(count: int) -> int:
+    """Steps of the golden section visit every place once, and any number of them cover the scores evenly."""
+    return next(step for step in range(round(0.618 * count), 2 * count + 2) if math.gcd(step, count) == 1)
 
 
 def _checked_label(label: str) -> str:

@@ -21,9 +21,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import MEDIA_TYPES
 from dunnock.errors import DunnockError, UsageError
+from dunnock.view.card import Window, audible
 from dunnock.view.review.page import ReviewPage
 from dunnock.view.review.queues import Review
-from dunnock.view.snippet import Window, audible
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def make_app(review: Review, secret: str) -> ASGIApp:
     @lru_cache(maxsize=48)
     def heard(row: int) -> tuple[Window, Clip]:
         window = page.window(row)
-        return window, window.read(review.sound(row).file, review.folder.channel)
+        return window, window.read(review.sound(row).file, review.channel(row))
 
     def picture(request: Request) -> Response:
         window, clip = heard(request.path_params["row"])

@@ -26,5 +26,5 @@ function togglePlaying(card) {
 
 player.addEventListener("ended", stopPlaying);
 document.addEventListener("click", (event) => {
-  if (event.target.matches(".play")) togglePlaying(event.target.closest(".snippet"));
+  if (event.target.matches(".play")) togglePlaying(event.target.closest(".card"));
 });

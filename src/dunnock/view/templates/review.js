@@ -189,7 +189,7 @@ byId("save").onclick = () =>
   });
 grid.addEventListener("focusin", (event) => {
   chosen()?.classList.remove("chosen");
-  event.target.closest(".snippet").classList.add("chosen");
+  event.target.closest(".card").classList.add("chosen");
 });
 grid.addEventListener(
   "error",

@@ -22,7 +22,7 @@ function placeBox(element, card, box) {
 grid.addEventListener("pointerdown", (down) => {
   const canvas = down.target.closest(".canvas");
   if (!canvas || down.button !== 0 || down.target.matches(".own")) return;
-  const card = canvas.closest(".snippet");
+  const card = canvas.closest(".card");
   const side = down.target.dataset.side;
   const from = pointAt(card, down);
   const outline = create("div", { className: "box neighbour", style: "opacity:1;outline-width:2px" });

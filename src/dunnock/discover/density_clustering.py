@@ -7,6 +7,7 @@ do not make more types, and it is local, so rare types survive beside common one
 import warnings
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
@@ -40,21 +41,23 @@ def find_types(values: Floats, *, count: int | None = None, seed: int = 0) -> tu
             centres = KMeans(min(count, len(sample)), n_init=5, random_state=seed).fit(points[sample]).cluster_centers_
     nearest = pairwise_distances_argmin(points, centres)
     distance = np.linalg.norm(points - centres[nearest], axis=1)
-    types = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
-    sizes, order = np.bincount(types), np.lexsort([distance, types])
-    rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[types]
-    return types, 1 - rank / sizes[types]
+    rank_by_size = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
+    types = rank_by_size[nearest]
+    nearer_members = pd.Series(distance).groupby(types).rank(method="first").to_numpy() - 1
+    return types, 1 - nearer_members / np.bincount(types)[types]
 
 
 def _centres(points: Floats, seed: int) -> Floats:
-    count = max(1, min(max(len(points) // 20, 30), len(points) // 4, MOST_PIECES))
+    wanted = np.clip(len(points) // 20, 30, MOST_PIECES)
+    count = max(1, min(wanted, len(points) // 4))
     cut = KMeans(count, n_init=1, random_state=seed).fit_predict(points)
     pieces = {number: points[cut == number] for number in np.unique(cut).tolist()}
     apart: set[tuple[int, int]] = set()
     while pair := _touching(pieces, apart):
         joined = max(pieces) + 1
         pieces[joined] = np.vstack([pieces.pop(number) for number in pair])
-    smallest = min(max(_SMALLEST, _SMALLEST_SHARE * len(points)), max(map(len, pieces.values())))
+    largest = max(map(len, pieces.values()))
+    smallest = min(max(_SMALLEST, _SMALLEST_SHARE * len(points)), largest)
     return np.stack([piece.mean(axis=0) for piece in pieces.values() if len(piece) >= smallest])
 
 
@@ -64,7 +67,8 @@ def _touching(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[i
     distances = pairwise_distances(np.stack([piece.mean(axis=0) for piece in pieces.values()]))
     np.fill_diagonal(distances, np.inf)
     neighbours = np.argsort(distances, axis=1)[:, : min(_NEIGHBOURS, len(names) - 1)]
-    for _, i, j in sorted((distances[i, j], min(i, j), max(i, j)) for i, row in enumerate(neighbours) for j in row):
+    closest_first = sorted((distances[i, j], min(i, j), max(i, j)) for i, row in enumerate(neighbours) for j in row)
+    for _, i, j in closest_first:
         pair = names[i], names[j]
         if pair not in apart and _valley(pieces[pair[0]], pieces[pair[1]]) > _VALLEY:
             return pair
@@ -74,15 +78,16 @@ def _touching(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[i
 
 def _valley(one: Floats, other: Floats) -> float:
     """The least density on the line between two centres, as a share of the lower of the peaks on its two sides."""
-    here, there = _progress(one, other), 1 - _progress(other, one)
+    here, there = _share_of_the_way(one, other), 1 - _share_of_the_way(other, one)
     bandwidth = max(0.5 * np.sqrt((here.var() + there.var()) / 2), 0.02)
-    density = np.exp(-0.5 * ((np.r_[here, there][:, None] - np.linspace(0, 1, 21)) / bandwidth) ** 2).sum(axis=0)
+    offsets = np.r_[here, there][:, None] - np.linspace(0, 1, 21)
+    density = np.exp(-0.5 * (offsets / bandwidth) ** 2).sum(axis=0)
     peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
     return float((density / np.maximum(peaks, 1e-300)).min())
 
 
-def _progress(piece: Floats, other: Floats) -> Floats:
-    """How far each point lies towards the other centre. It is left out of its own, or chance would dig a valley."""
+def _share_of_the_way(piece: Floats, other: Floats) -> Floats:
+    """How far each point lies towards the other centre. It is left out of its own, or chance would make a valley."""
     own = (piece.sum(axis=0) - piece) / (len(piece) - 1) if len(piece) > 1 else piece
     line = other.mean(axis=0) - own
     return np.asarray(((piece - own) * line).sum(axis=1) / np.maximum((line * line).sum(axis=1), 1e-300))

@@ -1,4 +1,4 @@
-"""The parts of an evaluation that its tables and plots show."""
+"""The rows of an evaluation that its tables and figures show."""
 
 from collections.abc import Iterator
 
@@ -10,23 +10,23 @@ from dunnock.evaluation.trials import CLEAN, STANDARD
 from dunnock.labels.events import UNKNOWN
 
 
-def one_size(table: pd.DataFrame) -> pd.DataFrame:
+def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
     """Where several sizes of GMM were tried, the largest, and its size in the recipe's name."""
     sizes = table.groupby("recipe")["components"]
-    names = table["recipe"].where(
-        sizes.transform("nunique") < 2, table["recipe"].map(str) + " ×" + table["components"].map(str)
-    )
-    return table.assign(recipe=names)[(table["components"] == sizes.transform("max")).fillna(True)]
+    sized_names = table["recipe"].map(str) + " ×" + table["components"].map(str)
+    names = table["recipe"].where(sizes.transform("nunique") < 2, sized_names)
+    is_largest = (table["components"] == sizes.transform("max")).fillna(True)
+    return table.assign(recipe=names)[is_largest]
 
 
-def plain(table: pd.DataFrame) -> pd.DataFrame:
+def clean_trials(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of each recipe trained and tested on the recordings as they are."""
-    return one_size(table[(table["training"] == STANDARD) & (table["noise"] == CLEAN)])
+    return _largest_gmm(table[(table["training"] == STANDARD) & (table["noise"] == CLEAN)])
 
 
 def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """The level, the noise and the pooled scores, if noise was added."""
-    pooled = one_size(result.scores[result.scores["scope"] == POOLED])
+    pooled = _largest_gmm(result.scores[result.scores["scope"] == POOLED])
     for noise in pooled["noise"][pooled["noise"] != CLEAN].unique():
         for level, rows in pooled.groupby("level"):
             yield str(level), noise, rows
@@ -45,7 +45,7 @@ def confusion_matrices(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFr
 
     The columns begin with the rows' classes, in their order.
     """
-    confusion = plain(result.confusion)
+    confusion = clean_trials(result.confusion)
     level = "recording" if result.events.empty and (confusion["level"] == "recording").any() else "syllable"
     for recipe, rows in confusion[confusion["level"] == level].groupby("recipe", sort=False):
         counts = rows.pivot_table("count", "label", "guess", aggfunc="sum", fill_value=0)

@@ -1,6 +1,7 @@
 """An evaluation as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from dunnock.evaluation.naming import CLASS, CLASS_MEAN, POOLED
 from dunnock.evaluation.result import Evaluation
-from dunnock.view.evaluation_selection import component_trials, noise_trials, plain
+from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials
 
 BLANK = "–"
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
@@ -31,7 +32,7 @@ _MEASURES = {
 }
 
 
-class Sheet(NamedTuple):
+class TextTable(NamedTuple):
     """The first column names the row; the others are figures. `totals` are set apart below the rows."""
 
     title: str
@@ -41,10 +42,10 @@ class Sheet(NamedTuple):
     totals: tuple[list[str], ...] = ()
 
 
-def sheets(result: Evaluation) -> Iterator[Sheet]:
-    for level, scores in plain(result.scores).groupby("level"):
+def text_tables(result: Evaluation) -> Iterator[TextTable]:
+    for level, scores in clean_trials(result.scores).groupby("level"):
         yield _accuracy(str(level), scores)
-    for recipe, events in plain(result.events).groupby("recipe", sort=False):
+    for recipe, events in clean_trials(result.events).groupby("recipe", sort=False):
         yield _events(str(recipe), events)
     yield from _summary(result)
     for level, noise, scores in noise_trials(result):
@@ -71,7 +72,7 @@ def _percent(share: float) -> str:
     return _text(100 * share, ".1f")
 
 
-def _accuracy(level: str, scores: pd.DataFrame) -> Sheet:
+def _accuracy(level: str, scores: pd.DataFrame) -> TextTable:
     """Fagerlund's Table 4. Beyond two recipes there is room only for the overall intervals."""
     recipes = list(scores["recipe"].unique())
     roomy = len(recipes) <= 2
@@ -81,16 +82,19 @@ def _accuracy(level: str, scores: pd.DataFrame) -> Sheet:
         shares = [_percent(share) for share in found["accuracy"]]
         intervals = [f"{100 * low:.1f}–{100 * high:.1f}" for low, high in zip(found["low"], found["high"], strict=True)]
         count = "–".join(f"{n:,}" for n in sorted({found["count"].min(), found["count"].max()}))
-        figures = [text for pair in zip(shares, intervals, strict=True) for text in pair] if roomy else shares
-        (rows if scope == CLASS else totals).append([_OVERALL.get(str(scope), str(label)), count, *figures])
-        if scope != CLASS and not roomy:
+        figures = list(chain(*zip(shares, intervals, strict=True))) if roomy else shares
+        if scope == CLASS:
+            rows.append([str(label), count, *figures])
+            continue
+        totals.append([_OVERALL[str(scope)], count, *figures])
+        if not roomy:
             totals += [[text, "", *map(_percent, found[end])] for end, text in _INTERVAL_ENDS.items()]
     header = [text for recipe in recipes for text in (recipe, "95% interval")] if roomy else recipes
     caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong. {_COVERS[level]}"
-    return Sheet(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
+    return TextTable(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
 
 
-def _events(recipe: str, events: pd.DataFrame) -> Sheet:
+def _events(recipe: str, events: pd.DataFrame) -> TextTable:
     rows = [
         [
             row["label"] if row["scope"] == CLASS else "Overall",
@@ -107,11 +111,11 @@ def _events(recipe: str, events: pd.DataFrame) -> Sheet:
         f"{100 * events['wanted_precision'].iloc[0]:g}% precision here; {BLANK} means that none does."
     )
     header = ["Class", "True", "Found", "Precision", "Recall", "F1", "Threshold", "Recall there"]
-    return Sheet(f"End to end with {recipe}, %", caption, header, rows[:-1], (rows[-1],))
+    return TextTable(f"End to end with {recipe}, %", caption, header, rows[:-1], (rows[-1],))
 
 
-def _summary(result: Evaluation) -> Iterator[Sheet]:
-    summary, scores = plain(result.summary), plain(result.scores)
+def _summary(result: Evaluation) -> Iterator[TextTable]:
+    summary, scores = clean_trials(result.summary), clean_trials(result.scores)
     rows = []
     for level, pooled in scores[scores["scope"] == POOLED].groupby("level"):
         for column, text in (("named", "given a name"), ("named_right", "named and right")):
@@ -122,21 +126,21 @@ def _summary(result: Evaluation) -> Iterator[Sheet]:
     if rows:
         hours = summary["negative_hours"].max()
         caption = f"The negatives last {60 * hours:,.1f} min." if hours > 0 else ""
-        yield Sheet("At the model's own threshold", caption, ["Measure", *summary["recipe"]], rows)
+        yield TextTable("At the model's own threshold", caption, ["Measure", *summary["recipe"]], rows)
 
 
-def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: pd.DataFrame) -> Iterator[Sheet]:
+def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: pd.DataFrame) -> Iterator[TextTable]:
     allowed = frame_roc["detected"].where(frame_roc["false_acceptance"] <= _FALSE_ACCEPTANCE)
     rows = frame_roc.assign(row=frame_roc["frame"].map(str), column=frame_roc["snr_db"].map(snr_name), detected=allowed)
     caption = f"At the highest threshold tried that accepts at most {_FALSE_ACCEPTANCE:.1%} of noise frames."
     yield _grid("Bird frames found tonal, %", caption, "Frame, samples", rows, "detected")
-    yield Sheet(
+    yield TextTable(
         "Tonal points lost in noise, %",
         "",
         ["Local SNR", "Points", "Lost"],
         [[snr_name(snr), f"{count:,}", _percent(lost)] for snr, count, lost in tonal_rejection.itertuples(index=False)],
     )
-    yield Sheet(
+    yield TextTable(
         "Share of each class's frames that is tonal, %",
         "",
         ["Class", "Frames", "Tonal"],
@@ -144,9 +148,9 @@ def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: 
     )
 
 
-def _grid(title: str, caption: str, corner: str, table: pd.DataFrame, value: str) -> Sheet:
+def _grid(title: str, caption: str, corner: str, table: pd.DataFrame, value: str) -> TextTable:
     """The largest `value` for each `row` and `column`, both in the order in which they first appear."""
     grid = table.groupby(["row", "column"])[value].max().unstack()
     grid = grid.reindex(index=table["row"].unique(), columns=table["column"].unique())
     rows = [[str(name), *map(_percent, shares)] for name, shares in grid.iterrows()]
-    return Sheet(title, caption, [corner, *grid.columns], rows)
+    return TextTable(title, caption, [corner, *grid.columns], rows)

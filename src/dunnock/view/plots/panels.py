@@ -1,7 +1,7 @@
 """Spectrograms with axes, boxes and labels."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,31 +18,42 @@ from dunnock.view.style import PALETTE, figure, label_colours
 WIDTH_IN = 13.0
 _LETTERS_ACROSS = 175
 _LEGEND_ENTRIES = 30
+_IMAGE: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none", "vmin": 0, "vmax": 1}
 
 
-def spectrogram_figure(images: Pixels, panels: Mapping[str, pd.DataFrame]) -> Figure:
-    """One spectrogram for each title and its events, which may lack `label`; then the tonal maps, if there are any."""
-    across = (images.start_s, images.end_s)
-    shown = [events[(events["end_s"] >= across[0]) & (events["start_s"] <= across[1])] for events in panels.values()]
-    colours = label_colours(str(label) for events in shown for label in events.get("label", ()))
-    count = len(panels) + (0 if images.tonal is None else 2)
-    with figure(WIDTH_IN, 1.8 + 2.4 * count) as drawn:
-        axes = drawn.subplots(count, 1, sharex=True, sharey=True, squeeze=False)[:, 0]
-        place: dict[str, Any] = {"origin": "lower", "aspect": "auto", "interpolation": "none", "vmin": 0, "vmax": 1}
-        for panel, title, events in zip(axes, panels, shown, strict=False):
-            panel.imshow(darkness(images.power), cmap="gray_r", extent=(*across, 0, images.top_hz / 1000), **place)
-            panel.set_title(title)
-            _draw_boxes(panel, events, images, colours)
-        if images.tonal is not None:
-            distance, mask, hz = images.tonal
-            extent = (*across, -hz[1] / 2000, (hz[-1] + hz[1] / 2) / 1000)
-            scale = axes[-2].imshow(distance, cmap="cividis_r", extent=extent, **place)
-            drawn.colorbar(scale, ax=axes[-2], pad=0.01, label="Sine-distance")
-            axes[-2].set_title("Sine-distance: 0 is a pure tone")
-            axes[-1].imshow(mask, cmap="gray_r", extent=extent, **place)
-            axes[-1].set_title("Tonal mask")
-        for panel in axes:
-            panel.set(xlim=across, ylim=(0, images.top_hz / 1000), ylabel="Frequency (kHz)")
+class Panel(NamedTuple):
+    """A spectrogram and the events to box on it, which may lack `label`."""
+
+    title: str
+    images: Pixels
+    events: pd.DataFrame
+
+    def shown(self) -> pd.DataFrame:
+        events = self.events
+        return events[(events["end_s"] >= self.images.start_s) & (events["start_s"] <= self.images.end_s)]
+
+
+def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
+    """Panels of the same time and frequencies, each above its tonal maps if it has any."""
+    across, top_khz = (panels[0].images.start_s, panels[0].images.end_s), panels[0].images.top_hz / 1000
+    colours = label_colours(str(label) for panel in panels for label in panel.shown().get("label", ()))
+    rows_each = 1 if panels[0].images.tonal is None else 3
+    with figure(WIDTH_IN, 1.8 + 2.4 * rows_each * len(panels)) as drawn:
+        axes = drawn.subplots(rows_each * len(panels), 1, sharex=True, sharey=True, squeeze=False)[:, 0]
+        for panel, own in zip(panels, axes.reshape(-1, rows_each), strict=True):
+            own[0].imshow(darkness(panel.images.power), cmap="gray_r", extent=(*across, 0, top_khz), **_IMAGE)
+            own[0].set_title(panel.title)
+            _draw_boxes(own[0], panel.shown(), panel.images, colours)
+            if panel.images.tonal is not None:
+                distance, mask, bin_hz = panel.images.tonal
+                extent = (*across, -0.5 * bin_hz / 1000, (len(mask) - 0.5) * bin_hz / 1000)
+                scale = own[1].imshow(distance, cmap="cividis_r", extent=extent, **_IMAGE)
+                drawn.colorbar(scale, ax=own[1], pad=0.01, label="Sine-distance")
+                own[1].set_title("Sine-distance: 0 is a pure tone")
+                own[2].imshow(mask, cmap="gray_r", extent=extent, **_IMAGE)
+                own[2].set_title("Tonal mask")
+        for each in axes:
+            each.set(xlim=across, ylim=(0, top_khz), ylabel="Frequency (kHz)")
         axes[-1].set_xlabel("Time (s)")
         axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
         if entries := list(colours)[:_LEGEND_ENTRIES]:

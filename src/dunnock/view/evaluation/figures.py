@@ -17,8 +17,8 @@ from dunnock.evaluation.naming import CLASS, POOLED
 from dunnock.evaluation.result import Evaluation
 from dunnock.evaluation.trials import MATCHED, MISMATCHED, STANDARD
 from dunnock.files import PathLike, check_writable
-from dunnock.view.evaluation_selection import component_trials, confusion_matrices, noise_trials, plain
-from dunnock.view.reports.evaluation_tables import snr_name
+from dunnock.view.evaluation.rows import clean_trials, component_trials, confusion_matrices, noise_trials
+from dunnock.view.evaluation.tables import snr_name
 from dunnock.view.style import INK, PALETTE, figure, save_figure
 
 MOST_PANELS = 60
@@ -35,9 +35,11 @@ class Plot(NamedTuple):
 def plots(result: Evaluation) -> Iterator[Plot]:
     for recipe, level, counts in confusion_matrices(result):
         yield Plot(f"confusion-{recipe}", f"Confusion of {level}s, {recipe}", _confusion(counts, level))
-    curves = plain(result.curves)
+    curves = clean_trials(result.curves)
     if len(curves):
-        yield Plot("precision-recall", "Precision against recall", _precision_recall(curves, plain(result.events)))
+        yield Plot(
+            "precision-recall", "Precision against recall", _precision_recall(curves, clean_trials(result.events))
+        )
     for level, noise, scores in noise_trials(result):
         yield Plot(f"noise-{level}s", f"{level.capitalize()}s right in noise ({Path(noise).name})", _noise(scores))
     for level, scores in component_trials(result):

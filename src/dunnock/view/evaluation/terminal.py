@@ -12,19 +12,19 @@ from rich.table import Table
 from rich.text import Text
 
 from dunnock.evaluation.result import Evaluation
-from dunnock.view.evaluation_selection import confusion_matrices
-from dunnock.view.reports.evaluation_tables import Sheet, sheets
+from dunnock.view.evaluation.rows import confusion_matrices
+from dunnock.view.evaluation.tables import TextTable, text_tables
 
 MOST_CONFUSIONS = 10
 
 
 def show_evaluation(result: Evaluation, console: Console) -> None:
     confusions = [_confusion(*matrix, console.width) for matrix in confusion_matrices(result)]
-    for sheet in [*filter(None, confusions), *sheets(result)]:
-        console.print(_plain(sheet.title), style="bold")
-        if sheet.caption:
-            console.print(_plain(sheet.caption), style="dim")
-        for table in _tables(sheet, console.width):
+    for cells in [*filter(None, confusions), *text_tables(result)]:
+        console.print(_plain(cells.title), style="bold")
+        if cells.caption:
+            console.print(_plain(cells.caption), style="dim")
+        for table in _fitted(cells, console.width):
             console.print(table)
             console.print()
     for note in result.notes:
@@ -36,11 +36,11 @@ def _plain(text: str) -> Text:
     return Text("".join(letter if letter.isprintable() else " " for letter in text))
 
 
-def _tables(sheet: Sheet, screen_width: int) -> Iterator[Table]:
+def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
     """As many tables, one below the other, as it takes to show every figure whole."""
     # A long recipe name breaks at its hyphens when there are several.
-    header = [name if len(sheet.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name) for name in sheet.header]
-    widths = [_width(column) for column in zip(header, *sheet.rows, *sheet.totals, strict=True)]
+    header = [name if len(cells.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name) for name in cells.header]
+    widths = [_width(column) for column in zip(header, *cells.rows, *cells.totals, strict=True)]
     first_width = min(widths[0], max(screen_width // 3, screen_width - sum(widths[1:])))
     pages: list[list[int]] = [[]]
     for column in range(1, len(header)):
@@ -48,11 +48,11 @@ def _tables(sheet: Sheet, screen_width: int) -> Iterator[Table]:
             pages.append([])
         pages[-1].append(column)
     for columns in pages:
-        table = Table(box=box.HORIZONTALS if sheet.totals else box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+        table = Table(box=box.HORIZONTALS if cells.totals else box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
         table.add_column(Text(header[0]), overflow="fold")
         for column in columns:
             table.add_column(Text(header[column]), justify="right", no_wrap=True)
-        for rows, style in ((sheet.rows, ""), (sheet.totals, "bold")):
+        for rows, style in ((cells.rows, ""), (cells.totals, "bold")):
             for row in rows:
                 table.add_row(*(_plain(row[column]) for column in [0, *columns]), style=style)
             table.add_section()
@@ -64,16 +64,16 @@ def _width(column: Iterable[str]) -> int:
     return 2 + max(cell_len(line) for text in column for line in text.split("\n"))
 
 
-def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> Sheet | None:
+def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> TextTable | None:
     """The matrix if it fits the screen, and otherwise its largest mistakes."""
     title, values = f"Confusion of {level}s, {recipe}", counts.to_numpy()
     numbers = [str(number + 1) for number in range(counts.shape[1])]
     names = [f"{number:>2} {name}" for number, name in zip(numbers, counts.columns, strict=True)]
-    needed = _width(names) + sum(2 + len(str(max(most, len(names)))) for most in values.max(axis=0))
-    if needed <= width:
+    column_widths = [2 + len(str(max(most, len(names)))) for most in values.max(axis=0)]
+    if _width(names) + sum(column_widths) <= width:
         rows = [[name, *(str(count or "·") for count in row)] for name, row in zip(names, values, strict=False)]
         others = "".join(f" Column {name.strip()}." for name in names[len(rows) :])
-        return Sheet(title, f"True classes down, guesses across.{others}", ["", *numbers], rows)
+        return TextTable(title, f"True classes down, guesses across.{others}", ["", *numbers], rows)
     wrong = np.where(np.eye(*values.shape, dtype=bool), 0, values)
     largest = np.argsort(-wrong, axis=None, kind="stable")[: min(MOST_CONFUSIONS, np.count_nonzero(wrong))]
     rows = [
@@ -81,4 +81,4 @@ def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> She
         for row, column in zip(*np.unravel_index(largest, wrong.shape), strict=True)
     ]
     caption = "The commonest mistakes. The whole matrix needs a wider screen, or --report."
-    return Sheet(title, caption, ["True → guess", "Count", "Of"], rows) if rows else None
+    return TextTable(title, caption, ["True → guess", "Count", "Of"], rows) if rows else None

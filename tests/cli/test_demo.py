@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.view.demo import against_truth, fresh_folder
+from dunnock.cli.demo import against_truth, fresh_folder
 
 
 def test_the_demo_finds_its_birds_and_ends_with_a_report(tmp_path, monkeypatch, cli):

@@ -1,11 +1,11 @@
-"""One sound as a card that plays: its spectrogram, box and axes. `templates/snippet.html` lays it out."""
+"""One sound as a card that plays: its spectrogram, box and axes. `templates/card.html` lays it out."""
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from PIL import Image
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
+from dunnock.audio.reader import own_channel
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
 from dunnock.parallel import map_threads
@@ -79,7 +80,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Snippet:
+class Card:
     """`picture` and `sound` are addresses, both empty if the recording has a `problem`."""
 
     file: str
@@ -102,26 +103,26 @@ def audible(clip: Clip, format: str = "mp3") -> bytes:
     return encode(samples * fade * (0.7 / max(float(np.abs(samples).max(initial=0)), 1e-6)), clip.rate, format)
 
 
-def embedded_snippets(
+def embedded_cards(
     events: pd.DataFrame,
     *,
     context_s: float = CONTEXT_S,
     channel: int | None = None,
     pixels: tuple[int, int] = PIXELS,
-) -> list[Snippet]:
-    """A self-contained card, of about 40 kB, for each row of `file` and BOX_COLUMNS."""
+) -> list[Card]:
+    """A self-contained card, of about 40 kB, for each row of `file`, BOX_COLUMNS and perhaps its own `channel`."""
 
-    def embed(event: tuple[str, list[float]]) -> Snippet:
-        file, box = event
+    def embed(event: dict[Hashable, Any]) -> Card:
+        file, box = event["file"], [float(event[name]) for name in BOX_COLUMNS]
         window = Window.around(box, context_s)
         try:
-            clip = window.read(file, channel)
+            clip = window.read(file, own_channel(event["channel"], channel))
         except AudioError as error:
-            return Snippet(file, box, window, problem=str(error).removeprefix(f"{file}: "))
+            return Card(file, box, window, problem=str(error).removeprefix(f"{file}: "))
         picture = data_uri(window.picture(clip, pixels), "image/jpeg")
-        return Snippet(file, box, window, picture, data_uri(audible(clip), "audio/mpeg"))
+        return Card(file, box, window, picture, data_uri(audible(clip), "audio/mpeg"))
 
-    rows = zip(events["file"], events.reindex(columns=BOX_COLUMNS).to_numpy(np.float64).tolist(), strict=True)
+    rows = events.reindex(columns=["file", *BOX_COLUMNS, "channel"]).to_dict("records")
     return list(track(map_threads(embed, rows), "Drawing", total=len(events)))
 
 
@@ -132,4 +133,6 @@ def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:
     ticks = [Tick(round(percent, 2), text) for percent, text in places if 3 < percent < 93]
     if len(ticks) < 2 and most < 10:  # One tick gives no scale.
         return _ticks(low, high, unit, most + 1)
-    return [*ticks[:-1], *(Tick(tick.percent, f"{tick.text} {unit}") for tick in ticks[-1:])]
+    if ticks:
+        ticks[-1] = ticks[-1]._replace(text=f"{ticks[-1].text} {unit}")
+    return ticks

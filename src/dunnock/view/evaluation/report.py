@@ -3,11 +3,11 @@
 from dunnock.evaluation.naming import POOLED
 from dunnock.evaluation.result import Evaluation
 from dunnock.files import PathLike, check_writable
-from dunnock.view.evaluation_selection import plain
-from dunnock.view.page import write_page
-from dunnock.view.plots.evaluation import plots
-from dunnock.view.reports.evaluation_tables import sheets
-from dunnock.view.snippet import embedded_snippets
+from dunnock.view.card import embedded_cards
+from dunnock.view.evaluation.figures import plots
+from dunnock.view.evaluation.rows import clean_trials
+from dunnock.view.evaluation.tables import text_tables
+from dunnock.view.html import write_page
 from dunnock.view.style import figure_uri
 
 MOST_CARDS = 24
@@ -16,13 +16,13 @@ MOST_CARDS = 24
 def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bool = False) -> None:
     """The tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
     check_writable(path, overwrite=overwrite)
-    by_recipe = plain(result.mistakes).groupby("recipe", sort=False)
+    by_recipe = clean_trials(result.mistakes).groupby("recipe", sort=False)
     mistakes = {}
     for recipe, rows in by_recipe:
         worst = rows.head(max(4, MOST_CARDS // by_recipe.ngroups))
-        snippets = embedded_snippets(worst, channel=result.channel)
-        mistakes[recipe] = list(zip(snippets, worst.to_dict("records"), strict=True))
-    scores = plain(result.scores)
+        cards = embedded_cards(worst, channel=result.channel)
+        mistakes[recipe] = list(zip(cards, worst.to_dict("records"), strict=True))
+    scores = clean_trials(result.scores)
     write_page(
         path,
         "evaluation.html",
@@ -30,8 +30,8 @@ def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bo
         design=result.notes[0],
         notes=result.notes[1:],
         headlines=scores[scores["scope"] == POOLED].to_dict("records"),
-        end_to_end=plain(result.summary).dropna(subset="event_f1").to_dict("records"),
-        sheets=list(sheets(result)),
+        end_to_end=clean_trials(result.summary).dropna(subset="event_f1").to_dict("records"),
+        text_tables=list(text_tables(result)),
         charts=[(plot.title, figure_uri(plot.drawn)) for plot in plots(result)],
         mistakes=mistakes,
         problems=result.problems,

@@ -17,7 +17,7 @@ from dunnock.survey.run import analyze
 from dunnock.synth import aviary
 from dunnock.synth.voice import RATE
 from dunnock.training.run import train
-from dunnock.view.plots.figure import spectrogram_figure
+from dunnock.view.plots.panels import Panel, spectrogram_figure
 from dunnock.view.plots.pixels import draw_pixels
 from dunnock.view.plots.recording import TOP_HZ
 from dunnock.view.reports.survey import report
@@ -62,10 +62,9 @@ def run_demo(folder: Path, *, seed: int = 0) -> pd.DataFrame:
     log.info("4. dunnock report results")
     report(folder / "results")
     with Recording(soundscape) as recording:
-        view = {"start_s": 0.0, "end_s": PICTURE_S, "top_hz": TOP_HZ}
-        images, _ = draw_pixels(recording, lambda clip: None, 0.0, tonal=False, **view)
-    panels = {"What the synthetic birds sang": truth, "What Dunnock found": found}
-    save_figure(spectrogram_figure(images, panels), folder / "soundscape.png")
+        images, _ = draw_pixels(recording, lambda clip: None, 0.0, start_s=0.0, end_s=PICTURE_S, top_hz=TOP_HZ)
+    panels = [Panel("What the synthetic birds sang", images, truth), Panel("What Dunnock found", images, found)]
+    save_figure(spectrogram_figure(panels), folder / "soundscape.png")
     return against_truth(truth, found)
 
 

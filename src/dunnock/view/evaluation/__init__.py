@@ -1,0 +1,1 @@
+"""An evaluation on a terminal, as figures and as a page."""
