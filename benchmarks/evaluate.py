@@ -1,11 +1,19 @@
 """Whether `evaluate` can be believed: its intervals, its background control and its agreement with `analyze`."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
 import numpy as np
 import pandas as pd
+import soxr
 from common import DATA, Row, show
 
 import dunnock
+from dunnock.audio.chunks import read_clip
+from dunnock.audio.finder import find_audio
 from dunnock.evaluation.background import background_control
+from dunnock.evaluation.copies import recording_numbers
 from dunnock.evaluation.metrics import grouped_share, syllable_error_rate
 from dunnock.evaluation.precision import wilson_interval
 from dunnock.evaluation.run import evaluate_fully
@@ -13,6 +21,14 @@ from dunnock.evaluation.splits import cross_validation
 from dunnock.labels.examples import gather_examples
 
 DRAWS = 2000
+SETS = ["germany", "puerto-rico", "nips4b", "finches", "sites"]
+CODECS = [
+    ("pcm_s16le", "wav", 8000, 128),
+    ("libmp3lame", "mp3", 44_100, 128),
+    ("libmp3lame", "mp3", 22_050, 32),
+    ("aac", "aac", 44_100, 64),
+    ("libopus", "opus", 48_000, 32),
+]
 
 
 def coverage(birds, accuracy):
@@ -37,6 +53,30 @@ def background(name, target=""):
     return Row(f"Background control, {name}", measured, target, f"chance {control['chance']:.0%}")
 
 
+def copies():
+    """Which of the real recordings are taken for one, and how many re-encodings of a sample of them are known."""
+    files = [str(file) for file in find_audio([DATA / name for name in SETS])]
+    joined = pd.Series(recording_numbers(files), files).duplicated(keep=False)
+    yield Row(f"Taken for copies, of {len(files)}", ", ".join(Path(file).name for file in joined.index[joined]))
+    sample = files[::25]
+    for codec, suffix, rate, kbit in CODECS:
+        with TemporaryDirectory() as folder:
+            made = [f"{folder}/{number}.{suffix}" for number in range(len(sample))]
+            for file, copy in zip(sample, made, strict=True):
+                encode(read_clip(file), copy, codec, rate, kbit)
+            originals, found = np.split(recording_numbers(sample + made), 2)
+        yield Row(f"Copies known: {suffix}, {rate} Hz, {kbit} kbit/s", f"{(originals == found).sum()} of {len(sample)}")
+
+
+def encode(clip, path, codec, rate, kbit):
+    samples = soxr.resample(clip.samples, clip.rate, rate)
+    frame = av.AudioFrame.from_ndarray(0.7 * samples[None] / np.abs(samples).max(), "flt", "mono")
+    frame.sample_rate, frame.pts = rate, 0
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, rate=rate, layout="mono", bit_rate=1000 * kbit)
+        container.mux(stream.encode(frame) + stream.encode(None))
+
+
 def agreement(bird):
     train, test = (DATA / "finches" / bird / name for name in ("train.csv", "test.csv"))
     result = evaluate_fully(train, test=test, recipe="syllables", fully_annotated=True, background=False)
@@ -56,5 +96,6 @@ if __name__ == "__main__":
         background("puerto-rico"),
         background("germany"),
         agreement("bird0"),
+        *copies(),
     ]
     show("Evaluation", rows)

@@ -6,6 +6,7 @@ import librosa
 import numpy as np
 import pandas as pd
 from common import DATA, Row, show
+from scipy.ndimage import correlate1d
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -15,6 +16,7 @@ from dunnock.audio.chunks import read_clip
 from dunnock.classify.dag_svm import DagSvm
 from dunnock.describe.fagerlund import FagerlundDescription
 
+SLOPE = np.arange(-2, 3) / 10
 OTHER_RECIPES = ["svm-descriptive", "svm-mfcc", "svm-mfcc-delta", "svm-mfcc-delta2", "nn-mfcc"]
 # The target, and what a plain librosa and scikit-learn sketch scored.
 SETS = {"bird0": (98, 97.5), "gy6or6": (99.5, 100), "puerto-rico": (19, 19), "germany": (22, 22)}
@@ -48,37 +50,52 @@ def finch_features(part):
     return [np.concatenate(column) for column in zip(*described, strict=True)]
 
 
-def librosa_mixture(samples, rate, start_s, end_s):
-    """The 97 features of one syllable, written plainly. Its crossings are not low-passed, so they are not compared."""
+def librosa_mixture(samples, rate, boxes):
+    """The 97 features of each syllable, with librosa given all of a recording's frames at once, as Dunnock is.
+
+    Its crossings are not low-passed, so they are not compared.
+    """
     length, hop_s = round(256 / 44100 * rate), 128 / 44100
-    centres = np.rint(np.arange(np.ceil(start_s / hop_s - 1e-6), np.ceil(end_s / hop_s - 1e-6)) * hop_s * rate)
-    frames = samples[(centres.astype(int) + np.arange(length)[:, None] - length // 2).clip(0, len(samples) - 1)]
+    numbers = [np.arange(*np.ceil(box[:2] / hop_s - 1e-6)) for box in boxes]
+    centres = np.rint(np.concatenate(numbers) * hop_s * rate).astype(int)
+    frames = samples[(centres + np.arange(length)[:, None] - length // 2).clip(0, len(samples) - 1)]
     frames = frames - frames.mean(axis=0)
-    power = np.abs(np.fft.rfft(frames * librosa.filters.get_window("hann", length)[:, None], 512, axis=0)) ** 2
+    window = librosa.filters.get_window("hann", length).astype(np.float32)
+    power = np.abs(np.fft.rfft(frames * window[:, None], 512, axis=0)) ** 2
     bands = librosa.feature.melspectrogram(S=power, sr=rate, n_mels=32, fmin=200, fmax=15000, htk=True, norm=None)
     hz = librosa.fft_frequencies(sr=rate, n_fft=512)
     hz, power = (values[(hz >= 200) & (hz <= 15000)] for values in (hz, power))
-    flux = np.abs(np.diff(power / power.sum(axis=0))).sum(axis=0)
-    descriptive = [
-        librosa.feature.spectral_centroid(S=power, freq=hz),
-        librosa.feature.spectral_bandwidth(S=power, freq=hz),
-        librosa.feature.spectral_rolloff(S=power, freq=hz, roll_percent=0.95),
-        np.r_[flux[0], flux],
-        10 * np.log10(librosa.feature.spectral_flatness(S=power / power.mean(axis=0), power=1, amin=1e-8)),
-        np.diff(frames < 0, axis=0).mean(axis=0) * rate,
-        librosa.power_to_db(power.sum(axis=0), ref=np.max),
-    ]
-    envelope = np.sqrt(power.sum(axis=0))
-    modulation = np.abs(np.fft.rfft(envelope - envelope.mean(), 512))
-    whole = [*hz[(power.sum(axis=1).cumsum() / power.sum()).searchsorted([0.05, 0.95])], end_s - start_s]
-    whole += [2 * modulation.max() / envelope.sum(), modulation.argmax() / 512 / hop_s]
+    descriptive = np.vstack(
+        [
+            librosa.feature.spectral_centroid(S=power, freq=hz),
+            librosa.feature.spectral_bandwidth(S=power, freq=hz),
+            librosa.feature.spectral_rolloff(S=power, freq=hz, roll_percent=0.95),
+            np.abs(np.diff(power / power.sum(axis=0), prepend=0)).sum(axis=0),
+            10 * np.log10(librosa.feature.spectral_flatness(S=power / power.mean(axis=0), power=1, amin=1e-8)),
+            np.diff(frames < 0, axis=0).mean(axis=0) * rate,
+            power.sum(axis=0),
+        ]
+    )
     # librosa's cosine transform is twice the paper's.
     cepstra = librosa.feature.mfcc(S=np.log(np.maximum(bands, 1e-8 * bands.max(axis=0))), n_mfcc=13, norm=None) / 2
-    cepstra[0] = librosa.power_to_db(bands.sum(axis=0), ref=np.max)
-    deltas = librosa.feature.delta(cepstra, width=5, mode="nearest")
-    terms = np.vstack([cepstra, deltas, librosa.feature.delta(deltas, width=5, mode="nearest")])
-    pooled = [(values.mean(), values.var()) for values in descriptive]
-    return np.r_[np.ravel(pooled), whole, np.column_stack([terms.mean(axis=1), terms.std(axis=1)]).ravel()]
+    cepstra[0] = bands.sum(axis=0)
+    cuts = np.cumsum([len(each) for each in numbers])[:-1]
+    syllables = zip(boxes, *(np.split(values, cuts, axis=1) for values in (power, descriptive, cepstra)), strict=True)
+    return [pooled_syllable(*syllable, hz, hop_s) for syllable in syllables]
+
+
+def pooled_syllable(box, power, descriptive, cepstra, hz, hop_s):
+    envelope = np.sqrt(descriptive[6])
+    descriptive[3, 0] = descriptive[3, 1]
+    descriptive[6], cepstra[0] = (librosa.power_to_db(energy, ref=np.max) for energy in (descriptive[6], cepstra[0]))
+    modulation = np.abs(np.fft.rfft(envelope - envelope.mean(), 512))
+    whole = [*hz[(power.sum(axis=1).cumsum() / power.sum()).searchsorted([0.05, 0.95])], box[1] - box[0]]
+    whole += [2 * modulation.max() / envelope.sum(), modulation.argmax() / 512 / hop_s]
+    # The filter of librosa.feature.delta, which would design it anew for every syllable.
+    deltas = correlate1d(cepstra, SLOPE, mode="nearest")
+    terms = np.vstack([cepstra, deltas, correlate1d(deltas, SLOPE, mode="nearest")])
+    moments = np.column_stack([descriptive.mean(axis=1), descriptive.var(axis=1)])
+    return np.r_[moments.ravel(), whole, np.column_stack([terms.mean(axis=1), terms.std(axis=1)]).ravel()]
 
 
 def librosa_agreement():
@@ -86,7 +103,7 @@ def librosa_agreement():
     for clip, boxes, _ in finch_syllables("train"):
         boxes = boxes[(boxes[:, 0] > 0.003) & (boxes[:, 1] < clip.end_s - 0.003)]
         ours += list(description.describe(clip, boxes).values)
-        theirs += [librosa_mixture(clip.samples, clip.rate, *box[:2]) for box in boxes]
+        theirs += librosa_mixture(clip.samples, clip.rate, boxes)
     apart = pd.DataFrame(np.abs(np.subtract(ours, theirs)) / np.std(theirs, axis=0), columns=description.names)
     worst = apart.drop(columns=["mZCR", "vZCR"]).max()
     return f"{worst.max():.1g} standard deviations ({worst.idxmax()}), on {len(ours)} syllables"

@@ -1,21 +1,23 @@
 """Processor time of Fagerlund's stages beside scikit-learn, librosa and SciPy."""
 
+import warnings
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import scipy.fft
+import sklearn
 import soxr
 from common import DATA, Row, cpu_seconds, show
 from fagerlund import finch_features, finch_syllables, librosa_mixture
-from sklearn.model_selection import GridSearchCV
-from sklearn.multiclass import OneVsOneClassifier
-from sklearn.preprocessing import StandardScaler
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
-from dunnock.classify.dag_svm import COSTS, WIDTHS, DagSvm
+from dunnock.classify.dag_svm import DagSvm
 from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.dsp.frames import hann
 from dunnock.dsp.mel import mel_bank
@@ -24,22 +26,33 @@ from dunnock.dsp.spectra import band_power
 RATE = 48000
 
 
+def libsvm_path(kernel, signs, costs, *, tolerance, steps):
+    """Stands in for Dunnock's solver, with the same shared kernel, tolerance and limit on steps."""
+    kernel = np.ascontiguousarray(kernel[:, : len(signs)], np.float64)
+    betas, biases = np.zeros((len(costs), len(signs))), np.zeros(len(costs))
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for number, cost in enumerate(costs):
+            svm = SVC(C=cost, kernel="precomputed", tol=tolerance, max_iter=steps).fit(kernel, signs)
+            betas[number, svm.support_], biases[number] = svm.dual_coef_[0], svm.intercept_[0]
+    return betas, biases
+
+
 def search_row():
-    """The peer is spared scaling inside each fold."""
+    """The same search, folds and kernels; only the solver differs."""
     values, labels, _ = map(np.concatenate, zip(finch_features("train"), finch_features("test"), strict=True))
     common = np.flatnonzero(np.isin(labels, pd.Series(labels).value_counts().index[:8]))
     known, tests = np.split(np.random.default_rng(0).permutation(common), [2100])
-    values = StandardScaler().fit(values[known]).transform(values)
-    grid = {"C": COSTS, "gamma": [1 / (2 * values.shape[1] * width**2) for width in WIDTHS]}
-    ours, peer = DagSvm(search_rows=len(known)), OneVsOneClassifier(GridSearchCV(SVC(), grid, cv=5))
+    ours, peer = DagSvm(search_rows=len(known)), DagSvm(search_rows=len(known))
     ours_s = cpu_seconds(lambda: ours.fit(values[known], labels[known]))
-    peer_s = cpu_seconds(lambda: peer.fit(values[known], labels[known]), repeats=1)
+    with mock.patch("dunnock.classify.svm.pair.solve_path", libsvm_path):
+        peer_s = cpu_seconds(lambda: peer.fit(values[known], labels[known]), repeats=1)
     ours_right, peer_right = (model.score(values[tests], labels[tests]) for model in (ours, peer))
     return Row(
         "Per-pair search: 8 classes, 2,100 syllables, 7 × 7, 5 folds",
         f"{peer_s / ours_s:.0f} times faster: {ours_s:.2f} s, {ours_right:.1%} of {len(tests)} right",
         "≥ 10 times, as accurate",
-        f"scikit-learn: {peer_s:.0f} s, {peer_right:.1%}",
+        f"SVC on the same kernels: {peer_s:.1f} s, {peer_right:.1%}",
     )
 
 
@@ -48,14 +61,12 @@ def features_row():
     count = sum(len(boxes) for _, boxes, _ in songs)
     # A new Clip each time, since one remembers its spectra.
     ours_s = cpu_seconds(lambda: [description.describe(Clip(clip.samples, clip.rate), at) for clip, at, _ in songs])
-    peer_s = cpu_seconds(
-        lambda: [librosa_mixture(clip.samples, clip.rate, *box[:2]) for clip, boxes, _ in songs for box in boxes], 2
-    )
+    peer_s = cpu_seconds(lambda: [librosa_mixture(clip.samples, clip.rate, boxes) for clip, boxes, _ in songs])
     return Row(
         "Mixture features per syllable",
-        f"{peer_s / ours_s:.0f} times faster: {1e3 * ours_s / count:.3f} ms",
+        f"{peer_s / ours_s:.1f} times faster: {1e3 * ours_s / count:.3f} ms",
         "≥ 10 times",
-        f"librosa: {1e3 * peer_s / count:.2f} ms",
+        f"librosa: {1e3 * peer_s / count:.3f} ms",
     )
 
 

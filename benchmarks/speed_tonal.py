@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from common import Row, cpu_seconds, show
+from scipy.ndimage import uniform_filter
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
@@ -13,9 +14,15 @@ from dunnock.classify.scorers.gmm import GmmScorer
 from dunnock.detect.tonal import TonalDetector
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from plain_tonal import plain_mask
+from plain_tonal import plain_distance
 
 RATE = 44_100
+
+
+def numpy_mask(samples, threshold):
+    """As Dunnock does, it works in float32, and counts the points below the threshold in place of sorting them."""
+    below = plain_distance(samples, 64, np.float32) < threshold
+    return uniform_filter(below.astype(np.float32), (3, 15), mode="constant") > 0.5
 
 
 def detector_row(seconds=30):
@@ -24,14 +31,14 @@ def detector_row(seconds=30):
     samples = (sweep + np.random.default_rng(1).standard_normal(len(t))).astype(np.float32)
     detector = TonalDetector()
     threshold = detector.threshold_at(RATE)
-    differing = np.mean(detector.mask(Clip(samples, RATE)) != plain_mask(samples, 64, threshold))
+    differing = np.mean(detector.mask(Clip(samples, RATE)) != numpy_mask(samples, threshold))
     ours = cpu_seconds(lambda: detector.mask(Clip(samples, RATE)), repeats=10)
-    plain = cpu_seconds(lambda: plain_mask(samples, 64, threshold))
+    plain = cpu_seconds(lambda: numpy_mask(samples, threshold))
     return Row(
         "Tonal mask",
         f"{plain / ours:.0f} × the peer: {seconds / ours:.0f} × real time; {differing:.4%} of points differ",
         "≥ 100 ×",
-        f"NumPy and median_filter: {seconds / plain:.0f} × real time",
+        f"NumPy and SciPy: {seconds / plain:.0f} × real time",
     )
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import median_filter, minimum_filter1d
 
 
-def plain_distance(samples, frame):
+def plain_distance(samples, frame, dtype=np.float64):
     """Shape (bins, frames)."""
-    window = np.hamming(frame)
+    window = np.hamming(frame).astype(dtype)
     frames = np.lib.stride_tricks.sliding_window_view(samples, frame)[:: frame // 2]
     spectra = np.abs(np.fft.rfft(frames * window, 2 * frame)).T
     lobe = np.abs(np.fft.rfft(window, 2 * frame))

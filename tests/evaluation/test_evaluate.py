@@ -252,7 +252,7 @@ def test_command_line(cli, timed, tmp_path):
         (["--noise", "pink"], 2, "expected 'white'"),
         (["--feature-weights"], 2, "nor a setting of nn-mfcc"),
         (["--report", "labels.csv", "--force"], 2, "ends in .html"),
-        (["-o", "labels.csv"], 2, "already exists"),
+        (["-o", "copy.csv"], 2, "already exists"),
         (["--plots", "labels.csv"], 2, "is a file"),
     ],
 )

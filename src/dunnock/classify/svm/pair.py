@@ -80,7 +80,7 @@ def best_setting(decisions: Floats, signs: Floats, groups: Ints) -> tuple[int, i
     margins = decisions * signs
     errors, hinge = (margins <= 0) @ weights, np.maximum(1 - margins, 0) @ weights
     best = np.lexsort((hinge.ravel(), errors.round(9).ravel()))[0]
-    return divmod(int(best), errors.shape[1])
+    return divmod(int(best), int(errors.shape[1]))
 
 
 def fit_node(values: Floats, signs: Floats, cost: float, width: float, *, weighted: bool) -> Node:
