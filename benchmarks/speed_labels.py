@@ -48,7 +48,7 @@ def label_files(folder):
 
 def reading_row(name, path, options):
     ours, peer = cpu_seconds(lambda: read_labels(path), 2), cpu_seconds(lambda: pd.read_csv(path, **options), 2)
-    return Row(f"{name}, 1M rows", f"{ours:.2f} s, {ours / peer:.1f}× peer", "at most 3×", f"pandas {peer:.2f} s")
+    return Row(f"{name}, 1M rows", f"{ours:.2f} s, {ours / peer:.1f}× peer", "", f"pandas {peer:.2f} s")
 
 
 def decoding_row(path, seconds, channels):

@@ -132,7 +132,7 @@ def test_what_is_stated_and_not_used_is_noted(tmp_path, name, guano, said):
 def test_broadcast_wave(tmp_path, name, originator, stamp, expected):
     chunk = riff_chunk(b"bext", (bytes(256) + originator.ljust(64, b"\0") + stamp).ljust(602, b"\0"))
     found = read_metadata(put_wav(tmp_path / name, before=chunk))
-    assert (found.start, found.note) == (expected, "")
+    assert (found.start, "an editor" in found.note) == (expected, originator == b"Pro Tools")
 
 
 def test_a_song_meters_own_chunk(tmp_path):

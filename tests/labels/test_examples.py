@@ -184,6 +184,14 @@ def test_a_manifest_in_the_folder_wins(lay_out):
     ]
 
 
+def test_a_group_is_not_split_by_its_spelling(lay_out, caplog):
+    files = [lay_out(f"{name}.wav") / f"{name}.wav" for name in "abc"]
+    groups = ["Étang nord", "E\u0301tang\u00a0nord", "étang nord"]
+    table = gather_examples(pd.DataFrame({"file": files, "label": "x", "group": groups}))
+    assert table["group"].tolist() == ["Étang nord", "Étang nord", "étang nord"]
+    assert "these groups differ only in case" in caplog.text
+
+
 def test_a_name_that_is_not_text_is_named(lay_out):
     folder = lay_out("wren/caf\udce9.wav")
     for search in (gather_examples, find_audio):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from audio_files import put_wav, riff_chunk, wav_bytes
 
+from dunnock.errors import LabelError
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.reading import read_labels
 from dunnock.survey.deployments import read_deployments
@@ -81,6 +82,16 @@ def test_deployments_as_people_head_them(tmp_path, caplog, offset, zone):
     (tmp_path / "d.csv").write_text(f"{header}\ncard;P1;18,25;-66,5;{offset};Ana\n", encoding="utf-8")
     assert read_deployments(tmp_path / "d.csv") == [("card", "P1", (18.25, -66.5), zone)]
     assert "not used: Observer." in caplog.text
+
+
+def test_deployments_as_people_type_them(tmp_path):
+    rows = "folder,site,lat,lon,utc_offset\na,Alder\u00a0carr,12.5° S,1.25 W,\nb,Alder carr,12.5°N,1.25°,\n"
+    (tmp_path / "d.csv").write_text(rows, encoding="utf-8")
+    found = [(row.site, row.position) for row in read_deployments(tmp_path / "d.csv")]
+    assert found == [("Alder carr", (-12.5, -1.25)), ("Alder carr", (12.5, 1.25))]
+    (tmp_path / "d.csv").write_text(rows + "c,,,,-300\n", encoding="utf-8")
+    with pytest.raises(LabelError, match="line 4: the offset -300 could be minutes"):
+        read_deployments(tmp_path / "d.csv")
 
 
 def test_of_two_site_columns_one_is_named_as_unused(tmp_path, caplog):

@@ -21,7 +21,8 @@ from dunnock.files import PathLike
 
 _AUDIOMOTH = re.compile(r"Recorded at (\d\d:\d\d:\d\d) (\d\d)/(\d\d)/(\d{4})(?: \((UTC[^)]*)\))?")
 _TRIGGERED = re.compile(r"(?<!\d)\d{6}T$")
-# An editor's Broadcast Wave chunk says when the file was saved.
+# Fields of the Broadcast Wave chunk, EBU Tech 3285.
+_BEXT_ORIGINATOR, _BEXT_DATE, _BEXT_TIME = slice(256, 288), slice(320, 330), slice(330, 338)
 _EDITORS = re.compile(rb"(?i)pro ?tools|reaper|adobe|logic|cubase|nuendo|wavelab|izotope|audacity|sound forge")
 _WAMD_TIMESTAMP = 5
 
@@ -71,10 +72,14 @@ def _starts(path: Path, guano: dict[str, str], chunks: dict[bytes, bytes], notes
     yield from parsed(_audiomoth_timestamp(path), "AudioMoth comment")
     start, note = start_in_name(path.stem)
     notes.append(note)
+    bext = chunks.get(b"bext", b"")
     if start:
         yield start
-    else:
-        yield from parsed(_bext_timestamp(chunks.get(b"bext", b"")), "Broadcast Wave origination")
+    elif _EDITORS.search(bext[_BEXT_ORIGINATOR]):
+        notes.append("its Broadcast Wave time is not used, as it says when an editor saved the file")
+    elif re.search(b"[1-9]", bext[_BEXT_DATE]):
+        stamp = bext[_BEXT_DATE] + b" " + bext[_BEXT_TIME]
+        yield from parsed(stamp.decode(errors="replace"), "Broadcast Wave time")
 
 
 def _chunks(path: Path) -> dict[bytes, bytes]:
@@ -117,14 +122,6 @@ def _audiomoth_timestamp(path: Path) -> str | None:
             time, day, month, year, zone = match.groups("")
             return f"{year}-{month}-{day} {time}{zone}"
     return None
-
-
-def _bext_timestamp(chunk: bytes) -> str | None:
-    """OriginationDate and OriginationTime, of EBU Tech 3285, unless they are blank."""
-    originator, date, time = chunk[256:288], chunk[320:330], chunk[330:338]
-    if _EDITORS.search(originator) or not re.search(b"[1-9]", date):
-        return None
-    return (date + b" " + time).decode(errors="replace")
 
 
 def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> NDArray[np.str_]:

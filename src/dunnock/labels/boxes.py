@@ -4,21 +4,21 @@ import logging
 import re
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
 from dunnock.labels.extents import read_extent
-from dunnock.labels.sheets.numbers import parse_numbers
+from dunnock.labels.sheets.numbers import MISSING, parse_numbers
 from dunnock.labels.sheets.tables import column_key
-from dunnock.labels.sheets.text import as_text
+from dunnock.labels.sheets.text import TEXT, as_text
 
 log = logging.getLogger(__name__)
 
 # Names are matched in lower case, without spaces or punctuation. Each unit is given with its size in seconds or hertz,
 # the most direct first. A sample's size depends on the recording.
-_TIME_UNITS = {"(s|secs?|seconds|(hh)?mmss)?": 1.0, "ms|msecs?|milliseconds": 1e-3, "mins?|minutes": 60, "samples?": 0}
+_SAMPLE = 0
+_TIME_UNITS = {"(s|secs?|seconds|h*m+ss)?": 1, "ms|msecs?|milliseconds": 1e-3, "mins?|minutes": 60, "samples?": _SAMPLE}
 _BAND_UNITS = {"(hz)?": 1.0, "khz": 1e3}
 _T, _F = "(t|time)", "(f|freq|frequency)"
 _MEANINGS = {
@@ -34,6 +34,7 @@ _MEANINGS = {
 # An offset is the end beside an onset, and the start beside a duration.
 _SPANS = [(start, end) for start in ("start_s", "offset", "from") for end in ("end_s", "offset", "to", "duration")]
 _TIMELIKE = r"(?!.*(utc|gmt|date|year))((.*_)?(start|begin|onset|offset|end)(_.*)?|t\d?|(t|time)_(s|sec.*|m[sia].*))"
+_NUMBER = r"-?[\d.,:]+(e[+-]?\d+| ?m?s| ?sec)?"
 _CLOCK = r"^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
 
 
@@ -49,23 +50,23 @@ def with_boxes(table: pd.DataFrame, source: object, delimiter: str, other_number
     if "start_s" not in columns:
         _check_untimed(table, [name for name in filled if name not in ("label", "fold", *other_numbers)], source)
     names = [column.name for column in columns.values()]
-    clocks = {name: _clock_seconds(table[name]) for name, unit in columns.values() if unit == 1}
-    table = table.assign(**{name: table[name].mask(clock.notna()) for name, clock in clocks.items() if clock.count()})
-    # All at once, since any of them may show what a comma means.
-    table = parse_numbers(table, [*names, *other_numbers], source, delimiter=delimiter)
+    in_seconds = [name for meaning, (name, unit) in columns.items() if unit == 1 and not meaning.endswith("_hz")]
+    table = _parsed(table, [*names, *other_numbers], in_seconds, source, delimiter)
     boxes = {}
     for meaning, (name, unit) in columns.items():
-        values = table[name].fillna(clocks[name]) if name in clocks else table[name]
-        boxes[meaning] = values if unit == 1 else (values * (unit or 1 / _rates(table, name, source))).round(9)
+        size = 1 / _rates(table, name, source) if unit == _SAMPLE else unit
+        boxes[meaning] = table[name] if unit == 1 else (table[name] * size).round(9)
     if "duration" in boxes:
-        boxes["end_s"] = (boxes["start_s"] + boxes.pop("duration")).round(9)
+        # A duration without a start gives an end without one, which is refused later.
+        boxes["end_s"] = (boxes["start_s"].fillna(0) + boxes.pop("duration")).round(9)
     if "high_hz" in boxes and "hz" not in (name := columns["high_hz"].name).lower() and 0 < boxes["high_hz"].max() < 50:
         raise LabelError(f"{source}: {name} seems to be in kilohertz; call the frequency columns low_khz and high_khz")
     return table.drop(columns=[*names, *BOX_COLUMNS], errors="ignore").assign(**boxes)
 
 
 def _is_filled(cells: pd.Series) -> bool:
-    return bool(cells.count() if cells.dtype.kind in "fiu" else (as_text(cells) != "").any())
+    """The top rows mostly settle it."""
+    return any(not as_text(rows.dropna()).isin(MISSING).all() for rows in (cells.head(), cells))
 
 
 def _box_columns(table: pd.DataFrame, filled: list[str], source: object) -> dict[str, _Column]:
@@ -98,7 +99,8 @@ def _find(table: pd.DataFrame, filled: list[str], meaning: str, source: object) 
 
 def _check_untimed(table: pd.DataFrame, others: list[str], source: object) -> None:
     """Columns of numbers may be times under names that we do not know."""
-    numeric = [name for name in others if as_text(table[name]).str.fullmatch(r"[\d.,:]*|NA").all()]
+    texts = {name: as_text(table[name]) for name in others}
+    numeric = [name for name, cells in texts.items() if (cells.str.fullmatch(_NUMBER) | cells.isin(MISSING)).all()]
     suspects = [name for name in numeric if re.fullmatch(_TIMELIKE, column_key(name))]
     if not suspects and len(numeric) > 1:
         # One label on one file several times over, with two numbers that change: a start and an end.
@@ -114,12 +116,17 @@ def _check_untimed(table: pd.DataFrame, others: list[str], source: object) -> No
         log.info("%s: each label covers its whole file; not taken for times: %s", source, ", ".join(map(str, numeric)))
 
 
-def _clock_seconds(cells: pd.Series) -> "pd.Series[float]":
-    """Times written as 1:02:03.5 or 2:03.5, and NaN for the rest."""
-    if cells.dtype.kind in "fiu" or not as_text(cells).str.contains(":", regex=False).any():
-        return pd.Series(np.nan, cells.index)
-    parts = as_text(cells).str.replace(",", ".").str.extract(_CLOCK).astype(float)
-    return (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
+def _parsed(table: pd.DataFrame, names: list[str], times: list[str], source: object, delimiter: str) -> pd.DataFrame:
+    """With the columns `names` as floats. Those that are `times` may be written as 1:02:03.5 or 2:03.5."""
+    clock_s = {}
+    for name in times:
+        if table[name].dtype.kind not in "fiu" and table[name].astype(TEXT).str.contains(":", regex=False).any():
+            parts = as_text(table[name]).str.replace(",", ".").str.extract(_CLOCK).astype(float)
+            clock_s[name] = (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
+    table = table.assign(**{name: table[name].mask(read.notna()) for name, read in clock_s.items()})
+    # All at once, since any of them may show what a comma means.
+    table = parse_numbers(table, names, source, delimiter=delimiter)
+    return table.assign(**{name: table[name].fillna(read) for name, read in clock_s.items()})
 
 
 def _rates(table: pd.DataFrame, name: str, source: object) -> "pd.Series[float]":

@@ -12,7 +12,7 @@ from dunnock.arguments import as_list
 from dunnock.audio.finder import is_audio
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.columns import checked_events
+from dunnock.labels.columns import checked_events, tidy_label
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.folders import folder_examples, recording_examples
 from dunnock.labels.formats import manifest
@@ -44,7 +44,7 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
         table["not_label"] = as_text(table["not_label"])
     if len(tables) > 1:
         table = _without_repeats(table, [len(each) for each in tables])
-    groups = as_text(table["group"]) if "group" in table else table["file"]
+    groups = map_distinct(as_text(table["group"]), tidy_label) if "group" in table else table["file"]
     named = groups.mask(groups == "")
     table["group"] = named.fillna(named.groupby(table["file"]).transform("first")).fillna(table["file"])
     report_examples(table)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -27,16 +28,17 @@ def report_examples(table: pd.DataFrame) -> None:
         log.info("  %s: %d in %d recording(s)%s", label, size, files, notes[label])
     if len(counts) > _CLASSES_LISTED:
         log.info("  and %d more labels", len(counts) - _CLASSES_LISTED)
-    _report_alike(labels[is_target(labels)])
+    report_alike(labels[is_target(labels)], "labels")
+    report_alike(table["group"][table["group"] != table["file"]].unique(), "groups")
     _report_twice_labelled(table[table["start_s"].isna() & ~is_unknown(table["label"])])
 
 
-def _report_alike(labels: "pd.Series[str]") -> None:
+def report_alike(names: Iterable[str], kind: str) -> None:
     spellings = defaultdict(list)
-    for label in labels:
-        spellings[re.sub(r"(?<=\w\w)[\s_'’`´‐–-]+(?=\w)", "", label.casefold())].append(repr(label))
+    for name in sorted(set(names)):
+        spellings[re.sub(r"(?<=[^\W\d]{2})[\s_'’`´‐–.-]+", "", name.casefold())].append(repr(name))
     if alike := "; ".join(" and ".join(each) for each in spellings.values() if len(each) > 1):
-        log.warning("these labels differ only in case or punctuation, and count as different classes: %s", alike)
+        log.warning("these %s differ only in case or punctuation, and count as different ones: %s", kind, alike)
 
 
 def _report_twice_labelled(wholes: pd.DataFrame) -> None:

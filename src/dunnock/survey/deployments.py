@@ -11,6 +11,8 @@ from typing import NamedTuple
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
+from dunnock.labels.columns import tidy_label
+from dunnock.labels.remarks import report_alike
 from dunnock.labels.sheets.tables import Sheet
 
 log = logging.getLogger(__name__)
@@ -58,26 +60,31 @@ def read_deployments(path: PathLike) -> list[Deployment]:
         if not (unplaced or (abs(north) <= 90 and abs(east) <= 180)):
             raise LabelError(f"{where}: expected latitude ±90 and longitude ±180 in degrees, got {north} and {east}")
         try:
-            parse_timezone(zone := _zone_name(row.get("timezone") or row.get("utc_offset", "")))
+            parse_timezone(zone := row.get("timezone") or _offset_name(row.get("utc_offset", "")))
         except UsageError as error:
             raise LabelError(f"{where}: {error}") from None
         written = Path(row["folder"].replace("\\", "/"))
         beside = Path(path).parent / written
         folder = os.path.realpath(beside) if os.path.isdir(beside) else str(written)  # noqa: PTH112
-        site = row.get("site") or Path(folder).name
+        site = tidy_label(row.get("site", "")) or Path(folder).name
         deployment = Deployment(folder, site, None if unplaced else (north, east), zone)
         if found.setdefault(folder, deployment) != deployment:
             raise LabelError(f"{where}: an earlier line says something else about the folder {row['folder']}")
+    report_alike((row.site for row in found.values()), "sites")
     return list(found.values())
 
 
-def _zone_name(cell: str) -> str | None:
+def _offset_name(cell: str) -> str | None:
     """A spreadsheet saves an offset as a number of hours, such as 10 or 5.5, or as a time such as 05:30:00."""
     if re.fullmatch(r"[+-]?\d\d?(?:[.,](?:0+|50?|75))?", cell):
         hours, minutes = divmod(abs(round(60 * float(cell.replace(",", ".")))), 60)
         return f"UTC{'-' if cell[0] == '-' else '+'}{hours}" + (f":{minutes}" if minutes else "")
     if time := re.fullmatch(r"([+-]?)(\d\d?:\d\d)(?::00)?", cell):
         return f"UTC{time[1] or '+'}{time[2]}"
+    if re.fullmatch(r"[+-]?\d{3}", cell):
+        raise UsageError(
+            f"the offset {cell} could be minutes, or hours and minutes; give it in hours, such as -5 or 5.5"
+        )
     return cell or None
 
 

@@ -41,13 +41,11 @@ class Recordings:
         by_folder: dict[str, dict[str, datetime]] = defaultdict(dict)
         for folder, (path, entry) in zip(folders, found, strict=True):
             if entry.start:
-                stated = datetime.fromisoformat(entry.start)
-                by_folder[folder][path] = stated.replace(
-                    tzinfo=stated.tzinfo or zones[timezone or places[folder].timezone]
-                )
-        self._doubts = {
-            path: each for starts in by_folder.values() for path, each in settle_summer_time(starts).items()
-        }
+                stated, zone = datetime.fromisoformat(entry.start), zones[timezone or places[folder].timezone]
+                by_folder[folder][path] = stated.replace(tzinfo=stated.tzinfo or zone)
+        self._doubts: dict[str, tuple[datetime, str]] = {}
+        for starts in by_folder.values():
+            self._doubts |= settle_summer_time(starts)
 
         self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
         self._zone = np.full(len(found), -1)
@@ -75,22 +73,12 @@ class Recordings:
         """Say which recordings have no clock time, or one that summer time puts in doubt."""
         analysed = self.table[self.table["status"] != "failed"]
         if len(untimed := analysed["file"][analysed["time"] == ""]):
-            effect = "They count in no day or hour; a name such as 20250503_031300.wav gives one"
-            log.warning(
-                "No clock time in %d of %d file(s), such as %s. %s",
-                len(untimed),
-                len(analysed),
-                untimed.iloc[0],
-                effect,
-            )
+            count = f"{len(untimed):,} of {len(analysed):,} file(s)"
+            log.warning("No clock time in %s, such as %s, so they count in no day or hour", count, untimed.iloc[0])
         if self._doubts:
             path, (_, note) = next(iter(self._doubts.items()))
-            log.warning(
-                "A change of summer time bears on %d file(s), such as %s: %s",
-                len(self._doubts),
-                printable(path),
-                note,
-            )
+            example = f"{printable(path)}: {note}"
+            log.warning("A change of summer time bears on %d file(s), such as %s", len(self._doubts), example)
 
     def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
         """Clock times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""

@@ -149,6 +149,8 @@ def read_thresholds(path: PathLike) -> Mapping[str, float]:
     table = Sheet(path).table(["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
     limits: dict[str, float] = {}
     for line, label, limit in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
+        if not label:
+            raise LabelError(f"{path} line {line}: a threshold with no label")
         if not 0 <= limit <= 1:
             raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {limit:g}")
         if limits.setdefault(label, limit) != limit:

@@ -10,25 +10,36 @@ import pyarrow.compute as pc
 
 from dunnock.arrays import Floats
 from dunnock.errors import LabelError
-from dunnock.labels.sheets.text import as_text
+from dunnock.labels.sheets.text import TEXT, as_text
 
-_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
+MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _SPACES = " \u00a0\u202f'’"
 
 
 def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *, delimiter: str) -> pd.DataFrame:
     """Turn columns into floats, NaN where empty. The table's index holds the line numbers, for errors."""
-    cells = {name: as_text(table[name]) for name in columns if name in table and table[name].dtype.kind != "f"}
+    cells = {name: table[name].astype(TEXT) for name in columns if name in table and table[name].dtype.kind != "f"}
     with suppress(pa.ArrowInvalid):
         return table.assign(**{name: _cast(column) for name, column in cells.items()})
+    cells = {name: _without_unit(as_text(column), str(name)) for name, column in cells.items()}
     mark = _decimal_mark(cells, source, delimiter)
     return table.assign(**{name: _parse(column, mark, source) for name, column in cells.items()})
 
 
 def _cast(cells: "pd.Series[str]") -> Floats:
-    text = pa.array(cells.mask(cells.isin(_MISSING)), pa.large_string(), from_pandas=True)
+    text = pa.array(cells.mask(cells.isin(MISSING)), pa.large_string(), from_pandas=True)
     return np.array(pc.cast(text, pa.float64()))
+
+
+def _without_unit(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
+    """People type `12.5 s` or `1.49° W`. Only the unit that the column's name implies may go."""
+    if name in ("latitude", "longitude"):
+        positive, negative = "NS" if name == "latitude" else "EW"
+        cells = cells.str.replace(rf"^([\d.,]+) ?°? ?{negative}$", r"-\1", regex=True)
+        return cells.str.replace(rf" ?°? ?{positive}?$", "", regex=True)
+    unit = name.rpartition("_")[2]
+    return cells.str.replace(rf"(?i)(\d) ?{unit}$", r"\1", regex=True) if unit in ("s", "hz") else cells
 
 
 def _grouped(separators: str) -> str:
@@ -62,7 +73,7 @@ def _parse(cells: "pd.Series[str]", mark: str, source: object) -> Floats:
     if (~grouped & cells.str.contains(other, regex=False)).any():
         plain = cells.mask(grouped & cells.str.contains(other, regex=False), "?")
     plain = plain.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
-    if len(bad := cells[~(plain.str.fullmatch(_PLAIN) | plain.isin(_MISSING))]):
+    if len(bad := cells[~(plain.str.fullmatch(_PLAIN) | plain.isin(MISSING))]):
         raise LabelError(
             f"{source} line {bad.index[0]}: {cells.name} is {bad.iloc[0][:40]!r}; expected a plain number such as 12.5"
         )
