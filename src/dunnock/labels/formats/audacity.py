@@ -20,7 +20,7 @@ _TIME = r"-?[\d.,]+(?:[eE][+-]?\d+)?"
 # Recognisers put a score after the label: BirdNET after a tab, HawkEars after a semicolon, Nighthawk in brackets.
 _SCORE = r"(?:0[.,]\d+|1[.,]0+|\d(?:\.\d+)?e-\d+)"
 _SCORED = rf"(?:\t\s*({_SCORE}|0|1)|; ?({_SCORE})|\(({_SCORE})\))$"
-_BIRDNET_NAME = r"^([A-Z][a-z]+ [a-z]+), (?=.*\t)"
+_BIRDNET_NAME = r"^([A-Z][a-z]+ [a-z]+), (.*\t)"
 
 
 def sniff(sheet: Sheet) -> bool:
@@ -52,7 +52,7 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 def _with_scores(table: pd.DataFrame) -> pd.DataFrame:
     scores = table["label"].str.extract(_SCORED).bfill(axis=1)[0].str.replace(",", ".").astype(float)
     # BirdNET writes `Pica pica, Magpie` here, and `Pica pica_Magpie` in its other formats.
-    labels = table["label"].str.replace(_BIRDNET_NAME, r"\1_", regex=True).str.replace(_SCORED, "", regex=True)
+    labels = table["label"].str.replace(_BIRDNET_NAME, r"\1_\2", regex=True).str.replace(_SCORED, "", regex=True)
     return table.assign(label=labels, probability=scores)
 
 
