@@ -60,7 +60,7 @@ class Pipe:
             raise AudioError(f"{_NAME}: its WAV header is damaged") from error
         self._container = opened
         context = opened.streams.audio[0].codec_context if opened.streams.audio else None
-        if context is None or not context.name.startswith("pcm_") or context.format.is_planar:
+        if context is None or not context.name.startswith("pcm_") or not context.format or context.format.is_planar:
             raise AudioError(f"{_NAME}: this WAV is not plain PCM; pass it through ffmpeg")
         check_limits(context.sample_rate, context.channels, _NAME)
         self.rate: int = context.sample_rate

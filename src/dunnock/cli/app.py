@@ -3,9 +3,7 @@
 import atexit
 import gc
 import logging
-import os
 import pkgutil
-import re
 import sys
 from collections.abc import Callable
 from functools import partial, wraps
@@ -17,6 +15,7 @@ import typer
 from dunnock import __version__
 from dunnock.cli import commands
 from dunnock.cli.inputs import input_paths, is_input
+from dunnock.cli.lists import repeat_options
 from dunnock.cli.output import piped_output
 from dunnock.errors import DunnockError, UsageError
 from dunnock.files import protect_inputs
@@ -69,40 +68,6 @@ class _Messages(logging.Handler):
         console.print(prefix + record.getMessage())
 
 
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_LIST_OPTIONS = {
-    "train": {"--snr": _NUMBER},
-    "evaluate": {
-        "--snr": _NUMBER,
-        "--components": _NUMBER,
-        "--recipe": r"species|syllables|birdnet|(svm|nn|gmm)-[\w-]+",
-    },
-}
-
-
-def _repeat_options(arguments: list[str]) -> list[str]:
-    """Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes.
-
-    Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`.
-    """
-    if len(arguments) < 2:
-        return arguments
-    lists, data_first = _LIST_OPTIONS.get(arguments[0], {}), not arguments[1].startswith("-")
-    spelled: list[str] = []
-    for argument in arguments:
-        name, equals, value = argument.partition("=")
-        option = spelled[-2] if len(spelled) > 1 else ""
-        if equals and name in lists:
-            spelled += [name, value]
-        elif (
-            option in lists and re.fullmatch(lists[option], argument) and (data_first or not os.path.lexists(argument))
-        ):
-            spelled += [option, argument]
-        else:
-            spelled.append(argument)
-    return spelled
-
-
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
     # On its way out Python would search every object of Numba and pandas for garbage, which takes 0.2 s.
@@ -113,7 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)
     try:
-        app(_repeat_options(sys.argv[1:] if arguments is None else arguments), prog_name="dunnock")
+        app(repeat_options(sys.argv[1:] if arguments is None else arguments), prog_name="dunnock")
     except (DunnockError, OSError) as error:
         log.error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -40,7 +40,7 @@ def piped_output() -> Iterator[None]:
     """End the block quietly if the program that reads standard output, such as `head`, has had what it wanted."""
     try:
         yield
-        sys.stdout.flush()
+        print(end="", flush=True)
     except BrokenPipeError:
         # Or Python would complain when it flushes again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

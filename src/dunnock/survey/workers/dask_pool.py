@@ -159,7 +159,7 @@ def _make_plugin(make_analyser: bytes, timeout_s: float) -> WorkerPlugin:
                 self.pool = LocalPool(make_analyser, timeout_s, worker.state.nthreads)
 
         def run(self, jobs: list[Any]) -> tuple[str, str, str, list[Any]]:
-            """This worker's address, host and problem; and with no problem, each outcome and if its file was there."""
+            """The worker's address, host and problem; without one, each outcome and whether its file is readable."""
             outcomes = []
             if self.pool and not self.problem:
                 from dunnock.errors import DunnockError

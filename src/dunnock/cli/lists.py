@@ -1,0 +1,43 @@
+"""Let `--snr 10 0 -10` stand for `--snr 10 --snr 0 --snr -10`, which is all that Typer takes."""
+
+import os
+import re
+from collections.abc import Callable
+
+
+def _is_number(word: str) -> bool:
+    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word) is not None
+
+
+def _is_recipe(word: str) -> bool:
+    if word.startswith("-"):  # So that --help imports no numeric library.
+        return False
+    from dunnock.training.recipes import RECIPES
+
+    return word in RECIPES
+
+
+_LIST_OPTIONS: dict[str, dict[str, Callable[[str], bool]]] = {
+    "train": {"--snr": _is_number},
+    "evaluate": {"--snr": _is_number, "--components": _is_number, "--recipe": _is_recipe},
+}
+
+
+def repeat_options(arguments: list[str]) -> list[str]:
+    """Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`."""
+    if len(arguments) < 2:
+        return arguments
+    list_options = _LIST_OPTIONS.get(arguments[0], {})
+    data_came_first = not arguments[1].startswith("-")
+    repeated: list[str] = []
+    for word in arguments:
+        name, equals, value = word.partition("=")
+        last_option = repeated[-2] if len(repeated) > 1 else ""
+        fits_last_option = last_option in list_options and list_options[last_option](word)
+        if equals and name in list_options:
+            repeated += [name, value]
+        elif fits_last_option and (data_came_first or not os.path.lexists(word)):
+            repeated += [last_option, word]
+        else:
+            repeated.append(word)
+    return repeated
