@@ -15,7 +15,7 @@ _FREQUENCIES_HZ = np.arange(300, 12_300, 4)
 _LOW_COUNT = np.count_nonzero(_FREQUENCIES_HZ < 3700)  # which even a sample rate of 8 kHz keeps
 
 LEAST_AGREEMENT = 0.35
-"""Of the signs. Unrelated recordings reach 0.2, and copies at 32 kbit/s at least 0.4."""
+"""Of the signs. Unrelated recordings reach about 0.2, and copies at 32 kbit/s seldom fall below 0.4."""
 _LEAST_LIKENESS = 0.4
 # One syllable is so like the next that only an exact copy can be told.
 _SHORT_S, _EXACT = 0.5, 0.99

@@ -59,10 +59,8 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
     right = np.zeros(len(asked), bool)
     for fold in np.intersect1d(list(splits.fold_names), folds):
         held = folds == fold
-        svm = make_pipeline(StandardScaler(with_std=False), SVC(C=10, class_weight="balanced")).fit(
-            floors[~held], labels[~held]
-        )
-        right[held] = svm.predict(floors[held]) == labels[held]
+        svm = make_pipeline(StandardScaler(with_std=False), SVC(C=10, class_weight="balanced"))
+        right[held] = svm.fit(floors[~held], labels[~held]).predict(floors[held]) == labels[held]
     tested = np.isin(folds, list(splits.fold_names))
     share = grouped_share(right[tested], asked["unit"][tested], class_weights(labels[tested]))
     chance = 1 / len(splits.classes)

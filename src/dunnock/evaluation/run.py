@@ -25,11 +25,10 @@ from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, t
 from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
 from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
-from dunnock.labels.examples import gather_examples
+from dunnock.labels.examples import Data, gather_examples
 from dunnock.training.noise import noise_conditions
 from dunnock.training.recipe import Recipe
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
-from dunnock.training.run import Data
 
 log = logging.getLogger(__name__)
 

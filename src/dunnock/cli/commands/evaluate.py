@@ -1,6 +1,6 @@
 import logging
 import sys
-from enum import StrEnum, auto
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,19 +12,10 @@ from dunnock.files import check_writable
 
 log = logging.getLogger(__name__)
 
-
-class TableName(StrEnum):
-    scores = auto()
-    summary = auto()
-    events = auto()
-    confusion = auto()
-    curves = auto()
-    recordings = auto()
-    mistakes = auto()
-    background = auto()
-    frame_roc = auto()
-    tonal_rejection = auto()
-    tonal_share = auto()
+TableName = StrEnum(
+    "TableName",
+    "scores summary events confusion curves recordings mistakes background frame_roc tonal_rejection tonal_share",
+)
 
 
 def evaluate(

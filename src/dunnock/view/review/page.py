@@ -5,7 +5,6 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from dunnock.files import atomic_write
 from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
@@ -52,8 +51,7 @@ class ReviewPage:
     def save_thresholds(self, wanted: float) -> Answer:
         path = self.review.folder.path / THRESHOLDS_FILE
         found = thresholds(precision_table(self.review, wanted))
-        with atomic_write(path) as scratch:
-            write_csv(found, scratch)
+        write_csv(found, path)
         return {"message": f"Saved for {len(found)} species. Analyse again with --thresholds {path}"}
 
     def _redrawing(self, change: Callable[..., list[int]]) -> Callable[..., Answer]:
