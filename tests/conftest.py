@@ -1,9 +1,13 @@
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from dunnock.cli.app import main
+
+# Before NumPy loads. Test processes already fill the cores, and BLAS threads that wait for each other there are slow.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
