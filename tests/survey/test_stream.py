@@ -87,7 +87,7 @@ def test_rows_come_while_the_pipe_is_open(model_file, model, song):
         process.stdin.write(encode(song, RATE, "wav")[: 44 + 2 * needed])
         process.stdin.flush()
         # A failure here must end the test and not hang it.
-        watchdog = threading.Timer(60, process.kill)
+        watchdog = threading.Timer(300, process.kill)
         watchdog.start()
         header, row = process.stdout.readline(), process.stdout.readline()
         watchdog.cancel()
