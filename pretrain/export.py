@@ -1,16 +1,12 @@
-"""Turn a checkpoint into the ONNX graphs that ship.
+"""Turn trained networks into the ONNX graphs that ship."""
 
-python pretrain/export.py pretrained.pt
-"""
-
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from networks import BANDS, Detector, Encoder, Projection, cell_boxes, foreground, over_floor
+from networks import BANDS, cell_boxes, foreground, over_floor
 from onnxruntime import quantization
 from recordings import record_species, record_weather
 from scenes import Stage
@@ -18,15 +14,15 @@ from torch import nn
 
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
-from dunnock.dsp.foreground import Foreground as Images
+from dunnock.dsp.foreground import Foreground
 from dunnock.dsp.network import Network
-from dunnock.training.invented import describe_invented
+from dunnock.training.invented import SHIPPED_SCENES, describe_invented
 
-NEGATIVE_SCENES = 2400
+EIGHT_BIT = ("Conv", "Relu", "Add", "Resize")
 WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
 
 
-class Foreground(nn.Module):
+class OverFloor(nn.Module):
     def forward(self, power):
         return tuple(image.reshape(-1, BANDS) for image in over_floor(power[None]))
 
@@ -65,53 +61,62 @@ def write(module, inputs, outputs, path):
     torch.onnx.export(module.eval(), tuple(inputs.values()), path, opset_version=18, dynamo=False, **names)
 
 
-def quantise(source, target, feeds, kinds):
-    """Eight-bit convolutions, but for the first, which would be slower. Seven-bit weights cannot overflow on AVX2."""
-    convolutions = [node.name for node in onnx.load(source).graph.node if node.op_type == "Conv"]
-    quantization.quantize_static(
-        source,
-        target,
-        Examples(feeds),
-        op_types_to_quantize=kinds,
-        nodes_to_exclude=convolutions[:1],
-        per_channel=True,
-        reduce_range=True,
-        activation_type=quantization.QuantType.QUInt8,
-    )
+def write_quantised(module, feeds, outputs, path, *, exact=()):
+    """Eight-bit convolutions, but for the first, which would be slower, and those at the `exact` places.
+
+    Seven-bit weights cannot overflow on AVX2.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch) / path.name
+        write(module, feeds[0], outputs, source)
+        nodes = onnx.load(source).graph.node
+        convolutions = [node.name for node in nodes if node.op_type == "Conv"]
+        kept = [convolutions[place] for place in (0, *exact)]
+        # The sums between convolutions too, or every one would cost a conversion to float and back.
+        last = max(place for place, node in enumerate(nodes) if node.op_type == "Conv")
+        chosen = [node.name for node in nodes[: last + 1] if node.op_type in EIGHT_BIT and node.name not in kept]
+        quantization.quantize_static(
+            source,
+            path,
+            Examples([{name: value.numpy() for name, value in feed.items()} for feed in feeds]),
+            nodes_to_quantize=chosen,
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
 
 
-@torch.no_grad()
-def export(checkpoint, folder):
-    nets = nn.ModuleDict({"detector": Detector(), "encoder": Encoder(), "projection": Projection()})
-    nets.load_state_dict(torch.load(checkpoint, map_location="cpu"))
+def sample_scenes():
+    """The images and boxes that set the range of the eight-bit values."""
     torch.manual_seed(0)
     stage = Stage(*map(torch.from_numpy, record_weather(0, 0, 32)), 64)
     stage.add([torch.from_numpy(part) for part in record_species(0, 0, 64)])
-    power, boxes = stage.pairs(32)
-    above, loudest = (image[:, 0] for image in foreground(power))
-
-    folder.mkdir(parents=True, exist_ok=True)
-    write(Foreground(), {"power": power[0]}, ["above", "loudest", "floor"], folder / "foreground.onnx")
-    write(Cells(nets.detector), {"above": above[0]}, ["cells"], folder / "detector.onnx")
-    with tempfile.TemporaryDirectory() as scratch:
-        exact = Path(scratch) / "encoder.onnx"
-        write(Gates(nets.encoder), {"loudest": loudest[0], "boxes": boxes[:2]}, ["values", "place", "gate"], exact)
-        feeds = [
-            {"loudest": image.numpy(), "boxes": box[None].numpy()} for image, box in zip(loudest, boxes, strict=True)
-        ]
-        quantise(exact, folder / "encoder.onnx", feeds, ["Conv", "Relu"])
-    write_negatives(folder)
+    pairs = stage.pairs(32)
+    above, loudest = (image[:, 0] for image in foreground(pairs.power))
+    return pairs.power, above, loudest, pairs.boxes
 
 
-def write_negatives(folder):
+@torch.no_grad()
+def export_detector(detector, folder):
+    power, above, _, _ = sample_scenes()
+    write(OverFloor(), {"power": power[0]}, ["above", "loudest", "floor"], folder / "foreground.onnx")
+    # The last convolution gives the boxes' edges, which eight bits would make coarse.
+    feeds = [{"above": image} for image in above]
+    write_quantised(Cells(detector), feeds, ["cells"], folder / "detector.onnx", exact=[-1])
+
+
+@torch.no_grad()
+def export_encoder(encoder, folder):
+    _, _, loudest, boxes = sample_scenes()
+    feeds = [{"loudest": image, "boxes": boxes[place : place + 2]} for place, image in enumerate(loudest)]
+    write_quantised(Gates(encoder), feeds, ["values", "place", "gate"], folder / "encoder.onnx")
+
+
+def export_negatives(folder):
     images, detector, encoder = (
         Network(np.fromfile(folder / f"{name}.onnx", np.uint8)) for name in ("foreground", "detector", "encoder")
     )
-    shared = Images(network=images)
-    stages = FloorDetector(foreground=shared, network=detector), EncoderDescription(shared, encoder)
-    described = describe_invented(*stages, NEGATIVE_SCENES)
-    np.save(folder / "negatives.npy", np.rint(255 * np.sqrt(described)).astype(np.uint8))
-
-
-if __name__ == "__main__":
-    export(Path(sys.argv[1]), WEIGHTS)
+    shared = Foreground(network=images)
+    stages = FloorDetector(foreground=shared, network=detector), EncoderDescription(shared, encoder, with_outline=True)
+    described = describe_invented(*stages, SHIPPED_SCENES)
+    np.save(folder / "negatives.npy", np.rint(255 * np.sqrt(described.values)).astype(np.uint8))

@@ -18,6 +18,7 @@ CONTEXT_REACH = 12
 RANGE_DB = 28
 ZONES = 6
 VALUES = 128
+RHYTHM_STEPS = (1, 4)
 
 
 def moving_max(blocks, reach):
@@ -59,25 +60,21 @@ def foreground(power):
     return [image.log().reshape(power.shape[0], 1, -1, BANDS) for image in over_floor(power)[:2]]
 
 
-def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1, kind=nn.Conv2d):
+def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1):
     kernel, dilation = ((value, value) if isinstance(value, int) else value for value in (kernel, dilation))
     padding = padding or tuple(size // 2 * step for size, step in zip(kernel, dilation, strict=True))
-    convolution = kind(inputs, outputs, kernel, stride, padding, dilation, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class Stem(nn.Conv2d):
-    """The first convolution. In training it folds its stride into channels: the same sum, far faster on a GPU."""
-
-    def forward(self, image):
-        if not self.training:
-            return super().forward(image)
-        padded = F.pad(image, (self.padding[1], self.padding[1], self.padding[0], self.padding[0]))
-        return F.conv2d(self._folded(padded), self._folded(self.weight))
-
-    def _folded(self, planes):
-        tiles = planes.unflatten(3, (-1, self.stride[1])).unflatten(2, (-1, self.stride[0]))
-        return tiles.permute(0, 2, 4, 1, 3, 5).flatten(3).permute(0, 3, 1, 2)
+def rhythm_block(channels, step):
+    """Compares each cell with those `step` blocks before and after it. It starts at zero, so it can be added later."""
+    block = nn.Sequential(
+        layer(channels, channels // 2, (3, 1), dilation=(step, 1)), nn.Conv2d(channels // 2, channels, 1)
+    )
+    nn.init.zeros_(block[1].weight)
+    nn.init.zeros_(block[1].bias)
+    return block
 
 
 def fast(tensor):
@@ -89,7 +86,7 @@ class Detector(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.stem = layer(1, 32, 8, 4, padding=(2, 2), kind=Stem)
+        self.stem = layer(1, 32, 8, 4, padding=(2, 2))
         self.down = layer(32, 32, 3, 2)
         self.deep = layer(32, 48, 3, 2)
         self.height = nn.Parameter(torch.zeros(48, 1, 6))
@@ -132,11 +129,12 @@ class Encoder(nn.Module):
 
     def __init__(self):
         super().__init__()
-        stem = layer(1, 16, (8, 6), (4, 2), padding=(2, 2), kind=Stem)
+        stem = layer(1, 16, (8, 6), (4, 2), padding=(2, 2))
         self.trunk = nn.Sequential(stem, layer(16, 48, 3, 2), layer(48, 96, 3, 2))
         self.height = nn.Parameter(torch.randn(96, 1, 2 * ZONES) * 0.1)
         self.merge = layer(96, 192, (3, 4), (1, 2), padding=(1, 1))
         self.context = nn.ModuleList([layer(192, 192, (3, 1), dilation=(2, 1))])
+        self.rhythm = nn.ModuleList([rhythm_block(192, step) for step in RHYTHM_STEPS])
         self.values = layer(192, VALUES, 1)
         self.keys = nn.Conv2d(192, 32, 1)
         self.ask = nn.Linear(32, 32)
@@ -151,8 +149,8 @@ class Encoder(nn.Module):
         with fast(loudest):
             trunk = self.trunk(loudest)
             cells = self.merge(trunk + self.height.to(trunk.dtype))
-            for context in self.context:
-                cells = cells + context(cells)
+            for block in (*self.context, *self.rhythm):
+                cells = cells + block(cells)
             values, keys = self.values(cells), self.keys(cells)
         energy = F.avg_pool2d(loudest * loudest, (BLOCK, BANDS // ZONES))
         values, keys, energy = (part.permute(0, 2, 3, 1).flatten(0, 1).float() for part in (values, keys, energy))
@@ -175,17 +173,9 @@ class Encoder(nn.Module):
         return values, place, torch.sigmoid(logits) * inside
 
 
-class Projection(nn.Sequential):
-    """Where the contrastive loss is taken. It is thrown away: the gated maxima below it carry over better."""
-
-    def __init__(self):
-        hidden = [(nn.Linear(a, b), nn.BatchNorm1d(b), nn.ReLU()) for a, b in ((2 * ZONES * VALUES, 512), (512, 1024))]
-        super().__init__(*hidden[0], *hidden[1], nn.Linear(1024, 128))
-
-    def forward(self, values, place, gate):
-        heard = values[place] * gate[..., None]
-        mean = heard.sum(1) / (gate.sum((1, 2))[:, None, None] / ZONES**0.5 + 0.5)
-        return F.normalize(super().forward(torch.cat([mean, heard.amax(1) / 2], 1).flatten(1)))
+def gated_maxima(values, place, gate):
+    """The description of each box, before it is scaled to unit length."""
+    return (values[place] * gate[..., None]).max(1).values.flatten(1)
 
 
 def _overlap(first, size, low, high):

@@ -78,8 +78,35 @@ def record_no_bird(rng):
     return takes
 
 
-def record_species(seed, number, count):
-    """Two individuals each of `count` species, as arrays of shape (count, 2, …). Neighbours may be sibling species."""
+def pure_tones(rng):
+    """The same steady or gliding tone over and over: samples and spans in seconds."""
+    length_s, hz, fade_s = rng.between(0.03, 1), rng.between(120, 10000) ** 0.6 * 3000**0.4, rng.between(1e-4, 0.05)
+    time_s = np.arange(round(length_s * RATE)) / RATE
+    pitch = np.linspace(hz, min(11000, hz * rng.factor(0.35 * rng.chance(0.5))), len(time_s))
+    phase = 2 * np.pi * np.cumsum(pitch) / RATE
+    tone = np.sin(phase) + rng.chance(0.2) * rng.uniform(0, 0.6) * np.sin(2 * phase) * (2 * pitch < 15000)
+    tone *= np.minimum(1, np.minimum(time_s, time_s[::-1]) / fade_s)
+    starts_s = np.arange(rng.uniform(0.1, 1), DURATION_S, length_s + rng.between(0.06, 2))
+    samples = np.zeros(SAMPLES + len(tone) + 1, np.float32)
+    for start_s in starts_s:
+        samples[round(start_s * RATE) :][: len(tone)] = tone
+    return samples[:SAMPLES], np.column_stack([starts_s, starts_s + length_s])
+
+
+def record_plain(rng):
+    """Pure tones, or an invented bird with no echo."""
+    tones = rng.chance(0.55)
+    samples, spans_s = pure_tones(rng) if tones else sing(invent_species(rng), rng, DURATION_S, start_s=0.2)
+    dry = image(samples)
+    wet = image(reverberate(samples, echo_response(rng))) if tones and rng.chance(0.3) else dry
+    return take(wet, dry, in_frames(spans_s), rng) if dry.max() > 1e-12 else record_plain(rng)
+
+
+def record_species(seed, number, count, plain=0.0):
+    """Two individuals each of `count` species, as arrays of shape (count, 2, …). Neighbours may be sibling species.
+
+    The share `plain` are unrelated sounds without echo, as in a sound chamber, which only the detector can use.
+    """
     rng = Rng(seed, 0, number)
     takes = []
     for place in range(count):
@@ -87,14 +114,12 @@ def record_species(seed, number, count):
             species = invent_species(rng)
         else:
             species = individual(species, rng, variety=0.25)
-        if rng.chance(NOT_BIRDS):
+        if rng.chance(plain):
+            takes += [record_plain(rng) for _ in range(2)]
+        elif rng.chance(NOT_BIRDS):
             takes += record_no_bird(rng)
         else:
             takes += [record(individual(species, rng), rng) for _ in range(2)]
-    return in_pairs(takes)
-
-
-def in_pairs(takes):
     return [np.stack(part).reshape(-1, 2, *part[0].shape) for part in zip(*takes, strict=True)]
 
 

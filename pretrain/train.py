@@ -6,26 +6,25 @@ python pretrain/train.py
 import argparse
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
-from export import WEIGHTS, export
-from networks import Detector, Encoder, Projection, foreground
-from polish import polish
+from export import WEIGHTS, export_detector, export_encoder, export_negatives
+from objectives import FindSyllables, TellSpeciesApart
 from recordings import record_species, record_weather
+from resume import resume
 from scenes import Stage
-from torch import nn
 from torch.utils.data import DataLoader
-from truth import detection_loss
 
 from dunnock.parallel import core_count
 
-LEARNING_RATE = 4e-3
 WARM_UP_STEPS = 60
-TEMPERATURE = 0.07
-REUSE = 16  # times that each species is staged, on average, in different scenes
-SPECIES_KEPT = 64  # batches
+FROM_SCRATCH_RATE = 4e-3
+REUSE = 16  # times that each species leads a pair of scenes, on average
+HEAD_START = 512  # steps' worth of species, invented before the first step
+STEPS_KEPT = 4096  # steps for which a species stays in use
+MOST_KEPT = 32768  # species
 
 
 @dataclass
@@ -44,79 +43,93 @@ class Numbered:
         return [torch.from_numpy(part) for part in self.make(self.seed, number, self.count)]
 
     def stream(self):
-        self.make(self.seed, 0, 16)  # Compile once, not in every worker.
-        workers = max(1, core_count() - 2)
-        return iter(DataLoader(self, batch_size=None, num_workers=workers, prefetch_factor=4))
+        self.make(self.seed, 0, 4)  # Compile once, not in every worker.
+        return iter(DataLoader(self, batch_size=None, num_workers=max(0, core_count() - 2)))
 
 
-def train(seed, steps, batch, checkpoint):
-    fresh, head_start = batch // REUSE, 4 * REUSE
-    weather, white = (
-        torch.cat(part) for part in zip(*Numbered(record_weather, seed, batch // 4, 96).stream(), strict=True)
-    )
-    songs = Numbered(record_species, seed, head_start + steps, fresh).stream()
+def train(objective, *, steps, batch, learning_rate, seed, checkpoint):
+    """Returns the objective's network, on the processor."""
+    weather, white = (torch.cat(part) for part in zip(*Numbered(record_weather, seed, batch, 32).stream(), strict=True))
+    fresh = max(2, batch // REUSE)
+    invent = partial(record_species, plain=objective.plain_share)
+    head_start = min(HEAD_START, steps)
+    songs = Numbered(invent, seed, head_start + steps, fresh).stream()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    torch.set_default_device(device)
-    torch.set_float32_matmul_precision("high")
-    torch.backends.cudnn.benchmark = True
+    objective.to(device, memory_format=torch.channels_last)
     torch.manual_seed(seed)
-    stage = Stage(weather.to(device), white.to(device), SPECIES_KEPT * batch)
+    with torch.device(device):
+        stage = Stage(weather.to(device), white.to(device), fresh * min(STEPS_KEPT, MOST_KEPT // fresh))
+        rate, recent_loss = torch.tensor(0.0), torch.tensor(0.0)
     for _ in range(head_start):
         stage.add(next(songs))
-
-    nets = nn.ModuleDict({"detector": Detector(), "encoder": Encoder(), "projection": Projection()})
-    nets.to(memory_format=torch.channels_last)
-    rate, losses = torch.tensor(1e-5), torch.zeros(2)
-    optimiser = torch.optim.AdamW(nets.parameters(), rate, weight_decay=0.05, fused=True, capturable=device == "cuda")
+    optimiser = torch.optim.AdamW(
+        objective.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True, capturable=device == "cuda"
+    )
 
     def learn():
-        # Two individuals of one species belong together, and apart from every other in the batch.
-        power, boxes = stage.pairs(batch)
-        points = nets.projection(*nets.encoder(foreground(power)[1], boxes, torch.arange(len(boxes))))
-        logits = points @ points.T / TEMPERATURE - 1e4 * torch.eye(len(points))
-        contrast = F.cross_entropy(logits, torch.arange(len(points)).roll(batch))
-        contrast.backward()
-        power, truth = stage.detections(batch // 2)
-        detection = detection_loss(nets.detector(foreground(power)[0]), *truth)
-        detection.backward()
+        loss = objective(stage, batch)
+        loss.backward()
         optimiser.step()
         optimiser.zero_grad()
-        losses.lerp_(torch.stack([contrast, detection]).detach(), 0.02)
+        recent_loss.lerp_(loss.detach(), 0.02)
 
-    step_once, started = recorded(learn) if device == "cuda" else learn, time.monotonic()
+    if device == "cuda":
+        learn = recorded(learn)
+    started = time.monotonic()
     for step, song in enumerate(songs, 1):
-        rate.fill_(LEARNING_RATE * min(1, step / WARM_UP_STEPS) * (1 - step / steps))
+        rate.fill_(learning_rate * min(1, step / WARM_UP_STEPS) * (1 - step / steps))
         stage.add(song)
-        step_once()
+        learn()
         if step % 200 == 0 or step == steps:
-            contrast, detection = losses.tolist()
-            print(f"{step}/{steps}  {time.monotonic() - started:.0f} s  {contrast=:.3f}  {detection=:.3f}", flush=True)
-            torch.save(nets.state_dict(), checkpoint)
-    torch.set_default_device("cpu")
+            print(f"{step}/{steps}  {time.monotonic() - started:.0f} s  loss {recent_loss:.3f}", flush=True)
+            torch.save(objective.network.state_dict(), checkpoint)
+    return objective.network.cpu()
 
 
 def recorded(work):
     """Replay the work as one CUDA graph; launching its many small kernels would take longer than running them."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
+    with torch.device("cuda"), torch.cuda.stream(side):
         for _ in range(3):
             work()
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with torch.device("cuda"), torch.cuda.graph(graph):
         work()
     return graph.replay
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--start", default=WEIGHTS, help="a folder of weights to go on from, or `scratch`")
+    parser.add_argument("--detector-steps", type=int, default=2000)
+    parser.add_argument("--encoder-steps", type=int, default=5000)
+    parser.add_argument("--batch", type=int, default=32, help="species in each step; a multiple of 32")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, default=10000)
-    parser.add_argument("--batch", type=int, default=512, help="species in each step; a multiple of 32")
-    parser.add_argument("--checkpoint", type=Path, default=Path("pretrained.pt"))
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     options = parser.parse_args()
-    train(options.seed, options.steps, options.batch, options.checkpoint)
-    polish(options.seed, options.steps // 4, options.checkpoint)
-    export(options.checkpoint, options.output)
+    torch.set_flush_denormal(True)  # The tails of echoes would slow a processor several times over.
+    torch.set_float32_matmul_precision("high")
+    torch.backends.cudnn.benchmark = True
+    options.output.mkdir(parents=True, exist_ok=True)
+
+    for name, make_objective, steps, export in (
+        ("detector", FindSyllables, options.detector_steps, export_detector),
+        ("encoder", TellSpeciesApart, options.encoder_steps, export_encoder),
+    ):
+        if not steps:
+            continue
+        torch.manual_seed(options.seed)
+        objective = make_objective()
+        learning_rate = FROM_SCRATCH_RATE
+        if options.start != "scratch":
+            resume(objective.network, Path(options.start) / f"{name}.onnx")
+            learning_rate = objective.learning_rate
+        settings = {"batch": options.batch, "seed": options.seed, "checkpoint": Path(f"{name}.pt")}
+        export(train(objective, steps=steps, learning_rate=learning_rate, **settings), options.output)
+    export_negatives(options.output)
+
+
+if __name__ == "__main__":
+    main()

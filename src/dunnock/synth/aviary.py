@@ -94,7 +94,7 @@ def perform(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0)
         starts = np.arange(round(box[0] * RATE), round(box[1] * RATE) + 1, 64) - 256
         strongest = power_spectra(dry, starts, hann(512), 1024).max(axis=0)
         box[2:] = hz[np.flatnonzero(strongest >= strongest.max() * 10 ** (-_BOX_RANGE_DB / 10))[[0, -1]]]
-    power = (dry.astype(np.float64) ** 2).sum() / max(1.0, np.diff(spans).sum() * RATE)
+    power = (dry.astype(np.float64) ** 2).sum() / max(1.0, float(np.diff(spans).sum()) * RATE)
     return reverberate(dry, echo_response(rng, wetness=0.03)) / np.float32(np.sqrt(power) + 1e-30), boxes
 
 

@@ -1,0 +1,58 @@
+"""What each network is asked to do. An objective stages a batch of scenes and returns the network's loss on them."""
+
+import torch
+import torch.nn.functional as F
+from networks import VALUES, ZONES, Detector, Encoder, foreground, gated_maxima
+from scenes import chance
+from torch import nn
+from truth import detection_loss
+
+TEMPERATURE = 0.07
+
+
+class FindSyllables(nn.Module):
+    """Mostly faint birds, some close ones, and a few far cleaner than any outdoors, which would pass for insects."""
+
+    plain_share = 0.15
+    learning_rate = 6e-4
+
+    def __init__(self):
+        super().__init__()
+        self.network = Detector()
+
+    def forward(self, stage, batch):
+        far, near, clean = (
+            stage.detections(batch * eighths // 8, snr_db)
+            for eighths, snr_db in ((4, (6, 24)), (3, (15, 50)), (1, (35, 90)))
+        )
+        level = clean[0].sum(2, keepdim=True)
+        noise_gated = chance(0.4, len(level)) & (level < 1e-5 * level.amax(1, keepdim=True))
+        power = torch.cat([far[0], near[0], clean[0] * ~noise_gated])
+        truth = map(torch.cat, zip(far[1], near[1], clean[1], strict=True))
+        return detection_loss(self.network(foreground(power)[0]), *truth)
+
+
+class TellSpeciesApart(nn.Module):
+    """A bird far off belongs with another of its species, and apart from all others in the batch."""
+
+    plain_share = 0.0
+    learning_rate = 3e-4
+
+    def __init__(self):
+        super().__init__()
+        self.network = Encoder()
+        # The loss is taken above these layers, which are thrown away: the gated maxima carry over better to real birds.
+        self.projection = nn.Sequential(
+            nn.Linear(ZONES * VALUES, 1024), nn.BatchNorm1d(1024), nn.ReLU(), nn.Linear(1024, 128)
+        )
+
+    def forward(self, stage, batch):
+        pairs = stage.pairs(batch)
+        described = F.normalize(gated_maxima(*self.network(foreground(pairs.power)[1], pairs.boxes, pairs.scene)))
+        points = F.normalize(self.projection(described * 8))
+        others = (pairs.take[:, None] != pairs.take) & pairs.audible & pairs.audible[:, None]
+        same = (pairs.take[:, None] // 2 == pairs.take // 2) & others
+        logits = points @ points.T / TEMPERATURE
+        losses = logits.masked_fill(~others, -1e4).logsumexp(1) - logits.masked_fill(~same, -1e4).logsumexp(1)
+        asked = same.any(1)
+        return (losses * asked).sum() / asked.sum().clamp(min=1)

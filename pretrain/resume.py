@@ -1,0 +1,45 @@
+"""Float weights from the graphs that ship, so that training needs no stored checkpoint."""
+
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+
+def resume(network, graph_path):
+    """Load every weight that the graph holds. Layers that it lacks keep their starting values.
+
+    Export folded each batch normalisation into its convolution, so the network goes on without them.
+    """
+    for module in network.modules():
+        if isinstance(module, nn.Sequential) and isinstance(module[1], nn.BatchNorm2d):
+            module[1] = nn.Identity()
+    graph = onnx.load(graph_path).graph
+    tensors = _dequantised(graph)
+    shapes = {tuple(tensor.shape): tensor for tensor in tensors.values()}
+    state = {name.partition(".")[2]: tensor for name, tensor in tensors.items()}
+    state["height"] = shapes[tuple(network.height.shape)]
+    for node in graph.node:
+        if node.op_type == "Conv":
+            name = _module_name(node)
+            state[f"{name}.weight"], state[f"{name}.bias"] = (tensors[source] for source in node.input[1:])
+        elif node.op_type == "MatMul" and _module_name(node):
+            state[f"{_module_name(node)}.weight"] = tensors[node.input[1]].T
+    network.load_state_dict(state, strict=False)
+    return network
+
+
+def _dequantised(graph):
+    tensors = {stored.name: torch.tensor(numpy_helper.to_array(stored)) for stored in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in tensors:
+            levels, scale = tensors[node.input[0]], tensors[node.input[1]]  # Weights have no zero point.
+            tensors[node.output[0]] = levels * scale.reshape(-1, *[1] * (levels.ndim - 1))
+        elif node.op_type == "Identity" and node.input[0] in tensors:
+            tensors[node.output[0]] = tensors[node.input[0]]
+    return tensors
+
+
+def _module_name(node):
+    """From `/encoder/trunk/trunk.0/trunk.0.0/Conv` to `trunk.0.0`; empty for a node of the network itself."""
+    return "".join(node.name.split("/")[2:-1][-1:])
