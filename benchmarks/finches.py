@@ -3,9 +3,11 @@
 import numpy as np
 from common import DATA
 
-from dunnock.describe.base import Described
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.reader import Reader
 from dunnock.labels.examples import gather_examples
-from dunnock.training.extraction import Extractor
+from dunnock.parallel import map_threads
+from dunnock.training.label_boxes import given_boxes
 from dunnock.training.noise import Noise
 from dunnock.training.run import train
 
@@ -16,6 +18,19 @@ def manifest(bird, part):
     return DATA / "finches" / bird / f"{part}.csv"
 
 
+def named_right(model, rows, noises):
+    """How many of one recording's syllables get their own label: clean, then in each noise."""
+    spans, labels = rows[BOX_COLUMNS].to_numpy(float), rows["label"].to_numpy()
+
+    def count(clip):
+        boxes, positions = given_boxes(clip, spans)
+        for heard in [clip, *(noise.added_to(clip, spans, per_syllable=True, seed=0) for noise in noises)]:
+            chances = model.score(boxes, model.description.describe(heard, boxes)).probabilities
+            yield ((np.array(model.classes)[chances.argmax(axis=1)] == labels[positions]) & chances.any(axis=1)).sum()
+
+    return np.sum(Reader(lambda clip: list(count(clip)), model.margin_s).read(rows["file"].iloc[0])[0], axis=0)
+
+
 def pooled_accuracy(recipe, noises, training_noise=None):
     """The share of test syllables whose best class is right: clean, then in each (source, SNR) of `noises`.
 
@@ -23,10 +38,6 @@ def pooled_accuracy(recipe, noises, training_noise=None):
     """
     model = train([manifest(bird, "train") for bird in BIRDS], recipe=recipe, noise=training_noise)
     examples = gather_examples([manifest(bird, "test") for bird in BIRDS])
-    shares = []
-    for noise in [None, *(Noise(str(source), snr_db, "test") for source, snr_db in noises)]:
-        heard = Extractor(model.detector, model.description, as_given=True, conditions=[noise]).extract(examples)
-        chances = model.probabilities(model.score_features(Described(heard.values, heard.owner), len(heard.table)))
-        right = (np.array(model.classes)[chances.argmax(axis=1)] == heard.table["label"]) & chances.any(axis=1)
-        shares.append(right.sum() / len(examples))
-    return np.array(shares)
+    noises = [Noise(str(source), snr_db, "test") for source, snr_db in noises]
+    recordings = [rows for _, rows in examples.groupby("file")]
+    return sum(map_threads(lambda rows: named_right(model, rows, noises), recordings)) / len(examples)

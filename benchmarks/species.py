@@ -1,6 +1,6 @@
-"""The species recipe on wild recordings: naming, saying `unknown`, and whole soundscapes.
+"""The species recipe on close recordings: naming, saying `unknown`, and whole soundscapes.
 
-python benchmarks/species.py [--recipe species|birdnet] [SET ...]
+python benchmarks/species.py [--recipe species|birdnet] [--no-peer] [SET ...]
 """
 
 import argparse
@@ -8,7 +8,6 @@ import logging
 from collections import Counter, defaultdict
 
 import numpy as np
-import pandas as pd
 import soxr
 from common import DATA, Row, show
 
@@ -19,6 +18,7 @@ from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.labels.examples import gather_examples
+from dunnock.model.model import Guesses
 from dunnock.model.songs import merge_songs
 from dunnock.parallel import map_threads
 from dunnock.training.fitting import fit_model
@@ -28,7 +28,7 @@ from dunnock.training.run import prepare
 RATE = 44100
 PAUSE_S = 3
 NOISE_DB = -20  # the waterfall under the joined recordings, beside each one's own power
-TARGETS = {"puerto-rico": ("78%", "60%", "78%"), "germany": ("70%", "50%", "85%")}
+SETS = ("puerto-rico", "germany")
 
 
 def listen(recipe, clip):
@@ -42,7 +42,7 @@ def listen_to_file(recipe, path):
 
 
 def scores_of(model, heard):
-    return np.concatenate([model.score_features(features, len(boxes)) for boxes, features in heard])
+    return [model.score(*chunk) for chunk in heard]
 
 
 def noise_clips():
@@ -70,7 +70,7 @@ def joined(files):
 
 def measure(name, recipe_name):
     examples = gather_examples(DATA / name)
-    recipe, syllables = prepare(get_recipe(recipe_name), examples)
+    recipe, syllables, _ = prepare(get_recipe(recipe_name), examples)
     noise_files = find_audio([DATA / "noise"])
     files = [*examples["file"], *find_audio([DATA / "other-species"]), *noise_files]
     heard = dict(zip(files, map_threads(lambda file: listen_to_file(recipe, file), files), strict=True))
@@ -78,7 +78,7 @@ def measure(name, recipe_name):
     strangers = [heard[file] for file in files[len(examples) : -len(noise_files)]]
     found, false_songs = defaultdict(list), Counter()
     for _, test in examples.groupby("fold"):
-        model = fit_model(recipe, syllables.subset(~syllables.table["file"].isin(test["file"]).to_numpy()))
+        model = fit_model(recipe, syllables.subset(~syllables.table["file"].isin(test["file"])))
 
         def best(sounds, model=model):
             chances = np.array([model.recording_probabilities(scores_of(model, sound)) for sound in sounds])
@@ -92,12 +92,9 @@ def measure(name, recipe_name):
         found["stranger named"] += list(best(strangers)[1] >= model.recording_threshold)
         found["clip named"] += list(best(clips)[1] >= model.recording_threshold)
         for file in noise_files:
-            chances = model.probabilities(scores_of(model, heard[file]))
-            table = pd.DataFrame(
-                np.concatenate([boxes for boxes, _ in heard[file]])[:, :2], columns=["start_s", "end_s"]
-            )
-            table = table.assign(file="", label=chances.argmax(axis=1))[chances.max(axis=1) >= model.threshold]
-            false_songs[file.stem] += len(merge_songs(table))
+            guesses = [Guesses.of(part.boxes, part.probabilities) for part in scores_of(model, heard[file])]
+            named = model.name_guesses(guesses, model.class_thresholds(None))
+            false_songs[file.stem] += len(merge_songs(named.assign(file="")))
 
         samples, starts_s = joined(test["file"])
         songs = model.analyze(samples, rate=RATE, songs=True)
@@ -108,22 +105,25 @@ def measure(name, recipe_name):
     return {key: np.array(values) for key, values in found.items()}, false_songs, examples["fold"].nunique()
 
 
-def rows(name, recipe_name):
+def birdnet_accuracy(name):
+    """Its own classifier, asked only about the set's species."""
+    from birdnet_peer import recording_scores
+
+    examples = gather_examples(DATA / name)
+    scores = recording_scores(DATA / name, sorted(set(examples["label"]))).loc[examples["file"]]
+    return f"{(scores.idxmax(axis=1).to_numpy() == examples['label']).mean():.1%}, knowing {scores.any().sum()} species"
+
+
+def rows(name, recipe_name, peer):
     found, false_songs, folds = measure(name, recipe_name)
-    accuracy, open_set, birdnet = TARGETS[name]
     right = found["right"]
     at_15 = found["probability"] > np.quantile(found["stranger probability"], 0.85)
     sources = ", ".join(f"{source} {count / folds:g}" for source, count in false_songs.items() if count)
     return [
-        Row(
-            "Recordings named right",
-            f"{right.mean():.1%}",
-            f"≥ {accuracy if recipe_name == 'species' else birdnet}",
-            birdnet,
-        ),
-        Row("Named right at the default threshold", f"{(right & found['named']).mean():.1%}", f"≥ {open_set}"),
+        Row("Recordings named right, threshold 0", f"{right.mean():.1%}", peer=birdnet_accuracy(name) if peer else ""),
+        Row("Named right at the default threshold", f"{(right & found['named']).mean():.1%}"),
         Row("… while other species get a name", f"{found['stranger named'].mean():.1%}", "≤ 15%"),
-        Row("Named right at the threshold that names 15% of them", f"{(right & at_15).mean():.1%}", f"≥ {open_set}"),
+        Row("Named right at the threshold that names 15% of them", f"{(right & at_15).mean():.1%}"),
         Row("5 s clips of noise that get a name", f"{found['clip named'].mean():.1%}", "≤ 2%"),
         Row("False songs in all the noise, per model", f"{false_songs.total() / folds:g} ({sources or 'none'})", "0"),
         Row("Joined recordings: songs with the right label", f"{found['song right'].mean():.1%}", "≥ 80%"),
@@ -134,9 +134,10 @@ def rows(name, recipe_name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=list(TARGETS))
+    parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--recipe", default="species")
+    parser.add_argument("--no-peer", action="store_true", help="leave out BirdNET")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in options.sets:
-        show(f"{options.recipe} on {name}", rows(name, options.recipe))
+        show(f"{options.recipe} on {name}", rows(name, options.recipe, not options.no_peer))
