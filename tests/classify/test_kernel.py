@@ -30,34 +30,33 @@ def test_scores_and_held_out_scores_are_kernel_ridge_regression(blobs, centres, 
     gamma = 0.5 / values.var(axis=0).sum()
     expected = ridge(values, targets, gamma).predict(values)
     assert np.abs(machine.class_scores(values) - expected).mean() < tolerance
-    held_out = machine.held_out_scores(values, targets, folds, folds)[folds == 2]
+    held_out = machine.fit_with_folds(values, targets, folds, folds, np.ones(240))[1][folds == 2]
     expected = ridge(values[folds != 2], targets[folds != 2], gamma).predict(values[folds == 2])
     assert np.abs(held_out - expected).mean() < tolerance
 
 
-def test_repeated_rows_are_weights(blobs):
+def test_rows_count_by_their_weights(blobs):
     values, targets = blobs
-    repeats = np.arange(240) % 4 + 1
-    machine = KernelMachine(balance=0).fit(values.repeat(repeats, axis=0), targets.repeat(repeats))
-    expected = ridge(values, targets, machine.scorer_.gamma, repeats).predict(values)
-    assert len(machine.scorer_.centres) == 240
-    np.testing.assert_allclose(machine.class_scores(values), expected, atol=1e-6)
+    weights, one_fold = np.arange(240) % 4 + 0.5, np.full(240, -1)
+    scorer, _ = KernelMachine(balance=0).fit_with_folds(values, targets, one_fold, one_fold, weights)
+    expected = ridge(values, targets, scorer.gamma, weights).predict(values)
+    np.testing.assert_allclose(scorer.scores(values), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (0.01, 0), (50, -4000)])
 def test_calibration_recovers_known_probabilities_from_scores_of_any_size(scale, offset):
     rng = np.random.default_rng(1)
-    logits, reject = rng.normal(0, 2, (6000, 4)), np.zeros(6000)
+    logits = rng.normal(0, 2, (6000, 4))
     true = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     answers = (true.cumsum(axis=1) < rng.random((6000, 1))).sum(axis=1)
-    calibration = fit_calibration(scale * logits + offset, reject, answers, np.ones(6000), strangers=0)
-    assert np.abs(calibration.probabilities(scale * logits + offset, reject) - true).max() < 0.03
+    calibration = fit_calibration(scale * logits + offset, answers, np.ones(6000), 4, struck_out=0)
+    assert np.abs(calibration.probabilities(scale * logits + offset, 4) - true).max() < 0.03
 
 
 def test_calibration_leaves_room_for_a_sound_of_no_class():
     answers = np.arange(300) % 3
     scores = np.eye(3)[answers] + np.random.default_rng(2).normal(0, 0.1, (300, 3))
-    calibration = fit_calibration(scores, np.zeros(300), answers, np.ones(300), strangers=0.1)
-    known, stranger = calibration.probabilities(np.array([[1.0, 0, 0], [0.1, 0, 0]]), np.zeros(2))
+    calibration = fit_calibration(scores, answers, np.ones(300), 3, struck_out=0.1)
+    known, stranger = calibration.probabilities(np.array([[1.0, 0, 0], [0.1, 0, 0]]), 3)
     assert known[0] > 0.99
     assert stranger.sum() < 0.1

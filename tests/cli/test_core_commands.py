@@ -53,13 +53,17 @@ def test_an_output_is_replaced_only_with_force(cli, audio, tmp_path):
 def test_identify_lists_the_best_first(cli, model, audio):
     assert list(table(cli("identify", model, audio))["label"]) == ["low"]
     ranked = table(cli("identify", model, audio, "--top", 5))
-    assert list(ranked.columns) == ["file", "label", "probability"]
+    assert list(ranked.columns) == ["file", "label", "probability", "below_threshold"]
     assert list(ranked["label"]) == ["low", "high"]
     assert ranked["probability"].is_monotonic_decreasing and ranked["probability"].sum() <= 1
 
 
 def test_identify_at_threshold_0_names_any_sound_but_not_silence(cli, model, audio, tmp_path):
-    assert list(table(cli("identify", model, audio, "--threshold", 1, "--top", 2))["label"]) == ["unknown"]
+    assert list(table(cli("identify", model, audio, "--threshold", 1, "--top", 2))["label"]) == [
+        "unknown",
+        "low",
+        "high",
+    ]
     knock = put(tmp_path / "knock.wav", np.pad(np.random.default_rng(0).normal(0, 0.2, 2000), RATE))
     silence = put(tmp_path / "silence.wav", np.zeros(RATE))
     named = table(cli("identify", model, knock, silence, "--threshold", 0))

@@ -86,9 +86,9 @@ def is_refused(path):
         assert str(path) in str(error)
         return True
     overview(model), class_table(model)
-    boxes, scores = model.score_chunk(Clip(song("low")[: RATE // 2], RATE))
-    chances = np.vstack([model.probabilities(scores), model.recording_probabilities(scores)])
-    assert np.isfinite(boxes).all() and ((chances >= 0) & (chances <= 1)).all()
+    scored = model.score_chunk(Clip(song("low")[: RATE // 2], RATE))
+    chances = np.vstack([scored.probabilities, model.recording_probabilities([scored])])
+    assert np.isfinite(scored.boxes).all() and ((chances >= 0) & (chances <= 1)).all()
     return False
 
 
@@ -172,7 +172,7 @@ def test_foreign_and_newer_files_are_refused_with_the_cause(made, tmp_path):
         tmp_path / "cut": "damaged",
         tmp_path / "arrays.npz": "a zip file, but not a Dunnock model",
         pack(tmp_path / "keras", {"format": "layers-model"}, {}): "not a Dunnock model",
-        pack(tmp_path / "next", {**header, "format_version": 2}, members): "newer Dunnock .* upgrade",
+        pack(tmp_path / "next", {**header, "format_version": 3}, members): "newer Dunnock .* upgrade",
         pack(tmp_path / "stage", changed(header, ("model", "scorer", "stage"), "oak"), members): "'oak'.* upgrade",
     }.items():
         with pytest.raises(ModelError, match=cause) as refusal:
@@ -236,3 +236,21 @@ def test_odd_arrays_give_a_model_error_or_a_working_model(made, recipe, tmp_path
             content = npy(change(np.load(io.BytesIO(members[name]))))
         refused += is_refused(pack(tmp_path / "odd", header, members | {name: content}))
     assert refused > 25
+
+
+def test_numpy_numbers_as_settings_are_saved(tmp_path):
+    settings = {"costs": np.logspace(0, 1, 2), "widths": range(1, 3), "folds": np.int64(2), "seed": np.uint8(3)}
+    dunnock.train(write_birds(tmp_path), recipe="svm-mfcc", snr_db=np.float32(10), **settings).save(tmp_path / "m")
+    notes = dunnock.load_model(tmp_path / "m").training
+    assert [notes["classifier"][name] for name in ("costs", "widths", "folds")] == [[1, 10], [1, 2], 2]
+    assert (notes["seed"], notes["noise_snr_db"]) == (3, [10])
+
+
+def test_a_model_too_large_for_the_memory_is_not_called_damaged(made, monkeypatch):
+    def exhausted(content):
+        raise MemoryError
+
+    path = made()[1]
+    monkeypatch.setattr(model_file, "_read_array", exhausted)
+    with pytest.raises(ModelError, match="not enough free memory"):
+        dunnock.load_model(path)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from dunnock.errors import UsageError
-from dunnock.model.songs import merge_songs
+from dunnock.model.songs import SongNaming, merge_songs
 
 COLUMNS = ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "probability", "time"]
 SYLLABLES = pd.DataFrame(
@@ -38,3 +38,38 @@ def test_no_syllables_give_no_songs_and_a_wrong_gap_is_refused():
     for gap_s in (-1, np.nan):
         with pytest.raises(UsageError, match="gap"):
             merge_songs(SYLLABLES, gap_s=gap_s)
+
+
+def pooled(starts_s, angles, scores, prominence=None, low_hz=2000):
+    """Syllables of 0.1 s, whose descriptions are unit vectors at these angles."""
+    starts_s, low_hz = np.array(starts_s, float), np.broadcast_to(low_hz, len(starts_s))
+    boxes = np.column_stack([starts_s, starts_s + 0.1, low_hz, low_hz + 1000])
+    prominence = np.ones(len(boxes)) if prominence is None else np.array(prominence)
+    return SongNaming().pooled(boxes, np.column_stack([np.cos(angles), np.sin(angles)]), np.array(scores), prominence)
+
+
+def test_a_song_that_drifts_still_shares_one_score_weighted_by_prominence():
+    scores, odds = pooled([0, 0.2, 0.4, 0.6], [0, 0.3, 0.6, 0.9], [[1.0, 0]] * 3 + [[0, 1]], prominence=[3, 3, 3, 1])
+    np.testing.assert_allclose(scores, [[0.9, 0.1]] * 4, atol=1e-6)
+    np.testing.assert_allclose(odds, 4 / 6)
+
+
+def test_two_birds_at_once_stay_apart():
+    own = [[1.0, 0], [0, 1]] * 2
+    np.testing.assert_allclose(pooled([0, 0, 0.2, 0.2], [0, 1.2] * 2, own, low_hz=[500, 4000] * 2)[0], own)
+
+
+def test_a_like_call_nearby_is_evidence_and_one_out_of_reach_is_not():
+    scores, odds = pooled([0, 2, 9], [0, 0, 0], [[0.2], [0.8], [0.3]])
+    np.testing.assert_allclose(scores.ravel(), [0.5, 0.5, 0.3])
+    np.testing.assert_allclose(odds, [1 / 2, 1 / 2, 1 / 3])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_only_the_sounds_within_reach_decide(seed):
+    rng = np.random.default_rng(seed)
+    given = np.sort(rng.uniform(0, 20, 120)), rng.normal(0, 0.5, 120), rng.random((120, 3)), rng.uniform(1, 99, 120)
+    near = np.abs(given[0] - given[0][60]) <= SongNaming().reach_s
+    whole, part = pooled(*given), pooled(*(column[near] for column in given))
+    for everywhere, nearby in zip(whole, part, strict=True):
+        np.testing.assert_allclose(nearby[near[:60].sum()], everywhere[60])

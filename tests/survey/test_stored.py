@@ -110,7 +110,6 @@ def test_the_survey_continues_with_its_model(open_model, jobs_done):
     assert Counter(survey.detections()["label"]) == {"high": 24, "low": 17, "unknown": 1}
 
 
-@pytest.mark.skipif(not hasattr(dunnock.Model, "file_sha256"), reason="models do not record their file's digest")
 def test_a_loaded_model_is_recognised_after_the_model_format_changes(jobs_done, monkeypatch):
     model = dunnock.load_model(MODEL)
     monkeypatch.setattr("dunnock.model.file.__version__", "9.9.9")

@@ -31,14 +31,14 @@ def test_the_seed_decides_the_folds_and_the_order_of_rows_does_not():
     assert (deal_groups(labels, groups, 4, seed=2) != folds).any()
 
 
-@pytest.mark.parametrize(("groups", "files", "unit"), [(4, 4, "group"), (1, 4, "recording"), (1, 1, "stretch")])
+@pytest.mark.parametrize(("groups", "files", "unit"), [(5, 5, "group"), (1, 5, "recording"), (1, 1, "stretch")])
 def test_calibration_holds_out_the_widest_unit_there_is(groups, files, unit):
-    row = np.arange(48)
-    table = pd.DataFrame({"label": row // 24, "group": row % groups, "file": row % files, "start_s": row})
-    table.loc[48] = [2, 0, 0, 48]
-    folds, chosen = calibration_folds(table, table["label"].to_numpy(), 4, seed=0)
+    row = np.arange(50)
+    table = pd.DataFrame({"label": row // 25, "group": row % groups, "file": row % files, "start_s": row})
+    table.loc[50] = [2, 0, 0, 50]
+    folds, chosen = calibration_folds(table.assign(source="labelled"), table["label"].to_numpy(), seed=0)
     assert chosen == unit
-    assert set(folds[:24]) == set(folds[24:48]) == {0, 1, 2, 3}
-    assert folds[48] == ALWAYS_TRAINED
+    assert set(folds[:25]) == set(folds[25:50]) == {0, 1, 2, 3, 4}
+    assert folds[50] == ALWAYS_TRAINED
     if unit == "stretch":
-        assert np.count_nonzero(np.diff(folds[:24])) == 3
+        assert np.count_nonzero(np.diff(folds[:25])) == 4

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dunnock.audio.clip import Clip
-from dunnock.training.label_boxes import UNLABELLED, given_boxes, training_boxes
+from dunnock.training.label_boxes import given_boxes, training_boxes, unlabelled_boxes
 
 NAN = np.nan
 WHOLE_FILE = (NAN, NAN, NAN, NAN)
@@ -20,11 +20,11 @@ class Hears:
         return np.array(self.boxes, float).reshape(-1, 4)
 
 
-def taken(labels, *, clip=CLIP, fully_annotated=False):
+def taken(labels, *, clip=CLIP):
     """The start of each box, and the number of its label."""
     spans = np.array([(*label, NAN, NAN)[:4] for label in labels], float)
     unchanged = spans.copy()
-    boxes, source = training_boxes(clip, spans, Hears(SOUNDS), fully_annotated=fully_annotated)
+    boxes, source = training_boxes(clip, spans, Hears(SOUNDS))
     np.testing.assert_array_equal(spans, unchanged)
     return list(zip(boxes[:, 0].tolist(), source.tolist(), strict=True))
 
@@ -51,7 +51,8 @@ def test_what_a_label_stands_for(labels, expected):
 
 
 def test_only_a_fully_annotated_file_gives_its_unlabelled_sounds():
-    assert taken([(0.9, 1.45)], fully_annotated=True) == [(1.0, 0), (1.3, 0), (1.5, UNLABELLED), (5.0, UNLABELLED)]
+    assert unlabelled_boxes(CLIP, np.array([[0.9, 1.45, NAN, NAN]]), Hears(SOUNDS))[:, 0].tolist() == [1.5, 5.0]
+    assert not len(unlabelled_boxes(CLIP, np.full((1, 4), NAN), Hears(SOUNDS)))
 
 
 @pytest.mark.parametrize("cut_s", [0.5, 0.95, 1.2, 1.3, 1.55, 4.97, 5.5, 7.5])

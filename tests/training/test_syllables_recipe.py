@@ -1,4 +1,4 @@
-"""The fitted segmenter, the syllable features and their recipe, on an invented bird whose boundaries are known."""
+"""The fitted detector, the syllable features and their recipe, on an invented bird whose boundaries are known."""
 
 import numpy as np
 import pandas as pd
@@ -95,9 +95,9 @@ def test_silence_and_steady_noise_hold_no_syllable(model, length, noise):
 
 def test_labels_that_say_nothing_of_boundaries_leave_the_thresholds():
     samples, truth = song(0)
-    clip, segmenter = Clip(samples, RATE), FittedDetector()
+    clip, detector = Clip(samples, RATE), FittedDetector()
     for annotated in ([], [(clip, boxes_of(truth)[:5])], [(clip, np.array([[0.3, 4.0, np.nan, np.nan]]))]):
-        assert segmenter.fitted(annotated, fully_annotated=True) is segmenter
+        assert detector.fitted(annotated, fully_annotated=True) is detector
 
 
 @pytest.mark.parametrize("floor", [0.0, 1e-3])

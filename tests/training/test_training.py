@@ -1,13 +1,16 @@
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_birds import DURATION_S, RATE, put, song, trained, write_birds
+from made_birds import DURATION_S, RATE, STARTS_S, SYLLABLE_S, put, song, trained, write_birds
 
 import dunnock
+from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import AudioError, LabelError, UsageError
+from dunnock.training.recipes import get_recipe
 
 RECIPE = "svm-mfcc"
 
@@ -122,3 +125,26 @@ def test_a_model_trained_on_the_users_boxes_names_the_detectors(recipe, tmp_path
     model = dunnock.train(write_birds(tmp_path), recipe=recipe)
     for bird in ("low", "high"):
         assert model.analyze(song(bird), rate=RATE)["label"].tolist() == [bird] * 6
+
+
+def test_random_state_is_refused_and_not_ignored(syllables):
+    with pytest.raises(UsageError, match="give seed="):
+        dunnock.train(syllables, recipe=RECIPE, random_state=7)
+
+
+def test_each_label_is_heard_on_its_own_channel(tmp_path):
+    rows = []
+    for take in range(3):
+        path = put(tmp_path / f"{take}.wav", np.column_stack([song("low", seed=take), song("high", seed=take)]))
+        for channel, bird in enumerate(["low", "high"], 1):
+            rows += [(str(path), start_s, start_s + SYLLABLE_S, bird, channel) for start_s in STARTS_S]
+    duet = pd.DataFrame(rows, columns=["file", "start_s", "end_s", "label", "channel"])
+    model = dunnock.train(duet, recipe=RECIPE, fully_annotated=True)
+    assert names(model) == ["low", "high"]
+    assert {name: count["syllables"] for name, count in model.training["counts"].items()} == {"high": 18, "low": 18}
+
+
+def test_a_tonal_detector_of_ones_own_also_makes_the_description(syllables):
+    own = TonalDetector(threshold=0.2)
+    model = dunnock.train(syllables, recipe=replace(get_recipe("gmm-tonal", n_components=2), detector=own))
+    assert model.detector == model.description.detector == own

@@ -1,5 +1,6 @@
 """A stretch of mono sound that knows its place in the recording."""
 
+import zlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -31,6 +32,16 @@ class Clip:
     @property
     def end_s(self) -> float:
         return (self.offset + len(self.samples)) / self.rate
+
+    @property
+    def fingerprint(self) -> int:
+        """A seed that depends on the sound alone, so that a copy of it does not depend on its file's name."""
+        return zlib.crc32(self.samples[:: max(1, len(self.samples) // 4096)].tobytes())
+
+    def widened(self, reach_s: float) -> "Clip":
+        """The same sound, with a core that takes in `reach_s` of each margin."""
+        core_s = (self.core_s[0] - reach_s, self.core_s[1] + reach_s)
+        return self.shared(core_s, lambda: Clip(self.samples, self.rate, self.offset, core_s)) if reach_s else self
 
     def owns(self, start_s: Floats) -> Bools:
         """Which of these starting times fall in the core."""

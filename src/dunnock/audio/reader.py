@@ -154,3 +154,12 @@ def by_channel(events: pd.DataFrame, default: int | None) -> list[tuple[int | No
         return [(default, events)]
     stated = pd.to_numeric(events["channel"]).fillna(default or np.nan)
     return [(own_channel(number, None), rows) for number, rows in events.groupby(stated.to_numpy(), dropna=False)]
+
+
+def on_channel(events: pd.DataFrame, channel: int | None) -> pd.DataFrame:
+    """The events, moved to the channel that the user chose, if any. Many tools write channel 1 whatever they heard."""
+    if channel is None or "channel" not in events:
+        return events
+    if moved := (events["channel"].fillna(channel) != channel).sum():
+        log.warning("%d label(s) state another channel, but are heard on channel %d as you asked", moved, channel)
+    return events.assign(channel=channel)

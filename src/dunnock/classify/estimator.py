@@ -19,16 +19,20 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         """Learn from rows whose targets are 0, 1, … with none missing. A group is one individual or recording."""
         raise NotImplementedError
 
-    def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
-        """After `fit` on the same rows: each row's scores from a classifier that never saw its fold.
+    def fit_with_folds(
+        self, values: Floats, targets: Ints, groups: Ints, folds: Ints, weights: Floats
+    ) -> tuple[Scorer, Floats]:
+        """`fit_scorer`, and each row's scores from a classifier that never saw its fold.
 
         Fold −1 is always trained on and scores NaN. The caller leaves every class some rows outside each fold.
+        A classifier that has no use for `weights` counts all rows alike.
         """
-        scores = np.full((len(values), len(self.classes_)), np.nan)
+        scorer = self.fit_scorer(values, targets, groups)
+        scores = np.full((len(values), targets.max() + 1), np.nan)
         for fold in np.unique(folds[folds >= 0]):
             held = folds == fold
             scores[held] = self.refit_scorer(values[~held], targets[~held], groups[~held]).scores(values[held])
-        return scores
+        return scorer, scores
 
     def refit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
         """`fit_scorer` on part of the rows; a subclass may keep the settings that `fit` searched for."""

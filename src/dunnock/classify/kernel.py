@@ -16,9 +16,17 @@ _JITTER = 1e-6  # Keeps the system solvable when centres repeat.
 class KernelMachine(ScoringClassifier):
     """Each class against the rest, by ridge regression on some of the rows as centres (the Nyström method).
 
-    There are `centres` of them, or with very many classes 12 for each, up to 4,000.
-    `width` scales the kernel to the data's total variance. Rare classes are helped in two ways, each an exponent
-    from 0 to 1 on their rarity: `balance` weights their rows, and `lift` raises their scores.
+    Args:
+        width: The kernel's σ², in units of the data's total variance.
+        ridge: The penalty on the solution's norm, where one row's squared error counts 1.
+        balance: Weights each row by the rarity of its class, to this power from 0 to 1.
+        lift: Raises each class's scores by its rarity, to this power from 0 to 1.
+        centres: How many rows serve as centres; with very many classes 12 for each, up to 4,000.
+        max_dimensions: How many principal axes of the rows are kept.
+        random_state: Seeds the choice of centres.
+
+    Example:
+        >>> KernelMachine(ridge=1.0).fit(rows, labels).predict(new_rows)
     """
 
     def __init__(
@@ -41,32 +49,28 @@ class KernelMachine(ScoringClassifier):
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> KernelScorer:
-        system = _System(self, values, targets, np.zeros(len(values), int))
-        return system.scorer(system.solve(without=None))
+        return self.fit_with_folds(values, targets, groups, np.full(len(values), -1), np.ones(len(values)))[0]
 
-    def held_out_scores(self, values: Floats, targets: Ints, groups: Ints, folds: Ints) -> Floats:
+    def fit_with_folds(
+        self, values: Floats, targets: Ints, groups: Ints, folds: Ints, weights: Floats
+    ) -> tuple[KernelScorer, Floats]:
         """The folds share one pass over the kernel. Only its axes and width, which use no labels, see all rows."""
-        system = _System(self, values, targets, folds)
+        system = _System(self, values, targets, folds, weights)
         scores = np.full((len(values), targets.max() + 1), np.nan)
         for fold in np.unique(folds[folds >= 0]):
-            scores[folds == fold] = system.scorer(system.solve(without=fold)).scores(values[folds == fold])
-        return scores
+            scores[folds == fold] = system.solve(without=fold).scores(values[folds == fold])
+        return system.solve(without=None), scores
 
 
 class _System:
     """The normal equations, summed fold by fold so that any one fold can be left out."""
 
-    def __init__(self, settings: KernelMachine, values: Floats, targets: Ints, folds: Ints) -> None:
+    def __init__(self, settings: KernelMachine, values: Floats, targets: Ints, folds: Ints, weights: Floats) -> None:
         rarity = np.median(np.bincount(targets)) / np.bincount(targets)
-        # A run of equal rows is one row with more weight.
-        firsts = np.flatnonzero(
-            np.r_[True, (values[1:] != values[:-1]).any(axis=1) | (np.diff(targets) != 0) | (np.diff(folds) != 0)]
-        )
-        importance = np.diff(np.r_[firsts, len(values)]) * rarity[targets[firsts]] ** settings.balance
-        values, targets, folds = values[firsts], targets[firsts], folds[firsts]
+        importance = weights * rarity[targets] ** settings.balance
 
         self.mean = values.mean(axis=0)
-        values -= self.mean
+        values = values - self.mean
         axes = np.linalg.eigh((values.T @ values).astype(np.float64))[1][:, ::-1]
         self.projection = axes[:, : settings.max_dimensions].astype(values.dtype)
         rows = values @ self.projection
@@ -80,8 +84,8 @@ class _System:
         parts = () if self.exact else np.unique(folds)
         self.sums = {fold: self._sums(*(x[folds == fold] for x in (rows, wanted, importance))) for fold in parts}
 
-    def solve(self, *, without: int | None) -> Floats:
-        """A weight for each centre and class; 0 for the centres of the fold left out."""
+    def solve(self, *, without: int | None) -> KernelScorer:
+        """The centres of the fold left out get no weight."""
         used = self.centre_folds != without
         system = self.among_centres[np.ix_(used, used)]
         if self.exact:
@@ -95,9 +99,6 @@ class _System:
             right = right[used]
         weights = np.zeros((len(used), right.shape[1]), self.centres.dtype)
         weights[used] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(system, check_finite=False), right)
-        return weights
-
-    def scorer(self, weights: Floats) -> KernelScorer:
         return KernelScorer(self.mean, self.projection, self.centres, self.gamma, weights)
 
     def _sums(self, rows: Floats, wanted: Floats, importance: Floats) -> tuple[Floats, Floats]:
@@ -113,7 +114,8 @@ class _System:
 
 def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) -> Ints:
     """Each class gets a share that grows as the root of its size; within a class, weighty rows tend to go first."""
-    order = np.lexsort([np.random.default_rng(seed).exponential(size=len(targets)) / importance**2, targets])
+    waiting_time = np.random.default_rng(seed).exponential(size=len(targets)) / importance**2
+    order = np.lexsort([waiting_time, targets])
     turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
     turn = turn / np.sqrt(np.bincount(targets))[targets[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:count]])

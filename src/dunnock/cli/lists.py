@@ -4,27 +4,28 @@ import os
 import re
 from collections.abc import Callable
 
+from dunnock.training.recipes import RECIPES
+
 
 def _is_number(word: str) -> bool:
     return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word) is not None
 
 
-def _is_recipe(word: str) -> bool:
-    if word.startswith("-"):  # So that --help imports no numeric library.
-        return False
-    from dunnock.training.recipes import RECIPES
-
-    return word in RECIPES
+def _is_path(word: str) -> bool:
+    return not word.startswith("-")
 
 
 _LIST_OPTIONS: dict[str, dict[str, Callable[[str], bool]]] = {
-    "train": {"--snr": _is_number},
-    "evaluate": {"--snr": _is_number, "--components": _is_number, "--recipe": _is_recipe},
+    "train": {"--snr": _is_number, "--background": _is_path},
+    "evaluate": {"--snr": _is_number, "--components": _is_number, "--recipe": RECIPES.__contains__},
 }
 
 
 def repeat_options(arguments: list[str]) -> list[str]:
-    """Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`."""
+    """Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`.
+
+    A list of paths cannot, and runs on to the next option.
+    """
     if len(arguments) < 2:
         return arguments
     list_options = _LIST_OPTIONS.get(arguments[0], {})
@@ -36,7 +37,9 @@ def repeat_options(arguments: list[str]) -> list[str]:
         fits_last_option = last_option in list_options and list_options[last_option](word)
         if equals and name in list_options:
             repeated += [name, value]
-        elif fits_last_option and (data_came_first or not os.path.lexists(word)):
+        elif fits_last_option and (
+            data_came_first or list_options[last_option] is _is_path or not os.path.lexists(word)
+        ):
             repeated += [last_option, word]
         else:
             repeated.append(word)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from dunnock.training.recipes import RECIPES
+
 Audio = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, or folders of them.")]
 Data = Annotated[
     list[Path],
@@ -17,7 +19,7 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file m
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Channel = Annotated[
-    int | None, typer.Option(min=1, help="Use only this channel, from 1, unless a label states its own. Default: all.")
+    int | None, typer.Option(min=1, help="Use only this channel, counted from 1. Default: a label's own, or all.")
 ]
 LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that holds the labels, if it is unclear.")]
 FullyAnnotated = Annotated[
@@ -36,7 +38,4 @@ Timezone = Annotated[
     str | None, typer.Option(help="The zone of times that name none, such as Europe/London or +02:00.")
 ]
 
-RECIPE_HELP = (
-    "species, syllables, birdnet, svm-descriptive, svm-mfcc, svm-mfcc-delta, svm-mfcc-delta2, svm-mixture, nn-mfcc, "
-    "gmm-tonal or gmm-mfcc."
-)
+RECIPE_HELP = f"{', '.join(RECIPES)}."

@@ -1,11 +1,12 @@
 """What a recipe asks of its description."""
 
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints, ragged_ranges
 from dunnock.audio.clip import Clip
+from dunnock.detect.base import Detector
 
 
 class Described(NamedTuple):
@@ -46,3 +47,10 @@ class Description(Protocol):
 
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         """Describe boxes of any length, or none. A user's boxes may have NaN frequencies."""
+
+
+@runtime_checkable
+class FollowsDetector(Protocol):
+    """A description that is made from what its detector finds, and so must have the recipe's."""
+
+    def for_detector(self, detector: Detector) -> Description: ...

@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
+from dunnock.describe.outline import outline, unit
 from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
@@ -20,10 +21,11 @@ _REACH_FRAMES = 320  # what the gates and the convolutions below them can see on
 
 @dataclass(frozen=True)
 class EncoderDescription:
-    """Unit vectors, so that their dot product says how alike two sounds are."""
+    """Unit vectors, so that their dot product says how alike two sounds are. `with_outline` adds their rhythm."""
 
     foreground: Foreground = field(default_factory=Foreground)
     network: Network = field(default_factory=lambda: shipped("encoder"))
+    with_outline: bool = False
 
     margin_s = MARGIN_S
 
@@ -43,14 +45,16 @@ class EncoderDescription:
         order = np.argsort(middles, kind="stable")
         # The network runs once over each stretch that has boxes, and not at all over the quiet between.
         parts = []
-        for stretch in np.split(order, np.flatnonzero(np.diff(middles[order]) > 2 * _REACH_FRAMES) + 1):
-            low, high = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
-            first = max(0, int(low - _REACH_FRAMES) // BLOCK * BLOCK)
-            stop = (int(high + _REACH_FRAMES) // BLOCK + 1) * BLOCK
-            parts.append(
-                self._embed(images.loudest[first:stop], asked[stretch] - np.array([first, first, 0, 0], np.float32))
-            )
+        breaks = np.flatnonzero(np.diff(middles[order]) > 2 * _REACH_FRAMES) + 1
+        for stretch in np.split(order, breaks):
+            earliest, latest = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
+            first = max(0, int(earliest - _REACH_FRAMES) // BLOCK * BLOCK)
+            stop = (int(latest + _REACH_FRAMES) // BLOCK + 1) * BLOCK
+            within_stretch = asked[stretch] - np.array([first, first, 0, 0], np.float32)
+            parts.append(self._embed(images.loudest[first:stop], within_stretch))
         values = np.concatenate(parts)[np.argsort(order)]
+        if self.with_outline:
+            values = unit(np.hstack([values, outline(images.loudest, asked)]))
         return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
 
     def _embed(self, image: Floats, boxes: Floats) -> Floats:
@@ -59,8 +63,7 @@ class EncoderDescription:
         )
         if gate.shape != (*place.shape, cells.shape[1]) or not 0 <= place.min() <= place.max() < len(cells):
             raise UsageError("the encoder's outputs do not fit each other")
-        pooled = _gated_maxima(cells, place, gate)[: len(boxes)]
-        return np.asarray(pooled / (np.linalg.norm(pooled, axis=1, keepdims=True) + np.float32(1e-9)))
+        return unit(_gated_maxima(cells, place, gate)[: len(boxes)])
 
 
 @jit

@@ -12,7 +12,7 @@ from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
+from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings, on_channel
 from dunnock.audio.recording import Source
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
@@ -45,7 +45,7 @@ def cluster(
         rate: The sample rate of an array.
         method: The detector: "floor", "energy", "tonal" or one of your own; by default the `syllables` recipe's.
         types: How many there are. By default their number is found.
-        channel: Use only this channel, counted from 1, except for labels that state their own.
+        channel: Use only this channel, counted from 1, whichever the labels state.
         seed: The same syllables and seed give the same types.
 
     Example:
@@ -58,7 +58,7 @@ def cluster(
     if table is None:
         table = segment(items, rate=rate, method=method or FittedDetector(), channel=channel)
     if channel is not None:  # Recorded, so that review and training hear the same sound.
-        table = table.assign(channel=table["channel"].fillna(channel) if "channel" in table else channel)
+        table = on_channel(table, channel).assign(channel=channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
     rows, values, problems = _describe(table, items[0] if isinstance(items[0], np.ndarray) else None, rate)

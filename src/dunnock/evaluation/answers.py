@@ -18,10 +18,10 @@ from dunnock.evaluation.matching import meeting_pairs
 from dunnock.evaluation.splits import Splits
 from dunnock.evaluation.trials import CLEAN, Conditions, FoldModels, Trial, Variant
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
-from dunnock.model.model import Model
+from dunnock.model.model import Guesses, Model, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.training.extraction import check_ends
+from dunnock.training.extraction import check_ends, tracks
 from dunnock.training.label_boxes import training_boxes
 from dunnock.training.noise import Noise
 
@@ -42,15 +42,12 @@ class Answers(NamedTuple):
     detections: pd.DataFrame
 
 
-class _Scored(NamedTuple):
-    labelled: Boxes
-    source: Ints
-    labelled_scores: Floats
-    detected: Boxes
-    detected_scores: Floats
+class _Heard(NamedTuple):
+    """One chunk: the boxes that training would take, the position of the label of each, and what `analyze` finds."""
 
-
-_UNHEARD = _Scored(np.empty((0, 4)), np.empty(0, int), np.empty((0, 1)), np.empty((0, 4)), np.empty((0, 1)))
+    labelled: Scored
+    labels: Ints
+    detected: Scored
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,7 @@ class _Remembering:
     """Stands in for a detector, so that a chunk is searched once however often it is asked."""
 
     detector: Detector
+    song_reach_s: float
 
     @property
     def margin_s(self) -> float:
@@ -68,7 +66,7 @@ class _Remembering:
         return self.detector.step_s
 
     def detect(self, clip: Clip) -> Boxes:
-        return clip.shared("detected boxes", lambda: self.detector.detect(clip))
+        return clip.shared("detected boxes", lambda: self.detector.detect(clip.widened(self.song_reach_s)))
 
 
 def collect_answers(
@@ -102,7 +100,7 @@ class _Examination:
     def __init__(self, rows: pd.DataFrame, models: Mapping[Variant, Model], conditions: Conditions) -> None:
         self.models, self.conditions = models, conditions
         self.model = next(iter(models.values()))
-        self.detector = _Remembering(self.model.detector)
+        self.detector = _Remembering(self.model.detector, self.model.song_reach_s)
         self.rows, self.file, self.unit = rows, rows["file"].iloc[0], rows["unit"].iloc[0]
         self.spans, self.labels = rows[BOX_COLUMNS].to_numpy(np.float64), rows["label"].to_numpy(object)
         self.is_target, self.timed = is_target(rows["label"]).to_numpy(), bool(rows["start_s"].notna().all())
@@ -110,34 +108,37 @@ class _Examination:
 
     def run(self) -> tuple[dict[Trial, tuple[_Columns, ...]], FileStatus]:
         """For each trial, this recording's part of the tables of Answers."""
-        reader = Reader(
-            self._chunk, self.model.margin_s, channel=self.conditions.channel, check_rate=self.model.check_rate
-        )
+        # A recording gets one answer, so with labels on several channels it is heard as their mix.
+        labelled_on = [track.channel for track in tracks(self.rows, self.conditions.channel)]
+        channel = labelled_on[0] if len(labelled_on) == 1 else None
+        reader = Reader(self._chunk, self.model.margin_s, channel=channel, check_rate=self.model.check_rate)
         chunks, status = reader.read(self.file)
         check_ends(self.rows, status)
         answers: dict[Trial, tuple[_Columns, ...]] = {}
         for (variant, model), noise in product(self.models.items(), (None, *self.conditions.test_noise)):
-            parts = [chunk[variant, noise] for chunk in chunks] or [_UNHEARD]
-            scored = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
+            parts = [chunk[variant, noise] for chunk in chunks]
             trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (CLEAN, None)))
-            detections = self._detections(model, _UNHEARD if noise else scored)
-            answers[trial] = self._recording(model, scored), self._syllables(model, scored), detections
+            boxes, chances = _stacked(model, [] if noise else [part.detected for part in parts])
+            detections = self._guesses(model, boxes, chances, model.threshold) | _box_columns(boxes)
+            answers[trial] = self._recording(model, parts), self._syllables(model, parts), detections
         return answers, status
 
-    def _chunk(self, clip: Clip) -> dict[tuple[Variant, Noise | None], _Scored]:
-        scored = {}
-        for noise, heard in self._copies(clip):
-            labelled, source = training_boxes(heard, self.spans, self.detector, fully_annotated=False)
-            labelled, source = labelled[self.is_target[source]], source[self.is_target[source]]
-            detected = own_boxes(self.detector, heard) if noise is None or self.recording_labels else labelled[:0]
-            features = self.model.description.describe(heard, detected)
-            same = np.array_equal(labelled, detected)
-            labelled_features = features if same else self.model.description.describe(heard, labelled)
+    def _chunk(self, clip: Clip) -> dict[tuple[Variant, Noise | None], _Heard]:
+        heard = {}
+        for noise, copy in self._copies(clip):
+            around = copy.widened(self.model.song_reach_s)
+            given, labels = training_boxes(copy, self.spans, self.detector)
+            given, labels = given[self.is_target[labels]], labels[self.is_target[labels]]
+            found = self.detector.detect(copy) if noise is None or self.recording_labels else given[:0]
+            found = found[around.owns(found[:, 0])]
+            described = self.model.description.describe(around, found)
+            same = np.array_equal(given, found)
+            given_described = described if same else self.model.description.describe(around, given)
             for variant, model in self.models.items():
-                scores = model.score_features(features, len(detected))
-                labelled_scores = scores if same else model.score_features(labelled_features, len(labelled))
-                scored[variant, noise] = _Scored(labelled, source, labelled_scores, detected, scores)
-        return scored
+                detected = model.score(found, described)
+                labelled = detected if same else model.score(given, given_described)
+                heard[variant, noise] = _Heard(labelled, labels, detected.take(copy.owns(found[:, 0])))
+        return heard
 
     def _copies(self, clip: Clip) -> Iterator[tuple[Noise | None, Clip]]:
         yield None, clip
@@ -145,35 +146,40 @@ class _Examination:
             signal = self.spans if self.timed else own_boxes(self.detector, clip)
             yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.conditions.seed)
 
-    def _recording(self, model: Model, scored: _Scored) -> _Columns:
-        chances = model.recording_probabilities(scored.detected_scores)[None][: len(self.recording_labels)]
-        guesses = self._guesses(model, chances, model.recording_threshold)
+    def _recording(self, model: Model, parts: list[_Heard]) -> _Columns:
+        asked = min(1, len(self.recording_labels))
+        chances = model.recording_probabilities([part.detected for part in parts])[None][:asked]
+        guesses = self._guesses(model, np.empty((asked, 4)), chances, model.recording_threshold)
         label = [guess if guess in self.recording_labels else self.recording_labels[0] for guess in guesses["guess"]]
         return guesses | {"label": np.array(label, object)}
 
-    def _syllables(self, model: Model, scored: _Scored) -> _Columns:
+    def _syllables(self, model: Model, parts: list[_Heard]) -> _Columns:
+        boxes, chances = _stacked(model, [part.labelled for part in parts])
+        labels = np.concatenate([np.empty(0, int), *(part.labels for part in parts)])
         # A label under which nothing of its class was scored is still a question, and its answer is wrong.
-        silent = np.setdiff1d(np.flatnonzero(self.is_target), scored.source)
+        silent = np.setdiff1d(np.flatnonzero(self.is_target), labels)
         extents = np.where(np.isnan(self.spans[silent, :2]), [0, np.inf], self.spans[silent, :2])
-        empty, box = meeting_pairs(extents, scored.labelled)
-        silent = np.delete(silent, empty[self.labels[silent[empty]] == self.labels[scored.source[box]]])
-        chances = np.vstack([model.probabilities(scored.labelled_scores), np.zeros((len(silent), len(model.classes)))])
-        boxes, label = np.vstack([scored.labelled, self.spans[silent]]), self.labels[np.r_[scored.source, silent]]
-        return self._guesses(model, chances, model.threshold) | _box_columns(boxes) | {"label": label}
+        empty, box = meeting_pairs(extents, boxes)
+        silent = np.delete(silent, empty[self.labels[silent[empty]] == self.labels[labels[box]]])
+        chances = np.vstack([chances, np.zeros((len(silent), len(model.classes)))])
+        boxes, label = np.vstack([boxes, self.spans[silent]]), self.labels[np.r_[labels, silent]]
+        return self._guesses(model, boxes, chances, model.threshold) | _box_columns(boxes) | {"label": label}
 
-    def _detections(self, model: Model, scored: _Scored) -> _Columns:
-        chances = model.probabilities(scored.detected_scores)
-        return self._guesses(model, chances, model.threshold) | _box_columns(scored.detected)
-
-    def _guesses(self, model: Model, chances: Floats, threshold: float) -> _Columns:
-        best, probability = np.where(chances.any(axis=1), chances.argmax(axis=1), -1), chances.max(axis=1)
+    def _guesses(self, model: Model, boxes: Boxes, chances: Floats, threshold: float) -> _Columns:
+        guesses = Guesses.of(boxes, chances)
         return {
-            "file": np.full(len(best), self.file, object),
-            "unit": np.full(len(best), self.unit),
-            "guess": np.array([*model.classes, UNKNOWN], object)[best],
-            "probability": probability,
-            "named": (best >= 0) & (probability >= model.class_thresholds(None, default=threshold)[best]),
+            "file": np.full(len(boxes), self.file, object),
+            "unit": np.full(len(boxes), self.unit),
+            "guess": np.array([*model.classes, UNKNOWN], object)[guesses.best],
+            "probability": guesses.probability,
+            "named": guesses.named(model.class_thresholds(threshold)),
         }
+
+
+def _stacked(model: Model, parts: list[Scored]) -> tuple[Boxes, Floats]:
+    """The boxes and probabilities of any number of chunks."""
+    boxes = np.concatenate([np.empty((0, 4)), *(part.boxes for part in parts)])
+    return boxes, np.concatenate([np.empty((0, len(model.classes))), *(part.probabilities for part in parts)])
 
 
 def _recording_labels(rows: pd.DataFrame) -> list[str]:

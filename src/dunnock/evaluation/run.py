@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.audio.reader import FileStatus
+from dunnock.audio.reader import FileStatus, on_channel
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
@@ -27,8 +27,8 @@ from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.training.noise import noise_conditions
-from dunnock.training.recipe import Recipe
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.training.recipes.base import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -118,11 +118,11 @@ def evaluate_fully(
     recipes = _choose_recipes(recipe, sizes, settings)
     test_noise = tuple(dict.fromkeys(noise_conditions(noise, _numbers(snr_db), "test")))
     conditions = Conditions(test_noise, sizes, fully_annotated, channel, seed)
-    examples = gather_examples(data, label_column=label_column)
+    examples = on_channel(gather_examples(data, label_column=label_column), channel)
     if test is None:
         splits = cross_validation(examples, folds=folds, seed=seed)
     else:
-        splits = held_out_test(examples, gather_examples(test, label_column=label_column))
+        splits = held_out_test(examples, on_channel(gather_examples(test, label_column=label_column), channel))
 
     rows: dict[str, list[Row]] = defaultdict(list)
     problems: dict[str, FileStatus] = {}

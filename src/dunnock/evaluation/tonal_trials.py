@@ -143,7 +143,7 @@ def _totals(
         spans = rows[BOX_COLUMNS].to_numpy(np.float64)
 
         def work(clip: Clip) -> list[tuple[Any, ...]]:
-            boxes, source = training_boxes(clip, spans, energy_detector, fully_annotated=False)
+            boxes, source = training_boxes(clip, spans, energy_detector)
             song = _Song(clip, boxes, list(rows["label"].iloc[source]), not np.isnan(spans[:, 0]).any())
             return list(count(song)) if len(boxes) else []
 

@@ -12,12 +12,12 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.model.model import Model
 from dunnock.progress import track
-from dunnock.training.extraction import DETECTED_COPY, Syllables
 from dunnock.training.fitting import fit_model
 from dunnock.training.noise import WHITE, Noise
-from dunnock.training.recipe import Recipe
 from dunnock.training.recipes import get_recipe
-from dunnock.training.run import prepare
+from dunnock.training.recipes.base import Recipe
+from dunnock.training.run import Prepared, prepare
+from dunnock.training.syllables import Syllables
 
 STANDARD, MATCHED, MISMATCHED = "standard", "matched", "mismatched"
 CLEAN = "none"
@@ -64,12 +64,12 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
     """The models, and the recordings that could not be read whole."""
     noises = [noise for used in conditions.training_noise.values() for noise in used]
 
-    def prepared(examples: pd.DataFrame) -> tuple[Recipe, Syllables]:
+    def prepared(examples: pd.DataFrame) -> Prepared:
         return prepare(
             recipe,
             examples,
             fully_annotated=conditions.fully_annotated,
-            noise=noises,
+            noises=noises,
             channel=conditions.channel,
             seed=conditions.seed,
         )
@@ -80,27 +80,26 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
     models, problems = {}, set[FileStatus]()
     for fold, name in track(splits.fold_names.items(), f"Fitting {recipe.name}", total=len(splits.fold_names)):
         try:
-            adapted, syllables = shared or prepared(splits.trained(fold))
-            trained = syllables.subset(syllables.table["file"].isin(splits.trained(fold)["file"]).to_numpy())
+            adapted, syllables, unread = shared or prepared(splits.trained(fold))
+            trained = syllables.subset(syllables.table["file"].isin(splits.trained(fold)["file"]))
             models[fold] = _fit_variants(adapted, trained, noises, conditions)
         except LabelError as error:
             raise LabelError(f"training without {name}: {error}") from None
-        problems.update(syllables.problems)
+        problems.update(unread)
     return models, problems
 
 
 def _fit_variants(
     recipe: Recipe, syllables: Syllables, noises: list[Noise], conditions: Conditions
 ) -> dict[Variant, Model]:
-    own_copies = 1 + len(recipe.noisy_copies)
     default = recipe.classifier.get_params().get("n_components")
     sized = {default: recipe}
     if default is not None and conditions.components:
         sized = {count: get_recipe(recipe, n_components=count) for count in conditions.components}
     models = {}
     for training, used in conditions.training_noise.items():
-        copies = [*range(DETECTED_COPY, own_copies), *(own_copies + noises.index(noise) for noise in used)]
-        heard = syllables.subset(syllables.table["copy"].isin(copies).to_numpy())
+        unused = [noise.name for noise in noises if noise not in (*used, *recipe.noisy_copies)]
+        heard = syllables.subset(~syllables.table["copy"].isin(unused))
         for count, variant in sized.items():
             models[Variant(count, training)] = fit_model(variant, heard, seed=conditions.seed)
     return models

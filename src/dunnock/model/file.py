@@ -19,7 +19,7 @@ from dunnock.model.stages import stage_class, stage_name
 Built = TypeVar("Built")
 
 FORMAT = "dunnock-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_JSON_BYTES = 64 * 1024**2
 _HEADER = "model.json"
@@ -30,7 +30,7 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
     members: dict[str, bytes] = {}
 
     def encode(value: Any, place: str) -> Any:
-        if isinstance(value, np.ndarray | float) and not _is_storable(np.asarray(value)):
+        if isinstance(value, np.ndarray | np.floating | float) and not _is_storable(np.asarray(value)):
             raise ModelError(f"the model cannot be saved: {place} holds something other than finite numbers")
         if isinstance(value, np.ndarray):
             buffer = io.BytesIO()
@@ -48,13 +48,19 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
             return {"notes": value}
         if isinstance(value, tuple | list):
             return [encode(item, f"{place}/{index}") for index, item in enumerate(value)]
-        return value.item() if isinstance(value, np.generic) else value
+        return value
 
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-    text = json.dumps({**header, "model": {name: encode(value, name) for name, value in fields.items()}}, indent=1)
+    stored = {name: encode(value, name) for name, value in fields.items()}
+    text = json.dumps({**header, "model": stored}, indent=1, default=plain_value)
     with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in {_HEADER: text.encode(), **members}.items():
             archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def plain_value(value: Any) -> Any:
+    """What JSON holds in place of a setting that was given as a NumPy number, an array, a range or the like."""
+    return np.asarray(value).tolist()
 
 
 def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
@@ -62,11 +68,13 @@ def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
     try:
         # What damaged numbers lead to is judged by `build`, and needs no warning besides.
         with zipfile.ZipFile(path) as archive, np.errstate(all="ignore"):
-            return build(**_decode_fields(_read_header(archive)["model"], archive, set(archive.namelist())))
+            return build(**_decode_fields(_migrated(_read_header(archive)), archive, set(archive.namelist())))
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise ModelError(f"{path}: {error.strerror}; expected a model file") from None
+    except MemoryError:
+        raise ModelError(f"{path}: there is not enough free memory to open this model") from None
     except Exception as error:  # A damaged field can fail in any library that a stage uses.
         raise ModelError(f"{path}: not a Dunnock model, or damaged ({error})") from error
 
@@ -89,6 +97,16 @@ def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"{FORMAT_VERSION}); upgrade Dunnock to use it"
         )
     return header
+
+
+def _migrated(header: dict[str, Any]) -> dict[str, Any]:
+    """The stored fields as the present format has them."""
+    model: dict[str, Any] = header["model"]
+    if header["format_version"] == 1:
+        model["songs"] = None
+        for name in ("calibration", "recording_calibration"):
+            model[name]["fields"]["label_noise"] = model[name]["fields"].pop("surprise")
+    return model
 
 
 def _member_bytes(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -1,13 +1,16 @@
 """A trained recogniser."""
 
+import hashlib
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, TypeAlias, get_args
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.metadata import clock_times, read_metadata
 from dunnock.audio.reader import AudioInput, Reader, Status
@@ -21,10 +24,14 @@ from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.file import read_model, write_model
 from dunnock.model.pooling import Pooling, average_rows, pool
-from dunnock.model.songs import merge_songs
+from dunnock.model.songs import SongNaming, merge_songs
+
+log = logging.getLogger(__name__)
 
 MOST_OF_BAND = 0.85
 """A recording that holds this much of the band that a description hears is as good as a full one."""
+
+_NOT_NOTHING = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
 
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One for all classes, one for some of them by name, or the model's own."""
@@ -37,15 +44,31 @@ class Guesses(NamedTuple):
     best: Ints
     probability: Floats
 
+    @classmethod
+    def of(cls, boxes: Boxes, probabilities: Floats) -> Self:
+        best = np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), -1)
+        return cls(boxes, best, probabilities.max(axis=1))
 
-def split_reject(scores: Floats, classes: int) -> tuple[Floats, Floats]:
-    """The classes' columns, and the reject class's, which is last if there is one."""
-    return scores[:, :classes], scores[:, classes:].sum(axis=1)
+    def named(self, limits: Floats) -> Bools:
+        """Which reach their class's threshold."""
+        return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
+
+
+class Scored(NamedTuple):
+    """Boxes with the classifier's scores, NaN where nothing could be scored, and each class's probability, there 0."""
+
+    boxes: Boxes
+    scores: Floats
+    prominence: Floats
+    probabilities: Floats
+
+    def take(self, rows: Bools) -> "Scored":
+        return Scored._make(column[rows] for column in self)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Made by `dunnock.train` or `dunnock.load_model`. Its fields are exactly what the model file holds."""
+    """Made by `dunnock.train` or `dunnock.load_model`. Its fields, but for the last, are what the model file holds."""
 
     recipe: str
     classes: tuple[str, ...]
@@ -53,12 +76,15 @@ class Model:
     detector: Detector = field(repr=False)
     description: Description = field(repr=False)
     scorer: Scorer = field(repr=False)
+    songs: SongNaming | None = field(repr=False)
     pooling: Pooling = field(repr=False)
     calibration: Calibration = field(repr=False)
     threshold: float
     recording_calibration: Calibration = field(repr=False)
     recording_threshold: float
     training: dict[str, Any] = field(repr=False)
+    file_sha256: str | None = field(default=None, init=False, repr=False)
+    """Of the file that it was loaded from. A survey knows its model by this, and a later format saves other bytes."""
 
     def analyze(
         self,
@@ -71,13 +97,31 @@ class Model:
         channel: int | None = None,
         timezone: str | None = None,
     ) -> pd.DataFrame:
-        """One row per named syllable, or per song: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
+        """Box and name every syllable.
+
+        Args:
+            audio: Files, folders, or an array of samples.
+            rate: The sample rate of an array.
+            threshold: The least probability for a name: one for all classes, or a mapping. Default: the model's.
+            keep_unknown: Also list the sounds below the threshold, as `unknown`.
+            songs: One row for each song, and not for each syllable.
+            channel: Use only this channel, counted from 1.
+            timezone: The zone of clock times that name none, such as "Europe/London" or "+02:00".
+
+        Returns:
+            `file,start_s,end_s,low_hz,high_hz,label,probability,time`, and for songs `syllables`.
+
+        Example:
+            >>> model.analyze("dawn.wav", songs=True)
+        """
         limits = self.class_thresholds(threshold)
 
         def finish(guesses: list[Guesses], source: Source) -> pd.DataFrame:
             table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
-            start = None if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone).start
-            return table.assign(time=clock_times(start, table["start_s"].to_numpy()))
+            metadata = None if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)
+            if metadata and metadata.note:
+                log.warning("%s: %s", source, metadata.note)
+            return table.assign(time=clock_times(metadata.start if metadata else None, table["start_s"].to_numpy()))
 
         table = Reader(self.guess, self.margin_s, rate, channel, self.check_rate).tabulate(audio, finish, "Analysing")
         if not songs:
@@ -95,67 +139,93 @@ class Model:
         threshold: Threshold = None,
         channel: int | None = None,
     ) -> pd.DataFrame:
-        """The `top` classes of each recording, best first: `file,label,probability`.
+        """Name the bird in each recording.
 
-        A recording whose best class falls below the threshold gets one `unknown` row, with that class's probability.
+        Args:
+            audio: Files, folders, or an array of samples.
+            rate: The sample rate of an array.
+            top: How many classes to list for each recording, best first.
+            threshold: The least probability for a name, as in `analyze`. Default: the model's for recordings.
+            channel: Use only this channel, counted from 1.
+
+        Returns:
+            `file,label,probability`. A recording's first row is its answer: `unknown`, with the best class's
+            probability, if that is below the threshold. With `top` above 1 the candidates follow even then, and the
+            column `below_threshold` marks every row that is not a name.
+
+        Example:
+            >>> model.identify("garden.wav", top=3)
         """
         if top < 1:
             raise UsageError(f"expected top to be 1 or more, got {top}")
         limits = self.class_thresholds(threshold, default=self.recording_threshold)
 
-        def finish(scores: list[Floats], _: Source) -> pd.DataFrame:
-            chances = self.recording_probabilities(np.concatenate(scores) if scores else np.empty((0, 1)))
+        def finish(parts: list[Scored], _: Source) -> pd.DataFrame:
+            chances = self.recording_probabilities(parts)
             order = np.argsort(-chances, kind="stable")[:top]
-            if not chances.any() or chances[order[0]] < limits[order[0]]:
-                return pd.DataFrame({"label": [UNKNOWN], "probability": chances[order[:1]]})
-            return pd.DataFrame({"label": [self.classes[k] for k in order], "probability": chances[order]})
+            named = (chances > 0) & (chances >= limits)
+            rows = [] if named[order[0]] else [(UNKNOWN, chances[order[0]], True)]
+            rows += [(self.classes[k], chances[k], not named[k]) for k in order if chances[k] > 0]
+            table = pd.DataFrame(rows, columns=["label", "probability", "below_threshold"])
+            return table if top > 1 else table.head(1).drop(columns="below_threshold")
 
-        reader = Reader(lambda clip: self.score_chunk(clip)[1], self.margin_s, rate, channel, self.check_rate)
+        reader = Reader(self.score_chunk, self.margin_s, rate, channel, self.check_rate)
         return reader.tabulate(audio, finish, "Identifying")
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the model file, which replaces an existing one only with `overwrite`."""
         check_writable(path, overwrite=overwrite)
-        write_model(path, {stored.name: getattr(self, stored.name) for stored in fields(self)})
+        write_model(path, {stored.name: getattr(self, stored.name) for stored in fields(self) if stored.init})
+
+    @property
+    def song_reach_s(self) -> float:
+        """How far from a syllable the sounds lie that have a say in its name."""
+        return self.songs.reach_s if self.songs else 0.0
 
     @property
     def margin_s(self) -> float:
-        return max(self.detector.margin_s, self.description.margin_s)
+        return max(self.detector.margin_s, self.description.margin_s) + self.song_reach_s
 
-    def score_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
-        boxes = own_boxes(self.detector, clip)
-        return boxes, self.score_features(self.description.describe(clip, boxes), len(boxes))
+    def score_chunk(self, clip: Clip) -> Scored:
+        """The boxes that start in the chunk's core."""
+        around = clip.widened(self.song_reach_s)
+        boxes = own_boxes(self.detector, around)
+        return self.score(boxes, self.description.describe(around, boxes)).take(clip.owns(boxes[:, 0]))
 
-    def score_features(self, features: Described, count: int) -> Floats:
-        """Each box's class scores, any reject class's, and last its prominence. Scores are NaN if it has no rows."""
-        scores = average_rows(self.scorer.scores(features.values), features.owner, count)
-        return np.column_stack([scores, np.ones(count) if features.prominence is None else features.prominence])
+    def score(self, boxes: Boxes, described: Described) -> Scored:
+        """Described boxes of one recording, in order of start."""
+        scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes))
+        prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
+        heard = ~np.isnan(scores).any(axis=1)
+        in_song, odds = scores[heard], np.ones(heard.sum())
+        if self.songs:
+            values = average_rows(described.values, described.owner, len(boxes))
+            in_song, odds = self.songs.pooled(boxes[heard], values[heard], in_song, prominence[heard])
+        probabilities = np.zeros((len(boxes), len(self.classes)))
+        probabilities[heard] = self.calibration.probabilities(in_song, len(self.classes), odds) + _NOT_NOTHING
+        return Scored(boxes, scores, prominence, probabilities)
 
-    def probabilities(self, scores: Floats) -> Floats:
-        """Shape (boxes, classes); all 0 for a box that could not be scored."""
-        return self._calibrated(self.calibration, scores[:, :-1])
-
-    def recording_probabilities(self, scores: Floats) -> Floats:
-        """Shape (classes,), from the scores of a recording's boxes; all 0 if there was nothing to score."""
-        if not len(scores):
+    def recording_probabilities(self, parts: Sequence[Scored]) -> Floats:
+        """Shape (classes,), from the chunks of one recording; all 0 if there was nothing to score."""
+        if not any(part.probabilities.any() for part in parts):
             return np.zeros(len(self.classes))
-        pooled = pool(scores[:, :-1], scores[:, -1], self.pooling)
-        return self._calibrated(self.recording_calibration, pooled[None]).ravel()
+        whole = Scored(*map(np.concatenate, zip(*parts, strict=True)))
+        pooled = pool(whole.scores, whole.prominence, self.pooling)
+        return np.asarray(self.recording_calibration.probabilities(pooled[None], len(self.classes))[0] + _NOT_NOTHING)
 
     def guess(self, clip: Clip) -> Guesses:
         """All the work on one chunk, whether it comes from a file, a worker or a stream."""
-        boxes, scores = self.score_chunk(clip)
-        chances = self.probabilities(scores)
-        return Guesses(boxes, np.where(chances.any(axis=1), chances.argmax(axis=1), -1), chances.max(axis=1))
+        scored = self.score_chunk(clip)
+        return Guesses.of(scored.boxes, scored.probabilities)
 
-    def name_guesses(self, guesses: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> pd.DataFrame:
+    def name_guesses(self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> pd.DataFrame:
         """BOX_COLUMNS, `label` and `probability`, under the limits from `class_thresholds`."""
-        best = np.concatenate([np.empty(0, int), *(part.best for part in guesses)])
-        probability = np.concatenate([np.empty(0), *(part.probability for part in guesses)])
-        named = (best >= 0) & (probability >= limits[best])
+        nothing = Guesses(np.empty((0, 4)), np.empty(0, int), np.empty(0))
+        guesses = Guesses(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+        named = guesses.named(limits)
         keep = named | keep_unknown
-        boxes = np.concatenate([np.empty((0, 4)), *(part.boxes for part in guesses)])
-        labels = np.array([*self.classes, UNKNOWN])[np.where(named, best, -1)[keep]]
-        return box_table([boxes[keep]]).assign(label=labels, probability=probability[keep])
+        labels = np.array([*self.classes, UNKNOWN])[np.where(named, guesses.best, len(self.classes))[keep]]
+        return box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
 
     def class_thresholds(self, threshold: Threshold, *, default: float | None = None) -> Floats:
         limits = dict.fromkeys(self.classes, self.threshold if default is None else default)
@@ -182,18 +252,17 @@ class Model:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
 
-    def _calibrated(self, calibration: Calibration, scores: Floats) -> Floats:
-        chances = np.zeros((len(scores), len(self.classes)))
-        scored = ~np.isnan(scores).any(axis=1)
-        if scored.any():
-            # Never exactly 0, which is kept for "nothing to score".
-            chances[scored] = calibration.probabilities(*split_reject(scores[scored], len(self.classes))) + 1e-300
-        return chances
-
 
 def load_model(path: PathLike) -> Model:
-    """Open a model file. One that is damaged, foreign or from a newer Dunnock raises ModelError."""
-    return read_model(path, _checked_model)
+    """Open a model file. One that is damaged, foreign or from a newer Dunnock raises ModelError.
+
+    Example:
+        >>> dunnock.load_model("birds.dunnock").classes
+    """
+    model = read_model(path, _checked_model)
+    with Path(path).open("rb") as file:
+        object.__setattr__(model, "file_sha256", hashlib.file_digest(file, "sha256").hexdigest())
+    return model
 
 
 def _checked_model(**stored: Any) -> Model:
@@ -202,16 +271,18 @@ def _checked_model(**stored: Any) -> Model:
     rate = 32000
     whistle = Clip(np.sin(np.arange(rate // 4, dtype=np.float32) * 0.6), rate)
     model.detector.detect(whistle)
-    scores = model.score_features(model.description.describe(whistle, np.array([[0.05, 0.2, 2000, 4000]])), 1)
+    box = np.array([[0.05, 0.2, 2000, 4000]])
+    scored = model.score(box, model.description.describe(whistle, box))
     sound = (
         all(isinstance(name, str) for name in (model.recipe, *model.classes))
         and 0 < len(set(model.classes)) == len(model.classes)
-        and scores.shape[1] - len(model.classes) in (1, 2)
+        and scored.scores.shape[1] - len(model.classes) in (0, 1)
         and model.class_bands_hz.shape == (len(model.classes), 2)
+        and isinstance(model.songs, SongNaming | None)
         and model.pooling in get_args(Pooling)
         and 0 <= model.margin_s <= 60
         and isinstance(model.training, dict)
-        and np.isfinite([model.probabilities(scores)[0], model.recording_probabilities(scores)]).all()
+        and np.isfinite([scored.probabilities[0], model.recording_probabilities([scored])]).all()
         and all(0 <= limit <= 1 for limit in (model.threshold, model.recording_threshold))
     )
     if not sound:

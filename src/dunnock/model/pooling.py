@@ -6,7 +6,7 @@ import numpy as np
 
 from dunnock.arrays import Floats, Ints
 
-Pooling: TypeAlias = Literal["mean", "rms", "vote"]
+Pooling: TypeAlias = Literal["mean", "rms", "rms-over-lowest", "vote"]
 
 
 def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
@@ -24,7 +24,9 @@ def pool(scores: Floats, weights: Floats, pooling: Pooling) -> Floats:
     scores, weights = scores[scored], weights[scored]
     if not len(scores):
         return np.full(scores.shape[1], np.nan)
-    if pooling == "rms":  # A bird that is clear in a few syllables beats one that is vaguely like them all.
+    if pooling == "rms-over-lowest":  # It suits distances and log-likelihoods too, which may all lie below 0.
+        scores = scores - scores.min(axis=1, keepdims=True).clip(max=0)
+    if pooling.startswith("rms"):  # A bird that is clear in a few syllables beats one that is vaguely like them all.
         return np.asarray(np.sqrt(np.average(scores.clip(0) ** 2, axis=0, weights=weights)))
     mean: Floats = np.average(scores, axis=0, weights=weights)
     if pooling == "mean":

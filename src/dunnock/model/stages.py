@@ -22,6 +22,7 @@ _CLASSES = {
     "band-layout": "dsp.bands.BandLayout",
     "calibration": "classify.calibration.Calibration",
     "foreground": "dsp.foreground.Foreground",
+    "song-naming": "model.songs.SongNaming",
     "network": "dsp.network.Network",
 }
 _NAMES = {f"dunnock.{path}": name for name, path in _CLASSES.items()}

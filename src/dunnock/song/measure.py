@@ -14,7 +14,7 @@ from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import FileStatus, Reader, by_channel, list_sources, tabulate_recordings
+from dunnock.audio.reader import FileStatus, Reader, by_channel, list_sources, on_channel, tabulate_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, measure_pitch
@@ -53,7 +53,7 @@ def measure(
         detect: Ignore all labels.
         contours: With the tonal detector, add a `contour` column of arrays with rows of (time in s, frequency in Hz).
         label_column: The column or tier that holds the labels, if it is unclear.
-        channel: Use only this channel, counted from 1, except for labels that state their own.
+        channel: Use only this channel, counted from 1, whichever the labels state.
 
     Example:
         >>> dunnock.measure("bird7/labels.csv").groupby("label")["fundamental_hz"].median()
@@ -73,7 +73,7 @@ def measure(
     reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
         return reader.tabulate(audio, lambda parts, _: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
-    examples = _examples(labelled, audio, label_column)
+    examples = on_channel(_examples(labelled, audio, label_column), channel)
     if contours and examples["start_s"].notna().any():
         raise UsageError("contours belong to detected syllables, not to given boundaries; add --detect (detect=True)")
     labels = {Path(str(file)): rows for file, rows in examples.groupby("file")}

@@ -1,138 +1,154 @@
 """From labelled recordings to described syllables."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import FileStatus, Reader
-from dunnock.describe.base import Described, Description
+from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
+from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, Fittable
 from dunnock.errors import LabelError
-from dunnock.labels.events import REJECT_LABEL, is_unknown
-from dunnock.parallel import map_threads
-from dunnock.progress import track
-from dunnock.training.label_boxes import UNLABELLED, detected_twins, given_boxes, training_boxes
+from dunnock.labels.events import REJECT_LABEL, UNKNOWN, is_unknown
+from dunnock.synth.rng import Rng
+from dunnock.training.distant import distant_copies
+from dunnock.training.label_boxes import detected_twins, training_boxes, unlabelled_boxes
 from dunnock.training.noise import Noise
-from dunnock.training.sampling import thin_out
-
-log = logging.getLogger(__name__)
+from dunnock.training.syllables import BACKGROUND, CLEAN, DETECTED, DISTANT, LABELLED, UNLABELLED, Syllables
 
 END_TOLERANCE_S = 0.010
-DETECTED_COPY = -1
+_MOST_COPIES_OF_A_LABEL = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Syllables:
-    """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
+class Track(NamedTuple):
+    """One channel of a recording, or their mix, with its labels."""
 
-    Columns: BOX_COLUMNS, `file`, `label`, `group`, `prominence` (NaN if the description gives none), `example` (the
-    index of the row that labelled it, or −1 for an unlabelled sound in a fully annotated file) and `copy` (its
-    position in the list of noise conditions, or DETECTED_COPY for the detector's version of a user's box).
-    """
+    file: str
+    channel: int | None
+    rows: pd.DataFrame
 
-    table: pd.DataFrame
-    values: Floats
-    owner: Ints
-    problems: tuple[FileStatus, ...] = ()
 
-    def take(self, boxes: Ints) -> "Syllables":
-        features = Described(self.values, self.owner).take(boxes)
-        return Syllables(self.table.iloc[boxes].reset_index(drop=True), features.values, features.owner, self.problems)
-
-    def subset(self, keep: Bools) -> "Syllables":
-        return self if keep.all() else self.take(np.flatnonzero(keep))
+def tracks(examples: pd.DataFrame, channel: int | None) -> Iterator[Track]:
+    """Each label is heard on the channel that it states, or else on `channel`."""
+    for file, rows in examples.groupby("file", sort=True):
+        for heard, own in by_channel(rows, channel):
+            # A bird labelled on another channel is often heard on this one too, so it is not unlabelled sound.
+            elsewhere = rows.drop(own.index).dropna(subset="start_s").assign(label=UNKNOWN)
+            yield Track(str(file), heard, pd.concat([own, elsewhere]) if len(elsewhere) else own)
 
 
 @dataclass(frozen=True)
 class Extractor:
-    """Finds and describes the syllables that labels point at.
+    """Finds and describes the syllables that labels point at, as they are, in each noise, and from afar.
 
-    With `as_given`, every timed label is one box, whatever the detector thinks. `conditions` lists the copies to
-    describe, None being the clean one; test noise is added before detection, training noise after it.
-    `most_per_label` thins out the syllables that one label covers in one chunk.
+    `distant_copies` is the number of excerpts for each class. `most_per_label` thins out the syllables that one label
+    covers in one chunk.
     """
 
     detector: Detector
     description: Description
+    most_per_label: int
     fully_annotated: bool = False
-    as_given: bool = False
-    conditions: Sequence[Noise | None] = (None,)
-    most_per_label: int | None = None
-    channel: int | None = None
+    noises: Sequence[Noise] = ()
+    distant_copies: int = 0
     seed: int = 0
 
-    def extract(self, examples: pd.DataFrame) -> Syllables:
+    def extract(self, examples: pd.DataFrame, channel: int | None) -> tuple[list[Syllables], list[FileStatus]]:
         """`examples` comes from `gather_examples`. Recordings that cannot be read are logged and left out."""
-        recordings = [rows for _, rows in examples.groupby("file", sort=True)]
-        parts: list[tuple[pd.DataFrame, Described]] = []
-        problems = []
-        for found, status in track(map_threads(self._recording, recordings), "Listening", total=len(recordings)):
-            parts += found
-            if status.message:
-                log.warning("%s: %s", status.file, status.message)
-            if status.status != "ok":
-                problems.append(status)
-        if not parts:
-            raise LabelError("no syllable was found in the labelled recordings")
-        firsts = np.cumsum([0] + [len(table) for table, _ in parts])
-        return Syllables(
-            pd.concat([table for table, _ in parts], ignore_index=True),
-            np.concatenate([features.values for _, features in parts]),
-            np.concatenate([features.owner + first for (_, features), first in zip(parts, firsts, strict=False)]),
-            tuple(problems),
-        )
+        labels_in_class = examples.groupby("label")["label"].transform("size")
+        examples = examples.assign(copies=(self.distant_copies / labels_in_class).clip(upper=_MOST_COPIES_OF_A_LABEL))
+        results, problems = map_recordings(self._track, list(tracks(examples, channel)), "Listening")
+        return [part for parts in results for part in parts], problems
 
-    def _recording(self, rows: pd.DataFrame) -> tuple[list[tuple[pd.DataFrame, Described]], FileStatus]:
-        spans, unknown = rows[BOX_COLUMNS].to_numpy(np.float64), is_unknown(rows["label"]).to_numpy()
-        # The extra last entry is what UNLABELLED (−1) picks.
-        labels = np.array([*rows["label"], REJECT_LABEL], object)
-        groups, index = np.array([*rows["group"], rows["group"].iloc[0]], object), np.r_[rows.index, UNLABELLED]
-        file, exhaustive = rows["file"].iloc[0], self.fully_annotated and not only_spot_checked(rows)
-
-        def described(copy: int, heard: Clip, boxes: Boxes, source: Ints) -> tuple[pd.DataFrame, Described]:
-            features = self.description.describe(heard, boxes)
-            keep = thin_out(source, features.prominence, self.most_per_label or len(boxes))
-            features, source = features.take(keep), source[keep]
-            columns = {"file": file, **dict(zip(BOX_COLUMNS, boxes[keep].T, strict=True)), "copy": copy}
-            columns |= {"label": labels[source], "group": groups[source], "example": index[source]}
-            columns["prominence"] = np.nan if features.prominence is None else features.prominence
-            return pd.DataFrame(columns), features
-
-        def work(clip: Clip) -> list[tuple[pd.DataFrame, Described]]:
-            return [described(*found) for found in self._copies(clip, spans, unknown, exhaustive) if len(found[2])]
-
+    def _track(self, track: Track) -> tuple[list[Syllables], FileStatus]:
         margin_s = max(self.detector.margin_s, self.description.margin_s)
-        results, status = Reader(work, margin_s, channel=self.channel).read(file)
-        check_ends(rows, status)
+        reader = Reader(_LabelledTrack(self, track).syllables, margin_s, channel=track.channel)
+        results, status = reader.read(track.file)
+        check_ends(track.rows, status)
         return [part for parts in results for part in parts], status
 
-    def _copies(
-        self, clip: Clip, spans: Boxes, unknown: Bools, exhaustive: bool
-    ) -> Iterator[tuple[int, Clip, Boxes, Ints]]:
-        timed = not np.isnan(spans[:, 0]).any()
 
-        def find(heard: Clip) -> tuple[Boxes, Ints]:
-            if self.as_given and timed:
-                return given_boxes(heard, spans)
-            boxes, source = training_boxes(heard, spans, self.detector, fully_annotated=exhaustive)
-            keep = ~np.r_[unknown, False][source]
-            return boxes[keep], source[keep]
+class _LabelledTrack:
+    """The work on each chunk of one track. A box's `label` is the position of its label among the track's."""
 
-        if not self.as_given and not isinstance(self.detector, Fittable):  # That kind learns to cut as the user does.
-            twins, source = detected_twins(clip, spans, self.detector)
-            yield DETECTED_COPY, clip, twins[~unknown[source]], source[~unknown[source]]
-        boxes, source = find(clip)
-        for copy, noise in enumerate(self.conditions):
-            if noise is None:
-                yield copy, clip, boxes, source
-            elif len(boxes):
-                heard = noise.added_to(clip, spans if timed else boxes, per_syllable=timed, seed=self.seed)
-                yield copy, heard, *(find(heard) if noise.part == "test" else (boxes, source))
+    def __init__(self, settings: Extractor, track: Track) -> None:
+        rows = track.rows
+        self.settings, self.detector, self.file = settings, settings.detector, track.file
+        self.spans, self.copies = rows[BOX_COLUMNS].to_numpy(np.float64), rows["copies"].to_numpy()
+        self.exhaustive = settings.fully_annotated and not only_spot_checked(rows)
+        not_label = rows["not_label"].tolist() if "not_label" in rows else [""] * len(rows)
+        # What each label gives to its boxes. One more entry, the last, stands for the sounds between the labels.
+        self.unknown: Bools = np.r_[is_unknown(rows["label"]), False]
+        self.columns = {
+            "label": np.array([*rows["label"], REJECT_LABEL], object),
+            "group": np.array([*rows["group"], rows["group"].iloc[0]], object),
+            "example": np.array([*map(str, rows.index), track.file], object),
+            "not_label": np.array([*not_label, ""], object),
+            "source": np.array([*(BACKGROUND if name else LABELLED for name in not_label), UNLABELLED], object),
+        }
+
+    def syllables(self, clip: Clip) -> list[Syllables]:
+        parts = []
+        boxes, labels = self._known(*self._boxes(clip))
+        if not isinstance(self.detector, Fittable):  # That kind learns to cut as the user does.
+            parts += self._described(DETECTED, clip, *self._known(*detected_twins(clip, self.spans, self.detector)))
+        parts += self._described(CLEAN, clip, boxes, labels)
+        if self.settings.distant_copies and parts:
+            parts += self._distant(clip, Syllables.join(parts).table)
+        timed = not np.isnan(self.spans[:, 0]).any()
+        for noise in self.settings.noises if len(boxes) else ():
+            heard = noise.added_to(clip, self.spans if timed else boxes, per_syllable=timed, seed=self.settings.seed)
+            parts += self._described(noise.name, heard, boxes, labels)
+        return parts
+
+    def _boxes(self, clip: Clip) -> tuple[Boxes, Ints]:
+        boxes, labels = training_boxes(clip, self.spans, self.detector)
+        if not self.exhaustive:
+            return boxes, labels
+        between = unlabelled_boxes(clip, self.spans, self.detector)
+        boxes, labels = np.vstack([boxes, between]), np.r_[labels, np.full(len(between), len(self.spans))]
+        order = np.argsort(boxes[:, 0], kind="stable")
+        return boxes[order], labels[order]
+
+    def _known(self, boxes: Boxes, labels: Ints) -> tuple[Boxes, Ints]:
+        return boxes[~self.unknown[labels]], labels[~self.unknown[labels]]
+
+    def _described(self, copy: str, heard: Clip, boxes: Boxes, labels: Ints) -> list[Syllables]:
+        if not len(boxes):
+            return []
+        described = self.settings.description.describe(heard, boxes)
+        keep = self._thinned(labels, described.prominence)
+        columns = {name: values[labels[keep]] for name, values in self.columns.items()}
+        return [Syllables.of(boxes[keep], described.take(keep), file=self.file, copy=copy, **columns)]
+
+    def _thinned(self, labels: Ints, prominence: Floats | None) -> Ints:
+        """The positions to keep so that no label has too many boxes: the most prominent, or else evenly spaced."""
+        most, keep = self.settings.most_per_label, np.ones(len(labels), bool)
+        for label in np.flatnonzero(np.bincount(labels)[: len(self.spans)] > most):
+            places = np.flatnonzero(labels == label)
+            evenly = np.linspace(0, len(places) - 1, most).round().astype(int)
+            keep[places] = False
+            keep[places[evenly if prominence is None else np.argsort(-prominence[places])[:most]]] = True
+        return np.flatnonzero(keep)
+
+    def _distant(self, clip: Clip, close: pd.DataFrame) -> Iterator[Syllables]:
+        # A box without frequencies does not say which sound the noise is to be set against.
+        close = close[(close["source"] == LABELLED) & close["low_hz"].notna() & close["high_hz"].notna()]
+        for _, rows in close.groupby("label"):
+            rng = Rng(self.settings.seed, clip.fingerprint, int(rows.index[0]))
+            labels = pd.Index(self.columns["example"]).get_indexer(pd.Index(rows["example"]))
+            count = int(self.copies[np.unique(labels)].sum() + rng.random())
+            boxes, prominence = rows[BOX_COLUMNS].to_numpy(), rows["prominence"].to_numpy()
+            for heard, found, origin in distant_copies(clip, boxes, prominence, count, self.detector, rng):
+                if len(found):
+                    # It counts as much as the syllable did when close, since now the noise decides its prominence.
+                    described = self.settings.description.describe(heard, found)._replace(prominence=prominence[origin])
+                    columns = {name: values[labels[origin]] for name, values in self.columns.items()}
+                    yield Syllables.of(found, described, file=self.file, copy=DISTANT, **columns)
 
 
 def only_spot_checked(rows: pd.DataFrame) -> bool:

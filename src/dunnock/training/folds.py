@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import Ints
+from dunnock.training.syllables import INVENTED
 
 ALWAYS_TRAINED = -1
+CALIBRATION_FOLDS = 5
 
 
 def deal_groups(labels: Ints, groups: Ints, count: int, *, seed: int) -> Ints:
@@ -23,27 +25,34 @@ def deal_groups(labels: Ints, groups: Ints, count: int, *, seed: int) -> Ints:
     dealt, sizes, fold_of = np.zeros((count, len(group_counts))), np.zeros(count), np.empty(len(names), int)
     for group in order:
         classes = classes_of[group]
-        fold = fold_of[group] = np.lexsort([sizes, dealt[:, classes] @ group_counts[classes] ** -2.0])[0]
+        crowding = dealt[:, classes] @ group_counts[classes] ** -2.0
+        fold = fold_of[group] = np.lexsort([sizes, crowding])[0]  # the least crowded, and of those the smallest
         dealt[fold, classes] += 1
         sizes[fold] += 1
     return fold_of[np.searchsorted(names, groups)]
 
 
-def calibration_folds(table: pd.DataFrame, targets: Ints, count: int, *, seed: int) -> tuple[Ints, str]:
-    """Folds of the widest unit that lets most classes be held out, and that unit's name.
+def calibration_folds(table: pd.DataFrame, targets: Ints, *, seed: int) -> tuple[Ints, str]:
+    """Folds of the widest unit that lets most of the user's classes be held out, and that unit's name.
 
     A class that still falls in one fold is ALWAYS_TRAINED.
     """
+    count, real = CALIBRATION_FOLDS, (table["source"] != INVENTED).to_numpy()
+    table, targets = table[real], targets[real]
     recording = pd.factorize(table["file"])[0]
-    stretch = np.ceil(table.groupby(["file", "label"])["start_s"].rank(method="dense", pct=True).to_numpy() * count)
+    place = table.groupby(["file", "label"])["start_s"].rank(method="dense", pct=True).to_numpy()
     units = {
         "group": pd.factorize(table["group"])[0],
         "recording": recording,
-        "stretch": recording * (count + 1) + stretch.astype(int),
+        "stretch": recording * (count + 1) + np.ceil(place * count).astype(int),
     }
     for name, unit in units.items():  # noqa: B007
-        folds = deal_groups(targets, unit, count, seed=seed)
-        spread = np.bincount(np.unique(np.column_stack([targets, folds]), axis=0)[:, 0])
-        if (spread > 1).sum() > (spread > 0).sum() / 2:
+        dealt = deal_groups(targets, unit, count, seed=seed)
+        folds_of_class = np.bincount(np.unique(np.column_stack([targets, dealt]), axis=0)[:, 0])
+        if (folds_of_class > 1).sum() > (folds_of_class > 0).sum() / 2:
             break
-    return np.where(spread[targets] > 1, folds, ALWAYS_TRAINED), name
+    folds = np.empty(len(real), int)
+    folds[real] = np.where(folds_of_class[targets] > 1, dealt, ALWAYS_TRAINED)
+    # In runs, since neighbours among the invented sounds come from one scene.
+    folds[~real] = np.linspace(0, count, (~real).sum(), endpoint=False)
+    return folds, name

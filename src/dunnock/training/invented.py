@@ -1,4 +1,4 @@
-"""Invented weather and birds as negatives, so that a model rejects them though its user gave it none."""
+"""Invented birds and weather as negatives, so that a model rejects strangers though its user gave it none."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -8,57 +8,75 @@ import numpy as np
 
 from dunnock.arrays import Floats
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Description
+from dunnock.describe.base import Described, Description
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
+from dunnock.labels.events import REJECT_LABEL
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.synth import weather
-from dunnock.synth.outdoors import echo_response, reverberate
+from dunnock.synth.outdoors import echo_response, from_afar, reverberate
 from dunnock.synth.rng import Rng
 from dunnock.synth.species import invent_species, sing
 from dunnock.synth.voice import RATE
+from dunnock.training.syllables import CLEAN, INVENTED, Syllables
 
-_FRESH_SCENES = 300
-_BIRD_SHARE = 0.4
+SHIPPED_SCENES = 2400
+FRESH_SCENES = 300  # for any other description, which must hear them while the user waits
+_WEATHER_SHARE = 0.25
 _BOXES_PER_SCENE = 2
-_SCENE_S = 2.0
+_SCENE_S = 2.5
 
 
-def describe_invented(detector: FloorDetector, description: Description, scenes: int) -> Floats:
+def invented_negatives(description: Description) -> Syllables:
+    """Each is a recording of its own. Where there are fewer than ship, each weighs more."""
+    is_shipped = description == EncoderDescription(with_outline=True)
+    described = _shipped() if is_shipped else _fresh(description, FRESH_SCENES)
+    weight = 1.0 if is_shipped else SHIPPED_SCENES / FRESH_SCENES
+    numbers = np.arange(described.owner[-1] + 1)
+    names = [f"{INVENTED} {number}" for number in numbers]
+    columns = {"label": REJECT_LABEL, "source": INVENTED, "copy": CLEAN, "example": numbers, "weight": weight}
+    return Syllables.of(np.zeros((len(names), 4)), described, file=names, group=names, **columns)
+
+
+def describe_invented(detector: FloorDetector, description: Description, scenes: int) -> Described:
     """Described sounds, in order of scene. They are always the same, so they are no source of chance."""
     # More eager than in use, since its rare mistakes are what the model must learn to reject.
     eager = replace(detector, threshold=0.12)
 
-    def describe(number: int) -> Floats:
+    def describe(number: int) -> Described:
         rng = Rng(404, number)
-        clip = Clip(_scene(rng), RATE)
-        boxes = eager.detect(clip)
-        odds = eager.foreground.prominence(clip, boxes)
+        is_weather = rng.chance(_WEATHER_SHARE)
+        clip = Clip(_scene(rng, is_weather), RATE)
+        boxes = (eager if is_weather else detector).detect(clip)
+        odds = detector.foreground.prominence(clip, boxes)
         chosen = np.sort(np.argsort(rng.exponential(size=len(boxes)) / odds)[:_BOXES_PER_SCENE])
-        return description.describe(clip, boxes[chosen]).values
+        return description.describe(clip, boxes[chosen])
 
-    return np.concatenate(list(track(map_threads(describe, range(scenes)), "Inventing negatives", total=scenes)))
+    parts = list(track(map_threads(describe, range(scenes)), "Inventing strangers", total=scenes))
+    boxes = np.concatenate([part.owner + number * _BOXES_PER_SCENE for number, part in enumerate(parts)])
+    return Described(np.concatenate([part.values for part in parts]), np.unique(boxes, return_inverse=True)[1])
 
 
 @lru_cache(maxsize=2)
-def fresh_negatives(description: Description) -> Floats:
-    return describe_invented(FloorDetector(), description, _FRESH_SCENES)
+def _fresh(description: Description, scenes: int) -> Described:
+    return describe_invented(FloorDetector(), description, scenes)
 
 
-def shipped_negatives(description: Description) -> Floats:
-    """Thousands that `pretrain/` described with the shipped encoder, each value's square root stored in a byte."""
-    if description != EncoderDescription():
-        return fresh_negatives(description)
+def _shipped() -> Described:
+    """As `pretrain/` described them with the shipped encoder, each value's square root stored in a byte."""
     with (resources.files("dunnock") / "weights" / "negatives.npy").open("rb") as stored:
-        return np.asarray((np.load(stored) / np.float32(255)) ** 2)
+        values = (np.load(stored) / np.float32(255)) ** 2
+    return Described(values, np.arange(len(values)))
 
 
-def _scene(rng: Rng) -> Floats:
+def _scene(rng: Rng, is_weather: bool) -> Floats:
+    """Birds range from barely heard to as clear as any example, or a loud stranger would be unlike them all."""
     count = round(_SCENE_S * RATE)
-    if rng.chance(_BIRD_SHARE):
-        sound = reverberate(sing(invent_species(rng), rng, _SCENE_S, start_s=0.2)[0], echo_response(rng))
-        sound *= rng.between(0.3, 10) / (sound.std() + 1e-9)
-    else:
+    if is_weather:
         sound = weather.disturbance(rng, count) * rng.between(0.2, 5)
+    else:
+        song = sing(invent_species(rng), rng, _SCENE_S, start_s=0.2)[0]
+        sound = from_afar(song, rng) if rng.chance(0.5) else reverberate(song, echo_response(rng))
+        sound *= rng.between(0.2, 40) / (sound.std() + 1e-9)
     return np.asarray(sound + weather.hiss(rng, count), np.float32)

@@ -7,8 +7,6 @@ from dunnock.audio.clip import Clip
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.labels.events import SONG_S
 
-UNLABELLED = -1
-
 
 def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
     """The timed labels that start in this chunk, cut to the sound that there is, and their positions in `spans`."""
@@ -19,20 +17,18 @@ def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
     return boxes, source
 
 
-def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annotated: bool) -> tuple[Boxes, Ints]:
+def training_boxes(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
     """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
 
     A label longer than SONG_S stands for the syllables detected in it, unless a single one fills most of it.
     Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
-    Without one, those sounds are UNLABELLED if the file is fully annotated, and otherwise ignored.
     """
     whole = np.flatnonzero(np.isnan(spans[:, 0]))
-    near = np.flatnonzero((spans[:, 0] < clip.end_s) & (spans[:, 1] >= clip.start_s))
+    near = _near(clip, spans)
     lengths = spans[:, 1] - spans[:, 0]
     loose = near[(lengths[near] > SONG_S) | (lengths[near] == 0)]
-    needs_detection = len(whole) or len(loose) or fully_annotated
     # Sounds in the margins count too, so that the chunks on both sides of an edge read a label across it alike.
-    detected = detector.detect(clip) if needs_detection else np.empty((0, 4))
+    detected = detector.detect(clip) if len(whole) or len(loose) else np.empty((0, 4))
 
     boxes, source = given_boxes(clip, spans)
     parts: list[tuple[Boxes, Ints]] = []
@@ -43,18 +39,27 @@ def training_boxes(clip: Clip, spans: Boxes, detector: Detector, *, fully_annota
         if len(inside) and not is_one_syllable:
             replaced.append(label)
             # A shorter label says more about the sounds that it touches.
-            inside = inside[~_touched(inside, spans[near[lengths[near] < lengths[label]]])]
+            shorter = near[lengths[near] < lengths[label]]
+            inside = inside[~meeting(inside, spans[shorter]).any(axis=1)]
             parts.append((inside, np.full(len(inside), label)))
     kept = ~np.isin(source, replaced)
     parts.append((boxes[kept], source[kept]))
 
-    left = detected[~_touched(detected, spans[near])]
-    for label in whole if len(whole) else [UNLABELLED] * fully_annotated:
+    left = detected[~meeting(detected, spans[near]).any(axis=1)]
+    for label in whole:
         parts.append((left, np.full(len(left), label)))
     boxes, source = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
     order = np.argsort(boxes[:, 0], kind="stable")
     order = order[clip.owns(boxes[order, 0])]
     return boxes[order], source[order]
+
+
+def unlabelled_boxes(clip: Clip, spans: Boxes, detector: Detector) -> Boxes:
+    """The detected sounds of this chunk that no label touches. A whole-file label touches them all."""
+    if np.isnan(spans[:, 0]).any():
+        return np.empty((0, 4))
+    detected = own_boxes(detector, clip)
+    return detected[~meeting(detected, spans[_near(clip, spans)]).any(axis=1)]
 
 
 def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
@@ -87,8 +92,11 @@ def _covered(boxes: Boxes, span: Boxes) -> Bools:
     return np.asarray((overlap >= 0.5 * shorter) & ~_bands_apart(boxes, span))
 
 
-def _touched(boxes: Boxes, spans: Boxes) -> Bools:
-    """Boxes that meet any label in both time and frequency."""
+def _near(clip: Clip, spans: Boxes) -> Ints:
+    return np.flatnonzero((spans[:, 0] < clip.end_s) & (spans[:, 1] >= clip.start_s))
+
+
+def meeting(boxes: Boxes, spans: Boxes) -> Bools:
+    """Shape (boxes, spans): which meet in both time and frequency."""
     apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
-    apart |= _bands_apart(boxes[:, None], spans)
-    return np.asarray(~apart.all(axis=1))
+    return np.asarray(~(apart | _bands_apart(boxes[:, None], spans)))

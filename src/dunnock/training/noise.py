@@ -34,6 +34,10 @@ class Noise:
         if not -60 <= self.snr_db <= 120:
             raise UsageError(f"expected an SNR from -60 to 120 dB, got {self.snr_db}")
 
+    @property
+    def name(self) -> str:
+        return f"{self.source} at {self.snr_db:g} dB"
+
     def added_to(self, clip: Clip, boxes: Boxes, *, per_syllable: bool, seed: int) -> Clip:
         """The clip with noise `snr_db` below the sound in the boxes: each box's own, or their mean.
 
@@ -45,8 +49,7 @@ class Noise:
         spans = np.unique(spans[spans[:, 1] > spans[:, 0]], axis=0)
         if not len(spans):
             spans = np.array([[0, len(clip.samples)]])
-        fingerprint = zlib.crc32(clip.samples[:: max(1, len(clip.samples) // 4096)].tobytes())
-        rng = np.random.default_rng([seed, fingerprint, zlib.crc32(f"{self.snr_db:g}{self.part}".encode())])
+        rng = np.random.default_rng([seed, clip.fingerprint, zlib.crc32(f"{self.snr_db:g}{self.part}".encode())])
         noise = self._draw(len(clip.samples), clip.rate, rng)
         signal_power, noise_power = (np.array([x[a:b].var() for a, b in spans]) for x in (clip.samples, noise))
         if not per_syllable:

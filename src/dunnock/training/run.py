@@ -2,40 +2,55 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeAlias
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.chunks import chunks
 from dunnock.audio.clip import Clip
+from dunnock.audio.finder import find_audio
+from dunnock.audio.reader import FileStatus, on_channel
 from dunnock.audio.recording import Recording
+from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.events import is_negative, is_target
-from dunnock.labels.examples import gather_examples
+from dunnock.labels.events import UNKNOWN, is_negative, is_target
+from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model
 from dunnock.parallel import map_threads
-from dunnock.training.extraction import Extractor, Syllables, only_spot_checked
+from dunnock.training.background import background_syllables
+from dunnock.training.extraction import Extractor, only_spot_checked, tracks
 from dunnock.training.fitting import fit_model
 from dunnock.training.noise import Noise, noise_conditions
-from dunnock.training.recipe import Recipe
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.training.recipes.base import Recipe
+from dunnock.training.syllables import Syllables
 
 log = logging.getLogger(__name__)
 
-Data: TypeAlias = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
+
+class Prepared(NamedTuple):
+    """The recipe adapted to the examples, their syllables, and the recordings that could not be read whole."""
+
+    recipe: Recipe
+    syllables: Syllables
+    problems: list[FileStatus]
 
 
 def train(
     data: Data,
     *,
     recipe: str | Recipe = DEFAULT_RECIPE,
+    label: str | None = None,
+    background: PathLike | Iterable[PathLike] | None = None,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
     snr_db: float | Sequence[float] | None = None,
@@ -44,25 +59,47 @@ def train(
     seed: int = 0,
     **settings: object,
 ) -> Model:
-    """Learn from folders per class, manifests (files or DataFrames), annotated audio or reviewed surveys.
+    """Learn a recogniser from labelled recordings.
 
-    `noise` ("white", a file or a folder) and `snr_db` add noisy copies. `settings` go to the recipe's classifier.
-    Recordings that cannot be read are logged, left out, and counted in `model.training["unreadable"]`.
+    Args:
+        data: Folders per class, manifests (files or DataFrames), annotated audio or reviewed surveys.
+        recipe: The name of a recipe, such as `species` or `syllables`.
+        label: Takes `data` as plain recordings, every one an example of this class.
+        background: Unlabelled recordings from your sites, which are mostly not your classes.
+        fully_annotated: Unlabelled sound in annotated recordings is not a target.
+        noise: "white", a file or a folder of noise, to train on noisy copies too.
+        snr_db: The signal-to-noise ratios of those copies.
+        label_column: The column or tier that holds the labels, if it is unclear.
+        channel: Use only this channel, counted from 1, whichever the labels state.
+        seed: The same data and seed give the same model.
+        **settings: For the recipe's classifier, such as `n_components=16`.
+
+    Returns:
+        The model. Recordings that cannot be read are logged, left out, and counted in `model.training["unreadable"]`.
+
+    Example:
+        >>> model = dunnock.train("owl-clips/", label="Strix aluco", background="season/")
+        >>> model.save("owl.dunnock")
     """
     chosen = get_recipe(recipe, **settings)
-    conditions = noise_conditions(noise, snr_db, "train")
+    noises = noise_conditions(noise, snr_db, "train")
+    background_files = [] if background is None else find_audio(background)
     if chosen.notice:
         log.warning("%s", chosen.notice)
-    examples = gather_examples(data, label_column=label_column)
-    chosen, syllables = prepare(
-        chosen, examples, fully_annotated=fully_annotated, noise=conditions, channel=channel, seed=seed
+    examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
+    chosen, syllables, problems = prepare(
+        chosen,
+        on_channel(examples, channel),
+        background=background_files,
+        fully_annotated=fully_annotated,
+        noises=noises,
+        channel=channel,
+        seed=seed,
     )
     log.info("Fitting %s to %d syllables", chosen.name, len(syllables.table))
     model = fit_model(chosen, syllables, seed=seed)
     model.training.update(
-        fully_annotated=fully_annotated,
-        noise_snr_db=[condition.snr_db for condition in conditions],
-        unreadable=len(syllables.problems),
+        fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
     )
     _explain(model, examples)
     return model
@@ -72,23 +109,63 @@ def prepare(
     recipe: Recipe,
     examples: pd.DataFrame,
     *,
+    background: Sequence[Path] = (),
     fully_annotated: bool = False,
-    noise: Sequence[Noise] = (),
+    noises: Sequence[Noise] = (),
     channel: int | None = None,
     seed: int = 0,
-) -> tuple[Recipe, Syllables]:
-    """The recipe adapted to these examples, and their syllables, ready for `fit_model`."""
-    if not 0 <= seed < 2**32:
-        raise UsageError(f"expected a seed from 0 to {2**32 - 1}, got {seed}")
+) -> Prepared:
+    """All the listening, after which `fit_model` needs no sound."""
+    if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
+        raise UsageError(f"expected a whole number from 0 to {2**32 - 1} as the seed, got {seed}")
     targets = examples[is_target(examples["label"])]
     if targets.empty:
         raise LabelError("there is nothing to learn: every label is a negative or `unknown`")
-    files = targets["file"].unique()
+    detector, description = recipe.detector, recipe.description
+    if isinstance(description, FollowsDetector):
+        description = description.for_detector(detector)
+    description = _for_their_rate(description, list(targets["file"].unique()))
+    examples = _within_band(examples, description.band_hz, recipe.name)
+    if isinstance(detector, Fittable):
+        annotated = _annotated_chunks(examples, detector.margin_s, channel)
+        detector = detector.fitted(annotated, fully_annotated=fully_annotated)
+
+    labels_per_class = float(targets["label"].value_counts().median())
+    extractor = Extractor(
+        detector,
+        description,
+        most_per_label=max(20, math.ceil(2 * recipe.rows.per_class / labels_per_class)),
+        fully_annotated=fully_annotated,
+        noises=list(dict.fromkeys([*recipe.noisy_copies, *noises])),
+        distant_copies=recipe.distant_copies,
+        seed=seed,
+    )
+    parts, problems = extractor.extract(examples, channel)
+    if not parts:
+        raise LabelError("no syllable was found in the labelled recordings")
+    labelled = set(examples["file"])
+    if unlabelled := [file for file in background if str(file.resolve()) not in labelled]:
+        heard, unheard = background_syllables(unlabelled, detector, description, channel)
+        parts, problems = parts + heard, problems + unheard
+    return Prepared(replace(recipe, detector=detector, description=description), Syllables.join(parts), problems)
+
+
+def _one_class(data: Data, label: str) -> pd.DataFrame:
+    """A manifest that gives every recording the one label."""
+    if not is_target(pd.Series([label.strip() or UNKNOWN], dtype=str)).all():
+        raise UsageError(f"expected the name of a class as the label, got {label!r}")
+    given = as_list(data)
+    if any(isinstance(item, pd.DataFrame) for item in given):
+        raise UsageError("with a label, give recordings or folders of them, and not a table")
+    return pd.DataFrame({"file": [str(file) for file in find_audio(given)], "label": label})
+
+
+def _for_their_rate(description: Description, files: list[str]) -> Description:
     rates = pd.Series(list(map_threads(_sample_rate, files)), files, float).dropna().sort_values(kind="stable")
     if rates.empty:
         raise AudioError(f"none of the labelled recordings can be read, such as {files[0]}")
     # The odd slow recording should not narrow the band for all the others.
-    description = recipe.description.for_rate(int(rates.iloc[len(rates) // 10]))
+    description = description.for_rate(int(rates.iloc[len(rates) // 10]))
     slow = rates[rates < min(2 * MOST_OF_BAND * description.band_hz[1], rates.max())]
     if len(slow):
         log.warning(
@@ -96,22 +173,7 @@ def prepare(
             "a bird that sings above half that rate is missing from them",
             *(len(slow), description.band_hz[1], slow.index[0], slow.iloc[0]),
         )
-    examples = _within_band(examples, description.band_hz, recipe.name)
-    detector = recipe.detector
-    if isinstance(detector, Fittable):
-        annotated = _annotated_chunks(examples, detector.margin_s, channel)
-        detector = detector.fitted(annotated, fully_annotated=fully_annotated)
-    labels_per_class = float(targets["label"].value_counts().median())
-    extractor = Extractor(
-        detector,
-        description,
-        fully_annotated=fully_annotated,
-        conditions=(None, *recipe.noisy_copies, *noise),
-        most_per_label=max(20, math.ceil(2 * recipe.syllables_per_class / labels_per_class)),
-        channel=channel,
-        seed=seed,
-    )
-    return replace(recipe, detector=detector, description=description), extractor.extract(examples)
+    return description
 
 
 def _sample_rate(file: str) -> int | None:
@@ -135,12 +197,13 @@ def _within_band(examples: pd.DataFrame, band_hz: tuple[float, float], recipe: s
 
 def _annotated_chunks(examples: pd.DataFrame, margin_s: float, channel: int | None) -> Iterator[tuple[Clip, Boxes]]:
     timed = examples[examples["start_s"].notna()]
-    for file, rows in timed.groupby("file", sort=True):
+    for track in tracks(timed, channel):
+        rows = track.rows
         if only_spot_checked(rows):
             continue
         sounds = rows[~is_negative(rows["label"]) & (rows["end_s"] > rows["start_s"])].sort_values("start_s")
         boxes = sounds[BOX_COLUMNS].to_numpy(np.float64)
-        with suppress(AudioError), Recording(str(file), channel=channel) as recording:  # Extraction reports it.
+        with suppress(AudioError), Recording(track.file, channel=track.channel) as recording:  # Extraction reports it.
             for clip in chunks(recording, margin_s=margin_s):
                 yield clip, boxes[(boxes[:, 0] < clip.end_s) & (boxes[:, 1] > clip.start_s)]
 

@@ -9,6 +9,7 @@ import typer
 from dunnock.cli import options
 from dunnock.errors import UsageError
 from dunnock.files import check_writable
+from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)
 
@@ -66,10 +67,9 @@ def evaluate(
     _check_outputs(output, report, plots, force)
     from rich.console import Console
 
-    from dunnock.cli.output import emit
+    from dunnock.cli.output import emit, piped_output
     from dunnock.evaluation.run import evaluate_fully
     from dunnock.files import atomic_write
-    from dunnock.training.recipes import DEFAULT_RECIPE
     from dunnock.view.evaluation.terminal import show_evaluation
 
     settings: dict[str, Any] = {"feature_weights": True} if feature_weights else {}
@@ -101,7 +101,8 @@ def evaluate(
             with atomic_write(output) as scratch:
                 scratch.write_text(result.to_json(), encoding="utf-8")
         else:
-            print(result.to_json())
+            with piped_output():
+                print(result.to_json())
     if report:
         from dunnock.view.evaluation.report import write_evaluation_report
 

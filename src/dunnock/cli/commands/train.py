@@ -6,6 +6,7 @@ import typer
 
 from dunnock.cli import options
 from dunnock.files import check_writable
+from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)
 
@@ -13,7 +14,14 @@ log = logging.getLogger(__name__)
 def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    recipe: Annotated[str, typer.Option(help=options.RECIPE_HELP)] = "species",
+    recipe: Annotated[str, typer.Option(help=options.RECIPE_HELP)] = DEFAULT_RECIPE,
+    label: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Every recording given is an example of this class.")
+    ] = None,
+    background: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="AUDIO...", help="Unlabelled sound from your sites, which is mostly not your classes."),
+    ] = None,
     fully_annotated: options.FullyAnnotated = False,
     noise: Annotated[
         str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train on copies with this noise added.")
@@ -31,6 +39,7 @@ def train(
     \b
     Examples:
       dunnock train recordings/ -o birds.dunnock
+      dunnock train owl/*.wav --label "Strix aluco" -o owl.dunnock --background season/
       dunnock train song.csv --recipe syllables --fully-annotated -o finch.dunnock
     """
     from dunnock.training import run as training
@@ -40,6 +49,8 @@ def train(
     model = training.train(
         data,
         recipe=recipe,
+        label=label,
+        background=background or None,
         fully_annotated=fully_annotated,
         noise=noise,
         snr_db=snr,

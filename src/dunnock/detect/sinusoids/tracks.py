@@ -61,7 +61,9 @@ def find_tracks(components: Components, framing: Framing) -> Tracks:
         ]
     )
     voices = voices[np.lexsort((boxes[voices, 2], boxes[voices, 0]))]
-    return Tracks(boxes[voices], np.column_stack([time_s, hz]), np.column_stack([starts, stops])[voices])
+    return Tracks(
+        boxes[voices].astype(np.float64), np.column_stack([time_s, hz]), np.column_stack([starts, stops])[voices]
+    )
 
 
 @jit

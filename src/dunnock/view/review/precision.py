@@ -10,6 +10,7 @@ from dunnock.labels.events import UNKNOWN
 from dunnock.view.review.queues import ADDED, Review
 
 THRESHOLDS_FILE = "thresholds.csv"
+_ROUNDING = 0.00005
 FEWEST = 10
 """An estimate needs the worth of this many evenly spread decisions."""
 
@@ -72,7 +73,8 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
     found = table.loc[table["threshold"].notna(), ["label", "threshold"]]
     if found.empty:
         raise UsageError("no species has a threshold for this precision yet; review more, or ask for less")
-    return found
+    # The table's probabilities are rounded, and the detection that set a threshold must still reach it.
+    return found.assign(threshold=(found["threshold"] - _ROUNDING).clip(lower=0))
 
 
 def _effective_size(weights: Floats) -> float:

@@ -1,15 +1,15 @@
-"""The recipe for typing every syllable of one bird."""
+"""Typing every syllable of one bird."""
 
 from dunnock.classify.kernel import KernelMachine
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.training.noise import WHITE, Noise
-from dunnock.training.recipe import Recipe
+from dunnock.training.recipes.base import Recipe
 
 
-def syllables_recipe() -> Recipe:
+def recipe(name: str) -> Recipe:
     return Recipe(
-        "syllables",
+        name,
         FittedDetector(),
         SyllableDescription(clarity_weight=0.15),
         KernelMachine(),

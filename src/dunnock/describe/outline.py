@@ -1,0 +1,67 @@
+"""What the encoder's maxima blur: a syllable's exact pitch and length, and the rhythm of its band around it."""
+
+import numpy as np
+import scipy.fft
+
+from dunnock.arrays import Floats, Ints
+from dunnock.jit import jit
+
+REACH_FRAMES = 288
+"""The envelope is followed this far on either side of a box's middle."""
+
+_FFT_SIZE = 1024
+_LONGEST_LAG = 300
+
+
+def _bumps(places: Floats, centres: Floats, width: float) -> Floats:
+    """Shape (places, centres). Through these, two near values are alike and two far ones are merely different."""
+    return np.asarray(np.exp(-0.5 * ((places[:, None] - centres) / width) ** 2), np.float32)
+
+
+_PITCH_BANK = _bumps(np.arange(96.0), np.arange(0, 96, 2.0), 1.4)
+_LOG_LENGTHS = np.linspace(1, 6, 12)  # of frames: 14 ms to 2 s
+_LAG_BANK = _bumps(np.log(np.arange(1, _LONGEST_LAG)), np.log(np.geomspace(4, 280, 24)), 0.14)
+_LAG_BANK /= _LAG_BANK.sum(axis=0)
+# Steps of time that are fine near the syllable, where the order of notes is exact, and coarse far from it.
+_AFTER = np.geomspace(6, REACH_FRAMES, 12).round().astype(int)
+_STEP_EDGES = REACH_FRAMES + np.r_[-_AFTER[::-1], 0, _AFTER]
+
+
+def outline(image: Floats, boxes: Floats) -> Floats:
+    """The box's spectrum and length, and its band's autocorrelation and envelope: 108 values, none below 0.
+
+    They are sized to stand beside a unit vector. The envelope varies least between sounds, so it counts double.
+    `image` is (frames, 96 bands), and `boxes` holds first and last frame, then lowest and highest band.
+    """
+    spectra, envelopes = _spectra_and_envelopes(image, boxes.astype(np.int64))
+    length = _bumps(np.log(boxes[:, 1] - boxes[:, 0] + 1), _LOG_LENGTHS, 0.4)
+    steps = np.sqrt(np.add.reduceat(envelopes, _STEP_EDGES[:-1], axis=1) / np.diff(_STEP_EDGES))
+    power = np.abs(scipy.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True), _FFT_SIZE)) ** 2
+    lagged = scipy.fft.irfft(power)[:, :_LONGEST_LAG]
+    repeats = (lagged[:, 1:] @ _LAG_BANK / (lagged[:, :1] + 1e-9)).clip(0)
+    parts = unit(spectra @ _PITCH_BANK), unit(length), repeats, 2 * unit(steps)
+    return np.hstack(parts, dtype=np.float32) / np.float32(4)
+
+
+def unit(rows: Floats) -> Floats:
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-9)))
+
+
+@jit
+def _spectra_and_envelopes(image: Floats, boxes: Ints) -> tuple[Floats, Floats]:
+    """The image's square, so that the loud parts count most, summed along each box and across its bands."""
+    frames, bands = image.shape
+    spectra = np.zeros((len(boxes), bands), np.float32)
+    envelopes = np.zeros((len(boxes), 2 * REACH_FRAMES), np.float32)
+    for box in range(len(boxes)):
+        first, last, low, stop = boxes[box, 0], boxes[box, 1], boxes[box, 2], min(bands, boxes[box, 3] + 2)
+        origin = (first + last) // 2 - REACH_FRAMES
+        for frame in range(max(0, origin), min(frames, origin + 2 * REACH_FRAMES)):
+            levels, total = image[frame, low:stop], np.float32(0)
+            for band in range(len(levels)):
+                total += levels[band] * levels[band]
+            envelopes[box, frame - origin] = total
+            if first <= frame <= last:
+                for band in range(len(levels)):
+                    spectra[box, low + band] += levels[band] ** 4
+    return spectra, envelopes

@@ -1,0 +1,44 @@
+"""Examples are mostly recorded close by, and birds mostly sing far from a recorder: so hear the examples from afar."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import soxr
+
+from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.clip import Clip
+from dunnock.detect.base import Detector
+from dunnock.synth.outdoors import from_afar, under_noise
+from dunnock.synth.rng import Rng
+from dunnock.synth.voice import RATE
+from dunnock.synth.weather import hiss
+from dunnock.training.label_boxes import meeting
+
+EXCERPT_S = 5.0
+SNR_DB = (12, 34)  # of the syllable's peak, over the noise at its frequency
+_FAINTEST = 0.1  # of the prominence of the syllable that an excerpt is made for
+
+
+def distant_copies(
+    clip: Clip, boxes: Boxes, prominence: Floats, count: int, detector: Detector, rng: Rng
+) -> Iterator[tuple[Clip, Boxes, Ints]]:
+    """`count` excerpts around prominent boxes of one class, dulled, smeared and in noise.
+
+    Each comes with the boxes that the detector still finds on the class's syllables, and for each of those the
+    position in `boxes` of the most prominent syllable that it lies on.
+    """
+    for centre in rng.choice(len(boxes), count, p=prominence / prominence.sum()):
+        heard = _excerpt(clip, boxes[centre], rng)
+        found = detector.detect(heard)
+        beneath = meeting(found, boxes) * prominence
+        kept = beneath.max(axis=1) >= _FAINTEST * prominence[centre]
+        yield heard, found[kept], beneath[kept].argmax(axis=1)
+
+
+def _excerpt(clip: Clip, box: Boxes, rng: Rng) -> Clip:
+    start_s = max(clip.start_s, min(box[0] - rng.uniform(0.2, 0.7) * EXCERPT_S, clip.end_s - EXCERPT_S))
+    first = round(start_s * clip.rate) - clip.offset
+    samples = clip.samples[first : first + round(EXCERPT_S * clip.rate)]
+    far = from_afar(soxr.resample(samples - samples.mean(), clip.rate, RATE), rng)
+    mixed = under_noise(far, hiss(rng, len(far)), box - np.array([start_s, start_s, 0, 0]), rng.uniform(*SNR_DB))
+    return Clip(mixed, RATE, round(start_s * RATE))

@@ -1,0 +1,23 @@
+"""Species on passive recorders, from a few close recordings of each."""
+
+from dunnock.classify.kernel import KernelMachine
+from dunnock.describe.encoder import EncoderDescription
+from dunnock.detect.floor import FloorDetector
+from dunnock.model.songs import SongNaming
+from dunnock.training.calibrating import CalibrationPolicy
+from dunnock.training.recipes.base import Recipe
+from dunnock.training.rows import ByProminence
+
+
+def recipe(name: str) -> Recipe:
+    return Recipe(
+        name,
+        FloorDetector(),
+        EncoderDescription(with_outline=True),
+        KernelMachine(width=0.5, ridge=1.5, balance=0.0, centres=1500),
+        distant_copies=32,
+        rows=ByProminence(),
+        calibration=CalibrationPolicy(invented_sounds=100, invented_recordings=20),
+        songs=SongNaming(),
+        pooling="rms-over-lowest",
+    )

@@ -1,0 +1,84 @@
+"""Choosing which of the found syllables to train on, and how much each counts."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import Floats, Ints
+from dunnock.describe.base import Description
+from dunnock.labels.events import is_negative
+from dunnock.training.invented import invented_negatives
+from dunnock.training.syllables import DISTANT, LABELLED, Syllables
+
+_NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this many times as numerous as a class.
+
+
+class RowChooser(Protocol):
+    @property
+    def per_class(self) -> int:
+        """About the most syllables of a class that it takes from the clean recordings."""
+
+    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
+        """The rows to fit, each with its `weight`."""
+
+
+@dataclass(frozen=True)
+class InTurns:
+    """At most `per_class` syllables of each class and copy, its recordings taking turns. All count alike."""
+
+    per_class: int = 400
+
+    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
+        shuffled = syllables.table.sample(frac=1, random_state=seed)
+        turn = shuffled.groupby(["label", "copy", "file"]).cumcount()
+        queue = shuffled.iloc[np.argsort(turn, kind="stable")]
+        cap = np.where(is_negative(queue["label"]), _NEGATIVES_PER_CLASS_CAP * self.per_class, self.per_class)
+        place = queue.groupby(["label", "copy"]).cumcount().to_numpy()
+        return syllables.take(np.sort(queue.index[place < cap]), weight=1.0)
+
+
+@dataclass(frozen=True)
+class ByProminence:
+    """Draws the syllables under each label by their prominence, and adds invented strangers.
+
+    A label over many sounds mostly means the prominent ones. Every class gets the same weight, `class_weight` when
+    close and as much again when distant, where one invented stranger has 1. The user's negatives share several
+    classes' weight, but each of their labels has at most `negative_weight`.
+    """
+
+    per_class: int = 200
+    class_weight: float = 40.0
+    negative_weight: float = 4.0
+
+    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
+        table = syllables.table
+        weight = np.zeros(len(table))
+        negative = is_negative(table["label"])
+        kinds = [table["label"].mask(negative, ""), table["source"], table["copy"] == DISTANT]
+        for _, rows in table.groupby(kinds):
+            labels = rows.groupby("example")["prominence"]
+            if negative[rows.index[0]]:
+                draws = _NEGATIVES_PER_CLASS_CAP * self.per_class
+                total = self._negative_weight(rows)
+            else:
+                draws, total = self.per_class, self.class_weight
+            shares = (rows["prominence"] / labels.transform("sum")).to_numpy()
+            weight[rows.index] = total / draws * _draw(shares, draws)
+        chosen = np.flatnonzero(weight)
+        return Syllables.join([syllables.take(chosen, weight=weight[chosen]), invented_negatives(description)])
+
+    def _negative_weight(self, rows: pd.DataFrame) -> float:
+        sounds = rows.groupby("example").size()
+        # A sound that the user singled out counts for more than one among many in a stretch of noise.
+        singled_out = rows["source"].iloc[0] == LABELLED
+        total = (self.negative_weight * np.sqrt(sounds)).sum() if singled_out else sounds.sum()
+        return float(min(total, _NEGATIVES_PER_CLASS_CAP * self.per_class))
+
+
+def _draw(odds: Floats, count: int) -> Ints:
+    """How often each row comes up in systematic sampling: as often as its odds say, to within one."""
+    reach = np.cumsum(odds)
+    drawn = np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])
+    return np.bincount(drawn, minlength=len(odds))

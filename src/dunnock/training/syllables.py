@@ -1,0 +1,61 @@
+"""The described syllables that pass from each step of training to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
+from dunnock.describe.base import Described
+
+# What `source` may be.
+LABELLED = "labelled"
+UNLABELLED = "unlabelled"  # between the labels of a fully annotated recording
+BACKGROUND = "background"  # in sound that is mostly not the classes
+INVENTED = "invented"
+
+# What `copy` may be, besides the name of a noise condition.
+CLEAN = "clean"
+DETECTED = "detected"  # the detector's own box for a syllable that the user boxed
+DISTANT = "distant"
+
+
+@dataclass(frozen=True, eq=False)
+class Syllables:
+    """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
+
+    Columns: BOX_COLUMNS, `prominence`, `file`, `group`, `label`, `source`, `copy`, `example` (the same for the boxes
+    that one label covers) and `not_label` (a class that a BACKGROUND sound is known not to be, or "").
+    Chosen rows also have a `weight`.
+    """
+
+    table: pd.DataFrame
+    values: Floats
+    owner: Ints
+
+    @classmethod
+    def of(cls, boxes: Boxes, described: Described, **columns: Any) -> Self:
+        placed = dict(zip(BOX_COLUMNS, boxes.T, strict=True))
+        prominence = 1.0 if described.prominence is None else described.prominence
+        table = pd.DataFrame({**placed, "prominence": prominence, "not_label": "", **columns})
+        return cls(table, described.values, described.owner)
+
+    @classmethod
+    def join(cls, parts: Sequence["Syllables"]) -> Self:
+        firsts = np.cumsum([0] + [len(part.table) for part in parts[:-1]])
+        return cls(
+            pd.concat([part.table for part in parts], ignore_index=True),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.owner + first for part, first in zip(parts, firsts, strict=True)]),
+        )
+
+    def take(self, boxes: Ints, **columns: Any) -> "Syllables":
+        """These boxes, with any further columns."""
+        described = Described(self.values, self.owner).take(boxes)
+        table = self.table.iloc[boxes].reset_index(drop=True).assign(**columns)
+        return Syllables(table, described.values, described.owner)
+
+    def subset(self, keep: "Bools | pd.Series[bool]") -> "Syllables":
+        return self if keep.all() else self.take(np.flatnonzero(keep))
