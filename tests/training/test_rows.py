@@ -18,8 +18,8 @@ def chosen(chooser, **columns):
     return rows[rows["source"] != INVENTED]
 
 
-def test_syllables_weigh_in_proportion_to_prominence():
-    rows = chosen(ByProminence(per_class=10, class_weight=20), prominence=[6.0, 3.0, 1.0, 0.01])
+def test_syllables_weigh_in_proportion_to_the_root_of_prominence():
+    rows = chosen(ByProminence(per_class=10, class_weight=20), prominence=[36.0, 9.0, 1.0, 1e-4])
     assert rows["weight"].tolist() == [12, 6, 2]
 
 

@@ -20,9 +20,9 @@ class CalibrationPolicy:
 
     Two things stand in for birds that the model never met. Each held-out sound is used again with its own class struck
     out, with the weight `struck_out`. And invented sounds, if any were trained on, together weigh as much as
-    `invented_sounds` classes among syllables and `invented_recordings` among recordings. That is for a model of one
-    class, and falls as the root of the number of classes: real strangers outscore invented ones most where the fit has
-    heard few real birds.
+    `invented_sounds` classes among syllables: a site has as many other birds whether the model knows one or fifty.
+    Recordings are chosen by people, who ask less about strangers the more classes a model knows; there invented sounds
+    weigh as much as `invented_recordings` over the root of the number of classes.
     """
 
     struck_out: float = 0.1
@@ -46,9 +46,8 @@ class CalibrationPolicy:
         pooled = np.stack([pool(scores[bag], weights[bag], pooling) for bag in bags])
         firsts = np.array([bag[0] for bag in bags])
         invented = (table["source"] == INVENTED).to_numpy()[firsts]
-        return self._fitted(
-            pooled, targets[firsts], np.ones(len(bags)), classes, invented, self.invented_recordings, _MOST_LABEL_NOISE
-        )
+        strangers = self.invented_recordings / classes**0.5
+        return self._fitted(pooled, targets[firsts], np.ones(len(bags)), classes, invented, strangers, _MOST_LABEL_NOISE)
 
     def _fitted(
         self,
@@ -64,7 +63,7 @@ class CalibrationPolicy:
         if invented.any():
             known = scored[targets[scored] < classes]
             one_class = weights[known].sum() / len(np.unique(targets[known]))
-            weights = np.where(invented, invented_classes / classes**0.5 * one_class / invented.sum(), weights)
+            weights = np.where(invented, invented_classes * one_class / invented.sum(), weights)
         if len(scored) > _MOST_SOUNDS:
             scored = np.random.default_rng(0).choice(scored, _MOST_SOUNDS, replace=False)
         return fit_calibration(

@@ -15,7 +15,7 @@ from dunnock.synth.weather import hiss
 from dunnock.training.label_boxes import meeting
 
 EXCERPT_S = 5.0
-SNR_DB = (12, 34)  # of the syllable's peak, over the noise at its frequency
+SNR_DB = (20, 42)  # of the syllable's peak, over the noise at its frequency
 _FAINTEST = 0.1  # of the prominence of the syllable that an excerpt is made for
 
 

@@ -41,11 +41,11 @@ class InTurns:
 
 @dataclass(frozen=True)
 class ByProminence:
-    """Draws the syllables under each label by their prominence, and adds invented strangers.
+    """Draws the syllables under each label by the root of their prominence, and adds invented strangers.
 
     A label over many sounds mostly means the prominent ones. Every class gets the same weight, `class_weight` when
-    close and as much again when distant, where one invented stranger has 1. The user's negatives share several
-    classes' weight, but each of their labels has at most `negative_weight`.
+    close and as much again when distant, where one invented stranger has 1. A negative label has `negative_weight`
+    times the root of the number of its sounds, and an unlabelled sound has 1, up to a limit for each kind.
     """
 
     per_class: int = 200
@@ -58,13 +58,13 @@ class ByProminence:
         negative = is_negative(table["label"])
         kinds = [table["label"].mask(negative, ""), table["source"], table["copy"] == DISTANT]
         for _, rows in table.groupby(kinds):
-            labels = rows.groupby("example")["prominence"]
             if negative[rows.index[0]]:
                 draws = _NEGATIVES_PER_CLASS_CAP * self.per_class
                 total = self._negative_weight(rows)
             else:
                 draws, total = self.per_class, self.class_weight
-            shares = (rows["prominence"] / labels.transform("sum")).to_numpy()
+            odds = rows["prominence"] ** 0.5
+            shares = (odds / odds.groupby(rows["example"]).transform("sum")).to_numpy()
             weight[rows.index] = total / draws * _draw(shares, draws)
         chosen = np.flatnonzero(weight)
         return Syllables.join([syllables.take(chosen, weight=weight[chosen]), invented_negatives(description)])

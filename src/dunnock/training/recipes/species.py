@@ -15,7 +15,7 @@ def recipe(name: str) -> Recipe:
         FloorDetector(),
         EncoderDescription(with_outline=True),
         KernelMachine(width=0.5, ridge=1.5, balance=0.0, centres=1500),
-        distant_copies=32,
+        distant_copies=16,
         rows=ByProminence(),
         calibration=CalibrationPolicy(invented_sounds=100, invented_recordings=20),
         songs=SongNaming(),
