@@ -194,7 +194,7 @@ class Model:
 
     def score(self, boxes: Boxes, described: Described) -> Scored:
         """Described boxes of one recording, in order of start."""
-        scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes))
+        scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes)).astype(np.float64)
         prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
         heard = ~np.isnan(scores).any(axis=1)
         in_song, odds = scores[heard], np.ones(heard.sum())

@@ -11,6 +11,8 @@ Pooling: TypeAlias = Literal["mean", "rms", "rms-over-lowest", "vote"]
 
 def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
     """The mean score of each of `count` boxes; NaN for a box that has no rows."""
+    if np.array_equal(owner, np.arange(count)):
+        return row_scores
     scores = np.full((count, row_scores.shape[1]), np.nan)
     boxes, firsts, sizes = np.unique(owner, return_index=True, return_counts=True)
     if len(boxes):

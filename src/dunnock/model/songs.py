@@ -22,7 +22,7 @@ class SongNaming:
     has its odds multiplied by n / (n + `sceptical_syllables`).
     """
 
-    reach_s: float = 3.0
+    reach_s: float = 2.0
     gap_s: float = 0.4
     same_song: float = 0.92
     unlike: float = 0.82

@@ -107,4 +107,4 @@ def _fit(classifier: ScoringClassifier, chosen: Syllables, classes: Sequence[str
     )
     if (folds[targets < len(classes)] == ALWAYS_TRAINED).all():
         unit, scores = "nothing", scorer.scores(chosen.values)
-    return _Fit(scorer, average_rows(scores, owner, len(table)), unit)
+    return _Fit(scorer, average_rows(scores, owner, len(table)).astype(np.float64), unit)
