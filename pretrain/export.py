@@ -8,8 +8,8 @@ import onnx
 import torch
 from networks import BANDS, cell_boxes, foreground, over_floor
 from onnxruntime import quantization
-from recordings import record_species, record_weather
-from scenes import Stage
+from recordings import FRAMES, record_species, record_weather
+from scenes import ASKED, Stage
 from torch import nn
 
 from dunnock.describe.encoder import EncoderDescription
@@ -93,13 +93,12 @@ def sample_scenes():
     stage.add([torch.from_numpy(part) for part in record_species(0, 0, 64)])
     pairs = stage.pairs(32)
     above, loudest = (image[:, 0] for image in foreground(pairs.power))
-    return pairs.power, above, loudest, pairs.boxes
+    return above, loudest, pairs.boxes[::ASKED]
 
 
 @torch.no_grad()
 def export_detector(detector, folder):
-    power, above, _, _ = sample_scenes()
-    write(OverFloor(), {"power": power[0]}, ["above", "loudest", "floor"], folder / "foreground.onnx")
+    above, _, _ = sample_scenes()
     # The last convolution gives the boxes' edges, which eight bits would make coarse.
     feeds = [{"above": image} for image in above]
     write_quantised(Cells(detector), feeds, ["cells"], folder / "detector.onnx", exact=[-1])
@@ -107,9 +106,14 @@ def export_detector(detector, folder):
 
 @torch.no_grad()
 def export_encoder(encoder, folder):
-    _, _, loudest, boxes = sample_scenes()
+    _, loudest, boxes = sample_scenes()
     feeds = [{"loudest": image, "boxes": boxes[place : place + 2]} for place, image in enumerate(loudest)]
     write_quantised(Gates(encoder), feeds, ["values", "place", "gate"], folder / "encoder.onnx")
+
+
+def export_foreground(folder):
+    power = torch.rand(FRAMES, BANDS)
+    write(OverFloor(), {"power": power}, ["above", "loudest", "floor"], folder / "foreground.onnx")
 
 
 def export_negatives(folder):

@@ -18,7 +18,6 @@ CONTEXT_REACH = 12
 RANGE_DB = 28
 ZONES = 6
 VALUES = 128
-RHYTHM_STEPS = (1, 4)
 
 
 def moving_max(blocks, reach):
@@ -65,16 +64,6 @@ def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1):
     padding = padding or tuple(size // 2 * step for size, step in zip(kernel, dilation, strict=True))
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def rhythm_block(channels, step):
-    """Compares each cell with those `step` blocks before and after it. It starts at zero, so it can be added later."""
-    block = nn.Sequential(
-        layer(channels, channels // 2, (3, 1), dilation=(step, 1)), nn.Conv2d(channels // 2, channels, 1)
-    )
-    nn.init.zeros_(block[1].weight)
-    nn.init.zeros_(block[1].bias)
-    return block
 
 
 def fast(tensor):
@@ -134,7 +123,6 @@ class Encoder(nn.Module):
         self.height = nn.Parameter(torch.randn(96, 1, 2 * ZONES) * 0.1)
         self.merge = layer(96, 192, (3, 4), (1, 2), padding=(1, 1))
         self.context = nn.ModuleList([layer(192, 192, (3, 1), dilation=(2, 1))])
-        self.rhythm = nn.ModuleList([rhythm_block(192, step) for step in RHYTHM_STEPS])
         self.values = layer(192, VALUES, 1)
         self.keys = nn.Conv2d(192, 32, 1)
         self.ask = nn.Linear(32, 32)
@@ -149,8 +137,8 @@ class Encoder(nn.Module):
         with fast(loudest):
             trunk = self.trunk(loudest)
             cells = self.merge(trunk + self.height.to(trunk.dtype))
-            for block in (*self.context, *self.rhythm):
-                cells = cells + block(cells)
+            for context in self.context:
+                cells = cells + context(cells)
             values, keys = self.values(cells), self.keys(cells)
         energy = F.avg_pool2d(loudest * loudest, (BLOCK, BANDS // ZONES))
         values, keys, energy = (part.permute(0, 2, 3, 1).flatten(0, 1).float() for part in (values, keys, energy))

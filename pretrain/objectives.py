@@ -36,7 +36,7 @@ class TellSpeciesApart(nn.Module):
     """A bird far off belongs with another of its species, and apart from all others in the batch."""
 
     plain_share = 0.0
-    learning_rate = 3e-4
+    learning_rate = 1e-4
 
     def __init__(self):
         super().__init__()
@@ -49,7 +49,7 @@ class TellSpeciesApart(nn.Module):
     def forward(self, stage, batch):
         pairs = stage.pairs(batch)
         described = F.normalize(gated_maxima(*self.network(foreground(pairs.power)[1], pairs.boxes, pairs.scene)))
-        points = F.normalize(self.projection(described * 8))
+        points = F.normalize(self.projection(described))
         others = (pairs.take[:, None] != pairs.take) & pairs.audible & pairs.audible[:, None]
         same = (pairs.take[:, None] // 2 == pairs.take // 2) & others
         logits = points @ points.T / TEMPERATURE

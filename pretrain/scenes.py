@@ -194,11 +194,11 @@ class Stage:
         return (response @ coarse) * (streaks - 0.15).exp()
 
     def _chorus(self, scene, snr_db):
-        """In some scenes, several birds of which only the echo arrives."""
+        """In half the scenes, several birds of which only the echo arrives."""
         count, wet = len(snr_db), self.parts[0].flatten(0, 1)
         singers = sum(unpacked(wet[self._any(count, 2), ::TAIL_FRAMES]) for _ in range(CHORUS))
         tail = self._tail(singers)
-        gain = chance(0.35, count) * from_db(snr_db) * scene.level / tail.amax((1, 2), keepdim=True)
+        gain = chance(0.5, count) * from_db(snr_db) * scene.level / tail.amax((1, 2), keepdim=True)
         return (tail * gain).repeat_interleave(TAIL_FRAMES, 1) * self._speckle(count)
 
     def _recorded(self, birds, scene):

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from export import WEIGHTS, export_detector, export_encoder, export_negatives
+from export import WEIGHTS, export_detector, export_encoder, export_foreground, export_negatives
 from objectives import FindSyllables, TellSpeciesApart
 from recordings import record_species, record_weather
 from resume import resume
@@ -103,8 +103,8 @@ def recorded(work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--start", default=WEIGHTS, help="a folder of weights to go on from, or `scratch`")
-    parser.add_argument("--detector-steps", type=int, default=2000)
-    parser.add_argument("--encoder-steps", type=int, default=5000)
+    parser.add_argument("--detector-steps", type=int, default=1600)
+    parser.add_argument("--encoder-steps", type=int, default=0, help="0 leaves that network as it is")
     parser.add_argument("--batch", type=int, default=32, help="species in each step; a multiple of 32")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
@@ -119,6 +119,8 @@ def main():
         ("encoder", TellSpeciesApart, options.encoder_steps, export_encoder),
     ):
         if not steps:
+            kept = WEIGHTS if options.start == "scratch" else Path(options.start)
+            (options.output / f"{name}.onnx").write_bytes((kept / f"{name}.onnx").read_bytes())
             continue
         torch.manual_seed(options.seed)
         objective = make_objective()
@@ -128,6 +130,7 @@ def main():
             learning_rate = objective.learning_rate
         settings = {"batch": options.batch, "seed": options.seed, "checkpoint": Path(f"{name}.pt")}
         export(train(objective, steps=steps, learning_rate=learning_rate, **settings), options.output)
+    export_foreground(options.output)
     export_negatives(options.output)
 
 
