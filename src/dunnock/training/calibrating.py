@@ -47,7 +47,9 @@ class CalibrationPolicy:
         firsts = np.array([bag[0] for bag in bags])
         invented = (table["source"] == INVENTED).to_numpy()[firsts]
         strangers = self.invented_recordings / classes**0.5
-        return self._fitted(pooled, targets[firsts], np.ones(len(bags)), classes, invented, strangers, _MOST_LABEL_NOISE)
+        return self._fitted(
+            pooled, targets[firsts], np.ones(len(bags)), classes, invented, strangers, _MOST_LABEL_NOISE
+        )
 
     def _fitted(
         self,

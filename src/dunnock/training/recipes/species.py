@@ -17,7 +17,7 @@ def recipe(name: str) -> Recipe:
         KernelMachine(width=0.5, ridge=1.5, balance=0.0, centres=1500),
         distant_copies=16,
         rows=ByProminence(),
-        calibration=CalibrationPolicy(invented_sounds=100, invented_recordings=20),
+        calibration=CalibrationPolicy(invented_sounds=100, invented_recordings=20, threshold=0.6),
         songs=SongNaming(),
         pooling="rms-over-lowest",
     )
