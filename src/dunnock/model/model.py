@@ -197,7 +197,8 @@ class Model:
         scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes)).astype(np.float64)
         prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
         heard = ~np.isnan(scores).any(axis=1)
-        in_song, odds = scores[heard], np.ones(heard.sum())
+        in_song: Floats = scores[heard]
+        odds: Floats | float = 1.0
         if self.songs:
             values = average_rows(described.values, described.owner, len(boxes))
             in_song, odds = self.songs.pooled(boxes[heard], values[heard], in_song, prominence[heard])

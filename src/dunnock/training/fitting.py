@@ -94,7 +94,7 @@ def _without_birds_in_background(
     first, unlabelled = _fit(classifier, chosen.subset(~background), classes, seed), chosen.subset(background)
     scores = np.empty((len(background), len(classes) + 1))
     scores[~background] = first.scores
-    scores[background] = average_rows(first.scorer.scores(unlabelled.values), unlabelled.owner, background.sum())
+    scores[background] = average_rows(first.scorer.scores(unlabelled.values), unlabelled.owner, len(unlabelled.table))
     return chosen.subset(~sounds_like_a_class(chosen.table, scores, _targets(chosen.table, classes), classes))
 
 
