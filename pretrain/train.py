@@ -103,8 +103,9 @@ def recorded(work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--start", default=WEIGHTS, help="a folder of weights to go on from, or `scratch`")
-    parser.add_argument("--detector-steps", type=int, default=1600)
-    parser.add_argument("--encoder-steps", type=int, default=0, help="0 leaves that network as it is")
+    parser.add_argument("--detector-steps", type=int, default=1600, help="0 only exports it anew")
+    parser.add_argument("--encoder-steps", type=int, default=3000)
+    parser.add_argument("--keep", choices=["detector", "encoder"], help="leave this network's graph as it is")
     parser.add_argument("--batch", type=int, default=32, help="species in each step; a multiple of 32")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
@@ -118,7 +119,7 @@ def main():
         ("detector", FindSyllables, options.detector_steps, export_detector),
         ("encoder", TellSpeciesApart, options.encoder_steps, export_encoder),
     ):
-        if not steps:
+        if name == options.keep:
             kept = WEIGHTS if options.start == "scratch" else Path(options.start)
             (options.output / f"{name}.onnx").write_bytes((kept / f"{name}.onnx").read_bytes())
             continue
@@ -129,7 +130,8 @@ def main():
             resume(objective.network, Path(options.start) / f"{name}.onnx")
             learning_rate = objective.learning_rate
         settings = {"batch": options.batch, "seed": options.seed, "checkpoint": Path(f"{name}.pt")}
-        export(train(objective, steps=steps, learning_rate=learning_rate, **settings), options.output)
+        network = train(objective, steps=steps, learning_rate=learning_rate, **settings) if steps else objective.network
+        export(network, options.output)
     export_foreground(options.output)
     export_negatives(options.output)
 
