@@ -13,7 +13,7 @@ from dunnock.labels.events import UNKNOWN
 def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
     """Where several sizes of GMM were tried, the largest, and its size in the recipe's name."""
     sizes = table.groupby("recipe")["components"]
-    sized_names = table["recipe"].map(str) + " ×" + table["components"].map(str)
+    sized_names = table["recipe"].map(str) + " ×" + table["components"].astype(object).map(str)
     names = table["recipe"].where(sizes.transform("nunique") < 2, sized_names)
     is_largest = (table["components"] == sizes.transform("max")).fillna(True)
     return table.assign(recipe=names)[is_largest]

@@ -54,7 +54,7 @@ def text_tables(result: Evaluation) -> Iterator[TextTable]:
         title = f"{level.capitalize()}s right in noise ({Path(noise).name}), %"
         yield _grid(title, caption, "Recipe, training", rows, "accuracy")
     for level, scores in component_trials(result):
-        rows = scores.assign(row=scores["recipe"], column=scores["components"].map(str))
+        rows = scores.assign(row=scores["recipe"], column=scores["components"].astype(object).map(str))
         yield _grid(f"{level.capitalize()}s right by number of components, %", "", "Recipe", rows, "accuracy")
     if result.tonal:
         yield from _tonal(**result.tonal)
