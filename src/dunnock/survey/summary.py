@@ -130,7 +130,8 @@ class Summary:
         for batch in survey.detection_batches():
             here = decisions["file"].isin(batch["file"].unique())
             kept = batch.loc[match_decisions(batch, decisions[here]) < 0, EVENT_COLUMNS]
-            yield pd.concat([kept.assign(confirmed=0), decisions.loc[here, EVENT_COLUMNS].assign(confirmed=1)])
+            parts = [kept.assign(confirmed=0), decisions.loc[here, EVENT_COLUMNS].assign(confirmed=1)]
+            yield pd.concat([part for part in parts if len(part)] or parts[:1])  # pandas 2 warns of empty ones.
             decisions = decisions[~here]
         yield decisions[EVENT_COLUMNS].assign(confirmed=1)
 
