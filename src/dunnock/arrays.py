@@ -19,3 +19,8 @@ def ragged_ranges(firsts: Ints, counts: Ints) -> Ints:
     """`arange(first, first + count)` for each pair, one after the other."""
     starts = np.cumsum(counts) - counts
     return np.asarray(np.arange(counts.sum()) + np.repeat(firsts - starts, counts))
+
+
+def unit(rows: Floats) -> Floats:
+    """Scaled to length 1 along the last axis. A row of zeros stays as it is."""
+    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + np.float32(1e-9)))

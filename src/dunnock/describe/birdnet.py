@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import soxr
 
-from dunnock.arrays import Boxes, Floats
+from dunnock.arrays import Boxes, Floats, unit
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
 from dunnock.dsp.foreground import MARGIN_S, Foreground
@@ -63,7 +63,7 @@ def _embed(samples: Floats, rate: int) -> Floats:
     if not hasattr(_thread, "backend"):  # An interpreter serves one thread.
         _thread.backend = _load_backend()
     embedding: Floats = _thread.backend.encode(batch)[0]
-    return np.asarray(embedding / (np.linalg.norm(embedding) + 1e-9))
+    return unit(embedding)
 
 
 def _download_lock() -> Path:

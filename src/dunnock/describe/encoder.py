@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
-from dunnock.describe.outline import outline, unit
+from dunnock.describe.outline import outline
 from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped

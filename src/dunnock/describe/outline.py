@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from dunnock.arrays import Floats, Ints
+from dunnock.arrays import Floats, Ints, unit
 from dunnock.jit import jit
 
 REACH_FRAMES = 288
@@ -41,10 +41,6 @@ def outline(image: Floats, boxes: Floats) -> Floats:
     repeats = (lagged[:, 1:] @ _LAG_BANK / (lagged[:, :1] + 1e-9)).clip(0)
     parts = unit(spectra @ _PITCH_BANK), unit(length), repeats, 2 * unit(steps)
     return np.hstack(parts, dtype=np.float32) / np.float32(4)
-
-
-def unit(rows: Floats) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-9)))
 
 
 @jit

@@ -52,13 +52,13 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
 
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     stored = {name: encode(value, name) for name, value in fields.items()}
-    text = json.dumps({**header, "model": stored}, indent=1, default=plain_value)
+    text = json.dumps({**header, "model": stored}, indent=1, default=_plain_value)
     with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in {_HEADER: text.encode(), **members}.items():
             archive.writestr(zipfile.ZipInfo(name), content)
 
 
-def plain_value(value: Any) -> Any:
+def _plain_value(value: Any) -> Any:
     """What JSON holds in place of a setting that was given as a NumPy number, an array, a range or the like."""
     return np.asarray(value).tolist()
 

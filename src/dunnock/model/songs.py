@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
@@ -37,8 +37,7 @@ class SongNaming:
         """Each box's scores in its song, and the factor on its odds. The boxes are in order of start."""
         firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
         stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
-        directions = values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-9)
-        cosines = _cosines(np.ascontiguousarray(directions, np.float32), int((stops - firsts).max(initial=0)))
+        cosines = _cosines(np.ascontiguousarray(unit(values), np.float32), int((stops - firsts).max(initial=0)))
         limits = self.gap_s, self.same_song, self.unlike
         pooled, syllables = _pool_songs(boxes, cosines, scores, prominence.astype(np.float64), firsts, stops, *limits)
         return pooled, syllables / (syllables + self.sceptical_syllables)

@@ -164,11 +164,11 @@ def _model_file(model: Model | PathLike) -> tuple[bytes, dict[str, object]]:
         with tempfile.TemporaryDirectory() as folder:
             model.save(Path(folder, "model"))
             content, name = Path(folder, "model").read_bytes(), f"a {model.recipe} model"
+        # A loaded model goes by the digest of its file: if another version wrote that, saving gives other bytes.
+        digest = model.file_sha256
     else:
-        content, name = Path(model).read_bytes(), os.fspath(model)
-    # A loaded model goes by the digest of its file: if another version wrote that, saving gives other bytes.
-    digest = getattr(model, "file_sha256", None) or hashlib.sha256(content).hexdigest()
-    return content, {"model": name, "sha256": digest}
+        content, name, digest = Path(model).read_bytes(), os.fspath(model), None
+    return content, {"model": name, "sha256": digest or hashlib.sha256(content).hexdigest()}
 
 
 def _local_pool(

@@ -14,7 +14,7 @@ from dunnock.training.rows import InTurns, RowChooser
 
 @dataclass(frozen=True)
 class Recipe:
-    """The stages of training, in the order in which they run."""
+    """The stages of training, and how the model that they make names songs and recordings."""
 
     name: str
     detector: Detector
