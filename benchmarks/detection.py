@@ -12,7 +12,7 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.evaluation.matching import EventScores, box_iou, match_events
 from dunnock.labels.reading import read_labels
-from dunnock.model.songs import merge_songs
+from dunnock.model.joining import SongJoining
 from dunnock.synth.aviary import soundscape
 from dunnock.synth.voice import RATE
 
@@ -62,7 +62,7 @@ def rows():
     yield Row("Mean box IoU, spinetail.txt", f"{overlaps(truth, found).mean():.3f}")
     middle_s, middle_hz = (found[list(pair)].mean(axis=1) for pair in (BOX_COLUMNS[:2], BOX_COLUMNS[2:]))
     inside = [found[middle_s.between(a, b) & middle_hz.between(c, d)] for a, b, c, d in truth[BOX_COLUMNS].to_numpy()]
-    hulls = pd.concat([merge_songs(part.assign(label=""), gap_s=60) for part in inside])
+    hulls = pd.concat([SongJoining(60).join(part.assign(label="")) for part in inside])
     yield Row(
         "… around the syllables inside each of its boxes, which hold whole songs",
         f"{overlaps(truth, hulls).mean():.3f}",

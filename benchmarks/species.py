@@ -18,8 +18,8 @@ from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.labels.examples import gather_examples
+from dunnock.model.joining import SongJoining
 from dunnock.model.model import Guesses
-from dunnock.model.songs import merge_songs
 from dunnock.parallel import map_threads
 from dunnock.training.fitting import fit_model
 from dunnock.training.recipes import get_recipe
@@ -94,7 +94,7 @@ def measure(name, recipe_name):
         for file in noise_files:
             guesses = [Guesses.of(part.boxes, part.probabilities) for part in scores_of(model, heard[file])]
             named = model.name_guesses(guesses, model.class_thresholds(None))
-            false_songs[file.stem] += len(merge_songs(named.assign(file="")))
+            false_songs[file.stem] += len(SongJoining().join(named.assign(file="")))
 
         samples, starts_s = joined(test["file"])
         songs = model.analyze(samples, rate=RATE, songs=True)

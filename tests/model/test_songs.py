@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from dunnock.errors import UsageError
-from dunnock.model.songs import SongNaming, merge_songs
+from dunnock.model.joining import SongJoining
+from dunnock.model.songs import SongNaming
 
 COLUMNS = ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "probability", "time"]
 SYLLABLES = pd.DataFrame(
@@ -20,7 +21,7 @@ SYLLABLES = pd.DataFrame(
 
 
 def test_a_song_is_a_run_of_one_label_in_one_file():
-    assert merge_songs(SYLLABLES).to_numpy().tolist() == [
+    assert SongJoining().join(SYLLABLES).to_numpy().tolist() == [
         ["z.wav", 0.0, 4.5, 1000, 5000, "wren", pytest.approx(0.8), "first", 3],
         ["z.wav", 2.0, 2.1, 500, 900, "dove", 0.6, "another bird", 1],
         ["z.wav", 5.6, 5.7, 2000, 3000, "wren", 0.5, "after 1.1 s", 1],
@@ -30,14 +31,14 @@ def test_a_song_is_a_run_of_one_label_in_one_file():
 
 @pytest.mark.parametrize(("gap_s", "sizes"), [(0, [2, 1, 1, 1, 1]), (np.inf, [4, 1, 1])])
 def test_the_gap_decides(gap_s, sizes):
-    assert list(merge_songs(SYLLABLES, gap_s=gap_s)["syllables"]) == sizes
+    assert list(SongJoining(gap_s).join(SYLLABLES)["syllables"]) == sizes
 
 
 def test_no_syllables_give_no_songs_and_a_wrong_gap_is_refused():
-    assert list(merge_songs(SYLLABLES[:0]).columns) == [*COLUMNS, "syllables"]
+    assert list(SongJoining().join(SYLLABLES[:0]).columns) == [*COLUMNS, "syllables"]
     for gap_s in (-1, np.nan):
         with pytest.raises(UsageError, match="gap"):
-            merge_songs(SYLLABLES, gap_s=gap_s)
+            SongJoining(gap_s).join(SYLLABLES)
 
 
 def pooled(starts_s, angles, scores, prominence=None, low_hz=2000):

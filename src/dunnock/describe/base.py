@@ -54,3 +54,16 @@ class FollowsDetector(Protocol):
     """A description that is made from what its detector finds, and so must have the recipe's."""
 
     def for_detector(self, detector: Detector) -> Description: ...
+
+
+@runtime_checkable
+class Rounded(Protocol):
+    """A description that can round its values to a byte each, so that a survey keeps them small and exact."""
+
+    @property
+    def steps(self) -> Floats | None:
+        """Float32, one for each column; None if this one does not round."""
+
+
+def rounded(values: Floats, steps: Floats) -> Floats:
+    return np.asarray(np.rint(values / steps).clip(-127, 127) * steps, np.float32)

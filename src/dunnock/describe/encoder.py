@@ -7,31 +7,40 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.audio.clip import Clip
-from dunnock.describe.base import Described
-from dunnock.describe.outline import outline
+from dunnock.describe.base import Described, rounded
+from dunnock.describe.outline import OUTLINE_SIZE, outline
 from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
 from dunnock.errors import UsageError
 from dunnock.jit import jit
 
+_SIZE = 768
 _LONGEST_FRAMES = 360  # A longer box is described from its first part, whose context lies within the margin.
 _REACH_FRAMES = 320  # what the gates and the convolutions below them can see on either side of a box's middle
 
 
 @dataclass(frozen=True)
 class EncoderDescription:
-    """Unit vectors, so that their dot product says how alike two sounds are. `with_outline` adds their rhythm."""
+    """Unit vectors, so that their dot product says how alike two sounds are. `with_outline` adds their rhythm.
+
+    With a `step`, each value is rounded to a multiple of it.
+    """
 
     foreground: Foreground = field(default_factory=Foreground)
     network: Network = field(default_factory=lambda: shipped("encoder"))
     with_outline: bool = False
+    step: float = 0.0
 
     margin_s = MARGIN_S
 
     @property
     def band_hz(self) -> tuple[float, float]:
         return self.foreground.layout.low_hz, self.foreground.layout.high_hz
+
+    @property
+    def steps(self) -> Floats | None:
+        return np.full(_SIZE + OUTLINE_SIZE * self.with_outline, self.step, np.float32) if self.step else None
 
     def for_rate(self, rate: int) -> Self:
         """Pre-training included slow recordings, so nothing changes."""
@@ -55,6 +64,8 @@ class EncoderDescription:
         values = np.concatenate(parts)[np.argsort(order)]
         if self.with_outline:
             values = unit(np.hstack([values, outline(images.loudest, asked)]))
+        if self.steps is not None:
+            values = rounded(values, self.steps)
         return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
 
     def _embed(self, image: Floats, boxes: Floats) -> Floats:

@@ -6,6 +6,7 @@ import scipy.fft
 from dunnock.arrays import Floats, Ints, unit
 from dunnock.jit import jit
 
+OUTLINE_SIZE = 108
 REACH_FRAMES = 288
 """The envelope is followed this far on either side of a box's middle."""
 

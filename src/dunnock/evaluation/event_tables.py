@@ -11,7 +11,7 @@ from dunnock.evaluation.matching import EventScores
 from dunnock.evaluation.metrics import ratio, syllable_error_rate
 from dunnock.evaluation.naming import CLASS, POOLED, Row
 from dunnock.evaluation.precision import precision_curve, threshold_for_precision
-from dunnock.model.songs import merge_songs
+from dunnock.model.joining import SongJoining
 
 CURVE_POINTS = 100
 
@@ -69,7 +69,7 @@ def event_summary(judged: Judged) -> Row:
         hours = seconds / 3600
         summary[f"{name}_hours"] = hours
         summary[f"{name}_false_alarms_per_hour"] = ratio(len(false), hours)
-        summary[f"{name}_false_songs_per_hour"] = ratio(len(merge_songs(false)), hours)
+        summary[f"{name}_false_songs_per_hour"] = ratio(len(SongJoining().join(false)), hours)
     return summary
 
 

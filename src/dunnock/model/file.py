@@ -1,11 +1,12 @@
 """The model file: a zip of `model.json` and plain `.npy` arrays. Nothing in it is ever executed as Python."""
 
 import dataclasses
+import hashlib
 import io
 import json
 import math
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +28,25 @@ _HEADER = "model.json"
 
 def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
     """Write atomically; the same fields give the same bytes."""
+    stored, arrays = _encoded(fields)
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
+    text = json.dumps({**header, "model": stored}, indent=1, default=_plain_value)
+    with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, content in {_HEADER: text.encode(), **arrays}.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def stages_digest(stages: Sequence[Any]) -> str:
+    """The same for stages that would be stored alike."""
+    stored, arrays = _encoded({"stages": list(stages)})
+    digest = hashlib.sha256(json.dumps(stored, default=_plain_value).encode())
+    for content in arrays.values():
+        digest.update(content)
+    return digest.hexdigest()
+
+
+def _encoded(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The fields as JSON values, and the arrays that those name."""
     members: dict[str, bytes] = {}
 
     def encode(value: Any, place: str) -> Any:
@@ -50,12 +70,7 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
             return [encode(item, f"{place}/{index}") for index, item in enumerate(value)]
         return value
 
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-    stored = {name: encode(value, name) for name, value in fields.items()}
-    text = json.dumps({**header, "model": stored}, indent=1, default=_plain_value)
-    with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, content in {_HEADER: text.encode(), **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
+    return {name: encode(value, name) for name, value in fields.items()}, members
 
 
 def _plain_value(value: Any) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias, get_args
 
@@ -17,14 +18,15 @@ from dunnock.audio.reader import AudioInput, Reader, Status
 from dunnock.audio.recording import Source
 from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
-from dunnock.describe.base import Described, Description
+from dunnock.describe.base import Described, Description, Rounded
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import ModelError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
-from dunnock.model.file import read_model, write_model
+from dunnock.model.file import read_model, stages_digest, write_model
+from dunnock.model.joining import joining_for
 from dunnock.model.pooling import Pooling, average_rows, pool
-from dunnock.model.songs import SongNaming, merge_songs
+from dunnock.model.songs import SongNaming
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,14 @@ class Guesses(NamedTuple):
     def named(self, limits: Floats) -> Bools:
         """Which reach their class's threshold."""
         return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
+
+
+class Heard(NamedTuple):
+    """The described boxes of one chunk, in order of start. Those that are not its `own` lie in the margins."""
+
+    boxes: Boxes
+    described: Described
+    own: Bools
 
 
 class Scored(NamedTuple):
@@ -126,7 +136,7 @@ class Model:
         table = Reader(self.guess, self.margin_s, rate, channel, self.check_rate).tabulate(audio, finish, "Analysing")
         if not songs:
             return table
-        merged = merge_songs(table)
+        merged = joining_for(self.recipe).join(table)
         merged.attrs = table.attrs
         return merged
 
@@ -186,11 +196,26 @@ class Model:
     def margin_s(self) -> float:
         return max(self.detector.margin_s, self.description.margin_s) + self.song_reach_s
 
-    def score_chunk(self, clip: Clip) -> Scored:
-        """The boxes that start in the chunk's core."""
+    @cached_property
+    def hearing(self) -> str:
+        """Two models with the same digest here get the same from `hear`, so either can score what the other heard."""
+        return stages_digest([self.detector, self.description, self.song_reach_s])
+
+    @property
+    def steps(self) -> Floats | None:
+        """If the description is rounded, each column's step: its values are exactly an int8 times this, in float32."""
+        return self.description.steps if isinstance(self.description, Rounded) else None
+
+    def hear(self, clip: Clip) -> Heard:
+        """All the work on a chunk that needs its sound."""
         around = clip.widened(self.song_reach_s)
         boxes = own_boxes(self.detector, around)
-        return self.score(boxes, self.description.describe(around, boxes)).take(clip.owns(boxes[:, 0]))
+        return Heard(boxes, self.description.describe(around, boxes), clip.owns(boxes[:, 0]))
+
+    def score_chunk(self, clip: Clip) -> Scored:
+        """The boxes that start in the chunk's core."""
+        heard = self.hear(clip)
+        return self.score(heard.boxes, heard.described).take(heard.own)
 
     def score(self, boxes: Boxes, described: Described) -> Scored:
         """Described boxes of one recording, in order of start."""
@@ -216,7 +241,10 @@ class Model:
 
     def guess(self, clip: Clip) -> Guesses:
         """All the work on one chunk, whether it comes from a file, a worker or a stream."""
-        scored = self.score_chunk(clip)
+        return self.guess_heard(self.hear(clip))
+
+    def guess_heard(self, heard: Heard) -> Guesses:
+        scored = self.score(heard.boxes, heard.described).take(heard.own)
         return Guesses.of(scored.boxes, scored.probabilities)
 
     def name_guesses(self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from dunnock.files import PathLike
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.model.songs import SONG_GAP_S, merge_songs
+from dunnock.model.joining import SONG_GAP_S, SongJoining
 from dunnock.survey.clock import Clock
 from dunnock.survey.folder import Survey
 from dunnock.survey.journal import open_journal
@@ -137,7 +137,7 @@ class Summary:
 
     def _count(self, syllables: pd.DataFrame, gap_s: float) -> pd.DataFrame:
         syllables = syllables[is_target(syllables["label"].astype(str)) & syllables["file"].isin(self._index)]
-        songs = merge_songs(syllables[["file", "start_s", "end_s", "label"]], gap_s=gap_s).assign(songs=1, confirmed=0)
+        songs = SongJoining(gap_s).join(syllables[["file", "start_s", "end_s", "label"]]).assign(songs=1, confirmed=0)
         events = pd.concat([songs, syllables[syllables["confirmed"] == 1].assign(songs=0)], ignore_index=True)
         hours = self._clock.hours(self._index.get_indexer(pd.Index(events["file"])), events["start_s"].to_numpy(float))
         counted = hours.join(events[["label", *_COUNTS]])

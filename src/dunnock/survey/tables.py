@@ -16,8 +16,8 @@ from dunnock.labels.events import UNKNOWN
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.tables import Sheet
 from dunnock.labels.sheets.text import TEXT
+from dunnock.model.joining import joining_for
 from dunnock.model.model import Guesses, Model, Threshold
-from dunnock.model.songs import merge_songs
 from dunnock.survey import layout
 from dunnock.survey.deployments import read_deployments
 from dunnock.survey.exports import write_parquet, write_per_recording
@@ -103,7 +103,8 @@ class Tables:
         if "songs" in self._extras:
             with outputs.draft_text(layout.SONGS) as file:
                 for number, batch in enumerate(whole_files(self._detections(recordings))):
-                    write_csv(self._with_channel(merge_songs(batch)), file, relative_to=home, header=number == 0)
+                    songs = joining_for(self._model.recipe).join(batch)
+                    write_csv(self._with_channel(songs), file, relative_to=home, header=number == 0)
         if "parquet" in self._extras:
             write_parquet(self._detections(recordings), outputs.draft(layout.PARQUET), home)
         for name in self._extras.intersection(layout.PER_RECORDING):

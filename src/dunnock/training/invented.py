@@ -26,11 +26,12 @@ FRESH_SCENES = 300  # for any other description, which must hear them while the 
 _WEATHER_SHARE = 0.25
 _BOXES_PER_SCENE = 2
 _SCENE_S = 2.5
+_SHIPPED_DESCRIPTION = EncoderDescription(with_outline=True)
 
 
 def invented_negatives(description: Description) -> Syllables:
     """Each is a recording of its own. Where there are fewer than ship, each weighs more."""
-    is_shipped = description == EncoderDescription(with_outline=True)
+    is_shipped = isinstance(description, EncoderDescription) and replace(description, step=0) == _SHIPPED_DESCRIPTION
     described = _shipped() if is_shipped else _fresh(description, FRESH_SCENES)
     weight = 1.0 if is_shipped else SHIPPED_SCENES / FRESH_SCENES
     numbers = np.arange(described.owner[-1] + 1)

@@ -13,7 +13,7 @@ def recipe(name: str) -> Recipe:
     return Recipe(
         name,
         FloorDetector(),
-        EncoderDescription(with_outline=True),
+        EncoderDescription(with_outline=True, step=1 / 128),
         KernelMachine(width=0.5, ridge=1.5, balance=0.0, centres=1500),
         distant_copies=16,
         rows=ByProminence(),
