@@ -6,9 +6,9 @@ from made_song import whistled
 
 from dunnock.audio.writing import write_wav
 from dunnock.discover import density_clustering
-from dunnock.discover.cluster import cluster
+from dunnock.discover.cluster import cluster, split_type
 from dunnock.discover.density_clustering import find_types
-from dunnock.errors import LabelError
+from dunnock.errors import LabelError, UsageError
 from dunnock.synth.voice import RATE
 from dunnock.view.card import embedded_cards
 from dunnock.view.review.folder import open_folder
@@ -107,3 +107,14 @@ def test_review_and_the_contact_sheet_play_the_channel_that_was_clustered(tmp_pa
     assert review.channel(0) == 2
     assert embedded_cards(first)[0].picture == embedded_cards(first.drop(columns="channel"), channel=2)[0].picture
     assert embedded_cards(first)[0].picture != embedded_cards(first.drop(columns="channel"))[0].picture
+
+
+def test_a_type_that_holds_two_is_split_between_them(tmp_path):
+    samples, truth = whistled("aab" * 5)
+    write_wav(tmp_path / "song.wav", samples, RATE)
+    rows = truth.assign(file=str(tmp_path / "song.wav"), low_hz=np.nan, high_hz=np.nan)[::-1]
+    rows.loc[99] = rows.loc[2].replace({rows["file"][2]: str(tmp_path / "lost.wav")})
+    assert split_type(rows.astype({"file": "category"})).tolist() == [True, False, False] * 5 + [False]
+    for same in (rows[:0], rows[:1], rows.iloc[[0, 0, 0]]):
+        with pytest.raises(UsageError, match="cannot be split"):
+            split_type(same)

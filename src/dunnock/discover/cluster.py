@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.arrays import BOX_COLUMNS, Floats, Ints
+from dunnock.arrays import BOX_COLUMNS, Bools, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
 from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings, on_channel
@@ -72,6 +72,28 @@ def cluster(
     table = table[[*EVENT_COLUMNS, *(column for column in table.columns if column not in EVENT_COLUMNS)]]
     table.attrs["problems"] = problems
     return table
+
+
+def split_type(syllables: pd.DataFrame, *, seed: int = 0) -> Bools:
+    """Divide the syllables of one type in two by their sound, and mark those of the smaller part.
+
+    They are heard again, so any table serves. Those of unreadable recordings stay in the larger part.
+
+    Args:
+        syllables: Rows with an absolute `file`, the box, and `channel` if they have one.
+        seed: The same syllables and seed give the same parts.
+
+    Example:
+        >>> rows = types[types["label"] == "type-03"]
+        >>> types.loc[rows.index[split_type(rows)], "label"] = "type-03b"
+    """
+    parted = np.zeros(len(syllables), bool)
+    if len(syllables) > 1:
+        rows, values, _ = _describe(syllables.astype({"file": str}).reset_index(drop=True), None, None)
+        parted[rows] = find_types(values, count=2, seed=seed)[0] == 1
+    if not parted.any():
+        raise UsageError("these syllables cannot be split, since no two of them differ")
+    return parted
 
 
 def _given_rows(items: list[Any]) -> pd.DataFrame | None:
