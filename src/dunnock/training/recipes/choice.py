@@ -1,0 +1,47 @@
+"""Which recipe labels get when their user names none."""
+
+import logging
+
+import pandas as pd
+
+from dunnock.detect.fitted.training import FEWEST_SYLLABLES
+from dunnock.labels.events import SONG_S, is_target
+from dunnock.model.joining import SongJoining
+from dunnock.training.extraction import END_TOLERANCE_S
+from dunnock.training.recipes import DEFAULT_RECIPE
+
+log = logging.getLogger(__name__)
+
+_MOST_SYLLABLES = 0.75
+_MOST_OVERLAPS = 0.05
+
+
+def default_recipe(examples: pd.DataFrame) -> str:
+    """`examples` comes from `gather_examples`. An unusual choice is said."""
+    if not are_syllable_types(examples):
+        return DEFAULT_RECIPE
+    log.info(
+        "These labels are short and follow each other like the syllables of one song, so the recipe is `syllables`. "
+        "If they are species, give --recipe species (recipe='species')."
+    )
+    return "syllables"
+
+
+def are_syllable_types(examples: pd.DataFrame) -> bool:
+    """Whether the labels are plainly parts of a song: most are short, in bouts of several types, and they take turns.
+
+    Species keep to songs of their own, and where they sing at once their sounds overlap.
+    """
+    targets = examples[is_target(examples["label"])]
+    timed = targets.dropna(subset="start_s").sort_values("start_s", kind="stable").reset_index(drop=True)
+    bouts = timed.groupby(SongJoining(SONG_S, bouts=True).numbers(timed))
+    is_short = timed["end_s"] - timed["start_s"] <= SONG_S
+    in_mixed_bout = bouts["label"].transform("nunique") > 1
+    before = bouts[["label", "end_s"]].shift()
+    changes = before["label"].notna() & (before["label"] != timed["label"])
+    overlaps = changes & (before["end_s"] > timed["start_s"] + END_TOLERANCE_S)
+    return bool(
+        (is_short & in_mixed_bout).sum() >= _MOST_SYLLABLES * len(targets)
+        and changes.sum() >= FEWEST_SYLLABLES
+        and overlaps.sum() <= _MOST_OVERLAPS * changes.sum()
+    )
