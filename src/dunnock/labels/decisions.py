@@ -19,7 +19,7 @@ from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 
 DECISIONS_FILE = "decisions.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 REJECTED_LABEL = "noise"
 
 SEEN_COLUMNS = [f"seen_{column}" for column in BOX_COLUMNS]
@@ -31,10 +31,12 @@ classes and has the label `noise`; `relabelled`, to `unknown` if the proposal is
 `drawn`, for a missed sound; `grouped`, for one named with its whole cluster; or `cleared`, which withdraws the
 earlier decisions about the sound.
 """
+CONTEXT_COLUMNS = ["chosen_by", "follows"]
+"""Text that is "" unless given: the queue that showed the card, and the cluster whose name the label follows."""
 
 _NUMBERS = [*BOX_COLUMNS, "probability", *SEEN_COLUMNS]
-_STORED = ["action", "decided_at", "relative_file", *DECISION_COLUMNS]
-_SCHEMA = f"""
+_STORED = ["action", "decided_at", "relative_file", *DECISION_COLUMNS, *CONTEXT_COLUMNS]
+_SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS decisions (
     action INTEGER NOT NULL, decided_at TEXT NOT NULL, relative_file TEXT NOT NULL, file TEXT NOT NULL,
@@ -43,7 +45,7 @@ CREATE TABLE IF NOT EXISTS decisions (
     seen_start_s REAL NOT NULL, seen_end_s REAL NOT NULL, seen_low_hz REAL, seen_high_hz REAL
 );
 CREATE INDEX IF NOT EXISTS by_action ON decisions (action);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
 
@@ -53,7 +55,7 @@ def has_decisions(folder: PathLike) -> bool:
 
 
 def add_decisions(folder: PathLike, decisions: pd.DataFrame) -> int:
-    """Store rows of DECISION_COLUMNS as one action, all or none, and return its number once they are on disk."""
+    """Store rows of DECISION_COLUMNS and any CONTEXT_COLUMNS as one action, all or none, and return its number."""
     home = Path(folder).resolve()
     relative = {file: _relative(file, home) for file in decisions["file"].unique()}
     with _connect(folder) as store:
@@ -61,9 +63,14 @@ def add_decisions(folder: PathLike, decisions: pd.DataFrame) -> int:
             store.executescript(_SCHEMA)
         with store:
             store.execute("BEGIN IMMEDIATE")
+            if store.execute("PRAGMA user_version").fetchone()[0] == 1:
+                for column in CONTEXT_COLUMNS:
+                    store.execute(f"ALTER TABLE decisions ADD COLUMN {column} TEXT NOT NULL DEFAULT ''")
+                store.execute("PRAGMA user_version = 2")
             action: int = store.execute("SELECT COALESCE(MAX(action), 0) + 1 FROM decisions").fetchone()[0]
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            rows = decisions[DECISION_COLUMNS].to_numpy(object).tolist()
+            context = decisions.reindex(columns=CONTEXT_COLUMNS, fill_value="")
+            rows = np.hstack([decisions[DECISION_COLUMNS].to_numpy(object), context.to_numpy(object)]).tolist()
             store.executemany(
                 f"INSERT INTO decisions ({', '.join(_STORED)}) VALUES ({', '.join('?' * len(_STORED))})",
                 ((action, now, relative[row[0]], *row) for row in rows),
@@ -78,7 +85,7 @@ def remove_action(folder: PathLike, action: int) -> None:
 
 
 def read_decisions(folder: PathLike) -> pd.DataFrame:
-    """The decision that stands for each reviewed sound, if any: `action`, `decided_at` and DECISION_COLUMNS."""
+    """The decision that stands for each reviewed sound, if any: `action`, `decided_at`, DECISION_ and CONTEXT_COLUMNS."""
     latest = _read_history(folder).drop_duplicates(["file", *SEEN_COLUMNS], keep="last")
     return latest[latest["verdict"] != "cleared"].reset_index(drop=True)
 
@@ -149,7 +156,8 @@ def _read_history(folder: PathLike) -> pd.DataFrame:
     if has_decisions(folder):
         with _connect(folder) as store:
             if not _is_blank(store):
-                rows = store.execute(f"SELECT {', '.join(_STORED)} FROM decisions ORDER BY rowid").fetchall()
+                rows = store.execute("SELECT * FROM decisions ORDER BY rowid").fetchall()
+    rows = [row + ("",) * (len(_STORED) - len(row)) for row in rows]
     table = pd.DataFrame(rows, columns=_STORED).astype(dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float))
     paths = list(zip(table.pop("relative_file").tolist(), table["file"].tolist(), strict=True))
     found = {pair: _locate(Path(folder), *pair) for pair in set(paths)}

@@ -15,7 +15,7 @@ from dunnock.files import PathLike
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.sheets.text import unguard_formulas
 from dunnock.survey.journal import printable
-from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION
+from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, MODEL
 
 DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
 FILE_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
@@ -73,13 +73,19 @@ class Survey:
         """All that the model could name, found or not."""
         return list(self.about.get("thresholds", ()))
 
+    @property
+    def model_path(self) -> Path | None:
+        """The folder's own copy of the model that made it, if it has one."""
+        return self.folder / MODEL if (self.folder / MODEL).is_file() else None
+
     @cached_property
     def files(self) -> pd.DataFrame:
         """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude`.
 
-        `time` is when the recording starts, and `timezone` the zone of its days and hours.
+        `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is the sound heard.
         """
-        return pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
+        files = pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
+        return files.assign(effort_s=files["duration_s"])
 
     def detections(self) -> pd.DataFrame:
         """One row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""

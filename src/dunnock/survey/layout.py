@@ -9,6 +9,7 @@ FORMAT_VERSION = 1
 ABOUT = "survey.json"
 DETECTIONS = "detections.csv"
 FILES = "files.csv"
+MODEL = "survey-model.dunnock"
 SONGS = "songs.csv"
 PARQUET = "detections.parquet"
 SUMMARIES = {name: f"summary/{name}.csv" for name in ("sites", "daily", "hourly", "history")}

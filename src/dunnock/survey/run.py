@@ -14,12 +14,12 @@ from pathlib import Path
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
 from dunnock.errors import UsageError
-from dunnock.files import PathLike
+from dunnock.files import PathLike, atomic_write
 from dunnock.model.model import Model, load_model
 from dunnock.parallel import core_count
 from dunnock.survey.folder import Survey
 from dunnock.survey.journal import Journal, open_journal, printable
-from dunnock.survey.layout import FILES, FORMATS, output_names
+from dunnock.survey.layout import FILES, FORMATS, MODEL, output_names
 from dunnock.survey.outputs import Outputs
 from dunnock.survey.pending import InputFile, count_files, find_pending, list_inputs
 from dunnock.survey.tables import Tables
@@ -111,6 +111,8 @@ def analyze(
         outputs = Outputs(journal)
         outputs.check(output_names(extras))
         journal.bind(identity | {"channel": channel})
+        with atomic_write(journal.folder / MODEL) as scratch:
+            scratch.write_bytes(model_file)
         inputs = list_inputs(paths, journal.folder)
         del paths  # A season's worth takes much memory.
         pending = find_pending(journal, inputs)
