@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.signal import butter, sosfilt
 
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
 from dunnock.detect.tonal import TonalDetector
-from dunnock.view.card import Window
+from dunnock.view.card import Card, Window, clock_time
 from dunnock.view.plots.recording import plot
+from dunnock.view.spectrogram import darkness, pixel_power
 from dunnock.view.style import save_figure
 
 
@@ -39,6 +41,24 @@ def test_a_card_shows_the_sound_inside_its_box(rate, gain):
     assert 1 - np.median(rows) / picture.shape[0] == pytest.approx(0.3, abs=0.01)
     assert window.place(box) == "left:45.000%;width:10.000%;bottom:28.000%;height:4.000%"
     assert window.time_ticks() == [(25, "1"), (50, "1.5"), (75, "2 s")]
+
+
+def test_a_faint_bird_shows_over_rumble_and_a_steady_tone_is_not_taken_for_noise():
+    rate, rng = 32000, np.random.default_rng(0)
+    rumble = sosfilt(butter(2, 150, fs=rate, output="sos"), rng.normal(0, 3, 2 * rate))
+    steady = 0.02 * np.sin(2 * np.pi * 7000 * np.arange(2 * rate) / rate)
+    sound = (0.1 * whistle(rate, 2, 1) + rng.normal(0, 0.003, 2 * rate) + rumble + steady).astype(np.float32)
+    dark = darkness(pixel_power(Clip(sound, rate), np.linspace(0, 2, 201), 10_000, 200))
+    assert dark[59:61, 95:105].mean() > 0.7 and dark[139:141].mean() > 0.6
+    assert dark[:20].mean() < 0.15 and dark[80:120].mean() < 0.15
+
+
+def test_a_card_gives_the_site_and_its_clock():
+    time = clock_time("2026-03-29T00:59:50.000+00:00", "Europe/London", 12.5)
+    card = Card("/data/card-01/a.wav", [12.5, 13, 0, 1], Window(0, 1, 1), site="Alder carr", time=time)
+    assert card.where.replace("\xa0", " ") == "Alder carr · 29 Mar 2026, 02:00:02"
+    assert card.source.replace("\xa0", " ") == "card-01/a.wav at 12.50 s"
+    assert clock_time("2026-05-01T05:00:00.000", "", 1) == "2026-05-01T05:00:01.000" and clock_time("", "", 1) == ""
 
 
 def test_every_card_has_a_scale():

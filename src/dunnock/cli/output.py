@@ -47,7 +47,11 @@ def piped_output() -> Iterator[None]:
 
 
 def readable(table: "pd.DataFrame") -> str:
-    """The first rows, aligned, without empty columns. Only a very wide table is broken into blocks of columns."""
+    """The first rows, aligned, without empty columns, and with common names.
+
+    Only a very wide table is broken into blocks of columns.
+    """
+    from dunnock.labels.names import common_name, scientific_name
     from dunnock.labels.paths import shared_length
     from dunnock.labels.sheets.tables import TEXT
 
@@ -66,7 +70,14 @@ def readable(table: "pd.DataFrame") -> str:
         if shared := shared_length(parts[:-1] for parts in paths):
             shown["file"] = [str(Path(*parts[shared:])) for parts in paths]
             text = f"In {Path(*paths[0][:shared])}:\n"
-    width = shutil.get_terminal_size().columns if len(shown.columns) > _UNBROKEN_COLUMNS else None
-    text += shown.to_string(index=False, line_width=width)
+    width = shutil.get_terminal_size().columns
+    if "label" in shown:
+        labels = shown["label"].astype(str)
+        shown["label"] = labels.map(common_name)
+        both = shown.copy()
+        both.insert(list(shown).index("label") + 1, "scientific name", labels.map(scientific_name))
+        if (both["scientific name"] != "").any() and both.to_string(index=False).index("\n") <= width:
+            shown = both
+    text += shown.to_string(index=False, line_width=width if len(shown.columns) > _UNBROKEN_COLUMNS else None)
     hidden = len(table) - len(shown)
     return f"{text}\n… and {hidden:,} more rows; write them all with -o FILE or a pipe" if hidden else text

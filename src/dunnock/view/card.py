@@ -2,10 +2,11 @@
 
 import io
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import own_channel
+from dunnock.audio.timestamps import parse_timezone
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
 from dunnock.parallel import map_threads
@@ -28,11 +30,19 @@ SYLLABLE_CONTEXT_S = 0.2
 """Syllable types are told apart by their own shape, and species also by the song around them."""
 LONGEST_S = 10.0
 PIXELS = (440, 200)
+_LOW_VOICE_HZ = 1500.0
 
 
 class Tick(NamedTuple):
     percent: float
     text: str
+
+
+def top_frequency(high_hz: float) -> float:
+    """The top of a scale for sounds up to `high_hz`, which may be NaN. Most birds share one; owls get a finer one."""
+    if math.isnan(high_hz):
+        return 12_000.0
+    return 4000.0 if high_hz < _LOW_VOICE_HZ else max(10_000.0, math.ceil(1.1 * high_hz / 2000) * 2000.0)
 
 
 @dataclass(frozen=True)
@@ -44,14 +54,14 @@ class Window:
     top_hz: float
 
     @classmethod
-    def around(cls, box: Sequence[float], context_s: float = CONTEXT_S) -> "Window":
+    def around(cls, box: Sequence[float], context_s: float = CONTEXT_S, longest_s: float = LONGEST_S) -> "Window":
         """NaN times stand for a whole recording, of which the start is shown."""
         start_s, end_s, _, high_hz = box
-        top_hz = 12_000.0 if math.isnan(high_hz) else max(10_000.0, math.ceil(1.1 * high_hz / 2000) * 2000.0)
+        top_hz = top_frequency(high_hz)
         if math.isnan(start_s):
             return cls(0.0, LONGEST_S / 2, top_hz)
         first_s = max(0.0, start_s - context_s)
-        return cls(first_s, first_s + min(end_s - start_s + 2 * context_s, LONGEST_S), top_hz)
+        return cls(first_s, first_s + min(end_s - start_s + 2 * context_s, longest_s), top_hz)
 
     def place(self, box: Sequence[float]) -> str:
         """The CSS that puts a box on the picture."""
@@ -81,7 +91,10 @@ class Window:
 
 @dataclass(frozen=True)
 class Card:
-    """`picture` and `sound` are addresses, both empty if the recording has a `problem`."""
+    """`picture` and `sound` are addresses, both empty if the recording has a `problem`.
+
+    `box` may be a song's, with the boxes of its `syllables`. `time` comes from `clock_time`.
+    """
 
     file: str
     box: Sequence[float]
@@ -89,10 +102,32 @@ class Card:
     picture: str = ""
     sound: str = ""
     problem: str = ""
+    syllables: Sequence[Sequence[float]] = ()
+    site: str = ""
+    time: str = ""
+    channel: int | None = None
 
     @property
     def where(self) -> str:
-        return Path(self.file).name + ("" if math.isnan(self.box[0]) else f" at\xa0{self.box[0]:.2f}\xa0s")
+        """The site and the clock time, as far as they are known, or else the `source`."""
+        when = f"{datetime.fromisoformat(self.time):%d\xa0%b\xa0%Y, %H:%M:%S}".lstrip("0") if self.time else ""
+        return " · ".join(filter(None, [self.site, when])) or self.source
+
+    @property
+    def source(self) -> str:
+        """With the folder, since recorders on one schedule give their files the same names."""
+        path = Path(self.file)
+        at = "" if math.isnan(self.box[0]) else f" at\xa0{self.box[0]:.2f}\xa0s"
+        return Path(path.parent.name, path.name).as_posix() + at
+
+
+def clock_time(start: str, timezone: str, offset_s: float) -> str:
+    """What the site's clock read `offset_s` into a recording, given its `time` and `timezone` in `Survey.files`."""
+    if not start:
+        return ""
+    time = datetime.fromisoformat(start) + timedelta(seconds=offset_s)
+    local = time.astimezone(parse_timezone(timezone)) if timezone and time.tzinfo else time
+    return local.isoformat(timespec="milliseconds")
 
 
 def audible(clip: Clip, format: str = "mp3") -> bytes:
@@ -103,27 +138,32 @@ def audible(clip: Clip, format: str = "mp3") -> bytes:
     return encode(samples * fade * (0.7 / max(float(np.abs(samples).max(initial=0)), 1e-6)), clip.rate, format)
 
 
-def embedded_cards(
-    events: pd.DataFrame,
-    *,
-    context_s: float = CONTEXT_S,
-    channel: int | None = None,
-    pixels: tuple[int, int] = PIXELS,
-) -> list[Card]:
-    """A self-contained card, of about 40 kB, for each row of `file`, BOX_COLUMNS and perhaps its own `channel`."""
+def event_cards(events: pd.DataFrame, context_s: float = CONTEXT_S, channel: int | None = None) -> list[Card]:
+    """A card without picture or sound for each row of `file`, BOX_COLUMNS and perhaps its own `channel`."""
+    boxes = events.reindex(columns=BOX_COLUMNS).to_numpy(float).tolist()
+    channels = events.reindex(columns=["channel"])["channel"]
+    return [
+        Card(file, box, Window.around(box, context_s), channel=own_channel(stated, channel))
+        for file, box, stated in zip(events["file"], boxes, channels, strict=True)
+    ]
 
-    def embed(event: dict[Hashable, Any]) -> Card:
-        file, box = event["file"], [float(event[name]) for name in BOX_COLUMNS]
-        window = Window.around(box, context_s)
+
+def embed(cards: Sequence[Card], pixels: tuple[int, int] = PIXELS) -> list[Card]:
+    """The cards with their pictures and sounds inside them, which takes about 15 kB a second."""
+
+    def fill(card: Card) -> Card:
         try:
-            clip = window.read(file, own_channel(event["channel"], channel))
+            clip = card.window.read(card.file, card.channel)
         except AudioError as error:
-            return Card(file, box, window, problem=str(error).removeprefix(f"{file}: "))
-        picture = data_uri(window.picture(clip, pixels), "image/jpeg")
-        return Card(file, box, window, picture, data_uri(audible(clip), "audio/mpeg"))
+            return replace(card, problem=str(error).removeprefix(f"{card.file}: "))
+        picture = data_uri(card.window.picture(clip, pixels), "image/jpeg")
+        return replace(card, picture=picture, sound=data_uri(audible(clip), "audio/mpeg"))
 
-    rows = events.reindex(columns=["file", *BOX_COLUMNS, "channel"]).to_dict("records")
-    return list(track(map_threads(embed, rows), "Drawing", total=len(events)))
+    return list(track(map_threads(fill, cards), "Drawing", total=len(cards)))
+
+
+def embedded_cards(events: pd.DataFrame, *, channel: int | None = None) -> list[Card]:
+    return embed(event_cards(events, channel=channel))
 
 
 def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:

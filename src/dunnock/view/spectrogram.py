@@ -1,6 +1,7 @@
 """Spectrograms for the eye: a fixed grid of pixels, whatever the sample rate or the length."""
 
 import numpy as np
+from scipy.ndimage import grey_opening
 
 from dunnock.arrays import Floats
 from dunnock.audio.clip import Clip
@@ -9,6 +10,8 @@ from dunnock.dsp.spectra import band_power, fft_size
 
 _CYCLES_PER_FRAME = 90
 """Of the top frequency: 9 ms frames for a picture up to 10 kHz, and shorter ones for bats."""
+_SPAN_DB = (25.0, 45.0)
+"""From white to black: enough that noise alone stays pale, and few enough that a faint bird shows by a loud one."""
 
 
 def pixel_power(clip: Clip, edges_s: Floats, top_hz: float, rows: int) -> Floats:
@@ -42,14 +45,29 @@ def pool_columns(frames: Floats, times_s: Floats, edges_s: Floats, *, mean: bool
 
 
 def darkness(power: Floats) -> Floats:
-    """From 0 for the background to 1 for the loudest sound, linear in decibels, whatever the gain."""
-    heard = power[power > 0]
-    if not heard.size:
+    """From 0 at each row's noise floor to 1 for the sound that stands highest above its own, whatever the gain."""
+    heard = power > 0
+    if not heard.any():
         return np.zeros_like(power)
-    floor_db, top_db = 10 * np.log10(np.quantile(heard, [0.4, 0.9995]).astype(np.float64))
-    floor_db = max(floor_db, top_db - 60)
-    levels_db = 10 * np.log10(np.maximum(power, heard.min()))
-    return np.asarray(np.clip((levels_db - floor_db) / max(top_db - floor_db, 25), 0, 1))
+    levels_db = 10 * np.log10(np.maximum(power, power[heard].min()))
+    rows, columns = heard.any(axis=1), heard.any(axis=0)
+    above_db = np.zeros_like(levels_db)
+    above_db[rows] = levels_db[rows] - _floor_db(levels_db[rows][:, columns])[:, None]
+    span_db = np.clip(np.quantile(above_db[heard], 0.9995), *_SPAN_DB)
+    return np.asarray(np.clip(above_db / span_db, 0, 1) * heard)
+
+
+def _floor_db(levels_db: Floats) -> Floats:
+    """Each row's background. A voice that fills the whole picture is a narrow peak in it, and so is left out."""
+    usual_db = np.quantile(levels_db, 0.4, axis=1)
+    width = len(usual_db) // 4 | 1
+    # Rumble is a peak too, but at the very bottom: carried on below the picture, it becomes a slope, which stays.
+    lowest = len(usual_db) // 40 + 1
+    usual_db[:lowest] = np.maximum.accumulate(usual_db[lowest - 1 :: -1])[::-1]
+    floor_db = grey_opening(np.pad(usual_db, width, mode="edge"), width)[width:-width]
+    # Or the residue in bands that a codec has emptied, and in digital silence, would look loud.
+    least_db = max(np.quantile(floor_db, 0.75) - 12, np.quantile(levels_db, 0.9995) - 65)
+    return np.asarray(np.maximum(floor_db, least_db))
 
 
 def _row_bank(rate: int, n_fft: int, top_hz: float, rows: int) -> Floats:

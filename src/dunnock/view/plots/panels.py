@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dunnock.arrays import BOX_COLUMNS
+from dunnock.labels.names import common_name, scientific_name
 from dunnock.view.plots.pixels import Pixels
 from dunnock.view.spectrogram import darkness
 from dunnock.view.style import PALETTE, figure, label_colours
@@ -58,9 +59,14 @@ def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
         axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
         if entries := list(colours)[:_LEGEND_ENTRIES]:
             handles = [Patch(facecolor="none", edgecolor=colours[label], linewidth=1.5) for label in entries]
-            columns = max(1, _LETTERS_ACROSS // (max(map(len, entries)) + 12))
-            drawn.legend(handles, entries, loc="outside lower left", ncols=columns, fontsize=9)
+            names = [_both_names(label) for label in entries]
+            columns = max(1, _LETTERS_ACROSS // (max(map(len, names)) + 12))
+            drawn.legend(handles, names, loc="outside lower left", ncols=columns, fontsize=9)
     return drawn
+
+
+def _both_names(label: str) -> str:
+    return f"{common_name(label)} ({scientific_name(label)})" if scientific_name(label) else common_name(label)
 
 
 def _draw_boxes(axes: Axes, events: pd.DataFrame, images: Pixels, colours: Mapping[str, str]) -> None:
@@ -75,10 +81,11 @@ def _draw_boxes(axes: Axes, events: pd.DataFrame, images: Pixels, colours: Mappi
     top_khz, letter_s = images.top_hz / 1000, (images.end_s - images.start_s) / _LETTERS_ACROSS
     free_s, last, names = images.start_s, "", np.array(labels)
     for start_s, label in zip(boxes[:, 0], labels, strict=False):
-        end_s = start_s + len(label) * letter_s
+        name = common_name(label)
+        end_s = start_s + len(name) * letter_s
         if free_s <= start_s and end_s < images.end_s and (len(label) <= 3 or label != last):
             beneath = (boxes[:, 0] < end_s) & (boxes[:, 1] >= start_s) & (names == label)
             above = min(boxes[beneath, 3].max() + 0.015 * top_khz, 0.945 * top_khz)
             backing = {"facecolor": "white", "alpha": 0.8, "pad": 0.8, "linewidth": 0}
-            axes.text(start_s, above, label, color=colours[label], size=8, weight="bold", va="bottom", bbox=backing)
+            axes.text(start_s, above, name, color=colours[label], size=8, weight="bold", va="bottom", bbox=backing)
             free_s, last = end_s, label

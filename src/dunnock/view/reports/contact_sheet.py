@@ -1,13 +1,14 @@
 """A page with a row of examples for each type that clustering found."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from dunnock.labels.events import is_unknown
-from dunnock.view.card import SYLLABLE_CONTEXT_S, embedded_cards
+from dunnock.labels.events import is_target, is_unknown
+from dunnock.view.card import SYLLABLE_CONTEXT_S, Card, Window, embed, event_cards, top_frequency
 from dunnock.view.html import write_page
 
 CONTACT_SHEET = "contact-sheet.html"
@@ -16,15 +17,27 @@ MOST_TYPES = 100
 
 
 def write_contact_sheet(table: pd.DataFrame, path: Path) -> None:
-    """`table` comes from `cluster`. Each row runs from the most typical syllable to one of the least."""
+    """`table` comes from `cluster`. Each row runs from the most typical syllable to one of the least.
+
+    The whole sheet has one scale of frequency, and each row one of time.
+    """
     heard = table[~is_unknown(table["label"])].sort_values(["label", "typicality"], ascending=[True, False])
-    types = []
-    for label, rows in islice(heard.groupby("label"), MOST_TYPES):
+    # Cage noise and lone calls come after the types, and are not counted among them.
+    typed = is_target(heard["label"])
+    heard = pd.concat([heard[typed], heard[~typed]])
+    top_hz, types = top_frequency(heard["high_hz"].quantile(0.99)), []
+    for label, rows in islice(heard.groupby("label", sort=False), MOST_TYPES):
         places = np.linspace(0, 0.95, PER_TYPE) * len(rows)
         shown = rows.iloc[np.unique(places.astype(int))]
-        cards = embedded_cards(shown, context_s=SYLLABLE_CONTEXT_S, pixels=(240, 160))
+        cards = embed(_on_one_scale(event_cards(shown, SYLLABLE_CONTEXT_S), top_hz), (240, 160))
         examples = list(zip(cards, shown["typicality"], strict=True))
         duration_ms = 1000 * (rows["end_s"] - rows["start_s"]).median()
         types.append({"label": label, "count": len(rows), "duration_ms": duration_ms, "examples": examples})
-    counts = {"syllables": len(heard), "recordings": heard["file"].nunique(), "found": heard["label"].nunique()}
+    found = heard.loc[typed, "label"].nunique()
+    counts = {"syllables": typed.sum(), "recordings": heard["file"].nunique(), "found": found}
     write_page(path, "contact_sheet.html", title="Syllable types", types=types, **counts)
+
+
+def _on_one_scale(cards: list[Card], top_hz: float) -> list[Card]:
+    length_s = max(card.window.end_s - card.window.start_s for card in cards)
+    return [replace(card, window=Window(card.window.start_s, card.window.start_s + length_s, top_hz)) for card in cards]
