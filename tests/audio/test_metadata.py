@@ -97,6 +97,12 @@ def test_guano_offsets_as_recorders_write_them(tmp_path, offset, expected):
     assert read_metadata(path, timezone="UTC").start.isoformat() == f"2025-05-10T05:00:00{expected}"
 
 
+def test_sound_analysis_pro_names_its_files_by_day_number(tmp_path):
+    start = read_metadata(recorded(tmp_path, "G402_43362.29861683_9_19_8_17_41.wav")).start
+    assert start == datetime(2018, 9, 19, 8, 17, 41, 683000)
+    assert read_metadata(recorded(tmp_path, "G402_43362.29861683_3_19_8_17_41.wav")).start is None
+
+
 def test_a_name_gives_the_zone_that_guano_lacks_only_for_the_same_time(tmp_path):
     for name, offset in [("20250510_050000+1000.wav", "+10:00"), ("20250509_190000Z.wav", "")]:
         path = recorded(tmp_path, name, guano="Timestamp:2025-05-10T05:00:00")

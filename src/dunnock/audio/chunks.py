@@ -1,8 +1,8 @@
 """Cutting a recording on a fixed grid into mono clips that overlap by a margin."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import ceil, isfinite
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from dunnock.errors import UsageError
 
 CHUNK_S = 60.0
 
+Inspect: TypeAlias = Callable[[Floats, int, int], None]
+"""Is shown each chunk's core before its channels are mixed, with the number of its first sample and the rate."""
+
 
 class Chunker:
     """Turns blocks of any size into chunks: number k has the core from k to k + 1 steps, and a margin on each side.
@@ -23,14 +26,16 @@ class Chunker:
     The first block pushed begins at sample `start`, which is 0 unless `first` skips some chunks.
     """
 
-    def __init__(self, rate: int, *, margin_s: float, step_s: float = CHUNK_S, first: int = 0) -> None:
+    def __init__(
+        self, rate: int, *, margin_s: float, step_s: float = CHUNK_S, first: int = 0, inspect: Inspect | None = None
+    ) -> None:
         check_limits(rate, 1, "stream")
         if not (isfinite(margin_s + step_s) and margin_s >= 0 and step_s * rate >= 1 and first >= 0):
             raise UsageError(f"expected step_s > 0, margin_s ≥ 0 and first ≥ 0; got {step_s}, {margin_s} and {first}")
         self.rate = int(rate)
         self._step = round(step_s * rate)
         self._margin = ceil(margin_s * rate)
-        self._number = first
+        self._number, self._inspect = first, inspect
         self.start = self.span(first)[0]
         self._buffer: Floats | None = None
         self._filled = 0
@@ -57,10 +62,12 @@ class Chunker:
                 clips.append(self._advance(self._buffer))
         return clips
 
-    def finish(self) -> list[Clip]:
-        """The chunks still owed when the sound has ended: each one whose core holds a sample."""
+    def finish(self, stop: int | None = None) -> list[Clip]:
+        """The chunks before number `stop` still owed when the sound has ended: each one whose core holds a sample."""
         clips = []
         while self._buffer is not None and self.span(self._number)[0] + self._filled > self._number * self._step:
+            if stop is not None and self._number >= stop:
+                break
             clips.append(self._advance(self._buffer[:, : self._filled].copy()))
         return clips
 
@@ -72,6 +79,9 @@ class Chunker:
         """Hand over the current chunk, and keep what the next one shares with it."""
         number, offset = self._number, self.span(self._number)[0]
         self._number += 1
+        if self._inspect:
+            first = number * self._step
+            self._inspect(samples[:, first - offset : first - offset + self._step], first, self.rate)
         shared = samples[:, self.span(self._number)[0] - offset :]
         self._buffer, self._filled = self._new_buffer(len(samples)), shared.shape[1]
         self._buffer[:, : self._filled] = shared
@@ -79,14 +89,16 @@ class Chunker:
         return Clip(mix_to_mono(samples, self.rate), self.rate, offset, core_s)
 
 
-def chunks(recording: Recording, *, margin_s: float, first: int = 0, stop: int | None = None) -> Iterator[Clip]:
+def chunks(
+    recording: Recording, *, margin_s: float, first: int = 0, stop: int | None = None, inspect: Inspect | None = None
+) -> Iterator[Clip]:
     """Chunks number `first` to `stop` - 1, the same whether they are reached by seeking or by reading through."""
-    chunker = Chunker(recording.rate, margin_s=margin_s, first=first)
+    chunker = Chunker(recording.rate, margin_s=margin_s, first=first, inspect=inspect)
     if stop is not None and stop <= first:
         return
     for block in recording.blocks(chunker.start, None if stop is None else chunker.span(stop - 1)[1]):
         yield from chunker.push(block)
-    yield from (clip for clip in chunker.finish() if stop is None or clip.core_s[0] < stop * CHUNK_S)
+    yield from chunker.finish(stop)
 
 
 def read_clip(

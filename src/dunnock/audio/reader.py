@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.audio.chunks import chunks
+from dunnock.audio.chunks import Inspect, chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
 from dunnock.audio.recording import Recording, Source
@@ -71,6 +71,7 @@ class Reader(Generic[Result]):
     rate: int | None = None
     channel: int | None = None
     check_rate: Callable[[int], tuple[Status, str]] = lambda rate: ("ok", "")
+    inspect: Inspect | None = None
 
     def read(
         self, source: Source, *, first: int = 0, stop: int | None = None, threads: bool = False
@@ -82,7 +83,7 @@ class Reader(Generic[Result]):
                 status, rate_note = self.check_rate(recording.rate)
                 if status == "failed":
                     raise AudioError(rate_note)
-                clips = chunks(recording, margin_s=self.margin_s, first=first, stop=stop)
+                clips = chunks(recording, margin_s=self.margin_s, first=first, stop=stop, inspect=self.inspect)
                 results = list(map_threads(self.work, clips) if threads else map(self.work, clips))
                 if not results and not first:  # An array of no samples still gets a table with all its columns.
                     results = [self.work(Clip(np.zeros(0, np.float32), recording.rate))]

@@ -20,6 +20,8 @@ _NAMED_ZONE = r"""(?: [_ ]?\(? (?P<zone>
     | -(?:0[1-9]|1[0-2]) :? (?:00|30) (?!\.?\d)
     | (?: (?i:UTC|GMT) | (?<=\d)[Zz] ) (?![A-Za-z])
 ))?"""
+# Sound Analysis Pro: a spreadsheet's day number, milliseconds since midnight, then the month, day and time again.
+_DAY_NUMBER = r"_([3-6]\d{4})\.(\d{1,8})_(\d\d?)_(\d\d?)(?:_\d\d?){3}(?!\d)"
 _ABBREVIATION = r"[-_ (]*([ECMP][SD]T|[CEW]ES?T|BST|A[ECW][SD]T|NZ[SD]T)(?![A-Za-z])"
 
 
@@ -54,7 +56,7 @@ def start_in_name(stem: str) -> tuple[datetime | None, str]:
             with suppress(ValueError):
                 found.append((_time(stamp, stamp["zone"]), stamp))
     if not found:
-        return None, ""
+        return _start_by_day_number(stem), ""
     (first, _), (last, stamp) = found[0], found[-1]
     apart = last.replace(tzinfo=None) - first.replace(tzinfo=None)
     if abs(apart) > timedelta(days=1):  # Not a start and an end, but perhaps a deployment and a recording.
@@ -64,6 +66,14 @@ def start_in_name(stem: str) -> tuple[datetime | None, str]:
     if start.tzinfo is None and (zone := re.match(_ABBREVIATION, stem[stamp.end() :])):
         return start, f"{zone[1]} in its name is not used, as such abbreviations are ambiguous; --timezone applies"
     return start, ""
+
+
+def _start_by_day_number(stem: str) -> datetime | None:
+    if match := re.search(_DAY_NUMBER, stem):
+        number, milliseconds, month, day = map(int, match.groups())
+        start = datetime(1899, 12, 30) + timedelta(days=number, milliseconds=milliseconds)
+        return start if (start.month, start.day) == (month, day) else None
+    return None
 
 
 def _is_time(stamp: re.Match[str]) -> bool:

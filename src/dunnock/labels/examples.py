@@ -25,11 +25,11 @@ from dunnock.labels.sheets.text import as_text
 Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
-def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFrame:
+def gather_examples(data: Data, *, label_column: str | None = None, needs_audio: bool = True) -> pd.DataFrame:
     """EVENT_COLUMNS with `file` resolved, `group` (else the file), `origin` for errors, and any other columns.
 
     A row without times labels its whole file. An annotated recording with no events is one `unknown` row from 0 s
-    to 0 s. An event that several sources give counts once.
+    to 0 s. An event that several sources give counts once. Unless it `needs_audio`, the recordings may be missing.
 
     Where a source states them, `channel` counts from 1 and is NaN for the other rows, and `not_label` is the class
     that a row labelled `other` is not, and is "" for the other rows.
@@ -39,7 +39,8 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
         raise LabelError("the data holds no labelled recordings")
     table = pd.concat(tables, ignore_index=True)
     table["file"] = map_distinct(table["file"], _resolved)
-    _check_present(table)
+    if needs_audio:
+        _check_present(table)
     if "not_label" in table:
         table["not_label"] = as_text(table["not_label"])
     if len(tables) > 1:
@@ -47,7 +48,8 @@ def gather_examples(data: Data, *, label_column: str | None = None) -> pd.DataFr
     groups = map_distinct(as_text(table["group"]), tidy_label) if "group" in table else table["file"]
     named = groups.mask(groups == "")
     table["group"] = named.fillna(named.groupby(table["file"]).transform("first")).fillna(table["file"])
-    report_examples(table)
+    if needs_audio:
+        report_examples(table)
     return table
 
 

@@ -82,7 +82,7 @@ class Survey:
     def files(self) -> pd.DataFrame:
         """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude`.
 
-        `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is the sound heard.
+        `time` is when the recording starts, and `timezone` the zone of its days and hours.
         """
         files = pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
         return files.assign(effort_s=files["duration_s"])

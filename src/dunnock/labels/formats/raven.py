@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,10 @@ def _one_row_each(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> None:
+    write_selections(selections(table, lengths_s), path)
+
+
+def selections(table: pd.DataFrame, lengths_s: Mapping[str, float]) -> pd.DataFrame:
     """Begin times run on from one recording to the next, as Raven expects of a sequence of files."""
     extents = read_extents(table, lengths_s)
     extents["before_s"] = extents["length_s"].cumsum() - extents["length_s"]
@@ -91,8 +96,14 @@ def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> No
     # Every selection needs a channel, so a 1 that only fills the column is marked, to read back as none.
     if (mixed := channel.isna() & (recording["channels"] != 1)).any():
         columns["Channels Mixed"] = mixed.map({True: "yes", False: ""})
-    selections = tidied(pd.DataFrame(columns))
+    return pd.DataFrame(columns)
+
+
+def write_selections(table: pd.DataFrame, file: Path | IO[str], *, header: bool = True) -> None:
+    table = tidied(table)
     # Raven shows quotation marks as they are, so only a label that would be taken for a quoted cell is quoted.
-    labels = selections["Annotation"]
-    selections["Annotation"] = labels.mask(labels.str.startswith('"'), '"' + labels.str.replace('"', '""') + '"')
-    selections.to_csv(path, sep="\t", index=False, lineterminator="\n", quoting=csv.QUOTE_NONE, quotechar="\0")
+    labels = table["Annotation"]
+    table["Annotation"] = labels.mask(labels.str.startswith('"'), '"' + labels.str.replace('"', '""') + '"')
+    table.to_csv(
+        file, sep="\t", index=False, header=header, lineterminator="\n", quoting=csv.QUOTE_NONE, quotechar="\0"
+    )

@@ -1,0 +1,118 @@
+"""Finding the recording that a review decision was made on, which may have been moved, converted or replaced since."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from dunnock.audio.identity import Identity, holds
+from dunnock.errors import LabelError
+from dunnock.labels.paths import shared_length
+from dunnock.labels.sheets.text import unguard_formulas
+
+
+class ReviewedFile(NamedTuple):
+    """As a decision stores it: the path from the decisions' folder, the absolute path, and what was there."""
+
+    relative: str
+    absolute: str
+    identity: Identity
+
+    def paths(self, folder: Path) -> tuple[str, str]:
+        """The folder may have moved with its recordings, or without them."""
+        return os.path.normpath(folder / self.relative), self.absolute
+
+
+class FileList:
+    """A survey's recordings: each absolute path with its sound's id, which is "" where that is not known."""
+
+    def __init__(self, sounds: Mapping[str, str]) -> None:
+        self.sounds = sounds
+
+    def find(self, *paths: str) -> str | None:
+        """The first of these that is listed, as it is listed."""
+        listed = next((path for path in paths if path in self.sounds), None)
+        return listed or next(filter(None, (self._by_real_path.get(os.path.realpath(path)) for path in paths)), None)
+
+    def find_reviewed(self, file: ReviewedFile, folder: Path) -> str | None:
+        """By its sound or, where either side does not know that, by its path."""
+        paths, sound = file.paths(folder), file.identity.sound
+        if same := self._by_sound.get(sound):
+            return next((path for path in paths if self.sounds.get(path) == sound), None) or _nearest(same, paths[1])[0]
+        listed = self.find(*paths)
+        if listed is None and file.identity.fingerprint is None and not any(map(os.path.exists, paths)):
+            # Format 1 followed recordings that moved under the same name, and left their decisions behind.
+            nearest = _nearest(self._by_name.get(Path(file.absolute).name, []), file.absolute)
+            return nearest[0] if len(nearest) == 1 else None
+        return listed
+
+    @cached_property
+    def _by_real_path(self) -> dict[str, str]:
+        return {os.path.realpath(path): path for path in self.sounds}
+
+    @cached_property
+    def _by_sound(self) -> dict[str, list[str]]:
+        return _grouped((sound, path) for path, sound in self.sounds.items() if sound)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        return _grouped((Path(path).name, path) for path in self.sounds)
+
+
+def survey_files(folder: Path) -> FileList | None:
+    """None if the folder is not a survey's."""
+    table = folder / "files.csv"
+    if not (table.is_file() and (folder / "detections.csv").is_file()):
+        return None
+    status = table.stat()
+    return _read_files(table, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=2)
+def _read_files(path: Path, _version: tuple[int, ...]) -> FileList:
+    try:
+        table = pd.read_csv(path, usecols=lambda name: name in ("file", "sound"), dtype=str, keep_default_na=False)
+        names = unguard_formulas(table["file"]).tolist()
+    except (ValueError, KeyError) as error:
+        raise LabelError(f"{path} is not as `dunnock analyze` wrote it: {error}") from None
+    sounds = table["sound"].tolist() if "sound" in table else [""] * len(names)
+    files = (os.path.normpath(os.path.join(path.parent, name)) for name in names)  # noqa: PTH118
+    return FileList(dict(zip(files, sounds, strict=True)))
+
+
+def locate(file: ReviewedFile, folder: Path, survey: FileList | None) -> str | None:
+    """Where the recording is now, or None if its place has been taken by other sound.
+
+    A survey's decisions go with its tables, whether or not the recordings are at hand.
+    """
+    known = file.identity
+    if survey and (listed := survey.find_reviewed(file, folder)):
+        sound = survey.sounds[listed]
+        is_same = not sound or (sound == known.sound if known.sound else not known.fingerprint or holds(listed, known))
+        return listed if is_same else None
+    present = list(filter(os.path.exists, file.paths(folder)))
+    if not present:
+        return None if survey and known.sound else file.absolute
+    return next((path for path in present if holds(path, known)), None)
+
+
+def _nearest(paths: list[str], wanted: str) -> list[str]:
+    """Those that end most like the wanted path."""
+
+    def backwards(path: str) -> tuple[str, ...]:
+        return Path(path).with_suffix("").parts[::-1]
+
+    shared = [shared_length([backwards(path), backwards(wanted)]) for path in paths]
+    most = max(shared, default=0)
+    return [path for path, count in zip(paths, shared, strict=True) if count == most]
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for key, path in pairs:
+        groups[key].append(path)
+    return groups
