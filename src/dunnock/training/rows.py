@@ -10,7 +10,7 @@ from dunnock.arrays import Floats, Ints
 from dunnock.describe.base import Description
 from dunnock.labels.events import is_negative
 from dunnock.training.invented import invented_negatives
-from dunnock.training.syllables import DISTANT, LABELLED, Syllables
+from dunnock.training.syllables import DISTANT, LABELLED, REVIEWED, Syllables
 
 _NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this many times as numerous as a class.
 
@@ -20,8 +20,22 @@ class RowChooser(Protocol):
     def per_class(self) -> int:
         """About the most syllables of a class that it takes from the clean recordings."""
 
+    @property
+    def adds_strangers(self) -> bool:
+        """Whether there are always negatives, so that a first fit can tell the classes from other sound."""
+
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         """The rows to fit, each with its `weight`."""
+
+
+class AlreadyChosen:
+    """For rows that have their weights."""
+
+    per_class = 0
+    adds_strangers = False
+
+    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
+        return syllables
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,8 @@ class InTurns:
     """At most `per_class` syllables of each class and copy, its recordings taking turns. All count alike."""
 
     per_class: int = 400
+
+    adds_strangers = False
 
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         shuffled = syllables.table.sample(frac=1, random_state=seed)
@@ -46,11 +62,14 @@ class ByProminence:
     A label over many sounds mostly means the prominent ones. Every class gets the same weight, `class_weight` when
     close and as much again when distant, where one invented stranger has 1. A negative label has `negative_weight`
     times the root of the number of its sounds, and an unlabelled sound has 1, up to a limit for each kind.
+    Reviewed songs weigh as negative labels do, whatever their label, but together never less than `class_weight`.
     """
 
     per_class: int = 200
     class_weight: float = 40.0
     negative_weight: float = 4.0
+
+    adds_strangers = True
 
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         table = syllables.table
@@ -59,8 +78,12 @@ class ByProminence:
         kinds = [table["label"].mask(negative, ""), table["source"], table["copy"] == DISTANT]
         for _, rows in table.groupby(kinds):
             if negative[rows.index[0]]:
-                draws = _NEGATIVES_PER_CLASS_CAP * self.per_class
-                total = self._negative_weight(rows)
+                draws, total = _NEGATIVES_PER_CLASS_CAP * self.per_class, self._weight_by_count(rows)
+            elif rows["source"].iloc[0] == REVIEWED:
+                draws, total = (
+                    _NEGATIVES_PER_CLASS_CAP * self.per_class,
+                    max(self.class_weight, self._weight_by_count(rows)),
+                )
             else:
                 draws, total = self.per_class, self.class_weight
             odds = rows["prominence"] ** 0.5
@@ -69,10 +92,10 @@ class ByProminence:
         chosen = np.flatnonzero(weight)
         return Syllables.join([syllables.take(chosen, weight=weight[chosen]), invented_negatives(description)])
 
-    def _negative_weight(self, rows: pd.DataFrame) -> float:
+    def _weight_by_count(self, rows: pd.DataFrame) -> float:
         sounds = rows.groupby("example").size()
         # A sound that the user singled out counts for more than one among many in a stretch of noise.
-        singled_out = rows["source"].iloc[0] == LABELLED
+        singled_out = rows["source"].iloc[0] in (LABELLED, REVIEWED)
         total = (self.negative_weight * np.sqrt(sounds)).sum() if singled_out else sounds.sum()
         return float(min(total, _NEGATIVES_PER_CLASS_CAP * self.per_class))
 

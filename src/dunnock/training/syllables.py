@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
-from dunnock.describe.base import Described
+from dunnock.describe.base import Described, Description, Rounded
+from dunnock.model.examples import Examples
 
 # What `source` may be.
 LABELLED = "labelled"
 UNLABELLED = "unlabelled"  # between the labels of a fully annotated recording
 BACKGROUND = "background"  # in sound that is mostly not the classes
+REVIEWED = "reviewed"  # decided in a survey, and added to a model's examples
 INVENTED = "invented"
 
 # What `copy` may be, besides the name of a noise condition.
 CLEAN = "clean"
 DETECTED = "detected"  # the detector's own box for a syllable that the user boxed
 DISTANT = "distant"
+
+_NUMBERED = ("file", "group", "example")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,3 +63,24 @@ class Syllables:
 
     def subset(self, keep: "Bools | pd.Series[bool]") -> "Syllables":
         return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def as_examples(self, description: Description) -> Examples:
+        """Chosen rows as a model keeps them. A model may be shared, so whatever could hold a path becomes a number."""
+        real = self.subset(self.table["source"] != INVENTED)
+        table = real.table
+        numbers = {name: pd.factorize(table[name])[0] for name in _NUMBERED}
+        table = table[[*BOX_COLUMNS, "prominence", "weight", "label", "not_label", "source"]].assign(
+            **numbers,
+            copy=table["copy"].where(table["copy"].isin([CLEAN, DETECTED, DISTANT]), pd.factorize(table["copy"])[0]),
+            recording=table.get("recording", ""),
+        )
+        return Examples.of(table, real.values, real.owner, _steps(description))
+
+    @classmethod
+    def from_examples(cls, examples: Examples, description: Description) -> Self:
+        table, values, owner = examples.unpack(_steps(description))
+        return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner)
+
+
+def _steps(description: Description) -> Floats | None:
+    return description.steps if isinstance(description, Rounded) else None

@@ -1,0 +1,45 @@
+"""The rows that a model was fitted to, which let it learn more without the recordings that they came from."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
+
+from dunnock.arrays import Floats, Ints
+from dunnock.errors import ModelError
+from dunnock.model.file import MAX_UNPACKED_BYTES
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The bytes of a compressed `.npz` file. Only retraining opens it, so analysis does not pay for that."""
+
+    packed: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, values: Floats, owner: Ints, steps: Floats | None) -> Self:
+        """`values[i]` describes the row `owner[i]` of the table. With `steps`, each value is stored in a byte."""
+        columns = [each.to_numpy(None if is_numeric_dtype(each) else np.str_) for _, each in table.items()]
+        stored = values if steps is None else np.rint(values / steps).astype(np.int8)
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, table=np.rec.fromarrays(columns, names=list(table)), values=stored, owner=owner)
+        return cls(np.frombuffer(buffer.getvalue(), np.uint8))
+
+    def unpack(self, steps: Floats | None) -> tuple[pd.DataFrame, Floats, Ints]:
+        """The table, values and owners that `of` was given."""
+        buffer = io.BytesIO(self.packed.tobytes())
+        try:
+            with zipfile.ZipFile(buffer) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise ValueError(f"they unpack to more than {MAX_UNPACKED_BYTES // 1024**2} MiB")
+            buffer.seek(0)
+            with np.load(buffer, allow_pickle=False) as arrays:
+                values = arrays["values"] if steps is None else arrays["values"] * steps
+                return pd.DataFrame(arrays["table"]), values, arrays["owner"]
+        except Exception as error:  # Damage can show in zipfile, zlib, NumPy or pandas.
+            raise ModelError(f"the model's examples are damaged ({error})") from error
