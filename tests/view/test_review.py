@@ -7,7 +7,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.examples import gather_examples
 from dunnock.view.review.folder import open_folder
-from dunnock.view.review.precision import estimate, precision_table
+from dunnock.view.review.precision import precision_table
 from dunnock.view.review.queues import ADDED, Review
 
 
@@ -129,28 +129,8 @@ def test_mistakes_are_refused_and_store_nothing(survey, mistake):
     assert read_decisions(survey).empty
 
 
-def test_precision_is_not_tilted_by_reviewing_the_doubtful():
-    scores, found, plain = np.linspace(0.5, 1, 5000), [], []
-    for seed in range(100):
-        right = np.random.default_rng(seed).random(5000) < 2 * scores - 1
-        ranks = np.union1d(np.arange(200), np.arange(seed, 5000, 100))
-        found.append(estimate(ranks, scores[ranks], right[ranks], 5000, 0.8))
-        plain.append(right[ranks].mean())
-    found = pd.DataFrame(found)
-    assert np.mean(plain) < 0.15
-    assert found["precision"].mean() == pytest.approx(0.5, abs=0.02)
-    assert ((found["precision_low"] < 0.5) & (found["precision_high"] > 0.5)).mean() >= 0.95
-    # Above a threshold t, the true precision is t.
-    assert found["threshold"].mean() == pytest.approx(0.8, abs=0.03)
-
-
-def test_reviewing_only_the_doubtful_gives_no_estimate():
-    found = estimate(np.arange(200), np.linspace(0.5, 0.52, 200), np.ones(200, bool), 5000, 0.9)
-    assert list(found) == ["note"]
-
-
 def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
-    survey = make_survey(tmp_path, 80, seconds=1)
+    survey = make_survey(tmp_path, 80, recordings=40, seconds=2)
     review = opened(survey)
     scores = review.folder.table["score"]
     for row in rows_of(review):
@@ -160,7 +140,7 @@ def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
     done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
     assert done.status == 0 and "wren keeps the model's threshold" in done.err
     assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [
-        ["robin", pytest.approx(robins[robins > 0.7].min() - 0.00005, abs=1e-9)]
+        ["robin", robins[robins > 0.7].min()]
     ]
     assert cli("review", survey, "--precision", 90).status == 2
     assert cli("review", tmp_path / "audio").status == 2

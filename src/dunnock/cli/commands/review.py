@@ -31,12 +31,13 @@ def review(
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
     from dunnock.cli.results import deliver
+    from dunnock.survey.folder import Survey
     from dunnock.view.review.folder import open_folder
-    from dunnock.view.review.precision import precision_table, thresholds
+    from dunnock.view.review.precision import survey_precision, thresholds
     from dunnock.view.review.queues import Review
 
     if precision is not None:
-        table = precision_table(Review(open_folder(folder)), precision)
+        table = survey_precision(Survey(folder), precision)
         if output is not None:
             for label, note in table.loc[table["note"] != "", ["label", "note"]].to_numpy():
                 log.warning("%s keeps the model's threshold: %s", label, note)

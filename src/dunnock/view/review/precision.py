@@ -1,4 +1,6 @@
-"""Each species' precision, and the threshold for a wanted one, estimated from the reviewed detections."""
+"""Each species' precision, and the threshold for a wanted one, estimated from the detections that were drawn fairly."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -6,64 +8,90 @@ import pandas as pd
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.errors import UsageError
 from dunnock.evaluation.precision import check_precision, threshold_for_precision, wilson_interval
+from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import UNKNOWN
-from dunnock.view.review.queues import ADDED, Review
+from dunnock.model.joining import joining_for
+from dunnock.survey.folder import Survey
+from dunnock.view.review.queues import Review
 
 THRESHOLDS_FILE = "thresholds.csv"
-_ROUNDING = 0.00005
+FAIR = ("spread", "")
+"""The `chosen_by` of a fair draw. A decision that names no queue was on one detection, chosen by its score alone."""
 FEWEST = 10
-"""An estimate needs the worth of this many evenly spread decisions."""
+"""An estimate needs the worth of this many evenly spread songs."""
 
+_STEPS = 10_000  # A survey's probabilities have four decimals.
 _ESTIMATES = ["precision", "precision_low", "precision_high", "threshold", "precision_above", "kept"]
 
 
-def precision_table(review: Review, wanted: float) -> pd.DataFrame:
-    """One row per species: `label,detections,reviewed,right`, the estimates, and a `note` where one is missing.
-
-    Decisions made on another model's detections are left out, since that model's scores chose them.
-    """
+def survey_precision(survey: Survey, wanted: float = 1.0) -> pd.DataFrame:
+    """One row per species: `label,detections,reviewed,right`, the estimates, and a `note` where one is missing."""
     check_precision(wanted)
-    if review.folder.is_clusters:
-        raise UsageError(f"{review.folder.path} holds clusters, which have no probabilities to set a threshold on")
-    judged: list[list[tuple[int, float, bool]]] = [[] for _ in review.labels]
-    for row, decision in review.decisions.items():
-        group, sound = review.group_of(row), review.sound(row)
-        if group != ADDED and (decision.proposed, decision.probability) == (sound.label, sound.score):
-            judged[group].append((review.ranks[row], sound.score, decision.label == sound.label))
+    decisions = read_decisions(survey.folder)
+    counts: dict[str, Ints] = {}
+    decided = []
+    for batch in survey.detection_batches():
+        counts |= {label: more + counts.get(label, 0) for label, more in count_scores(batch).items()}
+        decided.append(batch[match_decisions(batch, decisions) >= 0])
+    return _table(survey, counts, pd.concat(decided), wanted)
+
+
+def count_scores(detections: pd.DataFrame) -> dict[str, Ints]:
+    """How many of each label's detections have each probability, from 0 to 1 in steps of 0.0001."""
+    by_label = detections.groupby("label", observed=True)["probability"]
+    return {str(label): np.bincount(_steps(scores.to_numpy()), minlength=_STEPS + 1) for label, scores in by_label}
+
+
+def precision_table(review: Review, wanted: float) -> pd.DataFrame:
+    table = review.folder.table.rename(columns={"score": "probability"})
+    return _table(Survey(review.folder.path), count_scores(table), table, wanted)
+
+
+def _table(survey: Survey, counts: Mapping[str, Ints], decided: pd.DataFrame, wanted: float) -> pd.DataFrame:
+    check_precision(wanted)
+    judged = _judged(survey, decided)
+    labels, scores, right, songs = (judged[name].to_numpy() for name in ("label", "probability", "right", "song"))
     rows = []
-    for label, members, found in zip(review.labels, review.members, judged, strict=True):
-        if label != UNKNOWN:
-            ranks, scores, right = np.array(sorted(found)).reshape(-1, 3).T
-            counts = {"label": label, "detections": len(members), "reviewed": len(found), "right": int(right.sum())}
-            rows.append(counts | estimate(ranks, scores, right > 0, len(members), wanted))
+    for label in sorted(set(counts) - {UNKNOWN}):
+        own = labels == label
+        row = {"label": label, "detections": counts[label].sum(), "reviewed": own.sum(), "right": right[own].sum()}
+        rows.append(row | estimate(scores[own], right[own], songs[own], counts[label], wanted))
     table = pd.DataFrame(rows, columns=["label", "detections", "reviewed", "right", *_ESTIMATES, "note"])
     return table.astype(dict.fromkeys(_ESTIMATES, float))
 
 
-def estimate(ranks: Ints, scores: Floats, right: Bools, count: int, wanted: float) -> dict[str, float | str]:
-    """From the reviewed among `count` detections, in ascending order of their rank by score.
+def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: float) -> dict[str, float | str]:
+    """From one species' reviewed detections, each with the number of its song, and its `count_scores`.
 
-    Each stands for the detections nearest to it in rank. So reviewing many doubtful ones sharpens the estimate
-    at low scores, and does not drag down the whole.
+    Each stands for the detections from its own score up to the next reviewed one. So reviewing many doubtful ones does
+    not drag down the whole; and dropping those under a threshold changes nothing above it, which makes the same
+    decisions give the same threshold again.
     """
-    weights = np.diff(np.r_[0, (ranks[1:] + ranks[:-1] + 1) / 2, count]) if len(ranks) else np.empty(0)
-    if _effective_size(weights) < min(FEWEST, count):
-        return {"note": "review more, spread across scores"}
-    precision = float(np.average(right, weights=weights))
-    size = _effective_size(weights)
-    low, high = (precision, precision) if len(ranks) == count else wilson_interval(precision * size, size)
+    too_few: dict[str, float | str] = {"note": "review more of the fair sample"}
+    if not len(scores):
+        return too_few
+    steps, total = _steps(scores), int(counts.sum())
+    distinct, place, ties = np.unique(steps, return_inverse=True, return_counts=True)
+    weights = (np.add.reduceat(counts, distinct) / ties)[place]
+    # For the whole, the lowest also stands for those under it.
+    overall = weights + (place == 0) * counts[: distinct[0]].sum() / ties[0]
+    size, is_complete = _effective_songs(overall, songs), len(scores) == total
+    if size < FEWEST and not is_complete:
+        return too_few
+    precision = float(np.average(right, weights=overall))
+    low, high = (precision, precision) if is_complete else wilson_interval(precision * size, size)
     found: dict[str, float | str] = {"precision": precision, "precision_low": low, "precision_high": high}
-    threshold = threshold_for_precision(scores, right, wanted, weights)
-    if threshold is None:
+    lowest = threshold_for_precision(steps, right, wanted, weights)
+    if lowest is None:
         return found | {"note": "no threshold reaches it"}
-    above = scores >= threshold
+    above = steps >= lowest
     # A lucky few at the top say nothing about the many that they stand for.
-    if _effective_size(weights[above]) < FEWEST:
-        return found | {"note": "too few reviewed detections reach it"}
+    if _effective_songs(weights[above], songs[above]) < FEWEST:
+        return found | {"note": "too few reviewed songs reach it"}
     return found | {
-        "threshold": threshold,
+        "threshold": lowest / _STEPS,
         "precision_above": float(np.average(right[above], weights=weights[above])),
-        "kept": float(weights[above].sum() / count),
+        "kept": float(weights[above].sum() / total),
         "note": "",
     }
 
@@ -73,10 +101,25 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
     found = table.loc[table["threshold"].notna(), ["label", "threshold"]]
     if found.empty:
         raise UsageError("no species has a threshold for this precision yet; review more, or ask for less")
-    # The table's probabilities are rounded, and the detection that set a threshold must still reach it.
-    return found.assign(threshold=(found["threshold"] - _ROUNDING).clip(lower=0))
+    return found
 
 
-def _effective_size(weights: Floats) -> float:
-    """Kish's effective sample size."""
-    return float(weights.sum() ** 2 / np.square(weights).sum()) if len(weights) else 0.0
+def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
+    """Those that count, with `right` and `song`. A card of another model was drawn by that model's scores."""
+    decisions = read_decisions(survey.folder)
+    decisions = decisions[decisions["chosen_by"].isin(FAIR)]
+    said = decisions.reset_index(drop=True).reindex(match_decisions(decided, decisions))
+    labels = decided["label"].to_numpy(object)
+    is_own = (said["proposed"] == labels).to_numpy() & (said["probability"] == decided["probability"].to_numpy())
+    judged = decided.assign(right=(said["label"] == labels).to_numpy())[is_own.to_numpy()]
+    return judged.assign(song=joining_for(survey.about.get("recipe", "")).numbers(judged))
+
+
+def _steps(scores: Floats) -> Ints:
+    return np.asarray(np.rint(np.nan_to_num(scores).clip(0, 1) * _STEPS), int)
+
+
+def _effective_songs(weights: Floats, songs: Ints) -> float:
+    """Kish's effective sample size, in songs, since the syllables of one are right or wrong together."""
+    totals = np.bincount(songs, weights)
+    return float(totals.sum() ** 2 / np.square(totals).sum())
