@@ -1,0 +1,125 @@
+"""The order in which a bird sings its syllables: bouts, transitions and repeats, and how stereotyped they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dunnock.errors import LabelError, UsageError
+from dunnock.labels.events import is_target
+from dunnock.model.joining import SONG_GAP_S, SongJoining
+
+START, END = "(start)", "(end)"
+TABLES = ("summary", "bouts", "transitions", "types", "repeats")
+_PLACE = ["file", "channel", "start_s", "end_s", "label"]
+
+
+class Syntax:
+    """What `dunnock.syntax` returns. Every table starts with the columns in `by`.
+
+    Attributes:
+        summary: `bouts,syllables,types,entropy_bits,linearity,consistency,stereotypy`.
+        bouts: `file,start_s,end_s,label,syllables,sequence`.
+        transitions: `from,to,count,probability`, with `(start)` before each bout and `(end)` after it.
+        types: `label,count`, the mean and SD of each type's duration and of the gap after it, `entropy_bits` and
+            `mean_repeats`.
+        repeats: `label,length,count,probability`: how often a type is sung so many times running.
+        syllables: Those that were counted, in order, each with its `bout`, which is a row of `bouts`.
+    """
+
+    def __init__(
+        self, syllables: pd.DataFrame, *, gap_s: float = SONG_GAP_S, by: Sequence[str] = (), min_syllables: int = 1
+    ) -> None:
+        self.gap_s, self.by = gap_s, list(by)
+        # Under names of their own, the user's columns cannot be taken for any that are worked out here.
+        parts = syllables.groupby(self.by, dropna=False).ngroup() if by else pd.Series(0, syllables.index)
+        self._parts = syllables[self.by].groupby(parts).first() if by else pd.DataFrame(index=[0])
+        sung, bouts = _in_bouts(syllables.filter(_PLACE).assign(part=parts), SongJoining(gap_s, bouts=True))
+        if not (bouts["syllables"] >= min_syllables).any():
+            raise LabelError(f"no bout has {min_syllables} syllables; the longest has {bouts['syllables'].max()}")
+        bouts = bouts[bouts["syllables"] >= min_syllables]
+        sung = sung.assign(bout=bouts.index.get_indexer(pd.Index(sung["bout"]))).query("bout >= 0")
+
+        transitions, repeats = _transitions(sung), _repeats(sung)
+        types = _types(sung, transitions)
+        self.syllables, self.bouts = self._named(sung), self._named(bouts)
+        self.transitions, self.repeats = self._named(transitions), self._named(repeats)
+        self.types, self.summary = self._named(types), self._named(_summary(sung, transitions, types))
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = self._parts.loc[table["part"]].reset_index(drop=True)
+        table = table.drop(columns=["part", *{"file", "channel"}.intersection(self.by, table)]).reset_index(drop=True)
+        if taken := [name for name in self.by if name in table]:
+            raise UsageError(f"cannot count by {taken[0]!r}, since the results have a column of that name")
+        return pd.concat([names, table], axis=1)
+
+
+def _in_bouts(syllables: pd.DataFrame, joining: SongJoining) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The typed syllables in order, each with its `bout`; and the bouts, indexed by that number."""
+    sung = syllables[is_target(syllables["label"]) & syllables["start_s"].notna()].drop_duplicates()
+    if sung.empty:
+        raise LabelError("there is no syllable with a type, a start and an end; syntax needs timed labels")
+    if sung["label"].isin([START, END]).any():
+        raise LabelError(f"{START} and {END} stand for the ends of a bout; give those syllables other labels")
+    sung = sung.sort_values(["part", "file", "start_s", "end_s", "label"], ignore_index=True)
+    # Two birds in one recording each have their own bouts, as if they had a recording each.
+    apart = sung.assign(path=sung["file"], file=sung.groupby(["part", "file"]).ngroup(), bout=0)
+    apart["bout"] = joining.numbers(apart)
+    bouts = joining.join(apart).set_index("bout")
+    sung = sung.assign(bout=apart["bout"]).iloc[
+        np.argsort(bouts.index.get_indexer(pd.Index(apart["bout"])), kind="stable")
+    ]
+    return sung, bouts.assign(file=bouts["path"]).drop(columns="path")
+
+
+def _transitions(sung: pd.DataFrame) -> pd.DataFrame:
+    following = sung.groupby("bout")["label"].shift(-1).fillna(END)
+    firsts = sung.drop_duplicates("bout")
+    onward = pd.DataFrame({"part": sung["part"], "from": sung["label"], "to": following})
+    opening = pd.DataFrame({"part": firsts["part"], "from": START, "to": firsts["label"]})
+    return _counted(pd.concat([opening, onward]))
+
+
+def _repeats(sung: pd.DataFrame) -> pd.DataFrame:
+    run = (sung["label"] != sung.groupby("bout")["label"].shift()).to_numpy().cumsum()
+    runs = sung.groupby(run).agg(part=("part", "first"), label=("label", "first"), length=("label", "size"))
+    return _counted(runs)
+
+
+def _counted(events: pd.DataFrame) -> pd.DataFrame:
+    """Each distinct row's `count`, and the `probability` of its last column given the others."""
+    counts = events.groupby(list(events)).size().reset_index(name="count")
+    return counts.assign(probability=counts["count"] / counts.groupby(list(events)[:-1])["count"].transform("sum"))
+
+
+def _types(sung: pd.DataFrame, transitions: pd.DataFrame) -> pd.DataFrame:
+    bouts = sung.groupby("bout")
+    timed = sung.assign(
+        duration_s=sung["end_s"] - sung["start_s"],
+        gap_s=bouts["start_s"].shift(-1) - sung["end_s"],
+        opens_run=sung["label"] != bouts["label"].shift(),
+    )
+    types = timed.groupby(["part", "label"]).agg(
+        count=("label", "size"),
+        duration_s=("duration_s", "mean"),
+        duration_sd_s=("duration_s", "std"),
+        gap_s=("gap_s", "mean"),
+        gap_sd_s=("gap_s", "std"),
+        runs=("opens_run", "sum"),
+    )
+    surprise_bits = transitions["probability"] * np.log2(1 / transitions["probability"])
+    types["entropy_bits"] = surprise_bits.groupby([transitions["part"], transitions["from"].rename("label")]).sum()
+    types["mean_repeats"] = types["count"] / types.pop("runs")
+    return types.reset_index()
+
+
+def _summary(sung: pd.DataFrame, transitions: pd.DataFrame, types: pd.DataFrame) -> pd.DataFrame:
+    """Scharff and Nottebohm's (1991) scores. Every syllable makes one transition, to the next or to its bout's end."""
+    onward = transitions[transitions["from"] != START]
+    table = sung.groupby("part").agg(bouts=("bout", "nunique"), syllables=("bout", "size"), types=("label", "nunique"))
+    commonest = onward.groupby(["part", "from"])["count"].max().groupby("part").sum()
+    table["entropy_bits"] = (types["entropy_bits"] * types["count"]).groupby(types["part"]).sum() / table["syllables"]
+    table["linearity"] = table["types"] / onward.groupby("part").size()
+    table["consistency"] = commonest / table["syllables"]
+    table["stereotypy"] = (table["linearity"] + table["consistency"]) / 2
+    return table.reset_index()

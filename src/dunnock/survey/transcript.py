@@ -1,0 +1,77 @@
+"""The syllables of labels and of whole surveys as one table, with the bird and day of each."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from dunnock.arguments import as_list
+from dunnock.audio.metadata import read_metadata
+from dunnock.errors import LabelError, UsageError
+from dunnock.labels.decisions import reviewed_examples
+from dunnock.labels.examples import Data, gather_examples
+from dunnock.labels.paths import map_distinct, shared_length
+from dunnock.labels.sheets.text import as_text
+from dunnock.survey.folder import Survey
+from dunnock.survey.layout import DETECTIONS
+
+
+def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column: str | None = None) -> pd.DataFrame:
+    """An event table with a text column for each of `by`. A survey gives all its detections, as reviewed."""
+    items = [item.folder if isinstance(item, Survey) else item for item in as_list(data)]
+    tables = [_reviewed(Survey(item)) for item in items if _is_survey(item)]
+    if labels := [item for item in items if not _is_survey(item)]:
+        tables.append(gather_examples(labels, label_column=label_column, needs_audio=False))
+    table = pd.concat([each for each in tables if len(each)] or tables[:1], ignore_index=True)
+    return table.assign(**{name: _column(table, name) for name in by if len(table)})
+
+
+def _is_survey(item: object) -> bool:
+    return isinstance(item, str | os.PathLike) and Path(item, DETECTIONS).is_file()
+
+
+def _reviewed(survey: Survey) -> pd.DataFrame:
+    detections, files = survey.detections().drop(columns="time"), survey.files[["file", "site", "time"]]
+    # Decisions know a recording by the end of its links.
+    detections, files = (each.assign(file=map_distinct(each["file"], os.path.realpath)) for each in (detections, files))
+    return reviewed_examples(survey.folder, detections).merge(files.drop_duplicates("file"), on="file")
+
+
+def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
+    """What the rows state; and for a `bird` or a `day` that they do not, what their recordings suggest."""
+    values = _stated(table, name)
+    if name == "bird":
+        values = values.fillna(_stated(table, "group").where(lambda groups: groups != table["file"]))
+        return values.fillna(_folders(table["file"]))
+    if name == "day":
+        times = _stated(table, "time").groupby(table["file"]).transform("first")
+        values = values.fillna(_stated(table, "date")).fillna(times.str.extract(r"^(\d{4}-\d\d-\d\d)", expand=False))
+        values = values.fillna(map_distinct(table["file"][values.isna()], _recorded_on))
+        if (values == "").all():
+            raise LabelError(
+                f"no recording states its date, such as {table['file'].iloc[0]}; give the labels a column `day`"
+            )
+    elif values.isna().all():
+        known = ", ".join(str(column) for column in table.columns if column != "origin")
+        raise UsageError(f"cannot count by {name!r}; expected bird, day or a filled column among {known}")
+    return values.fillna("")
+
+
+def _stated(table: pd.DataFrame, name: str) -> "pd.Series[str]":
+    """Missing where the column is empty or absent. Its heading may be in any case."""
+    column = next((table[heading] for heading in table.columns if str(heading).lower() == name.lower()), None)
+    text = pd.Series("", table.index, str) if column is None else as_text(column)
+    return text.mask(text == "")
+
+
+def _folders(files: "pd.Series[str]") -> "pd.Series[str]":
+    """The first folder in which the recordings' paths differ, so that a bird's folder may hold one for each day."""
+    folders = {file: Path(file).absolute().parent.parts for file in files.unique()}
+    depth = shared_length(folders.values())
+    return map_distinct(files, lambda file: folders[file][: depth + 1][-1])
+
+
+def _recorded_on(file: str) -> str:
+    start = read_metadata(file).start
+    return start.date().isoformat() if start else ""

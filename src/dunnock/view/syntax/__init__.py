@@ -1,0 +1,1 @@
+"""`dunnock syntax`: its tables on disk, and its page."""
