@@ -1,0 +1,56 @@
+"""Telling a model's own bird from another, by the song around each syllable."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats
+from dunnock.detect.base import check_ranges
+
+_STRANGER_ODDS = 1e-15  # Not 0, so that the classes keep their order.
+
+
+@dataclass(frozen=True)
+class SingerCheck:
+    """Leaves syllables unnamed unless the song around them fits the model as its own bird's does.
+
+    One syllable cannot tell: another bird may share a type, and the model's own may slur one. A sound's fit is its best
+    score. The song's is the mean over the sounds that start within `reach_s`, where those taken for one type together
+    count as the root of their number, so that neither a trill nor a run of calls decides alone.
+
+    Args:
+        reach_s: How far on each side the song is heard.
+        least_fit: The share of `usual_fit` that it must reach. With 0, any bird is named.
+        usual_fit: That of the model's own syllables when held out, as `fitted` sets it.
+    """
+
+    reach_s: float = 2.0
+    least_fit: float = 0.65
+    usual_fit: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_ranges(self, reach_s=(0, 30), least_fit=(0, 1), usual_fit=(0, np.inf))
+
+    def fitted(self, held_out_scores: Floats) -> Self:
+        fits = _fits(held_out_scores[~np.isnan(held_out_scores[:, 0])])
+        return replace(self, usual_fit=float(fits.mean())) if len(fits) else self
+
+    def pooled(self, boxes: Boxes, values: Floats, scores: Floats, prominence: Floats) -> tuple[Floats, Floats]:
+        """The scores unchanged, and the factor on each box's odds. The boxes are in order of start."""
+        firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
+        stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
+
+        def nearby(per_box: Floats) -> Floats:
+            running = np.vstack([np.zeros(per_box.shape[1]), per_box.cumsum(axis=0)])
+            return np.asarray(running[stops] - running[firsts])
+
+        is_type = np.eye(scores.shape[1])[scores.argmax(axis=1)]
+        counts, fits = nearby(is_type), nearby(is_type * _fits(scores)[:, None])
+        song_fit = (fits / np.sqrt(counts.clip(1))).sum(axis=1) / np.sqrt(counts).sum(axis=1)
+        return scores, np.where(song_fit >= self.least_fit * self.usual_fit, 1.0, _STRANGER_ODDS)
+
+
+def _fits(scores: Floats) -> Floats:
+    """The reject class counts too: cage noise that the model knows is no sign of another bird."""
+    return np.asarray(scores.max(axis=1).clip(0))
