@@ -1,4 +1,4 @@
-"""The `syllables` recipe on the two finches, with default settings: end to end, and in noise it never trained on."""
+"""The `syllables` recipe on three finches, with default settings: end to end, on strangers, and in unheard noise."""
 
 import time
 
@@ -9,18 +9,43 @@ from dunnock.evaluation.metrics import syllable_error_rate
 from dunnock.labels.examples import gather_examples
 from dunnock.training.run import train
 
-TARGETS = {"bird0": ("≤ 0.9%", "TweetyNet 1.84%"), "gy6or6": ("≤ 0.4%", "TweetyNet 1.49%")}
+TARGETS = {"bird0": ("≤ 0.61%", "TweetyNet 1.84%"), "gy6or6": ("≤ 0.42%", "TweetyNet 1.49%")}
 
 
-def end_to_end_row(bird):
-    started = time.process_time()
-    model = train(manifest(bird, "train"), recipe="syllables", fully_annotated=True)
-    training_s = time.process_time() - started
-    truth = gather_examples(manifest(bird, "test")).sort_values(["file", "start_s"])
-    songs = [(list(rows["label"]), list(model.analyze(file)["label"])) for file, rows in truth.groupby("file")]
-    error = syllable_error_rate(songs)
-    measured = f"{error:.2%}: {error * len(truth):.0f} of {len(truth)}; trained in {training_s:.0f} CPU s"
-    return Row(f"Syllable error rate, {bird}", measured, TARGETS[bird][0], f"{TARGETS[bird][1]} (its own splits)")
+def transcripts(model, truth):
+    """Each recording's true labels, and those found."""
+    recordings = truth.sort_values("start_s").groupby("file")
+    return [(list(rows["label"]), list(model.analyze(file)["label"])) for file, rows in recordings]
+
+
+def errors(songs):
+    error, count = syllable_error_rate(songs), sum(len(true) for true, _ in songs)
+    return f"{error:.2%}: {error * count:.0f} of {count}"
+
+
+def named(songs):
+    true, found = (sum(map(len, side)) for side in zip(*songs, strict=True))
+    return f"{found / true:.1%}: {found} of {true}"
+
+
+def bengalese_rows(zebra):
+    tests = {bird: gather_examples(manifest(bird, "test")) for bird in BIRDS}
+    for bird, other in zip(BIRDS, reversed(BIRDS), strict=True):
+        started = time.process_time()
+        model = train(manifest(bird, "train"), recipe="syllables", fully_annotated=True)
+        training_s = time.process_time() - started
+        measured = f"{errors(transcripts(model, tests[bird]))}; trained in {training_s:.0f} CPU s"
+        yield Row(f"Syllable error rate, {bird}", measured, TARGETS[bird][0], f"{TARGETS[bird][1]} (its own splits)")
+        yield Row(f"Syllables of {other} that it names", named(transcripts(model, tests[other])), "≤ 5%")
+        yield Row("Of the zebra finch", named(transcripts(model, zebra)))
+
+
+def zebra_row(zebra):
+    """Two folds of alternate files."""
+    odd = zebra["file"].isin(sorted(set(zebra["file"]))[1::2])
+    models = [(train(zebra[~fold], recipe="syllables", fully_annotated=True), zebra[fold]) for fold in (odd, ~odd)]
+    songs = [song for model, truth in models for song in transcripts(model, truth)]
+    return Row("Syllable error rate, zebra finch", errors(songs), "≤ 1.0%")
 
 
 def noise_rows():
@@ -31,4 +56,5 @@ def noise_rows():
 
 
 if __name__ == "__main__":
-    show("The syllables recipe", [*map(end_to_end_row, BIRDS), *noise_rows()])
+    zebra_finch = gather_examples(DATA / "zebra-finch")
+    show("The syllables recipe", [*bengalese_rows(zebra_finch), zebra_row(zebra_finch), *noise_rows()])

@@ -114,7 +114,9 @@ def test_unlabelled_syllables_are_not_learned_as_silence():
     songs = [song(seed) for seed in range(4)]
     partial = [(Clip(samples, RATE), boxes_of(truth[::3])) for samples, truth in songs]
     samples, truth = song(10)
-    boxes = FittedDetector().fitted(partial, fully_annotated=False).detect(Clip(samples, RATE))
+    detector = FittedDetector().fitted(partial, fully_annotated=False)
+    assert detector.labelled_share == pytest.approx(1 / 3, abs=0.08)
+    boxes = detector.detect(Clip(samples, RATE))
     np.testing.assert_allclose(boxes[:, :2], boxes_of(truth)[:, :2], atol=0.008)
 
 

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from dunnock.arrays import Boxes, Floats
-from dunnock.detect.base import check_ranges
+from dunnock.detect.base import Detector, check_ranges
+from dunnock.detect.fitted.detector import FittedDetector
 
 _STRANGER_ODDS = 1e-15  # Not 0, so that the classes keep their order.
 
@@ -22,7 +23,7 @@ class SingerCheck:
     Args:
         reach_s: How far on each side the song is heard.
         least_fit: The share of `usual_fit` that it must reach. With 0, any bird is named.
-        usual_fit: That of the model's own syllables when held out, as `fitted` sets it.
+        usual_fit: That of the model's own bird, as `fitted` sets it.
     """
 
     reach_s: float = 2.0
@@ -32,9 +33,11 @@ class SingerCheck:
     def __post_init__(self) -> None:
         check_ranges(self, reach_s=(0, 30), least_fit=(0, 1), usual_fit=(0, np.inf))
 
-    def fitted(self, held_out_scores: Floats) -> Self:
+    def fitted(self, held_out_scores: Floats, detector: Detector) -> Self:
+        """From the labelled syllables. The bird's others may fit no better than a stranger's, and count as 0."""
+        share = detector.labelled_share if isinstance(detector, FittedDetector) else 1.0
         fits = _fits(held_out_scores[~np.isnan(held_out_scores[:, 0])])
-        return replace(self, usual_fit=float(fits.mean())) if len(fits) else self
+        return replace(self, usual_fit=share * float(fits.sum()) / max(len(fits), 1))
 
     def pooled(self, boxes: Boxes, values: Floats, scores: Floats, prominence: Floats) -> tuple[Floats, Floats]:
         """The scores unchanged, and the factor on each box's odds. The boxes are in order of start."""

@@ -32,6 +32,7 @@ class FittedDetector:
         layers: The network, as `fitted` sets it: matrices whose last rows hold the biases.
         shortest_s: Shorter syllables are dropped.
         shortest_gap_s: Syllables closer than this are joined.
+        labelled_share: How much of the sound in its training recordings the labels accounted for, as `fitted` sets it.
 
     Example:
         >>> dunnock.segment("song.wav", method=dunnock.load_model("bird.dunnock").detector)
@@ -41,11 +42,12 @@ class FittedDetector:
     layers: tuple[Floats, ...] = ()
     shortest_s: float = 0.012
     shortest_gap_s: float = 0.005
+    labelled_share: float = 0.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
-        check_ranges(self, shortest_s=(0, LONGEST_S), shortest_gap_s=(0, 0.5))
+        check_ranges(self, shortest_s=(0, LONGEST_S), shortest_gap_s=(0, 0.5), labelled_share=(0, 1))
         width = input_width(self.layout.bands)
         for layer in self.layers:
             if np.ndim(layer) != 2 or len(layer) != width + 1 or not np.isfinite(layer).all():

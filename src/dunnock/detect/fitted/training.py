@@ -33,6 +33,7 @@ class Learned(NamedTuple):
     layers: tuple[Floats, ...]
     shortest_s: float
     shortest_gap_s: float
+    labelled_share: float
 
 
 class _Examples(NamedTuple):
@@ -49,12 +50,15 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
     pool: list[_Examples] = []
     lengths_s: list[float] = []
     gaps_s: list[float] = []
+    labelled_frames = loud_frames = 0
     for clip, boxes in annotated:
         syllables = boxes[(boxes[:, 1] - boxes[:, 0] <= SONG_S) & clip.owns(boxes[:, 0])]
         lengths_s += list(syllables[:, 1] - syllables[:, 0])
         gaps_s += list(syllables[1:, 0] - syllables[:-1, 1])
         if len(syllables) or fully_annotated:
-            pool += _examples(clip, boxes, layout, fully_annotated, rng)
+            parts, labelled = _examples(clip, boxes, layout, fully_annotated, rng)
+            pool += parts
+            labelled_frames, loud_frames = labelled_frames + int(labelled.sum()), loud_frames + len(labelled)
         if sum(len(part.draw) for part in pool) > 2 * _MOST_FRAMES:
             pool = [_thinned(pool)]
     if len(lengths_s) < FEWEST_SYLLABLES:
@@ -65,12 +69,14 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
     # Unlabelled syllables may lie closer than labelled ones. To the network a gap is wider by the inset on each side.
     gap_s = np.clip(np.quantile(gaps_s, 0.01), 0, 0.02) if fully_annotated and gaps_s else 0.0
     gap_s += 2 * INSET * layout.hop_s
-    return Learned(_train(values, inside, rng), 0.5 * float(np.quantile(lengths_s, 0.01)), 0.5 * float(gap_s))
+    share = 1.0 if fully_annotated else labelled_frames / max(loud_frames, 1)
+    return Learned(_train(values, inside, rng), 0.5 * float(np.quantile(lengths_s, 0.01)), 0.5 * float(gap_s), share)
 
 
 def _examples(
     clip: Clip, boxes: Boxes, layout: BandLayout, fully_annotated: bool, rng: np.random.Generator
-) -> list[_Examples]:
+) -> tuple[list[_Examples], Bools]:
+    """The frames to learn from; and for each loud frame, whether it lies in or beside a labelled syllable."""
     levels = measure_levels(clip, layout)
     clean = Frames(levels)
     spans = first_frame_from(boxes[:, :2], layout.hop_s) - levels.first
@@ -87,7 +93,8 @@ def _examples(
     # Sound that may be an unlabelled syllable teaches nothing, and nor does a song, whose syllables are not marked.
     doubtful = covered(is_song, 0) if fully_annotated else np.ones(len(inside), bool)
     usable = ~(doubtful & maximum_filter1d(loud, 2 * INSET + 1)) | covered(~is_song, -INSET)
-    usable &= clip.owns((levels.first + np.arange(len(inside))) * layout.hop_s) & levels.power.any(axis=1)
+    own = clip.owns((levels.first + np.arange(len(inside))) * layout.hop_s)
+    usable &= own & levels.power.any(axis=1)
     # Boundaries and cage noise are what is hard; silence is plentiful and easy.
     near_boundary = maximum_filter1d(np.diff(inside, prepend=False), 2 * _NEAR_FRAMES + 1)
     chance = np.where(near_boundary | loud | inside, 1.0, 0.15)
@@ -106,7 +113,7 @@ def _examples(
     for frames, answers, chances in heard:
         rows = np.flatnonzero(usable & (rng.random(len(usable)) < chances))
         parts.append(_Examples(frames.in_context(rows), answers[rows], rng.random(len(rows))))
-    return parts
+    return parts, (inside | near_boundary)[loud & own]
 
 
 def _disturbed(clip: Clip, song_rms: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
