@@ -78,10 +78,7 @@ def test_recordings_are_scored_as_train_and_identify_would(timed, recipe):
         best = model.identify(held["file"], threshold=0)
         assert list(scored["guess"]) == list(best["label"])
         right += list(best["label"].to_numpy() == held["label"].to_numpy())
-        # The folds share their distant copies, of which `train` makes more for each of its fewer recordings.
-        np.testing.assert_allclose(
-            scored["probability"], best["probability"], rtol=0.02 if recipe == "species" else 1e-5
-        )
+        np.testing.assert_allclose(scored["probability"], best["probability"], rtol=1e-5)
         assert list(scored["named"]) == list(model.identify(held["file"])["label"] != "unknown")
     assert pooled(result.scores, "recording")["accuracy"].item() == np.mean(right)
 
@@ -174,8 +171,10 @@ def test_a_detector_that_learns_never_sees_held_out_boundaries(timed):
 def test_noisy_models_are_those_that_train_gives(timed, monkeypatch):
     from dunnock.evaluation import trials
 
-    models, parts, fit, add = [], Counter(), trials.fit_model, Noise.added_to
-    monkeypatch.setattr(trials, "fit_model", lambda *given, **named: models.append(fit(*given, **named)) or models[-1])
+    models, parts, fit, add = [], Counter(), trials.fit_prepared, Noise.added_to
+    monkeypatch.setattr(
+        trials, "fit_prepared", lambda *given, **named: models.append(fit(*given, **named)) or models[-1]
+    )
     monkeypatch.setattr(Noise, "added_to", lambda noise, *a, **k: parts.update([noise.part]) or add(noise, *a, **k))
     evaluate_fully(timed, noise="white", snr_db=[0], **QUICK)
     assert parts == {"train": 12, "test": 12}
@@ -253,7 +252,7 @@ def test_command_line(cli, timed, tmp_path):
         (["--components", 2], 2, "gmm recipes"),
         (["--precision", 90], 2, "at most 1"),
         (["--noise", "pink"], 2, "expected 'white'"),
-        (["--feature-weights"], 2, "nor a setting of nn-mfcc"),
+        (["--feature-weights"], 2, "no setting feature_weights in nn-mfcc"),
         (["--report", "labels.csv", "--force"], 2, "ends in .html"),
         (["-o", "copy.csv"], 2, "already exists"),
         (["--plots", "labels.csv"], 2, "is a file"),

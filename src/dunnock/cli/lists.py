@@ -11,13 +11,22 @@ def _is_number(word: str) -> bool:
     return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word) is not None
 
 
+def _is_setting(word: str) -> bool:
+    return re.match(r"\w+\.[\w.-]+=", word) is not None
+
+
 def _is_path(word: str) -> bool:
     return not word.startswith("-")
 
 
 _LIST_OPTIONS: dict[str, dict[str, Callable[[str], bool]]] = {
-    "train": {"--snr": _is_number, "--background": _is_path},
-    "evaluate": {"--snr": _is_number, "--components": _is_number, "--recipe": RECIPES.__contains__},
+    "train": {"--snr": _is_number, "--background": _is_path, "--set": _is_setting},
+    "evaluate": {
+        "--snr": _is_number,
+        "--components": _is_number,
+        "--recipe": RECIPES.__contains__,
+        "--set": _is_setting,
+    },
 }
 
 

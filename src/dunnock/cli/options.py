@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dunnock.errors import UsageError
 from dunnock.training.recipes import RECIPES
 
 Audio = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, or folders of them.")]
@@ -31,6 +32,14 @@ Snr = Annotated[
     list[float] | None,
     typer.Option(metavar="DB...", help="Signal-to-noise ratios for --noise. Default: -10 -5 0 5 10."),
 ]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="STAGE.NAME=VALUE...",
+        help="Change any setting of the recipe, as in detector.threshold=0.24. `dunnock info --recipe R` lists them.",
+    ),
+]
 FeatureWeights = Annotated[
     bool, typer.Option("--feature-weights", help="In the svm recipes, weight the features for each pair of classes.")
 ]
@@ -38,4 +47,13 @@ Timezone = Annotated[
     str | None, typer.Option(help="The zone of times that name none, such as Europe/London or +02:00.")
 ]
 
-RECIPE_HELP = f"{', '.join(RECIPES)}."
+RECIPE_HELP = f"{', '.join(RECIPES)}. Default: species, or syllables for one bird's syllable types."
+
+
+def named_settings(given: list[str] | None) -> dict[str, str]:
+    """What `--set` was given, by name. A later value replaces an earlier one."""
+    if wrong := [word for word in given or () if "=" not in word]:
+        raise UsageError(f"expected STAGE.NAME=VALUE after --set, as in detector.threshold=0.24; got {wrong[0]!r}")
+    return {
+        name.strip().replace("-", "_"): value.strip() for name, value in (word.split("=", 1) for word in given or ())
+    }

@@ -28,7 +28,7 @@ class TonalDescription:
     of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
     """
 
-    detector: TonalDetector = field(default_factory=TonalDetector)
+    detector: TonalDetector = field(default_factory=TonalDetector, metadata={"setting": False})
     delta_reach: int = 4
     high_hz: float = PAPER_RATE / 2
 

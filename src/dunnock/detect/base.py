@@ -31,14 +31,21 @@ class Fittable(Protocol):
         """A copy tuned to chunks and their true boxes, whose frequencies may be NaN."""
 
 
+def all_boxes(detector: Detector, clip: Clip) -> Boxes:
+    """`detector.detect(clip)`, which runs once for a chunk however many steps ask."""
+    # By identity, since a user's own detector need not be hashable. Keeping it keeps its id from being used again.
+    _, boxes = clip.shared(("boxes", id(detector)), lambda: (detector, detector.detect(clip)))
+    return boxes.copy()
+
+
 def own_boxes(detector: Detector, clip: Clip) -> Boxes:
     """The boxes that start in the chunk's core, and so belong to no other chunk."""
-    boxes = detector.detect(clip)
+    boxes = all_boxes(detector, clip)
     return boxes[clip.owns(boxes[:, 0])]
 
 
 def check_ranges(stage: object, **ranges: tuple[float, float]) -> None:
-    """Refuse a detector or description with a setting outside its (lowest, highest)."""
+    """Refuse a stage with a setting outside its (lowest, highest). None stands for no limit, and passes."""
     for name, (low, high) in ranges.items():
-        if not low <= getattr(stage, name) <= high:
-            raise UsageError(f"expected {name} from {low:g} to {high:g}, got {getattr(stage, name)}")
+        if (value := getattr(stage, name)) is not None and not low <= value <= high:
+            raise UsageError(f"expected {name} from {low:g} to {high:g}, got {value}")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import FileStatus, Reader
-from dunnock.detect.base import Detector, own_boxes
+from dunnock.detect.base import own_boxes
 from dunnock.evaluation.matching import meeting_pairs
 from dunnock.evaluation.splits import Splits
 from dunnock.evaluation.trials import CLEAN, Conditions, FoldModels, Trial, Variant
@@ -22,8 +21,9 @@ from dunnock.model.model import Guesses, Model, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.training.extraction import check_ends, tracks
-from dunnock.training.label_boxes import training_boxes
+from dunnock.training.label_boxes import label_margin_s, training_boxes
 from dunnock.training.noise import Noise
+from dunnock.training.recipes.base import Recipe
 
 GUESS_COLUMNS = ["guess", "probability", "named"]
 _Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -50,33 +50,16 @@ class _Heard(NamedTuple):
     detected: Scored
 
 
-@dataclass(frozen=True)
-class _Remembering:
-    """Stands in for a detector, so that a chunk is searched once however often it is asked."""
-
-    detector: Detector
-    song_reach_s: float
-
-    @property
-    def margin_s(self) -> float:
-        return self.detector.margin_s
-
-    @property
-    def step_s(self) -> float:
-        return self.detector.step_s
-
-    def detect(self, clip: Clip) -> Boxes:
-        return clip.shared("detected boxes", lambda: self.detector.detect(clip.widened(self.song_reach_s)))
-
-
 def collect_answers(
-    models: FoldModels, splits: Splits, conditions: Conditions
+    recipe: Recipe, models: FoldModels, splits: Splits, conditions: Conditions
 ) -> tuple[dict[Trial, Answers], list[FileStatus]]:
     """Each tested recording is decoded once, and described once per noise condition, for all of its fold's models."""
     recordings = [rows for _, rows in splits.tested.groupby("file", sort=True)]
     parts: dict[Trial, list[tuple[_Columns, ...]]] = defaultdict(list)
     statuses = []
-    heard = map_threads(lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], conditions).run(), recordings)
+    heard = map_threads(
+        lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], recipe.recut_over_s, conditions).run(), recordings
+    )
     for answers, status in track(heard, "Testing", total=len(recordings)):
         statuses.append(status)
         for trial, part in answers.items():
@@ -97,10 +80,12 @@ def _joined(parts: list[tuple[_Columns, ...]]) -> Answers:
 class _Examination:
     """One recording before the models of its fold."""
 
-    def __init__(self, rows: pd.DataFrame, models: Mapping[Variant, Model], conditions: Conditions) -> None:
+    def __init__(
+        self, rows: pd.DataFrame, models: Mapping[Variant, Model], recut_over_s: float | None, conditions: Conditions
+    ) -> None:
         self.models, self.conditions = models, conditions
         self.model = next(iter(models.values()))
-        self.detector = _Remembering(self.model.detector, self.model.song_reach_s)
+        self.detector, self.recut_over_s = self.model.detector, recut_over_s
         self.rows, self.file, self.unit = rows, rows["file"].iloc[0], rows["unit"].iloc[0]
         self.spans, self.labels = rows[BOX_COLUMNS].to_numpy(np.float64), rows["label"].to_numpy(object)
         self.is_target, self.timed = is_target(rows["label"]).to_numpy(), bool(rows["start_s"].notna().all())
@@ -111,7 +96,8 @@ class _Examination:
         # A recording gets one answer, so with labels on several channels it is heard as their mix.
         labelled_on = [track.channel for track in tracks(self.rows, self.conditions.channel)]
         channel = labelled_on[0] if len(labelled_on) == 1 else None
-        reader = Reader(self._chunk, self.model.margin_s, channel=channel, check_rate=self.model.check_rate)
+        margin_s = max(self.model.margin_s, label_margin_s(self.spans, self.recut_over_s))
+        reader = Reader(self._chunk, margin_s, channel=channel, check_rate=self.model.check_rate)
         chunks, status = reader.read(self.file)
         check_ends(self.rows, status)
         answers: dict[Trial, tuple[_Columns, ...]] = {}
@@ -127,10 +113,10 @@ class _Examination:
         heard = {}
         for noise, copy in self._copies(clip):
             around = copy.widened(self.model.song_reach_s)
-            given, labels = training_boxes(copy, self.spans, self.detector)
-            given, labels = given[self.is_target[labels]], labels[self.is_target[labels]]
-            found = self.detector.detect(copy) if noise is None or self.recording_labels else given[:0]
-            found = found[around.owns(found[:, 0])]
+            given, labels = training_boxes(around, self.spans, self.detector, self.recut_over_s)
+            asked = self.is_target[labels] & copy.owns(given[:, 0])
+            given, labels = given[asked], labels[asked]
+            found = own_boxes(self.detector, around) if noise is None or self.recording_labels else given[:0]
             described = self.model.description.describe(around, found)
             same = np.array_equal(given, found)
             given_described = described if same else self.model.description.describe(around, given)
@@ -143,7 +129,10 @@ class _Examination:
     def _copies(self, clip: Clip) -> Iterator[tuple[Noise | None, Clip]]:
         yield None, clip
         for noise in self.conditions.test_noise:
-            signal = self.spans if self.timed else own_boxes(self.detector, clip)
+            signal = self.spans
+            if not self.timed:
+                found = own_boxes(self.detector, clip.widened(self.model.song_reach_s))
+                signal = found[clip.owns(found[:, 0])]
             yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.conditions.seed)
 
     def _recording(self, model: Model, parts: list[_Heard]) -> _Columns:

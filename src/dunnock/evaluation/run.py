@@ -27,8 +27,10 @@ from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.training.noise import noise_conditions
-from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
+from dunnock.training.recipes.changing import changed_recipes, merged_settings, try_out
+from dunnock.training.recipes.choice import default_recipe
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +42,15 @@ def evaluate(
     data: Data,
     *,
     test: Data | None = None,
-    recipe: Recipes = DEFAULT_RECIPE,
+    recipe: Recipes | None = None,
+    set: Mapping[str, object] | None = None,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
     snr_db: float | Iterable[float] | None = None,
     components: int | Iterable[int] = (),
     precision: float = 0.9,
     folds: int | None = None,
+    leave_one_group_out: bool = False,
     background: bool = True,
     tonal: bool = False,
     label_column: str | None = None,
@@ -62,13 +66,15 @@ def evaluate(
     Args:
         data: Anything that `train` takes.
         test: Train on all of `data` and score this. Without it, `data` is cross-validated.
-        recipe: A recipe or its name, or several to compare.
+        recipe: A recipe or its name, or several to compare. By default, the one that `train` would take.
+        set: Settings for each recipe that has them, such as `{"detector.threshold": 0.24}`.
         fully_annotated: Unlabelled sound in annotated files is not a target.
         noise: Also train and test with this noise added: "white", a file or a folder.
         snr_db: The signal-to-noise ratios of that noise; by default −10, −5, 0, 5 and 10.
         components: The sizes of GMM to compare in the gmm recipes.
         precision: With timed labels, find the thresholds that reach this.
         folds: How many, if the data has no `fold` column; by default 5.
+        leave_one_group_out: Make a fold of each group, whether or not there is a `fold` column.
         background: Try to name the class from the noise floor alone.
         tonal: Add the tonal detector's three experiments.
         label_column: The column or tier that holds the labels, if it is unclear.
@@ -82,9 +88,9 @@ def evaluate(
         >>> evaluate_fully("train.csv", test="test.csv", recipe="syllables").confusion
     """
     result = evaluate_fully(
-        data, test=test, recipe=recipe, fully_annotated=fully_annotated, noise=noise, snr_db=snr_db,
-        components=components, precision=precision, folds=folds, background=background, tonal=tonal,
-        label_column=label_column, channel=channel, seed=seed, **settings,
+        data, test=test, recipe=recipe, set=set, fully_annotated=fully_annotated, noise=noise, snr_db=snr_db,
+        components=components, precision=precision, folds=folds, leave_one_group_out=leave_one_group_out,
+        background=background, tonal=tonal, label_column=label_column, channel=channel, seed=seed, **settings,
     )  # fmt: skip
     result.scores.attrs.update(notes=list(result.notes), problems=list(result.problems))
     return result.scores
@@ -94,13 +100,15 @@ def evaluate_fully(
     data: Data,
     *,
     test: Data | None = None,
-    recipe: Recipes = DEFAULT_RECIPE,
+    recipe: Recipes | None = None,
+    set: Mapping[str, object] | None = None,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
     snr_db: float | Iterable[float] | None = None,
     components: int | Iterable[int] = (),
     precision: float = 0.9,
     folds: int | None = None,
+    leave_one_group_out: bool = False,
     background: bool = True,
     tonal: bool = False,
     label_column: str | None = None,
@@ -109,18 +117,20 @@ def evaluate_fully(
     **settings: object,
 ) -> Evaluation:
     check_precision(precision)
-    if test is not None and folds is not None:
-        raise UsageError("give test data or a number of folds, not both")
+    if (test is not None) + (folds is not None) + bool(leave_one_group_out) > 1:
+        raise UsageError("give only one of test data, a number of folds and leaving out one group at a time")
     sizes = sorted({_whole("components", size) for size in _numbers(components)})
     folds = None if folds is None else _whole("folds", folds)
     channel = None if channel is None else _whole("channel", channel)
     seed = _whole("seed", seed, least=0)
-    recipes = _choose_recipes(recipe, sizes, settings)
     test_noise = tuple(dict.fromkeys(noise_conditions(noise, _numbers(snr_db), "test")))
     conditions = Conditions(test_noise, sizes, fully_annotated, channel, seed)
     examples = on_channel(gather_examples(data, label_column=label_column), channel)
+    recipes = _choose_recipes(
+        default_recipe(examples) if recipe is None else recipe, sizes, merged_settings(set, settings)
+    )
     if test is None:
-        splits = cross_validation(examples, folds=folds, seed=seed)
+        splits = cross_validation(examples, folds=folds, leave_one_group_out=leave_one_group_out, seed=seed)
     else:
         splits = held_out_test(examples, on_channel(gather_examples(test, label_column=label_column), channel))
 
@@ -131,7 +141,7 @@ def evaluate_fully(
             log.warning("%s", chosen.notice)
         models, unreadable = fit_folds(chosen, splits, conditions)
         problems |= {status.file: status for status in unreadable}
-        answers, statuses = collect_answers(models, splits, conditions)
+        answers, statuses = collect_answers(chosen, models, splits, conditions)
         for status in statuses:
             if status.status != "ok" and problems.setdefault(status.file, status) is status:
                 log.warning("%s: %s", status.file, status.message)
@@ -145,7 +155,7 @@ def evaluate_fully(
     return Evaluation(
         **tables,
         background=pd.DataFrame([control] if control else [], columns=BACKGROUND_COLUMNS),
-        notes=tuple(_notes(splits, tables, control, problems)),
+        notes=tuple(_notes(splits, recipes, tables, control, problems)),
         problems=tuple(sorted(problems.values())),
         tonal=_tonal_tables(splits.tested, recipes, conditions) if tonal else {},
         channel=channel,
@@ -167,23 +177,18 @@ def _whole(name: str, number: float, least: int = 1) -> int:
 
 
 def _choose_recipes(wanted: Recipes, components: Sequence[int], settings: Mapping[str, object]) -> list[Recipe]:
-    if "random_state" in settings:
-        raise UsageError("give seed= and not random_state=; it sets the folds and every classifier's random_state")
-    if components and "n_components" in settings:
-        raise UsageError("give components or n_components, not both")
     recipes = [get_recipe(recipe) for recipe in as_list(wanted)]
     names = [recipe.name for recipe in recipes]
     if not names or len(set(names)) < len(names):
         raise UsageError(f"expected one or more recipes, each once; got {', '.join(names) or 'none'}")
-    known = [recipe.classifier.get_params() for recipe in recipes]
-    if components and not any("n_components" in own for own in known):
+    recipes = changed_recipes(recipes, settings)
+    if components and any("classifier.n_components" in recipe.changed for recipe in recipes):
+        raise UsageError("give components or n_components, not both")
+    if components and not any("n_components" in recipe.classifier.get_params() for recipe in recipes):
         raise UsageError("components are a setting of the gmm recipes; add gmm-tonal or gmm-mfcc")
-    if foreign := sorted(set(settings).difference(*known)):
-        raise UsageError(f"{foreign[0]} is neither an option of evaluate nor a setting of {', '.join(names)}")
-    return [
-        get_recipe(recipe, **{name: value for name, value in settings.items() if name in own})
-        for recipe, own in zip(recipes, known, strict=True)
-    ]
+    for recipe in recipes:
+        try_out(recipe)
+    return recipes
 
 
 def _tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
@@ -222,9 +227,16 @@ def _worst_mistakes(answers: Answers, judged: Judged, classes: Sequence[str]) ->
 
 
 def _notes(
-    splits: Splits, tables: Mapping[str, pd.DataFrame], control: Row | None, problems: Mapping[str, FileStatus]
+    splits: Splits,
+    recipes: Sequence[Recipe],
+    tables: Mapping[str, pd.DataFrame],
+    control: Row | None,
+    problems: Mapping[str, FileStatus],
 ) -> Iterator[str]:
     yield from splits.notes
+    for recipe in recipes:
+        if recipe.changed:
+            yield f"Changed in {recipe.name}: {', '.join(f'{name}={text}' for name, text in recipe.changed.items())}."
     if problems:
         yield f"{len(problems)} of the recordings could not be used in full. What was not heard counts as wrong."
     if len(tables["events"]) and tables["summary"]["unjudged"].any():

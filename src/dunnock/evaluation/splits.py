@@ -37,11 +37,18 @@ class Splits:
         return self.examples[self.examples["fold"] != fold]
 
 
-def cross_validation(examples: pd.DataFrame, *, folds: int | None = None, seed: int = 0) -> Splits:
-    """By the `fold` column if there is one, and otherwise by dealing whole units into `folds` folds."""
+def cross_validation(
+    examples: pd.DataFrame, *, folds: int | None = None, leave_one_group_out: bool = False, seed: int = 0
+) -> Splits:
+    """A fold for each unit if asked; else by the `fold` column; else by dealing whole units into `folds` folds."""
     if not is_target(examples["label"]).any():
         raise LabelError("there is nothing to evaluate: every label is a negative or `unknown`")
-    if "fold" in examples and not _blank(examples["fold"]).all():
+    if leave_one_group_out:
+        examples, copy_notes = _without_copies(_linked(examples.assign(fold=0)))
+        examples = examples.assign(fold=pd.factorize(examples["unit"], sort=True)[0])
+        names = [repr(group) for group in examples.groupby("fold")["group"].first()]
+        lone_unit, source = "group or recording", "that each leave out one group"
+    elif "fold" in examples and not _blank(examples["fold"]).all():
         if folds is not None:
             raise UsageError("the data has its own fold column, so the number of folds cannot be set")
         fold, names = _given_folds(examples)

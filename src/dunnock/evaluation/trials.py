@@ -1,5 +1,6 @@
 """The models of one recipe: one for each fold, way of training and number of components."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -12,11 +13,10 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.model.model import Model
 from dunnock.progress import track
-from dunnock.training.fitting import fit_model
 from dunnock.training.noise import WHITE, Noise
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
-from dunnock.training.run import Prepared, prepare
+from dunnock.training.run import Prepared, fit_prepared, prepare
 from dunnock.training.syllables import Syllables
 
 STANDARD, MATCHED, MISMATCHED = "standard", "matched", "mismatched"
@@ -63,6 +63,8 @@ class Conditions:
 def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus]]:
     """The models, and the recordings that could not be read whole."""
     noises = [noise for used in conditions.training_noise.values() for noise in used]
+    sizes = {fold: splits.trained(fold)["label"].value_counts() for fold in splits.fold_names}
+    fewest = pd.DataFrame(sizes).min(axis=1).reindex(splits.examples["label"].unique(), fill_value=1)
 
     def prepared(examples: pd.DataFrame) -> Prepared:
         return prepare(
@@ -72,6 +74,7 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
             noises=noises,
             channel=conditions.channel,
             seed=conditions.seed,
+            fewest_labels={str(label): int(count) for label, count in fewest.items()},
         )
 
     # A detector that learns must not see the held-out boundaries. Any other lets the folds share one description.
@@ -81,7 +84,10 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
     for fold, name in track(splits.fold_names.items(), f"Fitting {recipe.name}", total=len(splits.fold_names)):
         try:
             adapted, syllables, unread = shared or prepared(splits.trained(fold))
-            trained = syllables.subset(syllables.table["file"].isin(splits.trained(fold)["file"]))
+            table = syllables.table
+            # Of the distant copies, those that `train` would make for classes of this fold's sizes.
+            surplus = table["label"].map(sizes[fold]) > table.get("most_labels", math.inf)
+            trained = syllables.subset(table["file"].isin(splits.trained(fold)["file"]) & ~surplus)
             models[fold] = _fit_variants(adapted, trained, noises, conditions)
         except LabelError as error:
             raise LabelError(f"training without {name}: {error}") from None
@@ -101,5 +107,5 @@ def _fit_variants(
         unused = [noise.name for noise in noises if noise not in (*used, *recipe.noisy_copies)]
         heard = syllables.subset(~syllables.table["copy"].isin(unused))
         for count, variant in sized.items():
-            models[Variant(count, training)] = fit_model(variant, heard, seed=conditions.seed)
+            models[Variant(count, training)] = fit_prepared(variant, heard, used, conditions.seed)
     return models

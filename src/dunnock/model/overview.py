@@ -1,12 +1,14 @@
 """What a model says about itself."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dunnock.model.model import Model
+from dunnock.model.settings import spelled, stage_settings
 from dunnock.model.stages import stage_name
 
 _CALIBRATED_ON = {
@@ -21,19 +23,43 @@ def overview(model: Model) -> str:
     low_hz, high_hz = model.description.band_hz
     lines = {
         "Recipe": model.recipe,
+        "Classes": f"{len(model.classes):,}",
         "Stages": ", ".join(str(stage_name(stage)) for stage in (model.detector, model.description, model.scorer)),
         "Band": f"{low_hz:g} to {high_hz:g} Hz",
         "Thresholds": f"{model.threshold:g} for syllables, {model.recording_threshold:g} for recordings",
         "Calibrated on": _CALIBRATED_ON.get(str(model.training.get("calibrated_on"))),
         "Note": model.training.get("notice"),
+        "Changed": " ".join(setting_lines(_noted(model, "settings"))),
+        "Settings": ("\n" + " " * 15).join(setting_lines(model_settings(model))),
     }
     return "\n".join(f"{name + ':':15}{text}" for name, text in lines.items() if text)
 
 
+def model_settings(model: Model) -> dict[str, str]:
+    """Every setting as `--set` takes it. An older model knows those of training only for its classifier."""
+    classifier = _noted(model, "classifier")
+    found = {
+        f"classifier.{name}": spelled(classifier[name]) for name in classifier if name not in ("name", "random_state")
+    }
+    for stage in ("detector", "description", "songs"):
+        found |= stage_settings(getattr(model, stage), stage)
+    found |= {f"calibration.{name}": spelled(getattr(model, name)) for name in ("threshold", "recording_threshold")}
+    return _noted(model, "all_settings") | found | {"recipe.pooling": model.pooling}
+
+
+def setting_lines(settings: Mapping[str, str]) -> list[str]:
+    return [f"{name}={text}" for name, text in settings.items()]
+
+
+def _noted(model: Model, name: str) -> dict[str, Any]:
+    """Loading does not check the notes, which no analysis depends on."""
+    noted = model.training.get(name)
+    return noted if isinstance(noted, dict) else {}
+
+
 def class_table(model: Model) -> pd.DataFrame:
     """Each class with the amount of training data behind it, and its usual band where that is known."""
-    noted = model.training.get("counts")  # Loading does not check the notes, which no analysis depends on.
-    rows = [noted.get(name) if isinstance(noted, dict) else None for name in model.classes]
+    rows = list(map(_noted(model, "counts").get, model.classes))
     counts = pd.DataFrame(
         [
             {"label": name} | (row if isinstance(row, dict) else {})

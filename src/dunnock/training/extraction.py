@@ -1,8 +1,8 @@
 """From labelled recordings to described syllables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,10 @@ from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
 from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, Fittable
 from dunnock.errors import LabelError
-from dunnock.labels.events import REJECT_LABEL, UNKNOWN, is_unknown
+from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.synth.rng import Rng
 from dunnock.training.distant import distant_copies
-from dunnock.training.label_boxes import detected_twins, training_boxes, unlabelled_boxes
+from dunnock.training.label_boxes import detected_twins, label_margin_s, training_boxes, unlabelled_boxes
 from dunnock.training.noise import Noise
 from dunnock.training.syllables import BACKGROUND, CLEAN, DETECTED, DISTANT, LABELLED, UNLABELLED, Syllables
 
@@ -46,7 +46,10 @@ class Extractor:
     """Finds and describes the syllables that labels point at, as they are, in each noise, and from afar.
 
     `distant_copies` is the number of excerpts for each class. `most_per_label` thins out the syllables that one label
-    covers in one chunk.
+    covers in one chunk. `detected_boxes` and `recut_over_s` are the recipe's.
+
+    The fewer labels a class has, the more copies each gets. To serve several subsets of the examples, give each class's
+    `fewest_labels` in any of them. A distant copy then has `most_labels`, the largest class for which it is made.
     """
 
     detector: Detector
@@ -56,17 +59,21 @@ class Extractor:
     noises: Sequence[Noise] = ()
     distant_copies: int = 0
     seed: int = 0
+    detected_boxes: bool = True
+    recut_over_s: float | None = SONG_S
+    fewest_labels: Mapping[str, int] | None = None
 
     def extract(self, examples: pd.DataFrame, channel: int | None) -> tuple[list[Syllables], list[FileStatus]]:
         """`examples` comes from `gather_examples`. Recordings that cannot be read are logged and left out."""
-        labels_in_class = examples.groupby("label")["label"].transform("size")
+        labels_in_class = examples["label"].map(self.fewest_labels or examples["label"].value_counts())
         examples = examples.assign(copies=(self.distant_copies / labels_in_class).clip(upper=_MOST_COPIES_OF_A_LABEL))
         results, problems = map_recordings(self._track, list(tracks(examples, channel)), "Listening")
         return [part for parts in results for part in parts], problems
 
     def _track(self, track: Track) -> tuple[list[Syllables], FileStatus]:
-        margin_s = max(self.detector.margin_s, self.description.margin_s)
-        reader = Reader(_LabelledTrack(self, track).syllables, margin_s, channel=track.channel)
+        labelled = _LabelledTrack(self, track)
+        margins_s = self.detector.margin_s, self.description.margin_s, label_margin_s(labelled.spans, self.recut_over_s)
+        reader = Reader(labelled.syllables, max(margins_s), channel=track.channel)
         results, status = reader.read(track.file)
         check_ends(track.rows, status)
         return [part for parts in results for part in parts], status
@@ -94,8 +101,10 @@ class _LabelledTrack:
     def syllables(self, clip: Clip) -> list[Syllables]:
         parts = []
         boxes, labels = self._known(*self._boxes(clip))
-        if not isinstance(self.detector, Fittable):  # That kind learns to cut as the user does.
-            parts += self._described(DETECTED, clip, *self._known(*detected_twins(clip, self.spans, self.detector)))
+        # A detector that is fitted has learned to cut as the user does.
+        if self.settings.detected_boxes and not isinstance(self.detector, Fittable):
+            twins = detected_twins(clip, self.spans, self.detector, self.settings.recut_over_s)
+            parts += self._described(DETECTED, clip, *self._known(*twins))
         parts += self._described(CLEAN, clip, boxes, labels)
         if self.settings.distant_copies and parts:
             parts += self._distant(clip, Syllables.join(parts).table)
@@ -106,7 +115,7 @@ class _LabelledTrack:
         return parts
 
     def _boxes(self, clip: Clip) -> tuple[Boxes, Ints]:
-        boxes, labels = training_boxes(clip, self.spans, self.detector)
+        boxes, labels = training_boxes(clip, self.spans, self.detector, self.settings.recut_over_s)
         if not self.exhaustive:
             return boxes, labels
         between = unlabelled_boxes(clip, self.spans, self.detector)
@@ -139,15 +148,21 @@ class _LabelledTrack:
         # A box without frequencies does not say which sound the noise is to be set against.
         close = close[(close["source"] == LABELLED) & close["low_hz"].notna() & close["high_hz"].notna()]
         for _, rows in close.groupby("label"):
-            rng = Rng(self.settings.seed, clip.fingerprint, int(rows.index[0]))
+            seed = self.settings.seed, clip.fingerprint, int(rows.index[0])
             labels = pd.Index(self.columns["example"]).get_indexer(pd.Index(rows["example"]))
-            count = int(self.copies[np.unique(labels)].sum() + rng.random())
+            copies, chance = self.copies[np.unique(labels)], Rng(*seed).random()
             boxes, prominence = rows[BOX_COLUMNS].to_numpy(), rows["prominence"].to_numpy()
-            for heard, found, origin in distant_copies(clip, boxes, prominence, count, self.detector, rng):
+            # Each copy has its own seed, so a larger class gets the first few of those that a smaller one does.
+            for number in range(1, int(copies.sum() + chance) + 1):
+                ((heard, found, origin),) = distant_copies(
+                    clip, boxes, prominence, 1, self.detector, Rng(*seed, number)
+                )
                 if len(found):
                     # It counts as much as the syllable did when close, since now the noise decides its prominence.
                     described = self.settings.description.describe(heard, found)._replace(prominence=prominence[origin])
-                    columns = {name: values[labels[origin]] for name, values in self.columns.items()}
+                    columns: dict[str, Any] = {name: values[labels[origin]] for name, values in self.columns.items()}
+                    if self.settings.fewest_labels:
+                        columns["most_labels"] = self.settings.distant_copies * len(copies) / (number - chance)
                     yield Syllables.of(found, described, file=self.file, copy=DISTANT, **columns)
 
 

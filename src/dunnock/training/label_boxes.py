@@ -3,8 +3,9 @@
 import numpy as np
 
 from dunnock.arrays import Bools, Boxes, Ints
+from dunnock.audio.chunks import CHUNK_S
 from dunnock.audio.clip import Clip
-from dunnock.detect.base import Detector, own_boxes
+from dunnock.detect.base import Detector, all_boxes, own_boxes
 from dunnock.labels.events import SONG_S
 
 
@@ -17,18 +18,26 @@ def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
     return boxes, source
 
 
-def training_boxes(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
+def label_margin_s(spans: Boxes, recut_over_s: float | None) -> float:
+    """The margin that a chunk needs to hold whole every label that is taken as one syllable."""
+    lengths_s = np.nan_to_num(spans[:, 1] - spans[:, 0])
+    return float(lengths_s[lengths_s <= _limit_s(recut_over_s)].clip(max=CHUNK_S).max(initial=0))
+
+
+def training_boxes(
+    clip: Clip, spans: Boxes, detector: Detector, recut_over_s: float | None = SONG_S
+) -> tuple[Boxes, Ints]:
     """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
 
-    A label longer than SONG_S stands for the syllables detected in it, unless a single one fills most of it.
+    A label longer than `recut_over_s` stands for the syllables detected in it, unless a single one fills most of it.
     Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
     """
     whole = np.flatnonzero(np.isnan(spans[:, 0]))
     near = _near(clip, spans)
     lengths = spans[:, 1] - spans[:, 0]
-    loose = near[(lengths[near] > SONG_S) | (lengths[near] == 0)]
+    loose = near[(lengths[near] > _limit_s(recut_over_s)) | (lengths[near] == 0)]
     # Sounds in the margins count too, so that the chunks on both sides of an edge read a label across it alike.
-    detected = detector.detect(clip) if len(whole) or len(loose) else np.empty((0, 4))
+    detected = all_boxes(detector, clip) if len(whole) or len(loose) else np.empty((0, 4))
 
     boxes, source = given_boxes(clip, spans)
     parts: list[tuple[Boxes, Ints]] = []
@@ -62,13 +71,17 @@ def unlabelled_boxes(clip: Clip, spans: Boxes, detector: Detector) -> Boxes:
     return detected[~meeting(detected, spans[_near(clip, spans)]).any(axis=1)]
 
 
-def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes, Ints]:
+def detected_twins(
+    clip: Clip, spans: Boxes, detector: Detector, recut_over_s: float | None = SONG_S
+) -> tuple[Boxes, Ints]:
     """The detector's own box for each syllable that a label boxes, and that label's position in `spans`.
 
     Analysis will cut the sound this way and not the user's, so a model must know both.
     """
     short = np.flatnonzero(
-        (spans[:, 1] - spans[:, 0] <= SONG_S) & (spans[:, 0] < clip.end_s) & (spans[:, 1] > clip.start_s)
+        (spans[:, 1] - spans[:, 0] <= _limit_s(recut_over_s))
+        & (spans[:, 0] < clip.end_s)
+        & (spans[:, 1] > clip.start_s)
     )
     if not len(short):
         return np.empty((0, 4)), short
@@ -78,6 +91,10 @@ def detected_twins(clip: Clip, spans: Boxes, detector: Detector) -> tuple[Boxes,
     same = (shared > 0.5 * joint) & ~_bands_apart(found, given)
     clear = same.sum(axis=1) == 1
     return found[clear, 0], short[same[clear].argmax(axis=1)]
+
+
+def _limit_s(recut_over_s: float | None) -> float:
+    return np.inf if recut_over_s is None else recut_over_s
 
 
 def _bands_apart(boxes: Boxes, spans: Boxes) -> Bools:

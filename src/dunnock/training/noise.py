@@ -2,10 +2,10 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import soxr
@@ -16,6 +16,7 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike
+from dunnock.training.syllables import CLEAN, Syllables
 
 WHITE = "white"
 PAPER_SNRS_DB = (-10.0, -5.0, 0.0, 5.0, 10.0)
@@ -30,9 +31,19 @@ class Noise:
     snr_db: float
     part: Literal["train", "test"] = "train"
 
+    SPELLING = "a noise and its SNR as in white:-10"
+
     def __post_init__(self) -> None:
         if not -60 <= self.snr_db <= 120:
             raise UsageError(f"expected an SNR from -60 to 120 dB, got {self.snr_db}")
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.snr_db:g}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        source, snr_db = text.rsplit(":", 1)
+        return cls(source, float(snr_db))
 
     @property
     def name(self) -> str:
@@ -79,6 +90,16 @@ def noise_conditions(
     if name != WHITE:
         _noise_files(name)
     return tuple(Noise(name, float(snr), part) for snr in levels_db or PAPER_SNRS_DB)
+
+
+def only_noisy(syllables: Syllables, noises: Sequence[Noise]) -> Syllables:
+    """Without the clean syllables of the recordings that have copies in these noises."""
+    table = syllables.table
+    noisy = table["copy"].isin([noise.name for noise in noises])
+    kept = syllables.subset(noisy | ~table["file"].isin(table["file"][noisy]))
+    # A model counts its syllables and finds their bands from the clean copy, so the clearest stands for that.
+    clearest = max(noises, key=lambda noise: noise.snr_db).name
+    return replace(kept, table=kept.table.replace({"copy": {clearest: CLEAN}}))
 
 
 def _noise_files(source: str) -> list[Path]:

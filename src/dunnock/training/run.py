@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,9 +29,11 @@ from dunnock.parallel import map_threads
 from dunnock.training.background import background_syllables
 from dunnock.training.extraction import Extractor, only_spot_checked, tracks
 from dunnock.training.fitting import fit_model
-from dunnock.training.noise import Noise, noise_conditions
-from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
+from dunnock.training.noise import Noise, noise_conditions, only_noisy
+from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
+from dunnock.training.recipes.changing import merged_settings, noted_settings, try_out
+from dunnock.training.recipes.choice import default_recipe
 from dunnock.training.syllables import Syllables
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,8 @@ class Prepared(NamedTuple):
 def train(
     data: Data,
     *,
-    recipe: str | Recipe = DEFAULT_RECIPE,
+    recipe: str | Recipe | None = None,
+    set: Mapping[str, object] | None = None,
     label: str | None = None,
     background: PathLike | Iterable[PathLike] | None = None,
     fully_annotated: bool = False,
@@ -63,7 +66,8 @@ def train(
 
     Args:
         data: Folders per class, manifests (files or DataFrames), annotated audio or reviewed surveys.
-        recipe: The name of a recipe, such as `species` or `syllables`.
+        recipe: The name of a recipe. By default `species`, or `syllables` for one bird's syllable types.
+        set: Any settings of the recipe, such as `{"detector.threshold": 0.24}`.
         label: Takes `data` as plain recordings, every one an example of this class.
         background: Unlabelled recordings from your sites, which are mostly not your classes.
         fully_annotated: Unlabelled sound in annotated recordings is not a target.
@@ -81,12 +85,13 @@ def train(
         >>> model = dunnock.train("owl-clips/", label="Strix aluco", background="season/")
         >>> model.save("owl.dunnock")
     """
-    chosen = get_recipe(recipe, **settings)
     noises = noise_conditions(noise, snr_db, "train")
     background_files = [] if background is None else find_audio(background)
+    examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
+    chosen = get_recipe(default_recipe(examples) if recipe is None else recipe, **merged_settings(set, settings))
+    try_out(chosen)
     if chosen.notice:
         log.warning("%s", chosen.notice)
-    examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
     chosen, syllables, problems = prepare(
         chosen,
         on_channel(examples, channel),
@@ -97,7 +102,7 @@ def train(
         seed=seed,
     )
     log.info("Fitting %s to %d syllables", chosen.name, len(syllables.table))
-    model = fit_model(chosen, syllables, seed=seed)
+    model = fit_prepared(chosen, syllables, noises, seed)
     model.training.update(
         fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
     )
@@ -114,8 +119,9 @@ def prepare(
     noises: Sequence[Noise] = (),
     channel: int | None = None,
     seed: int = 0,
+    fewest_labels: Mapping[str, int] | None = None,
 ) -> Prepared:
-    """All the listening, after which `fit_model` needs no sound."""
+    """All the listening, after which fitting needs no sound. `fewest_labels` is for the `Extractor`."""
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise UsageError(f"expected a whole number from 0 to {2**32 - 1} as the seed, got {seed}")
     targets = examples[is_target(examples["label"])]
@@ -139,6 +145,9 @@ def prepare(
         noises=list(dict.fromkeys([*recipe.noisy_copies, *noises])),
         distant_copies=recipe.distant_copies,
         seed=seed,
+        detected_boxes=recipe.detected_boxes,
+        recut_over_s=recipe.recut_over_s,
+        fewest_labels=fewest_labels,
     )
     parts, problems = extractor.extract(examples, channel)
     if not parts:
@@ -148,6 +157,15 @@ def prepare(
         heard, unheard = background_syllables(unlabelled, detector, description, channel)
         parts, problems = parts + heard, problems + unheard
     return Prepared(replace(recipe, detector=detector, description=description), Syllables.join(parts), problems)
+
+
+def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], seed: int) -> Model:
+    """A model that knows its settings. `noises` are those that the user asked to train in."""
+    if noises and not recipe.clean_beside_noisy:
+        syllables = only_noisy(syllables, [*recipe.noisy_copies, *noises])
+    model = fit_model(recipe, syllables, seed=seed)
+    model.training.update(noted_settings(recipe))
+    return model
 
 
 def _one_class(data: Data, label: str) -> pd.DataFrame:

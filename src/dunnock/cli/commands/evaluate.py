@@ -9,7 +9,6 @@ import typer
 from dunnock.cli import options
 from dunnock.errors import UsageError
 from dunnock.files import check_writable
-from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +23,8 @@ def evaluate(
     test: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Train on DATA and score this. Default: cross-validate.")
     ] = None,
-    recipe: Annotated[
-        list[str] | None, typer.Option(metavar="R...", help=f"{options.RECIPE_HELP} Default: species.")
-    ] = None,
+    recipe: Annotated[list[str] | None, typer.Option(metavar="R...", help=options.RECIPE_HELP)] = None,
+    set: options.Set = None,
     fully_annotated: options.FullyAnnotated = False,
     noise: Annotated[
         str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train and test with this noise added.")
@@ -38,6 +36,9 @@ def evaluate(
     feature_weights: options.FeatureWeights = False,
     precision: Annotated[float, typer.Option(help="With timed labels, find the thresholds that reach this.")] = 0.9,
     folds: Annotated[int | None, typer.Option(help="How many, if the data has no fold column. Default: 5.")] = None,
+    leave_one_group_out: Annotated[
+        bool, typer.Option("--leave-one-group-out", help="Make a fold of each group, in place of any fold column.")
+    ] = False,
     background: Annotated[bool, typer.Option(help="Try to name the class from the noise floor alone.")] = True,
     tonal: Annotated[bool, typer.Option("--tonal", help="Add the tonal detector's three experiments.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print every table as JSON.")] = False,
@@ -76,13 +77,15 @@ def evaluate(
     result = evaluate_fully(
         data,
         test=test or None,
-        recipe=recipe or DEFAULT_RECIPE,
+        recipe=recipe or None,
+        set=options.named_settings(set),
         fully_annotated=fully_annotated,
         noise=noise,
         snr_db=snr,
         components=components or (),
         precision=precision,
         folds=folds,
+        leave_one_group_out=leave_one_group_out,
         background=background,
         tonal=tonal or table in (TableName.frame_roc, TableName.tonal_rejection, TableName.tonal_share),
         label_column=label_column,
@@ -120,7 +123,7 @@ def _check_outputs(output: Path | None, report: Path | None, plots: Path | None,
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"expected a report's name that ends in .html, got {report}")
     given = [path.resolve() for path in (output, report, plots) if path]
-    if len(set(given)) < len(given):
+    if len({*given}) < len(given):
         raise UsageError("--output, --report and --plots need different names")
     files = [path for path in (output, report) if path]
     if plots and plots.exists():

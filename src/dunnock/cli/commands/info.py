@@ -1,28 +1,41 @@
 import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dunnock.cli import options
+from dunnock.errors import UsageError
 
 
 def info(
-    model: options.ModelFile,
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="A model file, or a ready-made model.")
+    ] = None,
+    recipe: Annotated[str | None, typer.Option(help="List the settings of this recipe, in place of a model.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every setting as JSON.")] = False,
 ) -> None:
-    """Show a model's recipe, thresholds and classes.
+    """Show a model's recipe, thresholds, settings and classes.
 
     \b
-    Example:
+    Examples:
       dunnock info birds.dunnock
+      dunnock info --recipe fagerlund-2007
     """
     from dunnock.cli.output import emit
     from dunnock.model.model import load_model
-    from dunnock.model.overview import class_table, overview, settings
+    from dunnock.model.overview import class_table, overview, setting_lines, settings
 
-    loaded = load_model(model)
-    if as_json:
-        print(json.dumps(settings(loaded), indent=2))
+    if recipe is not None and model is None:
+        from dunnock.training.recipes import get_recipe
+        from dunnock.training.recipes.changing import recipe_settings
+
+        found = recipe_settings(get_recipe(recipe))
+        print(json.dumps(found, indent=2) if as_json else "\n".join(setting_lines(found)))
+    elif model is None or recipe is not None:
+        raise UsageError("give either a model or --recipe")
+    elif as_json:
+        print(json.dumps(settings(load_model(model)), indent=2))
     else:
+        loaded = load_model(model)
         print(overview(loaded), end="\n\n", flush=True)
         emit(class_table(loaded), None)

@@ -6,7 +6,6 @@ import typer
 
 from dunnock.cli import options
 from dunnock.files import check_writable
-from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +13,8 @@ log = logging.getLogger(__name__)
 def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    recipe: Annotated[str, typer.Option(help=options.RECIPE_HELP)] = DEFAULT_RECIPE,
+    recipe: Annotated[str | None, typer.Option(help=options.RECIPE_HELP)] = None,
+    set: options.Set = None,
     label: Annotated[
         str | None, typer.Option(metavar="NAME", help="Every recording given is an example of this class.")
     ] = None,
@@ -41,6 +41,7 @@ def train(
       dunnock train recordings/ -o birds.dunnock
       dunnock train owl/*.wav --label "Strix aluco" -o owl.dunnock --background season/
       dunnock train song.csv --recipe syllables --fully-annotated -o finch.dunnock
+      dunnock train birds/ --recipe fagerlund-2007 --set description.representation=mfcc -o paper.dunnock
     """
     from dunnock.training import run as training
 
@@ -49,6 +50,7 @@ def train(
     model = training.train(
         data,
         recipe=recipe,
+        set=options.named_settings(set),
         label=label,
         background=background or None,
         fully_annotated=fully_annotated,

@@ -1,6 +1,5 @@
 """The table of recipes. It imports none of them, so that the command line can list their names at once."""
 
-from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -27,18 +26,15 @@ RECIPES = {
 }
 
 
-def get_recipe(recipe: "str | Recipe", **settings: object) -> "Recipe":
-    """A recipe by name, with some of its classifier's settings changed, such as `n_components`."""
-    from sklearn.base import clone
+def named_recipe(name: str) -> "Recipe":
+    if name not in RECIPES:
+        raise UsageError(f"expected a recipe among {', '.join(RECIPES)}, got {name!r}")
+    recipe: Recipe = import_module(f"{__name__}.{RECIPES[name]}").recipe(name)
+    return recipe
 
-    if isinstance(recipe, str) and recipe not in RECIPES:
-        raise UsageError(f"expected a recipe among {', '.join(RECIPES)}, got {recipe!r}")
-    chosen: Recipe = (
-        import_module(f"{__name__}.{RECIPES[recipe]}").recipe(recipe) if isinstance(recipe, str) else recipe
-    )
-    if "random_state" in settings:
-        raise UsageError("give seed= and not random_state=; it sets every random choice, the classifier's too")
-    known = chosen.classifier.get_params()
-    if foreign := sorted(set(settings) - set(known)):
-        raise UsageError(f"the {chosen.name} recipe has no setting {foreign[0]}; it has {', '.join(known)}")
-    return replace(chosen, classifier=clone(chosen.classifier).set_params(**settings))
+
+def get_recipe(recipe: "str | Recipe", /, **settings: object) -> "Recipe":
+    """A recipe by name, with any settings changed: `n_components=16`, or `**{"detector.threshold": 0.24}`."""
+    from dunnock.training.recipes.changing import changed_recipes
+
+    return changed_recipes([named_recipe(recipe) if isinstance(recipe, str) else recipe], settings)[0]

@@ -1,34 +1,71 @@
 """What training needs to know besides the data."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.describe.base import Description
-from dunnock.detect.base import Detector
+from dunnock.detect.base import Detector, check_ranges
+from dunnock.labels.events import SONG_S
 from dunnock.model.pooling import Pooling
+from dunnock.model.settings import NO_SETTING
 from dunnock.model.songs import SongNaming
 from dunnock.training.calibrating import CalibrationPolicy
 from dunnock.training.noise import Noise
 from dunnock.training.rows import InTurns, RowChooser
+
+STAGES = ("detector", "description", "rows", "classifier", "calibration", "songs")
+_MOST = 10**9
 
 
 @dataclass(frozen=True)
 class Recipe:
     """The stages of training, and how the model that they make names songs and recordings."""
 
-    name: str
-    detector: Detector
-    description: Description
-    classifier: ScoringClassifier
+    name: str = field(metadata=NO_SETTING)
+    detector: Detector = field(metadata=NO_SETTING)
+    description: Description = field(metadata=NO_SETTING)
+    classifier: ScoringClassifier = field(metadata=NO_SETTING)
     noisy_copies: tuple[Noise, ...] = ()
     """Training conditions that the recipe adds by itself."""
     distant_copies: int = 0
     """How many excerpts of each class are heard again as if from far off."""
-    rows: RowChooser = field(default_factory=InTurns)
-    calibration: CalibrationPolicy = field(default_factory=CalibrationPolicy)
-    songs: SongNaming | None = None
+    rows: RowChooser = field(default_factory=InTurns, metadata=NO_SETTING)
+    calibration: CalibrationPolicy = field(default_factory=CalibrationPolicy, metadata=NO_SETTING)
+    songs: SongNaming | None = field(default=None, metadata=NO_SETTING)
     """Names the syllables of a song together; without it, each is named alone."""
     pooling: Pooling = "mean"
     """How a recording is named from its syllables."""
-    notice: str = ""
+    detected_boxes: bool = True
+    """Beside a syllable that the user boxed, also train on the detector's box for it."""
+    recut_over_s: float | None = SONG_S
+    """A longer label stands for the syllables that the detector finds in it. With None, every label is a syllable."""
+    clean_beside_noisy: bool = True
+    """When the user asks for training in noise, keep the clean syllables too."""
+    notice: str = field(default="", metadata=NO_SETTING)
     """Said at the start of training, and kept in the model."""
+    changed: Mapping[str, str] = field(default_factory=dict, compare=False, metadata=NO_SETTING)
+    """The settings that made it from the recipe of its name."""
+
+    def __post_init__(self) -> None:
+        check_ranges(self, distant_copies=(0, _MOST), recut_over_s=(0, _MOST))
+        for stage in (self.rows, self.calibration):
+            names = [each.name for each in fields(stage)] if is_dataclass(stage) else []
+            check_ranges(stage, **{name: (0, _MOST) for name in names if isinstance(getattr(stage, name), int | float)})
+        check_ranges(self.rows, per_class=(1, _MOST))
+        check_ranges(self.calibration, threshold=(0, 1), recording_threshold=(0, 1))
+
+
+def as_published(name: str, detector: Detector, description: Description, classifier: ScoringClassifier) -> Recipe:
+    """What both papers do: train on every one of the user's syllables and on no others, and always answer."""
+    return Recipe(
+        name,
+        detector,
+        description,
+        classifier,
+        rows=InTurns(per_class=_MOST),
+        calibration=CalibrationPolicy(threshold=0.0, recording_threshold=0.0),
+        detected_boxes=False,
+        recut_over_s=None,
+        clean_beside_noisy=False,
+    )
