@@ -120,3 +120,8 @@ def test_a_setting_given_twice_is_refused(birds):
     for name in ("n_components", "classifier.n_components"):
         with pytest.raises(UsageError, match="twice"):
             dunnock.train(birds, recipe="gmm-mfcc", set={name: 2}, n_components=4)
+
+
+def test_one_birds_syllable_types_choose_their_recipe_unless_another_is_asked_for(birds, monkeypatch):
+    monkeypatch.setattr("dunnock.training.run.default_recipe", lambda examples: "nn-mfcc")
+    assert [dunnock.train(birds, recipe=asked).recipe for asked in (None, "gmm-mfcc")] == ["nn-mfcc", "gmm-mfcc"]

@@ -1,5 +1,6 @@
 """Training: from a user's labels to a model."""
 
+import json
 import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -87,8 +88,10 @@ def train(
     """
     noises = noise_conditions(noise, snr_db, "train")
     background_files = [] if background is None else find_audio(background)
+    data = as_list(data)
     examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
-    chosen = get_recipe(default_recipe(examples) if recipe is None else recipe, **merged_settings(set, settings))
+    wanted = _ready_made_recipe(data, recipe) or (default_recipe(examples) if recipe is None else recipe)
+    chosen = get_recipe(wanted, **merged_settings(set, settings))
     try_out(chosen)
     if chosen.notice:
         log.warning("%s", chosen.notice)
@@ -168,6 +171,17 @@ def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], 
     return model
 
 
+def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Recipe | None:
+    """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
+    for path in (Path(item, "survey.json") for item in data if isinstance(item, str | Path)):
+        with suppress(OSError, ValueError):  # No survey; or a damaged one, which reading its labels reports.
+            about = json.loads(path.read_bytes())
+            if about.get("keeps_species") and asked in (None, about["recipe"]):
+                log.info("%s was analysed with BirdNET's species, so the model keeps them all", path.parent)
+                return get_recipe(about["recipe"], **{"recipe.keeps_species": True})
+    return None
+
+
 def _one_class(data: Data, label: str) -> pd.DataFrame:
     """A manifest that gives every recording the one label."""
     if not is_target(pd.Series([label.strip() or UNKNOWN], dtype=str)).all():
@@ -231,7 +245,7 @@ def _explain(model: Model, examples: pd.DataFrame) -> None:
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))
     counts = model.training["counts"]
-    if lone := [name for name in model.classes if counts[name]["groups"] == 1]:
+    if lone := [name for name in counts if name in model.classes and counts[name]["groups"] == 1]:
         log.warning(
             "Only a single recording or individual of %s. The model may learn that bird or place rather than the "
             "class, and nothing is left to check it on, so its probabilities may be too high. Add other recordings.",

@@ -42,6 +42,8 @@ class Recipe:
     """A longer label stands for the syllables that the detector finds in it. With None, every label is a syllable."""
     clean_beside_noisy: bool = True
     """When the user asks for training in noise, keep the clean syllables too."""
+    keeps_species: bool = False
+    """With BirdNET's description: the model also names every species of BirdNET's that it was given no example of."""
     notice: str = field(default="", metadata=NO_SETTING)
     """Said at the start of training, and kept in the model."""
     changed: Mapping[str, str] = field(default_factory=dict, compare=False, metadata=NO_SETTING)
