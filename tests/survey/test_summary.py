@@ -1,34 +1,20 @@
 import struct
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import soxr
+from made_songs import decide, write_survey
 
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
-from dunnock.labels.decisions import add_decisions
+from dunnock.labels.reading import read_labels
+from dunnock.survey import folder as reading
 from dunnock.survey.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
 from dunnock.synth.voice import RATE
-
-
-def write_survey(folder, files, detections):
-    """`files` are name, duration, status, time, site and zone; `detections` are name, start and label."""
-    columns = ["file", "duration_s", "status", "time", "site", "timezone"]
-    table = pd.DataFrame(files, columns=columns).assign(message="", latitude="", longitude="")
-    table.to_csv(folder / "files.csv", index=False)
-    table = pd.DataFrame(detections, columns=["file", "start_s", "label"])
-    table = table.assign(end_s=table["start_s"] + 0.2, low_hz=2000, high_hz=4000, probability=0.9, time="")
-    table.to_csv(folder / "detections.csv", index=False)
-    (folder / "survey.json").write_text('{"thresholds": {"wren": 0.5, "NA": 0.5}}')
-
-
-def decide(folder, file, start_s, label, verdict):
-    box = {"start_s": start_s, "end_s": start_s + 0.2, "low_hz": 2000.0, "high_hz": 4000.0}
-    row = {"file": str(folder / file), "label": label, "verdict": verdict, "proposed": "wren", "probability": 0.9}
-    add_decisions(folder, pd.DataFrame([row | box | {f"seen_{name}": value for name, value in box.items()}]))
 
 
 def test_songs_and_effort_fall_in_local_hours(tmp_path):
@@ -107,6 +93,113 @@ def test_the_command_writes_the_tables_and_keeps_edited_ones(cli, tmp_path):
     assert "has no detections.csv" in cli("summarize", tmp_path / "summary").err
 
 
+@pytest.fixture
+def week(tmp_path):
+    """Site x records on days 1 to 3 and 7, and y on day 2 and, too slowly for the wren, on day 5."""
+    visits = [("x", 1), ("x", 2), ("x", 3), ("x", 7), ("y", 2), ("y", 5)]
+    files = [(f"{site}{day}", 1800, "ok", f"2025-05-0{day}T05:00:00.000", site, "") for site, day in visits]
+    found = [("x1", 10, "wren"), ("x1", 10.5, "wren"), ("x3", 10, "wren"), ("x7", 10, "wren"), ("y2", 10, "wren")]
+    found.append(("y2", 20, "Engine_Engine"))
+    write_survey(tmp_path, files, found, ["wren", "a/b", "Engine_Engine"], message=[""] * 5 + ["too low to hear wren"])
+    decide(tmp_path, "x1", 10, "wren", "accepted")
+    decide(tmp_path, "x1", 10.5, "wren", "accepted")
+    decide(tmp_path, "y2", 10, "noise", "rejected")
+    return tmp_path
+
+
+def test_the_command_prints_each_sites_species_and_no_zeros(week, cli, monkeypatch):
+    assert cli("summarize", week).out.splitlines() == [
+        "site,label,songs,confirmed,effort_s,confirmed_songs,state,days,first_date,last_date",
+        "x,wren,3,2,7200.0,1,confirmed,3,2025-05-01,2025-05-07",
+    ]
+    decide(week, "x2", 3, "Strix aluco_Tawny Owl", "drawn")
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda self: True)
+    for columns, name in ((100, "Tawny Owl Strix aluco"), (60, "Tawny Owl")):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        words = " ".join(cli("summarize", week).out.split())
+        assert "x: 2 species in 2.0 h" in words and f"{name} 1 1 1 2025-05-02" in words and "y: no species" in words
+
+
+def test_occupancy_matrices_have_effort_and_stay_in_step_with_the_review(week, cli):
+    def rows(name):
+        return (week / "summary/occupancy" / name).read_text().splitlines()
+
+    assert cli("summarize", week, "--occasion", 2).status == 0
+    assert rows("wren.csv") == ["site,2025-05-01,2025-05-03,2025-05-05,2025-05-07", "x,1,1,,1", "y,0,,,"]
+    assert rows("a_b.csv")[1:] == ["x,0,0,,0", "y,0,,0,"]
+    assert rows("covariates/effort_h.csv")[1:] == ["x,1.0,0.5,,0.5", "y,0.5,,0.5,"]
+    assert rows("covariates/effort_h-wren.csv")[2] == "y,0.5,,,"
+    assert len(list(week.glob("summary/occupancy/*.csv"))) == 2
+    cli("summarize", week, "--occasion", 2, "--confirmed")
+    assert rows("wren.csv")[1] == "x,1,0,,0"
+    decide(week, "x7", 10, "wren", "accepted")
+    cli("summarize", week)
+    assert rows("wren.csv")[1] == "x,1,0,,1"
+
+
+@pytest.mark.parametrize("days", [1, 3, 7, 400])
+def test_occupancy_agrees_with_a_plain_count(days, tmp_path):
+    rng = np.random.default_rng(days)
+    visits = [(f"s{rng.integers(4)}", int(day), rng.random() < 0.3) for day in rng.integers(30, size=40)]
+    first, first_day = pd.Timestamp("2025-12-20T05:00"), min(day for _, day, _ in visits)
+    files = [
+        (f"f{n:02}", 60, "ok", (first + pd.Timedelta(days=day)).isoformat(), site, "")
+        for n, (site, day, _) in enumerate(visits)
+    ]
+    reset = ("reset", 60, "ok", "1970-01-01T00:00:00", "s0", "")
+    write_survey(tmp_path, [*files, reset], [(f"f{n:02}", 1, "wren") for n, visit in enumerate(visits) if visit[2]])
+    matrix = summarize(tmp_path, occasion=days).occupancy().detections("wren").drop(columns="1970-01-01")
+    expected = np.full(matrix.shape, np.nan)
+    for site, day, sung in visits:
+        cell = int(site[1]), (day - first_day) // days
+        expected[cell] = np.fmax(expected[cell], sung)
+    np.testing.assert_array_equal(matrix.to_numpy(float, na_value=np.nan), expected)
+
+
+def test_occasions_need_dates(cli, tmp_path):
+    write_survey(tmp_path, [("a", 60, "ok", "", "x", "")], [])
+    run = cli("summarize", tmp_path, "--occasion", 7)
+    assert run.status == 2 and "clock time" in run.err
+
+
+@pytest.mark.parametrize("batch_rows", [1, 1000])
+def test_one_raven_table_runs_on_across_recordings_and_reads_back(batch_rows, week, cli, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH_ROWS", batch_rows)
+    for name in ("x1", "x3", "x7", "y2"):
+        (week / name).touch()
+    assert cli("summarize", week, "--raven").status == 0
+    table = pd.read_csv(week / "summary/songs.selections.txt", sep="\t")
+    assert table[["Selection", "Begin Time (s)", "End Time (s)", "File Offset (s)", "State"]].to_numpy().tolist() == [
+        [1, 10, 10.7, 10, "confirmed"],
+        [2, 1810, 1810.2, 10, "unverified"],
+        [3, 3610, 3610.2, 10, "unverified"],
+        [4, 5420, 5420.2, 20, "unverified"],
+    ]
+    back = read_labels(week / "summary/songs.selections.txt")
+    assert back["file"].tolist() == [str(week / name) for name in ("x1", "x3", "x7", "y2")]
+    assert back["start_s"].tolist() == [10, 10, 10, 20]
+    decide(week, "x3", 10, "noise", "rejected")
+    cli("summarize", week)
+    assert len(read_labels(week / "summary/songs.selections.txt")) == 3
+
+
+def test_a_syllables_survey_counts_bouts_and_lists_their_sequences(tmp_path, cli):
+    found = [("a", start_s, label) for start_s, label in zip([1, 1.3, 1.6, 9, 9.3], "iabia", strict=True)]
+    write_survey(tmp_path, [("a", 60, "ok", "", "x", "")], found, "abi", recipe="syllables")
+    decide(tmp_path, "a", 9.3, "b", "relabelled")
+    assert "x,bout,2,1,60.0" in cli("summarize", tmp_path).out
+    assert pd.read_csv(tmp_path / "summary/bouts.csv")["sequence"].tolist() == ["i a b", "i b"]
+
+
+def test_of_a_ready_made_models_classes_only_those_found_get_rows(tmp_path):
+    files = [(site, 60, "ok", "2025-05-01T05:00:00", site, "") for site in "xy"]
+    write_survey(tmp_path, files, [("x", 1, "bird 7")], [f"bird {number}" for number in range(6522)])
+    assert summarize(tmp_path).history()[["label", "state"]].to_numpy().tolist() == [
+        ["bird 7", "unverified"],
+        ["bird 7", "not detected"],
+    ]
+
+
 def test_deployments_give_site_place_and_zone(model, audio, tmp_path, jobs_done):
     table = tmp_path / "deployments.csv"
     table.write_text(
@@ -146,7 +239,7 @@ def test_guano_gives_time_and_place(model, audio, tmp_path, jobs_done):
     body = path.read_bytes()[8:] + b"guan" + struct.pack("<I", len(notes)) + notes
     path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
     survey = analyze(model, path, tmp_path / "out")
-    assert survey.files.loc[0, "time":].tolist() == [
+    assert survey.files.loc[0, "time":"longitude"].tolist() == [
         "2024-06-01T23:59:58.500-04:00",
         "north",
         "UTC-04:00",

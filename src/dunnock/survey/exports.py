@@ -3,14 +3,25 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from dunnock.labels.formats import raven
 from dunnock.labels.paths import for_table
+from dunnock.labels.sheets.text import one_line
 from dunnock.labels.writing import label_file_names, write_labels
 from dunnock.survey.outputs import Outputs
+
+_RAVEN_EXTRAS = {
+    "site": "Site",
+    "time": "Clock Time",
+    "state": "State",
+    "syllables": "Syllables",
+    "sequence": "Sequence",
+}
 
 
 def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> None:
@@ -21,6 +32,25 @@ def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> No
             rows = pa.Table.from_pandas(batch.assign(file=for_table(batch["file"], home)), preserve_index=False)
             writer = writer or stack.enter_context(pyarrow.parquet.ParquetWriter(file, rows.schema))
             writer.write_table(rows)
+
+
+def write_raven_songs(batches: Iterable[pd.DataFrame], files: pd.DataFrame, file: TextIO) -> None:
+    """One table for all recordings that have songs. Raven opens them as one long sound, so begin times run on."""
+    lengths_s = dict(zip(files["file"], files["duration_s"], strict=True))
+    count, before_s = 0, 0.0
+    for number, songs in enumerate(batches):
+        table = raven.selections(songs, lengths_s)
+        table["Selection"] += count
+        table[["Begin Time (s)", "End Time (s)"]] += before_s
+        # Every batch needs the same columns.
+        table["Channels Mixed"] = table.get("Channels Mixed", "")
+        for column in songs.columns.intersection(list(_RAVEN_EXTRAS)):
+            table[_RAVEN_EXTRAS[column]] = one_line(songs[column].astype(str))
+        raven.write_selections(table, file, header=number == 0)
+        count += len(songs)
+        before_s += sum(
+            max(lengths_s[str(name)], end_s) for name, end_s in songs.groupby("file")["end_s"].max().items()
+        )
 
 
 def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, format: str, outputs: Outputs) -> None:

@@ -2,23 +2,37 @@
 
 import math
 import os
+import re
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import jinja2
 
 from dunnock import __version__
 from dunnock.files import PathLike, atomic_write
+from dunnock.labels.names import common_name, scientific_name
 
 
 def _percent(share: float | None, decimals: int = 0) -> str:
     return "–" if share is None or math.isnan(share) else f"{share:.{decimals}%}"
 
 
-def _duration(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def day_name(day: date | str, *, year: bool = True) -> str:
+    """Such as "3 May 2026", from a date or the start of an ISO time; a dash for ""."""
+    if isinstance(day, str):
+        return day_name(date.fromisoformat(day[:10]), year=year) if day else "–"
+    return f"{day.day}\xa0{day:%b}" + f"\xa0{day.year}" * year
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
 
 
 _templates = jinja2.Environment(
@@ -30,7 +44,11 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals["version"] = __version__
-_templates.filters.update(percent=_percent, duration=_duration, thousands="{:,.0f}".format, file_name=os.path.basename)
+_templates.filters.update(
+    percent=_percent, duration=duration_text, thousands="{:,.0f}".format, file_name=os.path.basename
+)
+_templates.filters.update(day=day_name, counted=_counted, name_parts=re.compile(r"(?<=[_/])").split)
+_templates.filters.update(common_name=common_name, scientific_name=scientific_name)
 
 
 def render(template: str, **values: object) -> str:

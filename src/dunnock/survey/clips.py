@@ -1,0 +1,217 @@
+"""Excerpts of a survey's songs, as evidence to hand over or to listen to elsewhere."""
+
+import csv
+import logging
+import shutil
+import tempfile
+import wave
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from scipy.io import wavfile
+
+from dunnock.arguments import as_list
+from dunnock.arrays import Floats
+from dunnock.audio.reader import FileStatus
+from dunnock.audio.recording import Recording
+from dunnock.errors import AudioError, UsageError
+from dunnock.files import PathLike, check_writable
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.folders import MANIFEST
+from dunnock.labels.names import common_name, scientific_name
+from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.labels.sheets.text import unguard_formulas
+from dunnock.progress import track
+from dunnock.survey.folder import Survey
+from dunnock.survey.summary.file_names import file_names
+from dunnock.survey.summary.songs import SongChoice, Songs, clock_time, described, song_batches, sureness
+
+log = logging.getLogger(__name__)
+
+Pick = Literal["best", "confirmed", "random"]
+LONGEST_S = 60.0
+"""Of a song that goes on, and of the context on each side."""
+_COLUMNS = [*EVENT_COLUMNS, "probability", "state", "site", "time", "source", "source_start_s", "source_end_s"]
+
+
+def clips(
+    folder: PathLike,
+    output: PathLike,
+    *,
+    pick: Pick = "best",
+    count: int = 5,
+    context_s: float = 1.0,
+    label: str | Iterable[str] = (),
+    site: str | Iterable[str] = (),
+    seed: int = 0,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write songs of each species at each site as WAV files, with the samples, rate and channels of their recordings.
+
+    Args:
+        folder: A folder made by `analyze`. Its review decisions are applied.
+        output: A new or empty folder. It gets a folder for each class, and labels.csv.
+        pick: "best" takes confirmed songs and then the most probable, "confirmed" only confirmed ones, and "random"
+            a fair sample.
+        count: How many songs of each species at each site, at most.
+        context_s: How much sound to keep before and after each song.
+        label: Only these species, each by its label or its common or scientific name.
+        site: Only these sites.
+        seed: The same seed gives the same random sample.
+        overwrite: Replace the clips that an earlier call wrote into `output`.
+
+    Returns:
+        The rows of labels.csv. `attrs["problems"]` lists the recordings that could not be read.
+
+    Example:
+        >>> dunnock.clips("results", "evidence", pick="confirmed", count=3)
+    """
+    if pick not in get_args(Pick):
+        raise UsageError(f"expected pick to be one of {', '.join(get_args(Pick))}; got {pick!r}")
+    if count < 1 or not 0 <= context_s <= LONGEST_S:
+        raise UsageError(f"expected a count of 1 or more and 0 to {LONGEST_S:g} s of context; got {count}, {context_s}")
+    survey, home = Survey(folder), Path(output).resolve()
+    earlier = _earlier_clips(home, overwrite)
+    songs = _narrowed(_choose(survey, pick, count, seed), survey, as_list(label), as_list(site))
+    if songs.table.empty:
+        log.warning("There are no %ssongs to write", "confirmed " * (pick == "confirmed"))
+        return pd.DataFrame(columns=_COLUMNS)
+    plan = _plan(songs, survey, context_s)
+    home.mkdir(parents=True, exist_ok=True)
+    # Earlier clips stay until the new ones are all there.
+    with tempfile.TemporaryDirectory(prefix=".", dir=home) as scratch:
+        table, problems = _cut_all(plan, Path(scratch))
+        if table.empty or (problems and earlier):
+            raise AudioError(f"{len(problems)} recording(s) cannot be read, so no clips were written or replaced")
+        for path in earlier:
+            path.rmdir() if path.is_dir() else path.unlink()
+        for path in Path(scratch).iterdir():
+            shutil.move(path, home)
+    table["file"] = [str(home / name) for name in table["file"]]
+    write_csv(table, home / MANIFEST)
+    table.attrs["problems"] = problems
+    return table
+
+
+def _earlier_clips(home: Path, overwrite: bool) -> list[Path]:
+    """What may be deleted, files before their folders. Anything else in the folder is the user's, and is refused."""
+    if not (home / MANIFEST).is_file():
+        check_writable(home / MANIFEST, overwrite=False)
+    there = [path for path in home.rglob("*") if path.relative_to(home).parts[0][0] != "."]
+    own = set()
+    if (home / MANIFEST).is_file():
+        with (home / MANIFEST).open(encoding="utf-8", errors="replace", newline="") as file:
+            names = [row["file"] for row in csv.DictReader(file) if row.keys() >= set(_COLUMNS)]
+        paths = [home / name for name in unguard_formulas(pd.Series(names, dtype=str))]
+        own = {home / MANIFEST, *paths, *(path.parent for path in paths)} if paths else set()
+    if foreign := [path for path in there if path not in own and path.name != ".DS_Store"]:
+        raise UsageError(f"{home} holds {foreign[0].name}, which is not an earlier clip; give a new or empty folder")
+    if own and not overwrite:
+        raise UsageError(f"{home} holds earlier clips; choose another folder, or replace them with --force")
+    return sorted(there, reverse=True)
+
+
+def _choose(survey: Survey, pick: Pick, count: int, seed: int) -> Songs:
+    rng = np.random.default_rng(seed)
+
+    def score(songs: pd.DataFrame) -> "pd.Series[float]":
+        if pick == "random":
+            return pd.Series(rng.random(len(songs)), songs.index)
+        return sureness(songs).where((songs["confirmed"] > 0) | (pick == "best"))
+
+    choice = SongChoice(score, count)
+    for batch in song_batches(survey):
+        choice.add(batch)
+    return choice.songs
+
+
+def _narrowed(songs: Songs, survey: Survey, labels: list[str], sites: list[str]) -> Songs:
+    table = songs.table
+    if unknown := sorted(set(sites) - set(survey.files["site"])):
+        raise UsageError(f"there is no site {unknown[0]!r}; expected one of {', '.join(survey.files['site'].unique())}")
+    wanted = set()
+    for name in labels:
+        known = {*survey.classes, *table["label"]}
+        named = {name} & known or {each for each in known if name.casefold() in _names(each)}
+        if not named:
+            raise UsageError(f"there is no species {name!r} in this survey; `dunnock summarize` lists them")
+        wanted |= named
+    kept = (table["label"].isin(wanted) | (not labels)) & (table["site"].isin(sites) | (not sites))
+    return songs._replace(table=table[kept].sort_values(["label", "site"], kind="stable").reset_index(drop=True))
+
+
+def _names(label: str) -> set[str]:
+    return {name.casefold() for name in (label, common_name(label), scientific_name(label))}
+
+
+def _plan(songs: Songs, survey: Survey, context_s: float) -> pd.DataFrame:
+    """A row for each clip, with its name in `file`. The song's times are still those in `source`."""
+    excerpts, channel = songs.excerpts(LONGEST_S), survey.about.get("channel")
+    starts_s, ends_s = [each["start_s"].min() for each in excerpts], [each["end_s"].max() for each in excerpts]
+    plan = described(songs.table.assign(start_s=starts_s, end_s=ends_s), survey.files)
+    plan = plan.assign(source=plan["file"], source_start_s=(plan["start_s"] - context_s).clip(lower=0))
+    plan["source_end_s"] = plan["end_s"] + context_s
+    labels = plan["label"].unique()
+    for label, folder in zip(labels, file_names(labels), strict=True):
+        own = plan["label"] == label
+        stems = (_stem(clip, survey.files) for clip in plan[own].to_dict("records"))
+        plan.loc[own, "file"] = [f"{folder}/{name}.wav" for name in file_names(stems)]
+    plan = plan.filter([*_COLUMNS, "sequence"])
+    # `evaluate` keeps a group on one side of a split, and clips of one recording share its background.
+    plan["group"] = plan["source"]
+    return plan if channel is None else plan.assign(channel=channel)
+
+
+def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
+    """The site and the clock time at which the clip starts, or else its recording and the time in that."""
+    recording, start_s = files.iloc[clip["row"]], clip["source_start_s"]
+    if time := clock_time(recording["time"], recording["timezone"], start_s):
+        return f"{clip['site']}_{datetime.fromisoformat(time):%Y%m%d_%H%M%S}"
+    return f"{clip['site']}_{Path(clip['source']).stem}_{start_s:.0f}s"
+
+
+def _cut_all(plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
+    """The rows of the clips that were written, with each song's times now those in its clip."""
+    rows, problems = [], {}
+    for clip in track(plan.to_dict("records"), "Cutting", total=len(plan)):
+        try:
+            first_s, last_s = _cut(clip["source"], clip["source_start_s"], clip["source_end_s"], folder / clip["file"])
+        except AudioError as error:
+            if clip["source"] not in problems:
+                log.warning("%s", error)
+            problems[clip["source"]] = FileStatus(clip["source"], 0.0, "failed", str(error))
+            continue
+        song = {"start_s": max(clip["start_s"] - first_s, 0.0), "end_s": min(clip["end_s"], last_s) - first_s}
+        rows.append(clip | song | {"source_start_s": first_s, "source_end_s": last_s})
+    return pd.DataFrame(rows), list(problems.values())
+
+
+def _cut(source: str, start_s: float, end_s: float, path: Path) -> tuple[float, float]:
+    """Returns where the clip starts and ends in its source, to the sample."""
+    with Recording(source) as recording:
+        rate = recording.rate
+        first = round(start_s * rate)
+        blocks = list(recording.blocks(first, round(end_s * rate)))
+    if not blocks:
+        raise AudioError(f"{source}: it has no sound at {start_s:.1f} s; has it changed since it was analysed?")
+    samples = np.concatenate(blocks, axis=1).T
+    path.parent.mkdir(exist_ok=True)
+    _write_exactly(path, samples, rate)
+    return first / rate, (first + len(samples)) / rate
+
+
+def _write_exactly(path: Path, samples: Floats, rate: int) -> None:
+    """Samples (n, channels) in the smallest of 16-bit, 24-bit and floating-point WAV that changes none of them."""
+    for width in (2, 3):
+        full_scale = 2 ** (8 * width - 1)
+        whole = np.clip(samples * full_scale, -full_scale, full_scale - 1).astype("<i4", order="C")
+        if np.array_equal(whole, samples * full_scale):
+            with wave.open(str(path), "wb") as file:
+                file.setparams((samples.shape[1], width, rate, len(samples), "NONE", ""))
+                file.writeframes(whole.view(np.uint8).reshape(-1, 4)[:, :width].tobytes())
+            return
+    wavfile.write(path, rate, np.ascontiguousarray(samples))

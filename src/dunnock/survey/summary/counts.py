@@ -1,0 +1,143 @@
+"""Songs by site, day and hour, with the effort behind them."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dunnock.survey.clock import Clock
+from dunnock.survey.folder import Survey
+from dunnock.survey.layout import BATCH_ROWS
+from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs, survey_joining
+
+NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"
+MOST_CLASSES = 500
+"""A model with more is a ready-made one of the world's birds, and only those that it found are listed."""
+# A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
+_LONGEST_PAUSE_DAYS = 60
+# As `Model.check_rate` words it in files.csv.
+_TOO_LOW = r"too low to hear ([^;]*)"
+_HOUR = ["site", "date", "hour", "timezone"]
+_COUNTS = ["songs", "confirmed"]
+
+
+class Counts:
+    """Counts of a survey's `batches` of songs. The tables have a row for each of `classes`, zeros included.
+
+    `confirmed` counts the syllables that a reviewer accepted, relabelled or drew.
+    """
+
+    def __init__(self, survey: Survey, batches: Iterable[Songs]) -> None:
+        files = survey.files
+        self._files = files.assign(effort_s=files["effort_s"].where(files["status"] != "failed", 0.0))
+        self.site_names = sorted(set(files["site"]))
+        self._clock = Clock(self._files)
+        pieces = self._clock.effort()
+        self._pieces = pieces[self._files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        self.untimed = int(((files["time"] == "") & (files["status"] != "failed")).sum())
+        """How many recordings have no clock time, and so count in the totals by site alone."""
+        self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
+        known = set(survey_joining(survey).song_labels(pd.Series(survey.classes, dtype=str)))
+        found = set(self._counts["label"])
+        self.classes = sorted(known & found if len(known) > MOST_CLASSES else known or found)
+        """What the model listened for."""
+
+    def species(self) -> pd.DataFrame:
+        """The rows of `sites` that have songs, with `confirmed_songs,state,days,first_date,last_date`."""
+        counts = self._counts[~self._counts["label"].isin(NOT_SPECIES)]
+        found = counts.groupby(["site", "label"])
+        dated = counts[counts["date"] != ""].drop_duplicates(["site", "label", "date"]).sort_values("date")
+        dates = dated.groupby(["site", "label"])["date"].agg(days="size", first_date="first", last_date="last")
+        table = self.sites().merge(found["confirmed_songs"].sum().reset_index())
+        table = table.assign(state=states(table)).merge(dates.reset_index(), how="left")
+        table = table.fillna({"days": 0, "first_date": "", "last_date": ""}).astype({"days": int})
+        return table.sort_values(["site", "songs"], ascending=[True, False], kind="stable").reset_index(drop=True)
+
+    def sites(self) -> pd.DataFrame:
+        """`site,label,songs,confirmed,effort_s`, over all recordings."""
+        effort = self._files.groupby("site")["effort_s"].sum().reindex(self.site_names)
+        return self._with_counts(effort.reset_index(), self._counts, self._deaf)
+
+    def by(self, *keys: str) -> pd.DataFrame:
+        """`label,songs,confirmed,effort_s` by any of `site`, `date`, `hour` and `timezone`, where there is effort."""
+        effort = self.effort.groupby(list(keys), as_index=False)[["effort_s"]].sum()
+        return self._with_counts(effort, self._counts[self._counts["date"] != ""], self._deaf_hours)
+
+    def daily(self) -> pd.DataFrame:
+        """`site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
+        return self.by("site", "date", "timezone")
+
+    def hourly(self) -> pd.DataFrame:
+        """The same with `hour`, 0 to 23, for each hour with some effort."""
+        return pd.concat(self.hourly_batches(), ignore_index=True)
+
+    def hourly_batches(self) -> Iterator[pd.DataFrame]:
+        step = max(1, 10 * BATCH_ROWS // max(len(self.classes), 1))
+        for first in range(0, max(len(self.effort), 1), step):
+            hours = self.effort[first : first + step]
+            nearby = (table[table["site"].isin(hours["site"].unique())] for table in (self._counts, self._deaf_hours))
+            yield self._with_counts(hours, *nearby)
+
+    def history(self) -> pd.DataFrame:
+        """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day."""
+        days = self.effort.groupby(["site", "date"])["effort_s"].sum()
+        grid = pd.MultiIndex.from_product([self.site_names, self.occasions(1).index], names=["site", "date"])
+        table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._deaf_hours)
+        zones = self.effort.groupby("site")["timezone"].agg(lambda names: " ".join(sorted(set(names) - {""})))
+        table.insert(2, "timezone", zones.reindex(table["site"], fill_value="").to_numpy())
+        return table.assign(state=states(table))
+
+    def occasions(self, days: int) -> "pd.Series[str]":
+        """For each date of the season, the first date of its occasion. Each season starts a new one."""
+        recorded = np.unique(self.effort["date"].to_numpy(str).astype("datetime64[D]"))
+        pauses = np.flatnonzero(np.diff(recorded).astype(int) > max(_LONGEST_PAUSE_DAYS, days))
+        seasons = [np.arange(run[0], run[-1] + 1) for run in np.split(recorded, pauses + 1) if len(run)]
+        firsts = {str(day): str(season[place - place % days]) for season in seasons for place, day in enumerate(season)}
+        return pd.Series(firsts, pd.Index(list(firsts), dtype=str), dtype=str)
+
+    @cached_property
+    def effort(self) -> pd.DataFrame:
+        """`site,date,hour,timezone,effort_s` of the recordings that have a clock time."""
+        return self._pieces.groupby(_HOUR, as_index=False)[["effort_s"]].sum()
+
+    @cached_property
+    def _deaf(self) -> pd.DataFrame:
+        """`row,site,label,effort_s` where a recording's sample rate is too low for a class, and so is no effort."""
+        named = self._files["message"].str.extract(_TOO_LOW, expand=False).dropna()
+        lost = {text: [name for name in self.classes if f", {name}, " in f", {text}, "] for text in named.unique()}
+        deaf = self._files.loc[named.index].assign(label=named.map(lost)).explode("label")
+        return deaf.reset_index(names="row").astype({"label": str})[["row", "site", "label", "effort_s"]]
+
+    @cached_property
+    def _deaf_hours(self) -> pd.DataFrame:
+        return self._pieces.merge(self._deaf[["row", "label"]], on="row")
+
+    def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
+        keys = list(effort.columns.drop("effort_s"))
+        counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
+        labels = pd.DataFrame({"label": sorted({*self.classes, *counts["label"]})}, dtype=str)
+        table = effort.merge(labels, how="cross").merge(counts, how="left", on=[*keys, "label"])
+        # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
+        table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
+        if len(deaf):
+            lost_s = deaf.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
+            table["effort_s"] -= table.join(lost_s, on=[*keys, "label"])["lost_s"].fillna(0)
+            table["effort_s"] = table["effort_s"].clip(lower=0)
+        table[_COUNTS] = table[_COUNTS].fillna(0).astype(int)
+        return table[[*keys, "label", *_COUNTS, "effort_s"]].round({"effort_s": 3})
+
+    def _count(self, batch: Songs) -> pd.DataFrame:
+        """A song, with all its syllables, counts in the hour in which it starts."""
+        songs = batch.table
+        hours = self._clock.hours(songs["row"].to_numpy(), songs["start_s"].to_numpy(float))
+        counted = hours.join(songs[["label", "confirmed"]]).assign(
+            songs=1, confirmed_songs=songs["confirmed"].clip(0, 1)
+        )
+        return counted.groupby([*_HOUR, "label"], as_index=False).sum()
+
+
+def states(counts: pd.DataFrame) -> "pd.Series[str]":
+    """The state of each row of `songs,confirmed,effort_s`."""
+    found = [counts["confirmed"] > 0, counts["songs"] > 0, counts["effort_s"] > 0]
+    return pd.Series(np.select(found, [CONFIRMED, UNVERIFIED, NOT_DETECTED], NOT_RECORDED), counts.index, dtype=str)

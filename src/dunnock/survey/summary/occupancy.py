@@ -1,0 +1,69 @@
+"""Matrices of sites by occasions, and their covariates, as unmarked and spOccupancy take them."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from dunnock.errors import UsageError
+from dunnock.survey.folder import Survey
+from dunnock.survey.summary.counts import Counts
+from dunnock.survey.summary.file_names import file_names
+from dunnock.survey.summary.songs import NOT_SPECIES
+
+
+class Occupancy:
+    """Detections and effort for occasions of `days` days. With `confirmed`, an unverified detection counts as none.
+
+    Each matrix has a row for each site and a column for each occasion, named by its first date. Where nothing was
+    recorded, a cell is missing.
+
+    Example:
+        >>> dunnock.summarize("results", occasion=7).occupancy().detections("Troglodytes troglodytes")
+    """
+
+    def __init__(self, survey: Survey, counts: Counts, days: int, *, confirmed: bool = False) -> None:
+        if counts.effort.empty:
+            raise UsageError("occasions need dates, and no recording of this survey has a clock time")
+        self.days, self.confirmed = days, confirmed
+        self._survey, self._counts, self._occasions = survey, counts, counts.occasions(days)
+        self._by_label = dict(iter(counts.by("site", "date").groupby("label")))
+        # The absence of a label that only a reviewer gave means nothing.
+        self.labels = [label for label in counts.classes if label not in NOT_SPECIES]
+
+    def detections(self, label: str) -> pd.DataFrame:
+        """1 where the species was detected, and 0 where it was listened for and was not."""
+        found = self._matrix(self._rows(label), "confirmed" if self.confirmed else "songs") > 0
+        return found.astype("Int64").where(self.effort_h(label).notna())
+
+    def effort_h(self, label: str | None = None) -> pd.DataFrame:
+        """Hours of sound: all of it, or what was recorded at a sample rate high enough for one species."""
+        effort_s = self._matrix(self._counts.effort if label is None else self._rows(label), "effort_s").round(2)
+        return effort_s.where(effort_s > 0) / 3600
+
+    def sites(self) -> pd.DataFrame:
+        """Each site's position, and the other columns of the deployments table."""
+        return site_positions(self._survey)
+
+    def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Each table with the name of its file."""
+        effort_h = self.effort_h()
+        yield "covariates/sites.csv", self.sites()
+        yield "covariates/effort_h.csv", effort_h
+        for label, name in zip(self.labels, file_names(self.labels), strict=True):
+            yield f"{name}.csv", self.detections(label)
+            if not (own_h := self.effort_h(label)).round(5).equals(effort_h.round(5)):
+                yield f"covariates/effort_h-{name}.csv", own_h
+
+    def _rows(self, label: str) -> pd.DataFrame:
+        if label not in self.labels:
+            raise UsageError(f"there is no matrix for {label!r}; expected one of {', '.join(self.labels) or 'none'}")
+        return self._by_label[label]
+
+    def _matrix(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
+        totals = rows.groupby(["site", rows["date"].map(self._occasions)])[column].sum().unstack()
+        return totals.reindex(index=self._counts.site_names, columns=self._occasions.unique()).rename_axis(columns=None)
+
+
+def site_positions(survey: Survey) -> pd.DataFrame:
+    """`latitude,longitude` by site, NaN if unknown: the middle one, where a recorder's own fixes wander."""
+    return survey.files.groupby("site")[["latitude", "longitude"]].quantile(0.5, interpolation="lower")

@@ -1,0 +1,140 @@
+"""A survey's songs with the review's decisions applied, a batch at a time, and a choice among them."""
+
+import os
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dunnock.audio.timestamps import parse_timezone
+from dunnock.labels.decisions import match_decisions, read_decisions
+from dunnock.labels.events import EVENT_COLUMNS, is_target
+from dunnock.model.joining import SongJoining, joining_for
+from dunnock.survey.folder import Survey
+
+UNVERIFIED, CONFIRMED = "unverified", "confirmed"
+_SYLLABLE_COLUMNS = [*EVENT_COLUMNS, "probability"]
+_NOISES = ("Dog", "Engine", "Environmental", "Fireworks", "Gun", "Noise", "Power tools", "Siren")
+NOT_SPECIES = frozenset(f"{name}_{name}" for name in (*_NOISES, "Human non-vocal", "Human vocal", "Human whistle"))
+"""BirdNET's classes that belong in no species list. Nor is their sound handed on, since it may be speech."""
+
+
+class Songs(NamedTuple):
+    """Both tables have EVENT_COLUMNS, `probability`, `confirmed` and `song`, a number that ties them together.
+
+    A song's `confirmed` counts its syllables that a reviewer vouched for, and `row` is its recording in `Survey.files`.
+    """
+
+    table: pd.DataFrame
+    syllables: pd.DataFrame
+
+    def of(self, label: str) -> "Songs":
+        return Songs(self.table[self.table["label"] == label], self.syllables)
+
+    def excerpts(self, longest_s: float) -> list[pd.DataFrame]:
+        """Each song's syllables; of one longer than `longest_s`, those around the surest."""
+        by_song = dict(iter(self.syllables[self.syllables["song"].isin(self.table["song"])].groupby("song")))
+        excerpts = []
+        for song in self.table["song"]:
+            own = by_song[song].sort_values("start_s")
+            surest = own.iloc[int(np.argmax(sureness(own)))]
+            centred_s = (surest["start_s"] + surest["end_s"] - longest_s) / 2
+            first_s = max(own["start_s"].min(), min(centred_s, own["end_s"].max() - longest_s))
+            inside = (own["start_s"] >= first_s - 1e-6) & (own["end_s"] <= first_s + longest_s + 1e-6)
+            excerpts.append(own[inside | (own["start_s"] == surest["start_s"])])
+        return excerpts
+
+
+def survey_joining(survey: Survey, gap_s: float | None = None) -> SongJoining:
+    return joining_for(survey.about.get("recipe", ""), gap_s)
+
+
+def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
+    """At least one batch, and no recording in two. `unknown` and rejected sounds are left out."""
+    joining, files, count = survey_joining(survey, gap_s), survey.files, 0
+    rows = pd.Index(files["file"])
+    analysed = rows[files["status"] != "failed"]
+    for syllables in _reviewed(survey):
+        syllables = syllables[is_target(syllables["label"].astype(str)) & syllables["file"].isin(analysed)]
+        syllables = syllables.assign(song=count + joining.numbers(syllables))
+        songs = joining.join(syllables)
+        count += len(songs)
+        row = rows.get_indexer(pd.Index(songs["file"]))
+        confirmed = songs["song"].map(syllables.groupby("song")["confirmed"].sum()).astype(int)
+        songs = songs.assign(confirmed=confirmed, row=row, site=files["site"].array[row])
+        yield Songs(songs.sort_values("row", kind="stable", ignore_index=True), syllables)
+
+
+def _reviewed(survey: Survey) -> Iterator[pd.DataFrame]:
+    """The detections, with each reviewed one replaced by what the reviewer says is there."""
+    decisions, known = read_decisions(survey.folder), survey.files["file"]
+    if not decisions["file"].isin(known).all():
+        # Decisions know a recording by the end of its links, and the tables by the name that it was given.
+        names = {os.path.realpath(file): file for file in known}
+        decisions = decisions.assign(file=decisions["file"].map(names)).dropna(subset="file")
+    # The model's probability says nothing about a label that the reviewer put in place of its own.
+    decided = decisions.assign(probability=decisions["probability"].where(decisions["label"] == decisions["proposed"]))
+    decided = decided[_SYLLABLE_COLUMNS].assign(confirmed=1)
+    for batch in survey.detection_batches():
+        here = decisions["file"].isin(batch["file"].unique())
+        kept = batch.loc[match_decisions(batch, decisions[here]) < 0, _SYLLABLE_COLUMNS]
+        parts = [kept.assign(confirmed=0), decided[here]]
+        # pandas 2 warns of empty parts.
+        yield pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        decisions, decided = decisions[~here], decided[~here]
+    yield decided
+
+
+def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
+    """For songs or syllables: the probability, and 1 more if confirmed."""
+    return rows["probability"].fillna(1.0) + (rows["confirmed"] > 0)
+
+
+class SongChoice:
+    """Of the songs added, the `count` for each species and site that `score` puts highest, and none it gives NaN.
+
+    With `spread`, songs from different recordings come before a second song from one.
+    """
+
+    def __init__(
+        self, score: Callable[[pd.DataFrame], "pd.Series[float]"], count: int, *, spread: bool = False
+    ) -> None:
+        self._score, self._count, self._spread = score, count, spread
+        self._kept: list[Songs] = []
+
+    def add(self, batch: Songs) -> None:
+        table = batch.table.assign(score=self._score(batch.table)).dropna(subset="score")
+        table = _best_first(table[~table["label"].isin(NOT_SPECIES)].assign(turn=0))
+        if self._spread:
+            table["turn"] = table.groupby(["label", "row"]).cumcount()
+        parts = [part for part in (*self._kept, Songs(table, batch.syllables)) if len(part.table)]
+        table, syllables = map(pd.concat, zip(*parts, strict=True)) if parts else (table, batch.syllables)
+        table = _best_first(table).groupby(["label", "site"]).head(self._count).reset_index(drop=True)
+        self._kept = [Songs(table, syllables[syllables["song"].isin(table["song"])])]
+
+    @property
+    def songs(self) -> Songs:
+        """Best first."""
+        return self._kept[0]
+
+
+def _best_first(songs: pd.DataFrame) -> pd.DataFrame:
+    return songs.sort_values(["turn", "score", "song"], ascending=[True, False, True])
+
+
+def described(songs: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
+    """With each song's `state`, and its `time` by the site's clock."""
+    recordings = files.iloc[songs["row"].to_numpy()]
+    times = list(map(clock_time, recordings["time"], recordings["timezone"], songs["start_s"]))
+    return songs.assign(time=pd.array(times, dtype=str), state=np.where(songs["confirmed"] > 0, CONFIRMED, UNVERIFIED))
+
+
+def clock_time(start: str, timezone: str, offset_s: float) -> str:
+    """What the site's clock read `offset_s` into a recording, given its `time` and `timezone` in `Survey.files`."""
+    if not start:
+        return ""
+    time = datetime.fromisoformat(start) + timedelta(seconds=offset_s)
+    local = time.astimezone(parse_timezone(timezone)) if timezone and time.tzinfo else time
+    return local.isoformat(timespec="milliseconds")
