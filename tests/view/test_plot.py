@@ -9,7 +9,8 @@ from scipy.signal import butter, sosfilt
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
 from dunnock.detect.tonal import TonalDetector
-from dunnock.view.card import Card, Window, clock_time
+from dunnock.survey.summary.songs import clock_time
+from dunnock.view.card import Card, Window
 from dunnock.view.plots.recording import plot
 from dunnock.view.spectrogram import darkness, pixel_power
 from dunnock.view.style import save_figure

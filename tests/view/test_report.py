@@ -1,60 +1,210 @@
+import html
+import json
+import re
+import shutil
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
-from made_survey import make_survey
+from made_songs import decide, write_survey
 
-from dunnock.view.reports import survey as reporting
-from dunnock.view.reports.activity import song_rates
+from dunnock.audio.writing import write_wav
+from dunnock.survey.summary import summarize
+from dunnock.view.reports import examples
+from dunnock.view.reports.activity import Activity
+from dunnock.view.reports.contact_sheet import write_contact_sheet
+from dunnock.view.reports.site_plan import site_plan
 from dunnock.view.reports.survey import report
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.queues import Review
+
+WREN, OWL = "Troglodytes troglodytes_Eurasian Wren", "Strix aluco_Tawny Owl"
+MARKUP = '<b id="bold">$x^$ & "wren"</b>'
 
 
-def test_rates_allow_for_effort_and_tell_silence_from_absence():
-    effort = pd.DataFrame({"hour": [0, 0, 1, 2], "effort_s": [1800.0, 5400, 900, 60]})
-    songs = pd.DataFrame({"hour": [0, 1], "label": "wren", "songs": [10, 10]})
-    hours, rates = song_rates(effort, songs, "hour", pd.RangeIndex(4))
-    np.testing.assert_allclose(hours, [2, 0.25, 1 / 60, 0])
-    np.testing.assert_array_equal(rates.loc["wren"], [5, 40, 0, np.nan])
+def record(folder, *names):
+    for seed, name in enumerate(names):
+        write_wav(folder / name, np.random.default_rng(seed).normal(0, 0.01, 20 * 8000), 8000)
+
+
+def text_of(path, section=None):
+    """The words of the page, or of one section, with a bar between the cells of a table."""
+    page = path.read_text(encoding="utf-8")
+    part = re.search(f'<section id="{section}">(.*?)</section>' if section else "<body>(.*)<script>", page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", re.sub("</t[dh]>", " | ", part))).split())
+
+
+@pytest.fixture
+def survey(tmp_path):
+    """Two sites whose recordings have one name, and a third whose recorder failed."""
+    files = [
+        ("north/a.wav", 20, "ok", "2026-05-01T04:00:00.000+00:00", "Alder carr", "Europe/London"),
+        ("north/b.wav", 20, "ok", "2026-05-04T04:00:00.000+00:00", "Alder carr", "Europe/London"),
+        ("south/a.wav", 20, "ok", "2026-05-01T04:00:00.000+00:00", "Reed bed", "Europe/London"),
+        ("west/a.wav", 0, "failed", "", "Willows", ""),
+    ]
+    found = [("north/a.wav", 2, WREN), ("north/a.wav", 2.5, WREN), ("north/b.wav", 9, WREN), ("south/a.wav", 5, WREN)]
+    write_survey(tmp_path, files, [*found, ("south/a.wav", 12, "Engine_Engine")], [WREN, OWL, "Engine_Engine"])
+    record(tmp_path, "north/a.wav", "north/b.wav", "south/a.wav")
+    return tmp_path
+
+
+def test_it_opens_with_species_by_site_and_tells_confirmed_from_unverified(survey):
+    decide(survey, "north/a.wav", 2, WREN, "accepted")
+    path = report(survey)
+    presence = text_of(path, "presence")
+    assert "Site | Alder carr | Reed bed | Willows | Sound analysed | 40 s | 20 s | 0 s |" in presence
+    assert "Eurasian Wren Troglodytes troglodytes | ✓ 2 | 1 ? | n/a |" in presence
+    assert "detected at no site: Tawny Owl." in presence and "not counted as species: Engine (1)" in presence
+    assert "| 3 | 1 | 2 | 2 | 1 May 2026 | 4 May 2026 |" in text_of(path, "species")
+    accounts = text_of(path, "accounts")
+    assert "✓ Confirmed Alder carr · 1 May 2026, 05:00:02 north/a.wav at 2.00 s" in accounts
+    assert "Unverified, probability 0.90 Reed bed · 1 May 2026, 05:00:05 south/a.wav at 5.00 s" in accounts
+    assert "Engine" not in accounts and path.read_text(encoding="utf-8").count('<div class="box"') == 4
+
+
+def test_it_says_when_by_which_model_at_which_thresholds_and_under_which_licence(survey):
+    about = {"model": "/home/me/fen.dunnock", "recipe": "species", "thresholds": {WREN: 0.6, "a": 0.6, OWL: 0.85}}
+    (survey / "survey.json").write_text(json.dumps(about))
+    text = text_of(report(survey, title="Fen <birds>"))
+    assert f"Report made {date.today().day} {date.today():%b %Y}" in text and "Fen <birds>" in text
+    assert "fen.dunnock" in text and "/home/me" not in text
+    assert "at least 0.6, or 0.85 for Tawny Owl." in text and "no licence notice" in text
+    for changes, expected in (({"notice": "For study only."}, "For study only."), ({"recipe": "birdnet"}, "BY-NC-SA")):
+        (survey / "survey.json").write_text(json.dumps(about | changes))
+        assert expected in text_of(report(survey), "method")
+
+
+def test_a_species_found_by_relabelling_has_its_example_and_a_rejected_song_has_none(survey):
+    decide(survey, "south/a.wav", 5, "Cettia cetti", "relabelled")
+    decide(survey, "north/b.wav", 9, "noise", "rejected")
+    path = report(survey)
+    assert "Cettia cetti | n/a | ✓ 1 | n/a |" in text_of(path, "presence")
+    assert "✓ Confirmed Reed bed" in text_of(path, "accounts") and "b.wav" not in text_of(path, "accounts")
+
+
+def test_the_least_certain_song_is_shown_only_if_it_is_less_certain(tmp_path):
+    record(tmp_path, "a.wav")
+    for last, shown in ((0.999, False), (0.61, True)):
+        found = [("a.wav", 2 * place, "wren", 1.0 if place else last) for place in range(9)]
+        write_survey(tmp_path, [("a.wav", 20, "ok", "", "x", "")], found)
+        assert ("lowest probability" in text_of(report(tmp_path))) == shown
+
+
+def test_rates_use_each_species_own_effort_and_one_song_in_a_second_is_no_peak(tmp_path):
+    hours = [("slow", 3600, 4), ("fast", 3600, 4), ("later", 3600, 5), ("moment", 1.5, 6), ("slow-only", 3600, 7)]
+    files = [(name, length_s, "ok", f"2026-05-01T{hour:02}:00:00", "x", "") for name, length_s, hour in hours]
+    found = [(name, 5 * n, "wren") for name, songs in (("fast", 10), ("later", 5), ("moment", 1)) for n in range(songs)]
+    write_survey(tmp_path, files, found, message=["too low to hear wren" * ("slow" in name) for name, *_ in hours])
+    (chart,) = Activity(summarize(tmp_path)).song_charts("wren")
+    assert (chart.peak, chart.peak_songs, chart.peak_effort_s) == ("04:00 to 05:00", 10, 3600)
+    assert chart.bars == "M4.1 100v-100h0.8V100zM5.1 100v-50h0.8V100z" and chart.thin_bars.startswith("M6.1 ")
+    assert "M7 " in chart.unrecorded and "M4 " not in chart.unrecorded
+
+
+@pytest.mark.parametrize("east", [0, 179.99])
+def test_the_plan_is_to_scale(east):
+    """At 60° north, 0.01° of latitude and 0.02° of longitude are both 1,112 m."""
+    longitudes = (np.array([0, 0.02, 0, 0, np.nan]) + east + 180) % 360 - 180
+    sites = pd.DataFrame({"number": range(1, 6), "latitude": [60, 60, 60.01, 60.0101, np.nan], "longitude": longitudes})
+    plan = site_plan(sites)
+    corner, eastern, northern = plan.markers
+    assert northern.numbers == [3, 4] and plan.scale_text == "200 m"
+    for percent in (eastern.x - corner.x, northern.y - corner.y):
+        assert 200 * percent / plan.scale_percent == pytest.approx(1112, rel=0.002)
+
+
+def test_of_a_ready_made_models_species_only_those_found_are_listed_and_omissions_are_said(tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "MOST_CARDS", 2)
+    record(tmp_path, "a.wav")
+    classes = [f"Avis avis_Bird {number}" for number in range(6522)]
+    found = [("a.wav", 3, label) for label in classes[:45]]
+    write_survey(tmp_path, [("a.wav", 20, "ok", "2026-05-01T04:00:00", "x", "")], found, classes, band=np.nan)
+    text = text_of(report(tmp_path))
+    assert "Bird 45" not in text and "6,522 kinds" in text and "pictures of the last 43 species" in text
+    assert text.count("Peak: 1 song in 20 s") == 45 and text.count("Unverified, probability") == 2
+
+
+def test_a_syllables_survey_shows_bouts_with_their_sequence(tmp_path):
+    record(tmp_path, "a.wav")
+    found = [("a.wav", 1 + 0.3 * place, label) for place, label in enumerate("iabca")]
+    write_survey(tmp_path, [("a.wav", 20, "ok", "", "x", "")], found, "abci", recipe="syllables")
+    text = text_of(report(tmp_path))
+    assert "1 bout at 1 site" in text and "i a b c a" in text
 
 
 def test_its_size_does_not_grow_with_the_detections(tmp_path):
-    small, large = (
-        report(make_survey(tmp_path / str(count), count, ["wren"])).stat().st_size for count in (100, 30_000)
-    )
-    assert large == pytest.approx(small, rel=0.15)
+    record(tmp_path, "a.wav")
+    sizes = []
+    for count in (100, 30_000):
+        found = [("a.wav", 2 * place, "wren", 1 - place / 1e5 * (place < 7)) for place in range(count)]
+        write_survey(tmp_path, [("a.wav", 2 * count, "ok", "2026-05-01T00:00:00", "x", "")], found)
+        sizes.append(report(tmp_path).stat().st_size)
+    assert sizes[1] < 1.15 * sizes[0]
 
 
-def test_many_species_share_a_fixed_number_of_cards(tmp_path, monkeypatch):
-    monkeypatch.setattr(reporting, "MOST_CARDS", 6)
-    page = report(make_survey(tmp_path, labels=list("abcde"))).read_text()
-    assert page.count("<figure") == 6 and "<td>e</td>" in page
+def test_unplugged_recordings_do_not_cost_a_good_report(survey, cli):
+    good = report(survey).read_bytes()
+    shutil.rmtree(survey / "south")
+    run = cli("report", survey)
+    assert run.status == 1 and "is kept" in run.err and "Saved" not in run.err
+    assert (survey / "report.html").read_bytes() == good
+    assert cli("report", survey, "--force").status == 1 and "cannot be read" in text_of(survey / "report.html")
+    assert "Saved" in cli("report", survey).err, "nothing more is lost"
 
 
-def test_refuted_detections_are_not_shown_as_examples(tmp_path):
-    survey = make_survey(tmp_path, count=4, labels=["wren"], recordings=1, seconds=8)
-    review = Review(open_folder(survey))
-    review.reject(0)
-    review.accept(1)
-    page = report(survey).read_text()
-    assert "at\xa00.40" not in page and "at\xa02.40" in page and page.count(", confirmed") == 1
-
-
-def test_failed_files_lost_recordings_and_empty_surveys_still_get_a_report(tmp_path):
-    survey = make_survey(tmp_path, seconds=4)
-    files = pd.read_csv(survey / "files.csv", keep_default_na=False).assign(time="")
-    files.loc[1, ["status", "message"]] = "partial", "cut <short>"
-    files.to_csv(survey / "files.csv", index=False)
-    (tmp_path / "audio/take-0.wav").unlink()
-    page = report(survey).read_text()
-    assert all(text in page for text in ("cut &lt;short&gt;", "cannot be read", "no clock time"))
-    assert "0 of 0" in report(make_survey(tmp_path / "empty", count=0, seconds=1)).read_text()
+def test_every_recording_with_a_remark_is_listed_and_an_empty_survey_gets_a_report(tmp_path):
+    files = [("a.wav", 5, "ok", "", "x", ""), ("b.wav", 9, "ok", "", "x", ""), ("c.wav", 0, "failed", "", "x", "")]
+    write_survey(tmp_path, files, [], message=["cut <short>", "", "no sound"])
+    path = report(tmp_path)
+    assert "x | c.wav | nothing | no sound | x | a.wav | 5 s | cut <short> |" in text_of(path, "problems")
+    assert "No species was detected" in text_of(path) and "2 recordings with no clock time" in text_of(path)
 
 
 def test_it_replaces_only_its_own_page(tmp_path, cli):
-    survey = make_survey(tmp_path, count=0, seconds=1)
-    assert cli("report", survey).status == cli("report", survey).status == 0
-    (survey / "report.html").write_text("mine")
-    assert cli("report", survey).status == 2
-    assert (survey / "report.html").read_text() == "mine"
+    write_survey(tmp_path, [], [])
+    assert cli("report", tmp_path).status == cli("report", tmp_path).status == 0
+    (tmp_path / "report.html").write_text("mine")
+    assert cli("report", tmp_path).status == 2
+    assert (tmp_path / "report.html").read_text() == "mine"
     assert cli("report", tmp_path / "audio").status == 2
+
+
+def test_a_contact_sheet_has_one_scale_and_puts_what_is_not_song_last(tmp_path):
+    record(tmp_path, "a.wav")
+    table = pd.DataFrame({"start_s": [1, 2, 3, 4], "end_s": [1.1, 2.3, 3.1, 4.1], "high_hz": [900, 4e3, 13e3, 2e3]})
+    table = table.assign(file=str(tmp_path / "a.wav"), low_hz=500, label=["type-01"] * 3 + ["noise"], typicality=1.0)
+    write_contact_sheet(table, tmp_path / "sheet.html")
+    scales = re.findall(r'bottom:[\d.]+%">\d+ kHz', (tmp_path / "sheet.html").read_text(encoding="utf-8"))
+    assert len(scales) == 4 and len(set(scales)) == 1
+    assert re.search("in 1 type.*type-01.*noise", text_of(tmp_path / "sheet.html"))
+
+
+def test_in_a_browser_it_plays_and_is_readable_at_every_width_and_on_paper(survey):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    decide(survey, "south/a.wav", 5, MARKUP, "relabelled")
+    smallest_text = """Math.min(...[...document.querySelectorAll("body :not(script)")]
+        .filter((each) => each.textContent.trim()).map((each) => parseFloat(getComputedStyle(each).fontSize)))"""
+    broken_words = """[...document.querySelectorAll("th a")].filter((name) => {
+        const word = new Range();
+        word.setStart(name.firstChild, 0);
+        word.setEnd(name.firstChild, name.firstChild.data.indexOf(" "));
+        return word.getClientRects().length > 1;
+    }).length"""
+    with playwright.sync_playwright() as driver:
+        page, faults = driver.chromium.launch(executable_path=chromium).new_page(has_touch=True), []
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(("file:", "data:")) or faults.append(sent))
+        page.goto(report(survey).as_uri())
+        # A4 less its margins is 688 px wide.
+        for media, width in (("print", 688), ("screen", 1360), ("screen", 820), ("screen", 390)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 850})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+            assert page.evaluate(smallest_text) >= 9.5 and page.evaluate(broken_words) == 0
+        assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 3
+        assert page.locator("#bold").count() == 0
+        page.locator(".play").first.tap()
+        page.wait_for_function("() => player.currentTime > 0")
+    assert not faults

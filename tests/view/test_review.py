@@ -139,8 +139,6 @@ def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
     assert f"robin,40,40,{(robins > 0.7).sum()}," in cli("review", survey, "--precision", 1).out
     done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
     assert done.status == 0 and "wren keeps the model's threshold" in done.err
-    assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [
-        ["robin", robins[robins > 0.7].min()]
-    ]
+    assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [["robin", robins[robins > 0.7].min()]]
     assert cli("review", survey, "--precision", 90).status == 2
     assert cli("review", tmp_path / "audio").status == 2

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +17,11 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import own_channel
-from dunnock.audio.timestamps import parse_timezone
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
 from dunnock.parallel import map_threads
 from dunnock.progress import track
+from dunnock.survey.summary.songs import clock_time as clock_time
 from dunnock.view.spectrogram import darkness, pixel_power
 from dunnock.view.style import data_uri
 
@@ -119,15 +119,6 @@ class Card:
         path = Path(self.file)
         at = "" if math.isnan(self.box[0]) else f" at\xa0{self.box[0]:.2f}\xa0s"
         return Path(path.parent.name, path.name).as_posix() + at
-
-
-def clock_time(start: str, timezone: str, offset_s: float) -> str:
-    """What the site's clock read `offset_s` into a recording, given its `time` and `timezone` in `Survey.files`."""
-    if not start:
-        return ""
-    time = datetime.fromisoformat(start) + timedelta(seconds=offset_s)
-    local = time.astimezone(parse_timezone(timezone)) if timezone and time.tzinfo else time
-    return local.isoformat(timespec="milliseconds")
 
 
 def audible(clip: Clip, format: str = "mp3") -> bytes:

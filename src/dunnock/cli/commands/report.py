@@ -12,14 +12,17 @@ log = logging.getLogger(__name__)
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `analyze`.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: DIR/report.html.")] = None,
+    title: Annotated[str | None, typer.Option(help="The report's heading. Default: it names the folder.")] = None,
     force: options.Force = False,
 ) -> None:
-    """Write a survey's species, activity and playable examples as one HTML file.
+    """Write which species were at which site, with activity and playable songs, as one HTML file.
 
     \b
     Example:
       dunnock report results
     """
-    from dunnock.view.reports.survey import report as write_report
+    from dunnock.view.reports.survey import write_report
 
-    log.info("Saved %s", write_report(folder, output, overwrite=force))
+    path, silent = write_report(folder, output, title=title, overwrite=force)
+    log.info("Saved %s", path)
+    raise typer.Exit(1 if silent else 0)

@@ -1,74 +1,114 @@
-"""Songs for each hour of listening, by hour of day and by date, under the effort that they rest on."""
+"""Bar charts by hour of day and by date. Only the bars are a picture, so that their text is readable at any width."""
 
+import math
+from datetime import date, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.colors import LinearSegmentedColormap
 
-from dunnock.survey.summary import Summary
-from dunnock.view.style import MUTED, figure, figure_uri
+from dunnock.arrays import Bools, Floats
+from dunnock.survey.summary.counts import Counts
+from dunnock.view.card import Tick
+from dunnock.view.html import day_name
 
-MOST_SPECIES = 40
-_MOST_DAYS = 1100
-"""Over a longer span, as after a recorder's clock was reset, the days without recordings are left out."""
-_SHADES = LinearSegmentedColormap.from_list("songs", colormaps["Blues"](np.linspace(0.25, 1, 9)))
+MOST_BARS = 92
+THIN_SHARE = 0.25
+"""A bar with less than this share of the usual effort may owe its height to one song, so it does not set the scale."""
+
+
+class Axis(NamedTuple):
+    """`bar_of` gives the bar of each hour or date, and `names` what each bar covers."""
+
+    title: str
+    bar_of: pd.Series
+    names: list[str]
+    ticks: list[Tick]
 
 
 class Chart(NamedTuple):
-    title: str
-    image: str
+    """The bars as SVG paths in a box one unit wide for each and 100 high, and the facts of the tallest."""
+
+    axis: Axis
+    bars: str
+    thin_bars: str
+    unrecorded: str
+    peak: str
+    peak_songs: int
+    peak_effort_s: float
 
 
-def activity_charts(summary: Summary, labels: list[str]) -> list[Chart]:
-    """For the first of these labels; none if no recording has a clock time."""
-    keys = ["date", "hour", "timezone"]
-    labels, efforts, counts = labels[:MOST_SPECIES], [], []
-    for batch in summary.hourly_batches():
-        efforts.append(batch.drop_duplicates(["site", *keys])[[*keys, "effort_s"]])
-        counts.append(batch.loc[(batch["songs"] > 0) & batch["label"].isin(labels), [*keys, "label", "songs"]])
-    effort, songs = pd.concat(efforts), pd.concat(counts)
-    if songs.empty:
-        return []
-    zones = ", ".join(sorted({zone or "the recorders' clocks" for zone in effort["timezone"]}))
-    dates = sorted(set(effort["date"]))
-    span = np.arange(np.datetime64(dates[0]), np.datetime64(dates[-1]) + 1)
-    days = np.datetime_as_string(span).tolist() if len(span) <= _MOST_DAYS else dates
-    return [
-        Chart("By hour of day", _chart(effort, songs, labels, "hour", pd.RangeIndex(24), f"Hour ({zones})")),
-        Chart("By date", _chart(effort, songs, labels, "date", pd.Index(days), "Date")),
-    ]
+class Activity:
+    """No charts if no recording has a clock time, and none by date for a single day."""
+
+    def __init__(self, counts: Counts) -> None:
+        self._effort = counts.effort
+        self._axes = {"hour": _hours()} if len(self._effort) else {}
+        if self._effort["date"].nunique() > 1:
+            self._axes["date"] = _dates(counts)
+        self._songs = {key: dict(iter(counts.by(key).groupby("label"))) for key in self._axes}
+
+    def effort_charts(self) -> list[Chart]:
+        charts = []
+        for key, axis in self._axes.items():
+            effort_s = _totals(self._effort, key, axis, "effort_s")
+            charts.append(_chart(axis, effort_s, np.zeros(len(effort_s)), effort_s, effort_s > 0))
+        return charts
+
+    def song_charts(self, label: str) -> list[Chart]:
+        """Songs for each hour of sound that could hold this species; none if it has no song with a clock time."""
+        charts = []
+        for key, axis in self._axes.items():
+            rows = self._songs[key].get(label)
+            if rows is not None and rows.loc[rows["effort_s"] > 0, "songs"].any():
+                songs, effort_s = (_totals(rows, key, axis, column) for column in ("songs", "effort_s"))
+                rates = np.divide(songs, effort_s, out=np.zeros(len(songs)), where=effort_s > 0)
+                solid = effort_s >= THIN_SHARE * np.median(effort_s[effort_s > 0])
+                charts.append(_chart(axis, rates, songs, effort_s, solid))
+        return charts
 
 
-def song_rates(
-    effort: pd.DataFrame, songs: pd.DataFrame, key: str, columns: pd.Index
-) -> tuple[pd.Series, pd.DataFrame]:
-    """Hours recorded in each column, and each label's songs per hour there; NaN where nothing was recorded."""
-    hours = effort.groupby(key)["effort_s"].sum().reindex(columns, fill_value=0.0) / 3600
-    counts = songs.pivot_table("songs", "label", key, aggfunc="sum").reindex(columns=columns).fillna(0)
-    return hours, counts / hours.where(hours > 0)
+def _totals(rows: pd.DataFrame, key: str, axis: Axis, column: str) -> Floats:
+    return np.bincount(axis.bar_of.loc[rows[key]], rows[column], len(axis.names)).astype(float)
 
 
-def _chart(effort: pd.DataFrame, songs: pd.DataFrame, labels: list[str], key: str, columns: pd.Index, axis: str) -> str:
-    hours, rates = song_rates(effort, songs, key, columns)
-    rates = rates.reindex([label for label in labels if label in rates.index])
-    peaks, rows_in = rates.max(axis=1), 0.27 * len(rates)
-    with figure(11.8, 1.6 + rows_in) as drawn:
-        above, below = drawn.subplots(2, sharex=True, height_ratios=[0.8, rows_in])
-        in_minutes = hours.max() < 1
-        above.bar(range(len(columns)), hours * (60 if in_minutes else 1), 0.9, color=MUTED)
-        above.set_ylabel(f"{'Minutes' if in_minutes else 'Hours'}\nrecorded", rotation=0, ha="right", va="center")
-        above.tick_params(bottom=False)
-        # Each row is shaded against its own peak, or one common bird would wash out the rest.
-        shades = _SHADES.with_extremes(under="white", bad="#e6e9ec")
-        below.imshow(rates.div(peaks, axis=0), shades, vmin=1e-9, vmax=1, aspect="auto", interpolation="none")
-        below.hlines(np.arange(len(rates) - 1) + 0.5, -0.5, len(columns) - 0.5, "white", linewidth=1.5)
-        below.set_yticks(range(len(rates)), [label[:40] for label in rates.index])
-        step = 1 if key == "hour" else -(-len(columns) // 8)
-        below.set_xticks(range(0, len(columns), step), [str(column) for column in columns[::step]])
-        below.set(xlabel=axis, xlim=(-0.5, len(columns) - 0.5))
-        for row, peak in enumerate(peaks):
-            text = f"peak {peak:,.0f}/h" if peak >= 10 else f"peak {peak:.2g}/h"
-            below.text(1.01, row, text, transform=below.get_yaxis_transform(), va="center", color=MUTED, size=9)
-    return figure_uri(drawn)
+def _chart(axis: Axis, values: Floats, songs: Floats, effort_s: Floats, solid: Bools) -> Chart:
+    peak = int(np.argmax(values * solid if (values * solid).any() else values))
+    heights = np.minimum(100 * values / values[peak], 100)
+    return Chart(
+        axis,
+        bars=_path(heights * solid, 0.1),
+        thin_bars=_path(heights * ~solid, 0.1),
+        unrecorded=_path(100.0 * (effort_s == 0), 0),
+        peak=axis.names[peak],
+        peak_songs=int(songs[peak]),
+        peak_effort_s=float(effort_s[peak]),
+    )
+
+
+def _path(heights: Floats, margin: float) -> str:
+    """No bar is so low that it would look like none."""
+    return "".join(
+        f"M{place + margin:g} 100v-{max(height, 3):.0f}h{1 - 2 * margin:g}V100z"
+        for place, height in enumerate(heights)
+        if height > 0
+    )
+
+
+def _hours() -> Axis:
+    names = [f"{hour:02}:00 to {hour + 1:02}:00" for hour in range(24)]
+    ticks = [Tick(100 * hour / 24, f"{hour:02}:00") for hour in range(0, 25, 6)]
+    return Axis("by hour of day", pd.Series(range(24)), names, ticks)
+
+
+def _dates(counts: Counts) -> Axis:
+    days = math.ceil(len(counts.occasions(1)) / MOST_BARS)
+    occasions = counts.occasions(days)
+    bar_of, starts = pd.factorize(occasions)
+    firsts = [date.fromisoformat(start) for start in starts]
+    names = [day_name(first) + (f" to {day_name(first + timedelta(days - 1))}" if days > 1 else "") for first in firsts]
+    places = np.unique(np.linspace(0, len(firsts) - 1, 4).round().astype(int))
+    one_year = firsts[0].year == firsts[-1].year
+    ticks = [Tick(100 * (place + 0.5) / len(firsts), day_name(firsts[place], year=not one_year)) for place in places]
+    title = "by date" if days == 1 else f"by date, {days} days to a bar"
+    return Axis(title, pd.Series(bar_of, occasions.index), names, ticks)

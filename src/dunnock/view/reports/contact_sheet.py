@@ -25,7 +25,7 @@ def write_contact_sheet(table: pd.DataFrame, path: Path) -> None:
     # Cage noise and lone calls come after the types, and are not counted among them.
     typed = is_target(heard["label"])
     heard = pd.concat([heard[typed], heard[~typed]])
-    top_hz, types = top_frequency(heard["high_hz"].quantile(0.99)), []
+    top_hz, types = top_frequency(float(heard["high_hz"].quantile(0.99))), []
     for label, rows in islice(heard.groupby("label", sort=False), MOST_TYPES):
         places = np.linspace(0, 0.95, PER_TYPE) * len(rows)
         shown = rows.iloc[np.unique(places.astype(int))]

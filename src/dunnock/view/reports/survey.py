@@ -1,108 +1,131 @@
-"""A survey as one page, whose size does not grow with the number of detections."""
+"""A survey as one page to hand over, whose size does not grow with the number of detections."""
 
-from pathlib import Path
+import logging
+from datetime import date
+from pathlib import Path, PureWindowsPath
+from statistics import mode
 from typing import Any
 
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS
+from dunnock.errors import AudioError
 from dunnock.files import PathLike, check_writable
-from dunnock.labels.events import UNKNOWN
+from dunnock.labels.decisions import read_decisions
 from dunnock.survey.folder import Survey
-from dunnock.survey.summary import Summary
-from dunnock.view.card import embedded_cards
+from dunnock.survey.summary.counts import Counts
+from dunnock.survey.summary.songs import NOT_SPECIES, song_batches, survey_joining
+from dunnock.training.recipes import get_recipe
+from dunnock.view.card import Card
 from dunnock.view.html import is_own_page, write_page
-from dunnock.view.reports.activity import activity_charts
-from dunnock.view.review.folder import survey_folder
-from dunnock.view.review.precision import precision_table
-from dunnock.view.review.queues import Order, Review
+from dunnock.view.reports.activity import Activity
+from dunnock.view.reports.examples import Examples
+from dunnock.view.reports.site_plan import site_plan
+from dunnock.view.reports.tables import MOST_SITES, presence_blocks, site_table, species_table
+from dunnock.view.review.precision import survey_precision
+
+log = logging.getLogger(__name__)
 
 REPORT = "report.html"
-MOST_CARDS = 200
-MOST_PER_ROW = 4
 MOST_PROBLEMS = 100
-_LOOK_AHEAD = 500
-_ENDS: dict[str, Order] = {"best": "highest", "borderline": "lowest"}
+_SILENT_CARD = b"The recording cannot be read"
 
 
-def report(folder: PathLike, output: PathLike | None = None, *, overwrite: bool = False) -> Path:
-    """Write a survey's species, activity and playable examples as one HTML file, and return its path.
+def report(
+    folder: PathLike, output: PathLike | None = None, *, title: str | None = None, overwrite: bool = False
+) -> Path:
+    """Write which species were at which site, with their activity and playable songs, as one HTML file.
 
     Args:
         folder: A folder made by `analyze`. Its review decisions are applied.
         output: The file to write; by default FOLDER/report.html, where an earlier report is replaced.
-        overwrite: Replace any other file of that name.
+        title: The heading; by default it names the folder.
+        overwrite: Replace any other file of that name, or an earlier report whose recordings can no longer be read.
+
+    Returns:
+        The path of the file.
 
     Example:
-        >>> dunnock.report("results/")
+        >>> dunnock.report("results/", title="Breeding birds of Alder carr, 2026")
     """
+    return write_report(folder, output, title=title, overwrite=overwrite)[0]
+
+
+def write_report(
+    folder: PathLike, output: PathLike | None, *, title: str | None, overwrite: bool
+) -> tuple[Path, list[Card]]:
+    """Also returns the cards whose recordings could not be read."""
     survey = Survey(folder)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
-    summary, review, files = Summary(survey), Review(survey_folder(survey)), survey.files
-    species = _species(summary, review)
-    found = species[species["songs"] > 0]
-    problems = files[files["status"] != "ok"].sort_values("status", kind="stable")
-    write_page(
-        path,
-        "report.html",
-        title=f"Survey report: {survey.folder.name}",
-        about=survey.about,
-        recordings=len(files),
-        sites=files["site"].nunique(),
-        effort_s=files["duration_s"].sum(),
-        species=found.to_dict("records"),
-        absent=species.loc[species["songs"] == 0, "label"].tolist(),
-        songs=found["songs"].sum(),
-        reviewed=len(review.decisions),
-        charts=activity_charts(summary, found["label"].tolist()),
-        untimed=summary.untimed,
-        examples=_examples(review, found["label"].tolist()),
-        problems=problems.head(MOST_PROBLEMS).to_dict("records"),
-        problem_count=len(problems),
-    )
-    return path
+    content = _content(survey)
+    silent = [example.card for row in content["species"] for example in row["examples"] if example.card.problem]
+    if silent:
+        cause = f"{len(silent)} example(s) cannot be read, such as {silent[0].file}: {silent[0].problem}"
+        if path.exists() and not overwrite and len(silent) > path.read_bytes().count(_SILENT_CARD):
+            raise AudioError(f"{cause}. The earlier {path} is kept; plug the recordings in, or replace it with --force")
+        log.warning("%s", cause)
+    write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
+    return path, silent
 
 
-def _species(summary: Summary, review: Review) -> pd.DataFrame:
-    """Commonest first."""
-    by_site = summary.sites().assign(sites=lambda table: table["songs"] > 0)
-    counts = by_site.groupby("label", as_index=False)[["songs", "confirmed", "sites"]].sum()
-    table = counts.merge(precision_table(review, 1.0).astype({"label": str}), on="label", how="left")
-    return table.fillna({"detections": 0}).sort_values("songs", ascending=False, kind="stable")
+def _content(survey: Survey) -> dict[str, Any]:
+    examples = Examples(survey)
+    counts = Counts(survey, map(examples.add, song_batches(survey)))
+    found, activity, files = counts.species(), Activity(counts), survey.files
+    sites, species = site_table(survey, counts, found), species_table(counts, found)
+    labels, cards = species.index.tolist(), examples.of(species.index.tolist())
+    precision = survey_precision(survey).set_index("label")[["precision", "precision_low", "precision_high"]]
+    totals = counts.sites().groupby("label")[["songs", "effort_s"]].sum()
+    absent = totals[(totals["songs"] == 0) & ~totals.index.isin(NOT_SPECIES)]
+    remarked = files[(files["status"] != "ok") | (files["message"] != "")]
+    return {
+        "made": date.today(),
+        "method": _method(survey, counts),
+        "joining": survey_joining(survey),
+        "recordings": len(files),
+        "untimed": counts.untimed,
+        "effort_s": sites["effort_s"].sum(),
+        "dates": sorted(set(counts.effort["date"])),
+        "effort_charts": activity.effort_charts(),
+        "site_count": len(sites),
+        "sites": sites[:MOST_SITES].to_dict("records"),
+        "plan": site_plan(sites[:MOST_SITES]),
+        "blocks": presence_blocks(counts, sites, labels),
+        "species": [
+            row | {"charts": activity.song_charts(row["label"]), "examples": cards.get(row["label"], [])}
+            for row in species.join(precision).reset_index(names="label").to_dict("records")
+        ],
+        "absent": absent.index[absent["effort_s"] > 0].tolist(),
+        "unheard": absent.index[absent["effort_s"] == 0].tolist(),
+        "other_sounds": totals.loc[totals.index.isin(NOT_SPECIES) & (totals["songs"] > 0), "songs"].to_dict(),
+        "problems": _worst_first(remarked)[:MOST_PROBLEMS].to_dict("records"),
+        "problem_count": len(remarked),
+    }
 
 
-def _examples(review: Review, labels: list[str]) -> dict[str, dict[str, list[Any]]]:
-    """For each species, cards and their headings for its best and its borderline detections."""
-    labels = [label for label in labels if label in review.labels and label != UNKNOWN][: MOST_CARDS // 2]
-    count = min(MOST_PER_ROW, MOST_CARDS // max(1, 2 * len(labels)))
-    chosen: list[tuple[str, str, int]] = []
-    for label in labels:
-        taken: list[int] = []
-        for end, order in _ENDS.items():
-            rows = _pick(review, label, order, count, taken)
-            chosen += [(label, end, row) for row in rows]
-            taken += rows
-    events = [(review.sound(row).file, *review.box(row)) for _, _, row in chosen]
-    cards = embedded_cards(pd.DataFrame(events, columns=["file", *BOX_COLUMNS]), channel=review.folder.channel)
-    examples: dict[str, dict[str, list[Any]]] = {}
-    for (label, end, row), card in zip(chosen, cards, strict=True):
-        heading = f"Probability {review.sound(row).score:.2f}" + (", confirmed" if row in review.decisions else "")
-        examples.setdefault(label, {}).setdefault(end, []).append((card, heading))
-    return examples
+def _worst_first(files: pd.DataFrame) -> pd.DataFrame:
+    return files.sort_values("status", key=lambda status: status.map({"failed": 0, "partial": 1}), kind="stable")
 
 
-def _pick(review: Review, label: str, order: Order, count: int, taken: list[int]) -> list[int]:
-    """Rows from one end of the scores that review has not refuted, from different recordings where there are any."""
-    group = review.labels.index(label)
-    reach = min(_LOOK_AHEAD, max(count, len(review.members[group]) // 4))
-    by_file: dict[str, int] = {}
-    candidates: list[int] = []
-    for _, row in review.queue(group, order, reviewed=True):
-        if row not in taken and (row not in review.decisions or review.decisions[row].label == label):
-            candidates.append(row)
-            by_file.setdefault(review.sound(row).file, row)
-        if len(candidates) == reach:
-            break
-    picked = list(dict.fromkeys([*by_file.values(), *candidates]))[:count]
-    return sorted(picked, key=candidates.index)
+def _method(survey: Survey, counts: Counts) -> dict[str, Any]:
+    about, decisions = survey.about, read_decisions(survey.folder)
+    thresholds = about.get("thresholds", {})
+    usual = mode(thresholds.values()) if thresholds else None
+    listed = thresholds if survey_joining(survey).bouts else counts.classes
+    recipe = about.get("recipe", "")
+    return {
+        # The folders above it are the user's own business. Windows' rules part a path at either slash.
+        "model": PureWindowsPath(about.get("model", "")).name,
+        "recipe": recipe,
+        "sha256": about.get("sha256", ""),
+        "classes": len(thresholds),
+        "version": about.get("written_by", ""),
+        "analysed_at": about.get("analysed_at", ""),
+        "channel": about.get("channel"),
+        # A survey of format 1 does not hold its model's notice.
+        "notice": about.get("notice") or (get_recipe(recipe).notice if recipe == "birdnet" else ""),
+        "threshold": usual,
+        "other_thresholds": {label: thresholds[label] for label in listed if thresholds.get(label, usual) != usual},
+        "verdicts": decisions["verdict"].value_counts().to_dict(),
+        "zones": sorted(set(counts.effort["timezone"])),
+    }
