@@ -118,3 +118,22 @@ def test_a_type_that_holds_two_is_split_between_them(tmp_path):
     for same in (rows[:0], rows[:1], rows.iloc[[0, 0, 0]]):
         with pytest.raises(UsageError, match="cannot be split"):
             split_type(same)
+
+
+def test_cage_noise_and_lone_calls_are_set_apart_unless_the_rows_are_given(tmp_path):
+    rng, pause = np.random.default_rng(0), np.zeros(RATE // 2)
+    knocks = [np.r_[pause, rng.normal(0, 0.2, 1500) * np.exp(-np.arange(1500) / 500), pause] for _ in range(8)]
+    parts = [whistled("ab" * 20)[0], *knocks, *(whistled(letter, seed)[0] for seed, letter in enumerate("cccccccca"))]
+    samples = np.concatenate(parts)
+    write_wav(tmp_path / "cage.wav", samples + rng.normal(0, 0.004, len(samples)), RATE)
+    found = cluster(tmp_path, types=2)
+    assert set(found["label"][40:48]) <= {"noise", "unknown"}
+    assert found["label"][48:].tolist() == ["noise"] * 8 + ["unknown"]
+    assert set(found["label"][:40]) == {"type-01", "type-02"} and found["label"][:40:2].nunique() == 1
+    for whole in (cluster(tmp_path, keep_all=True), cluster(found)):
+        assert whole["label"].str.startswith("type-").all()
+
+
+def test_a_bird_that_always_sings_slowly_loses_nothing():
+    samples = np.concatenate([whistled(letter, seed)[0] for seed, letter in enumerate("ab" * 8)])
+    assert cluster(samples, rate=RATE)["label"].str.startswith("type-").tolist() == [True] * 16

@@ -18,8 +18,9 @@ from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.discover.density_clustering import find_types
+from dunnock.discover.not_song import not_song
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
+from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.reading import read_labels
 from dunnock.song.segment import segment
 from dunnock.training.extraction import check_ends
@@ -32,19 +33,22 @@ def cluster(
     rate: int | None = None,
     method: str | Detector | None = None,
     types: int | None = None,
+    keep_all: bool = False,
     channel: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Give every syllable a type: `file,start_s,end_s,low_hz,high_hz,label`, and its `typicality` from 0 to 1.
 
-    `type-01` is the commonest. Given rows all come back, in order, with their other columns and their old labels as
-    `previous_label`. Those of unreadable recordings, which are listed in `attrs["problems"]`, are `unknown`.
+    `type-01` is the commonest. Of the sounds found in audio, cage noise and calls are set apart as `noise`, and a lone
+    sound of a song's type is `unknown`. Given rows all come back, in order, with their other columns and their old
+    labels as `previous_label`. Those of unreadable recordings, listed in `attrs["problems"]`, are `unknown`.
 
     Args:
         audio: Files, folders or one array of samples; or label files or tables that give the syllables.
         rate: The sample rate of an array.
         method: The detector: "floor", "energy", "tonal" or one of your own; by default the `syllables` recipe's.
         types: How many there are. By default their number is found.
+        keep_all: Give a type to every sound, and set none apart.
         channel: Use only this channel, counted from 1, whichever the labels state.
         seed: The same syllables and seed give the same types.
 
@@ -55,6 +59,7 @@ def cluster(
         raise UsageError(f"expected 1 or more types, got {types}")
     items = as_list(audio)
     table = _given_rows(items)
+    keep_all = keep_all or table is not None
     if table is None:
         table = segment(items, rate=rate, method=method or FittedDetector(), channel=channel)
     if channel is not None:  # Recorded, so that review and training hear the same sound.
@@ -62,13 +67,18 @@ def cluster(
     if table.empty:
         raise LabelError("there are no syllables to cluster")
     rows, values, problems = _describe(table, items[0] if isinstance(items[0], np.ndarray) else None, rate)
-    found, typicality = find_types(values, count=types, seed=seed)
     labels, scores = np.full(len(table), UNKNOWN, object), np.zeros(len(table))
+    if not keep_all:
+        found, scores[rows] = find_types(values, seed=seed)
+        is_foreign, is_lone = not_song(table.iloc[rows], found)
+        labels[rows[is_foreign]] = REJECT_LABEL
+        rows, values = rows[~(is_foreign | is_lone)], values[~(is_foreign | is_lone)]
+    found, scores[rows] = find_types(values, count=types, seed=seed)
     digits = max(2, len(str(found.max() + 1)))
-    labels[rows], scores[rows] = [f"type-{number + 1:0{digits}}" for number in found], typicality.round(4)
+    labels[rows] = [f"type-{number + 1:0{digits}}" for number in found]
     if "label" in table and (table["label"] != UNKNOWN).any():
         table = table.assign(previous_label=table["label"])
-    table = table.assign(label=labels, typicality=scores)
+    table = table.assign(label=labels, typicality=scores.round(4))
     table = table[[*EVENT_COLUMNS, *(column for column in table.columns if column not in EVENT_COLUMNS)]]
     table.attrs["problems"] = problems
     return table

@@ -24,6 +24,7 @@ def cluster(
         ),
     ] = None,
     types: Annotated[int | None, typer.Option(min=1, help="The number of types. Default: found by itself.")] = None,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Give types to cage noise and lone calls too.")] = False,
     channel: options.Channel = None,
     seed: options.Seed = 0,
     force: options.Force = False,
@@ -35,6 +36,7 @@ def cluster(
       dunnock cluster songs/ -o types/
     """
     from dunnock.discover.cluster import cluster as find_clusters
+    from dunnock.labels.events import is_target
     from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.survey.layout import DETECTIONS
     from dunnock.view.reports.contact_sheet import CONTACT_SHEET, write_contact_sheet
@@ -44,9 +46,12 @@ def cluster(
         raise UsageError(f"{output} is a {'file' if output.is_file() else 'survey'}; give clusters their own folder")
     for name in (CLUSTER_LABELS, CONTACT_SHEET):
         check_writable(output / name, overwrite=force)
-    table = find_clusters(audio, method=method, types=types, channel=channel, seed=seed)
+    table = find_clusters(audio, method=method, types=types, keep_all=keep_all, channel=channel, seed=seed)
     write_csv(table, output / CLUSTER_LABELS)
     write_contact_sheet(table, output / CONTACT_SHEET)
-    log.info("Sorted %d syllables into %d types: %s", len(table), table["label"].nunique(), output / CLUSTER_LABELS)
+    typed = table["label"][is_target(table["label"])]
+    log.info("Sorted %d syllables into %d types: %s", len(typed), typed.nunique(), output / CLUSTER_LABELS)
+    if len(typed) < len(table):
+        log.info("%d other sounds are `noise` or `unknown`", len(table) - len(typed))
     log.info("See them in %s, and name them with: dunnock review %s", output / CONTACT_SHEET, output)
     raise typer.Exit(1 if table.attrs["problems"] else 0)
