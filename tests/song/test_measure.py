@@ -8,7 +8,7 @@ import soundfile
 
 import dunnock
 from dunnock.errors import AudioError, UsageError
-from dunnock.song.measure import MEASURES
+from dunnock.song.measure import MEASURES, PAPER_MEASURES
 
 RATE = 16000
 NOTES = [(0.3, 0.4, 3000), (0.8, 1.1, 5000), (1.5, 1.6, 1500)]
@@ -32,7 +32,7 @@ def write(path, samples=None):
 def test_detected_syllables_are_those_of_segment_with_their_measures(method):
     table = dunnock.measure(song(), rate=RATE, method=method)
     boxes = dunnock.segment(song(), rate=RATE, method=method)
-    assert list(table) == [*boxes, "gap_s", *MEASURES]
+    assert list(table) == [*boxes, *MEASURES]
     pd.testing.assert_frame_equal(table[list(boxes)], boxes)
     for name in "peak_hz", "fundamental_hz":
         np.testing.assert_allclose(table[name], [3000, 5000, 1500], rtol=0.01)
@@ -45,7 +45,7 @@ def test_given_boundaries_labels_and_columns_are_kept_and_read_back(tmp_path, cl
     (tmp_path / "labels.csv").write_text("\n".join(["file,start_s,end_s,label,note", *rows]))
     assert cli("measure", tmp_path, "--method", "energy", "-o", tmp_path / "out.csv").status == 0
     table = pd.read_csv(tmp_path / "out.csv")
-    assert list(table)[:8] == ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "note", "gap_s"]
+    assert list(table)[:8] == ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "note", "duration_s"]
     assert table[["start_s", "label", "note"]].to_numpy().tolist() == [
         [0.3, "a", "early"],
         [0.5, "noise", "between"],
@@ -73,7 +73,9 @@ def test_class_folders_annotations_and_bare_audio_are_told_apart(tmp_path):
 def test_a_long_box_across_a_chunk_edge_is_measured_whole(tmp_path):
     file = write(tmp_path / "a.wav", song([(59, 60, 2000), (60, 75, 4000)], 80))
     labels = pd.DataFrame({"file": str(file), "start_s": [59, 77], "end_s": [75, 77], "label": "x"})
-    table = dunnock.measure(labels, method="energy")
+    table = dunnock.measure(labels, method="energy", full=True)
+    assert list(table)[6:] == [*MEASURES, *PAPER_MEASURES] and len(MEASURES) < 10
+    np.testing.assert_allclose(table["duration_s"], table["T"])
     np.testing.assert_allclose(table.loc[0, ["T", "mSC", "gap_s"]].astype(float), [16, 3875, 2], rtol=0.002)
     assert table.loc[1, "T"] == 0
 
@@ -97,10 +99,36 @@ def test_contours_point_at_their_syllables(tmp_path, cli):
     assert result.status == 0 and "contour" not in result.out.splitlines()[0]
     np.testing.assert_allclose(pd.read_csv(path).groupby("syllable")["frequency_hz"].median(), [3000, 5000, 1500], 0.02)
     assert cli("measure", file, "--method", "tonal", "--contours", path).status == 2
-    assert cli("measure", file, "--method", "energy", "--contours", path, "--force").status == 2
+    assert cli("measure", file, "--method", "energy", "--contours", path, "--force").status == 0
+    np.testing.assert_allclose(pd.read_csv(path).groupby("syllable")["frequency_hz"].median(), [3000, 5000, 1500], 0.02)
     assert cli("measure", file, "--method", "tonal", "--contours", path, "-o", path, "--force").status == 2
     assert cli("measure", write(file, np.zeros(99)), "--method", "tonal", "--contours", path, "--force").status == 0
     assert pd.read_csv(path).empty
+
+
+def test_the_spectrum_is_measured_inside_the_box(tmp_path):
+    file = write(tmp_path / "a.wav", song([(0, 1, 500), (0, 1, 2000), (0, 1, 4000)]))
+    rows = [(0.1, 0.9, 1000, 5000), (1.1, 1.9, 1000, 5000), (0.1, 0.9, 9000, 9500)]
+    labels = pd.DataFrame(rows, columns=["start_s", "end_s", "low_hz", "high_hz"]).assign(file=str(file), label="x")
+    tones, too_high, hiss = dunnock.measure(labels)[MEASURES[4:]].to_numpy()
+    np.testing.assert_allclose(tones[:4], [3000, 1000, 2000, 4000], atol=100)
+    np.testing.assert_allclose(hiss[:4], [3000, 4000 / 12**0.5, 1200, 4800], atol=100)
+    # The mean log of an exponentially distributed power lies Euler's constant below the log of its mean.
+    assert hiss[4] == pytest.approx(-10 * np.euler_gamma / np.log(10), abs=0.2) and tones[4] < -20
+    assert np.isnan(too_high).all()
+
+
+def test_the_contour_of_a_given_box_follows_the_sweep_inside_its_band(tmp_path):
+    time_s = np.arange(RATE) / RATE - 0.3
+    sweep = np.sin(2 * np.pi * (3000 + 20_000 * time_s / 2) * time_s) * (time_s >= 0) * (time_s < 0.1)
+    file = write(tmp_path / "a.wav", 0.1 * sweep + song([(0, 1, 1000)], 1))
+    rows = [(0.25, 0.45, 2500, 5500), (0.26, 0.45, np.nan, np.nan), (0.5, 0.5, 9000, 9500)]
+    labels = pd.DataFrame(rows, columns=["start_s", "end_s", "low_hz", "high_hz"]).assign(file=str(file), label="x")
+    boxed, whole_band, too_high = dunnock.measure(labels, contours=True)["contour"]
+    np.testing.assert_allclose(boxed[[0, -1], 0], [0.3, 0.4], atol=0.004)
+    np.testing.assert_allclose(boxed[2:-2, 1], 3000 + 20_000 * (boxed[2:-2, 0] - 0.3), atol=10)
+    np.testing.assert_allclose(whole_band[:, 1], 1000, atol=5)
+    assert too_high.shape == (0, 2)
 
 
 def test_a_recording_that_breaks_off_keeps_only_its_whole_syllables(tmp_path):

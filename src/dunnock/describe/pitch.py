@@ -32,17 +32,21 @@ def measure_pitch(clip: Clip, boxes: Boxes) -> Floats:
     starts = frame_starts(clip, numbers, _HOP_S, length)
     result = np.empty((len(boxes), 2))
     for row, (first, stop) in enumerate(pairwise(bounds)):
-        low_hz, high_hz = np.where(np.isnan(boxes[row, 2:]), _BAND_HZ, boxes[row, 2:])
+        low_hz, high_hz = box_band_hz(boxes[row])
         bins = int(hz.searchsorted(max(high_hz, _BAND_HZ[1]), side="right"))
         power = power_spectra(clip.samples, starts[first:stop], window, n_fft, bins=bins)
-        result[row, 0] = _peak_hz(power.sum(axis=0), hz[1], low_hz, high_hz)
+        result[row, 0] = peak_hz(power.sum(axis=0), hz[1], low_hz, high_hz)
         # A box may hold only the strongest harmonic, so the fundamental is sought outside it too.
         power[:, : round(min(low_hz, _BAND_HZ[0]) / hz[1])] = 0
         result[row, 1] = _fundamental_hz(power, hz[1])
     return result
 
 
-def _peak_hz(spectrum: Floats, bin_hz: float, low_hz: float, high_hz: float) -> float:
+def box_band_hz(box: Floats) -> Floats:
+    return np.where(np.isnan(box[2:]), _BAND_HZ, box[2:])
+
+
+def peak_hz(spectrum: Floats, bin_hz: float, low_hz: float, high_hz: float) -> float:
     low = max(round(low_hz / bin_hz), 1)
     inside = spectrum[low : min(round(high_hz / bin_hz) + 1, len(spectrum) - 1)]
     if not inside.any():

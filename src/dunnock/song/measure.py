@@ -1,7 +1,7 @@
 """Measuring syllables, found by a detector or marked by the user."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -26,11 +26,13 @@ from dunnock.labels.events import is_negative, is_unknown
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.presence import with_labels
 from dunnock.song.segment import get_detector
+from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
 from dunnock.training.extraction import END_TOLERANCE_S, check_ends
 from dunnock.training.label_boxes import given_boxes
 
 LONGEST_S = 120.0
-MEASURES = [*PITCH_NAMES, *FagerlundDescription().names]
+MEASURES = ["duration_s", "gap_s", *PITCH_NAMES, *SHAPE_NAMES]
+PAPER_MEASURES = FagerlundDescription().names
 
 
 def measure(
@@ -39,11 +41,12 @@ def measure(
     rate: int | None = None,
     method: str | Detector = "floor",
     detect: bool = False,
+    full: bool = False,
     contours: bool = False,
     label_column: str | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """One row per syllable: its box, any labels and carried columns, `gap_s`, and the measures in docs/measure.md.
+    """One row per syllable: its box, any labels and carried columns, and the measures in docs/measure.md.
 
     Args:
         data: Audio (files, folders or one array of samples), or anything that `train` takes. Timed labels are
@@ -51,7 +54,8 @@ def measure(
         rate: The sample rate of an array.
         method: The detector: "floor", "energy", "tonal" or one of your own.
         detect: Ignore all labels.
-        contours: With the tonal detector, add a `contour` column of arrays with rows of (time in s, frequency in Hz).
+        full: Also give Fagerlund's 19 descriptive parameters and the MFCCs, such as `T`, `mSC` and `mfcc1_mean`.
+        contours: Add a `contour` column of arrays with rows of (time in s, frequency in Hz).
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1, whichever the labels state.
 
@@ -59,29 +63,31 @@ def measure(
         >>> dunnock.measure("bird7/labels.csv").groupby("label")["fundamental_hz"].median()
     """
     detector = get_detector(method)
-    if contours and not isinstance(detector, TonalDetector):
-        raise UsageError("contours come from the tonal detector; add --method tonal (method='tonal')")
     labelled, audio = _labelled_and_audio(as_list(data), detect)
+
+    def measure_boxes(clip: Clip, boxes: Boxes) -> pd.DataFrame:
+        table = _measured(clip, boxes, full)
+        return table.assign(contour=pd.Series(peak_contours(clip, boxes), dtype=object)) if contours else table
 
     def measure_detected(clip: Clip) -> pd.DataFrame:
         if not (contours and isinstance(detector, TonalDetector)):
-            return _measured(clip, own_boxes(detector, clip))
+            return measure_boxes(clip, own_boxes(detector, clip))
         boxes, tracks = detector.contours(clip)
         own = clip.owns(boxes[:, 0])
-        return _measured(clip, boxes[own]).assign(contour=pd.Series(list(compress(tracks, own)), dtype=object))
+        return _measured(clip, boxes[own], full).assign(contour=pd.Series(list(compress(tracks, own)), dtype=object))
 
     reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
         return reader.tabulate(audio, lambda parts, _: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
     examples = on_channel(_examples(labelled, audio, label_column), channel)
-    if contours and examples["start_s"].notna().any():
-        raise UsageError("contours belong to detected syllables, not to given boundaries; add --detect (detect=True)")
     labels = {Path(str(file)): rows for file, rows in examples.groupby("file")}
 
     def table_of(file: Path) -> tuple[pd.DataFrame | None, FileStatus]:
         tables = []
         for heard, rows in by_channel(labels[file], channel):
-            table, status = _measure_labels(file, rows, replace(reader, channel=heard), threads=len(labels) == 1)
+            table, status = _measure_labels(
+                file, rows, replace(reader, channel=heard), measure_boxes, threads=len(labels) == 1
+            )
             if table is None:
                 return None, status
             tables.append(_with_gaps(table))
@@ -117,7 +123,8 @@ def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], labe
     if any(isinstance(source, np.ndarray) for source in audio):
         raise UsageError("labels name files, so an array cannot be measured with them")
     # Columns left by an earlier measurement are measured again.
-    examples = gather_examples(labelled, label_column=label_column).drop(columns=["gap_s", *MEASURES], errors="ignore")
+    examples = gather_examples(labelled, label_column=label_column)
+    examples = examples.drop(columns=[*MEASURES, *PAPER_MEASURES], errors="ignore")
     examples["group"] = examples["group"].mask(examples["group"] == examples["file"])
     if examples["group"].isna().all():
         del examples["group"]
@@ -128,7 +135,12 @@ def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], labe
 
 
 def _measure_labels(
-    file: Path, rows: pd.DataFrame, reader: Reader[pd.DataFrame], *, threads: bool
+    file: Path,
+    rows: pd.DataFrame,
+    reader: Reader[pd.DataFrame],
+    measure_boxes: Callable[[Clip, Boxes], pd.DataFrame],
+    *,
+    threads: bool,
 ) -> tuple[pd.DataFrame | None, FileStatus]:
     """One channel's timed labels. `reader` finds and measures the syllables that a label without times stands for."""
     rows = rows[~(is_unknown(rows["label"]) & (rows["end_s"] == 0))]  # These only say that nothing was marked.
@@ -141,7 +153,7 @@ def _measure_labels(
     def work(clip: Clip) -> pd.DataFrame:
         """Indexed by the position of each syllable's label."""
         boxes, positions = given_boxes(clip, spans)
-        parts = [_measured(clip, boxes).set_axis(positions)]
+        parts = [measure_boxes(clip, boxes).set_axis(positions)]
         if len(untimed):
             found = reader.work(clip)
             parts += [found.set_axis(np.full(len(found), position)) for position in untimed]
@@ -163,18 +175,21 @@ def _measure_labels(
     return pd.concat([part.reset_index(drop=True) for part in columns], axis=1), status
 
 
-def _measured(clip: Clip, boxes: Boxes) -> pd.DataFrame:
+def _measured(clip: Clip, boxes: Boxes, full: bool) -> pd.DataFrame:
+    columns = [boxes, boxes[:, 1] - boxes[:, 0], measure_pitch(clip, boxes), measure_shape(clip, boxes)]
+    table = pd.DataFrame(np.column_stack(columns), columns=[*BOX_COLUMNS, "duration_s", *PITCH_NAMES, *SHAPE_NAMES])
+    if not full:
+        return table
     description = FagerlundDescription().for_rate(clip.rate)
     # Many long boxes may overlap, and their frames should not all be held at once.
     batch_numbers = np.cumsum(boxes[:, 1] - boxes[:, 0]) // LONGEST_S
     batches = np.split(boxes, np.flatnonzero(np.diff(batch_numbers)) + 1)
     values = np.concatenate([description.describe(clip, batch).values for batch in batches])
-    placed = pd.DataFrame(np.column_stack([boxes, measure_pitch(clip, boxes)]), columns=[*BOX_COLUMNS, *PITCH_NAMES])
-    return pd.concat([placed, pd.DataFrame(values, columns=description.names)], axis=1)
+    return pd.concat([table, pd.DataFrame(values, columns=description.names)], axis=1)
 
 
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """For one channel's rows, in order of start. A stretch labelled as noise or silence is not a syllable."""
     syllables = table[~is_negative(table["label"])] if "label" in table else table
-    table.insert(list(table).index(MEASURES[0]), "gap_s", syllables["start_s"].shift(-1) - syllables["end_s"])
+    table.insert(list(table).index("duration_s") + 1, "gap_s", syllables["start_s"].shift(-1) - syllables["end_s"])
     return table

@@ -18,15 +18,16 @@ def measure(
     ],
     method: options.Method = "floor",
     detect: Annotated[bool, typer.Option("--detect", help="Ignore any labels, and find the syllables afresh.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Also give Fagerlund's parameters and the MFCCs.")] = False,
     contours: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Tonal method: also write each syllable's frequency track here.")
+        Path | None, typer.Option(metavar="FILE", help="Also write each syllable's frequency contour here.")
     ] = None,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,
     force: options.Force = False,
 ) -> None:
-    """Measure every syllable: frequencies, gaps, shape and MFCCs. Needs no model.
+    """Measure every syllable: duration, gap, frequencies and entropy. Needs no model.
 
     Your own boundaries and labels are used where there are any; elsewhere syllables are detected.
 
@@ -34,7 +35,7 @@ def measure(
     Examples:
       dunnock measure dawn.wav -o measures.csv
       dunnock measure bird7/labels.csv -o measures.csv
-      dunnock measure dawn.wav --method tonal --contours contours.csv
+      dunnock measure bird7/labels.csv --full --contours contours.csv
     """
     from dunnock.cli.output import emit
     from dunnock.cli.results import deliver
@@ -47,7 +48,13 @@ def measure(
 
     def make_table() -> "pd.DataFrame":
         table = measuring.measure(
-            data, method=method, detect=detect, contours=bool(contours), label_column=label_column, channel=channel
+            data,
+            method=method,
+            detect=detect,
+            full=full,
+            contours=bool(contours),
+            label_column=label_column,
+            channel=channel,
         )
         if contours is not None:
             emit(measuring.contour_table(table), contours)

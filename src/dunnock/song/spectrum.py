@@ -1,0 +1,55 @@
+"""What lies inside a box's band: the shape of its spectrum, and the course of its strongest frequency."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from dunnock.arrays import Boxes, Floats
+from dunnock.audio.clip import Clip
+from dunnock.describe.pitch import box_band_hz, peak_hz
+from dunnock.dsp.frames import box_frames, frame_starts, hann
+from dunnock.dsp.spectra import fft_size, power_spectra
+
+SHAPE_NAMES = ["centroid_hz", "bandwidth_hz", "freq5_hz", "freq95_hz", "wiener_entropy_db"]
+_FRAME_S, _HOP_S = 0.01, 0.0025
+_QUIET = 1e-3  # a frame 30 dB below the box's loudest is background
+_FLATNESS_FLOOR = 1e-8
+
+
+def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
+    """Shape (boxes, 5), in the order of SHAPE_NAMES; NaN for silence."""
+    result = np.full((len(boxes), len(SHAPE_NAMES)), np.nan)
+    for row, (_, power, hz, band) in enumerate(_loud_frames(clip, boxes)):
+        if len(power):
+            power, hz = power[:, band].astype(np.float64), hz[band]
+            shares = power.sum(axis=0) / power.sum()
+            centroid = shares @ hz
+            tails = hz[np.searchsorted(np.cumsum(shares), [0.05, 0.95])]
+            flatness_db = 10 * np.log10(np.maximum(power / power.mean(axis=1, keepdims=True), _FLATNESS_FLOOR))
+            result[row] = centroid, np.sqrt(shares @ (hz - centroid) ** 2), *tails, flatness_db.mean()
+    return result
+
+
+def peak_contours(clip: Clip, boxes: Boxes) -> list[Floats]:
+    """For each box, rows of (time in s, strongest frequency in Hz)."""
+    contours = []
+    for box, (times_s, power, hz, _) in zip(boxes, _loud_frames(clip, boxes), strict=True):
+        low_hz, high_hz = box_band_hz(box)
+        contours.append(np.column_stack([times_s, [peak_hz(frame, hz[1], low_hz, high_hz) for frame in power]]))
+    return contours
+
+
+def _loud_frames(clip: Clip, boxes: Boxes) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
+    """For each box: the times and spectra of its frames but for quiet ones, the bins' frequencies, and its own bins."""
+    length = round(_FRAME_S * clip.rate)
+    window, n_fft = hann(length), fft_size(2 * length)
+    hz = np.fft.rfftfreq(n_fft, 1 / clip.rate)
+    numbers, bounds = box_frames(boxes, _HOP_S)
+    starts = frame_starts(clip, numbers, _HOP_S, length)
+    for box, (first, stop) in zip(boxes, pairwise(bounds), strict=True):
+        low, high = np.rint(box_band_hz(box) / hz[1]).astype(int)
+        power = power_spectra(clip.samples, starts[first:stop], window, n_fft)
+        peaks = power[:, low : high + 1].max(axis=1, initial=0)
+        loud = peaks > _QUIET * peaks.max()
+        yield numbers[first:stop][loud] * _HOP_S, power[loud], hz, slice(low, high + 1)
