@@ -1,6 +1,6 @@
 """Telling a model's own bird from another, by the song around each syllable."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats
 from dunnock.detect.base import Detector, check_ranges
 from dunnock.detect.fitted.detector import FittedDetector
+from dunnock.model.settings import NO_SETTING
 
 _STRANGER_ODDS = 1e-15  # Not 0, so that the classes keep their order.
 
@@ -28,7 +29,7 @@ class SingerCheck:
 
     reach_s: float = 2.0
     least_fit: float = 0.65
-    usual_fit: float = 1.0
+    usual_fit: float = field(default=1.0, metadata=NO_SETTING)
 
     def __post_init__(self) -> None:
         check_ranges(self, reach_s=(0, 30), least_fit=(0, 1), usual_fit=(0, np.inf))

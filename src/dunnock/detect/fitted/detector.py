@@ -1,7 +1,7 @@
 """A detector that learns where its user puts the boundaries of syllables."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
 
@@ -42,7 +42,7 @@ class FittedDetector:
     layers: tuple[Floats, ...] = ()
     shortest_s: float = 0.012
     shortest_gap_s: float = 0.005
-    labelled_share: float = 0.0
+    labelled_share: float = field(default=0.0, metadata={"setting": False})
 
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
