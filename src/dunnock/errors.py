@@ -19,3 +19,7 @@ class LabelError(DunnockError):
 
 class ModelError(DunnockError):
     """A model file that is damaged, foreign or too new."""
+
+
+class MissingExtra(UsageError):
+    """Something that must be installed or downloaded first; the message says how."""

@@ -1,5 +1,6 @@
 """A Gaussian-kernel least-squares SVM that never builds the full kernel matrix."""
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -7,6 +8,8 @@ import scipy.linalg
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
+from dunnock.classify.scorers.base import Scorer
+from dunnock.classify.scorers.blend import BlendScorer
 from dunnock.classify.scorers.kernel import BATCH_ROWS, KernelScorer, gaussian_kernel
 
 _CENTRES_PER_CLASS, _MOST_CENTRES = 12, 4000
@@ -23,6 +26,7 @@ class KernelMachine(ScoringClassifier):
         lift: Raises each class's scores by its rarity, to this power from 0 to 1.
         centres: How many rows serve as centres; with very many classes 12 for each, up to 4,000.
         max_dimensions: How many principal axes of the rows are kept.
+        parts: A width and a share for each run of columns that gets a machine of its own; their scores are added.
         random_state: Seeds the choice of centres.
 
     Example:
@@ -38,6 +42,7 @@ class KernelMachine(ScoringClassifier):
         lift: float = 0.0,
         centres: int = 2000,
         max_dimensions: int = 256,
+        parts: Sequence[tuple[int, float]] = (),
         random_state: int = 0,
     ) -> None:
         self.width = width
@@ -46,14 +51,23 @@ class KernelMachine(ScoringClassifier):
         self.lift = lift
         self.centres = centres
         self.max_dimensions = max_dimensions
+        self.parts = parts
         self.random_state = random_state
 
-    def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> KernelScorer:
+    def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
         return self.fit_with_folds(values, targets, groups, np.full(len(values), -1), np.ones(len(values)))[0]
 
     def fit_with_folds(
         self, values: Floats, targets: Ints, groups: Ints, folds: Ints, weights: Floats
-    ) -> tuple[KernelScorer, Floats]:
+    ) -> tuple[Scorer, Floats]:
+        if not self.parts:
+            return self._fit_part(values, targets, folds, weights)
+        widths, shares = zip(*self.parts, strict=True)
+        blocks = np.split(values, np.cumsum(widths), axis=1)[:-1]
+        scorers, scores = zip(*(self._fit_part(block, targets, folds, weights) for block in blocks), strict=True)
+        return BlendScorer(scorers, widths, shares), np.tensordot(shares, scores, 1)
+
+    def _fit_part(self, values: Floats, targets: Ints, folds: Ints, weights: Floats) -> tuple[KernelScorer, Floats]:
         """The folds share one pass over the kernel. Only its axes and width, which use no labels, see all rows."""
         system = _System(self, values, targets, folds, weights)
         scores = np.full((len(values), targets.max() + 1), np.nan)

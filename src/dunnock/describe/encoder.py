@@ -39,8 +39,12 @@ class EncoderDescription:
         return self.foreground.layout.low_hz, self.foreground.layout.high_hz
 
     @property
+    def size(self) -> int:
+        return _SIZE + OUTLINE_SIZE * self.with_outline
+
+    @property
     def steps(self) -> Floats | None:
-        return np.full(_SIZE + OUTLINE_SIZE * self.with_outline, self.step, np.float32) if self.step else None
+        return np.full(self.size, self.step, np.float32) if self.step else None
 
     def for_rate(self, rate: int) -> Self:
         """Pre-training included slow recordings, so nothing changes."""

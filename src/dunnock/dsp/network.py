@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,10 @@ def shipped(name: str) -> Network:
 
 @lru_cache(maxsize=12)
 def _session(network: Network) -> Any:
+    return onnx_session(network.graph.tobytes())
+
+
+def onnx_session(graph: bytes | Path) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -50,4 +55,4 @@ def _session(network: Network) -> Any:
     # Files and chunks are already spread over the cores.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(network.graph.tobytes(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

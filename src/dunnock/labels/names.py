@@ -3,7 +3,7 @@
 import re
 
 # A sound that is no species repeats its name, as in `Engine_Engine`. `Parus major_song` is a user's own label.
-_TWO_NAMES = re.compile(r"(?:[A-Z][a-z]+(?: [a-z-]+){1,2}_(?=[A-Z])|(.+)_(?=\1$))(.+)")
+_TWO_NAMES = re.compile(r"(?:(.+)_(?=\1$)|[A-Z][a-z]+(?: [a-z-]+){1,2}_(?=[A-ZÀ-Þ]|d'))(.+)")
 
 
 def common_name(label: str) -> str:

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dunnock import __version__
-from dunnock.errors import ModelError
+from dunnock.errors import MissingExtra, ModelError
 from dunnock.files import PathLike, atomic_write
-from dunnock.model.stages import stage_class, stage_name
+from dunnock.model.stages import READY_MADE, stage_class, stage_name
 
 Built = TypeVar("Built")
 
 FORMAT = "dunnock-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_JSON_BYTES = 64 * 1024**2
 _HEADER = "model.json"
@@ -86,8 +86,12 @@ def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
             return build(**_decode_fields(_migrated(_read_header(archive)), archive, set(archive.namelist())))
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
+    except MissingExtra:
+        raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise ModelError(f"{path}: {error.strerror}; expected a model file") from None
+        raise ModelError(
+            f"{path}: {error.strerror}; expected a model file, or a ready-made model: {' or '.join(READY_MADE)}"
+        ) from None
     except MemoryError:
         raise ModelError(f"{path}: there is not enough free memory to open this model") from None
     except Exception as error:  # A damaged field can fail in any library that a stage uses.

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.metadata import clock_times, read_metadata
+from dunnock.audio.metadata import clock_times
 from dunnock.audio.reader import AudioInput, Reader, Status
 from dunnock.audio.recording import Source
 from dunnock.classify.calibration import Calibration
@@ -23,10 +24,14 @@ from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import ModelError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
+from dunnock.model.examples import Examples
 from dunnock.model.file import read_model, stages_digest, write_model
 from dunnock.model.joining import joining_for
+from dunnock.model.limits import Species
+from dunnock.model.placing import Place, metadata_of, tabulate_in_place
 from dunnock.model.pooling import Pooling, average_rows, pool
 from dunnock.model.songs import SongNaming
+from dunnock.model.stages import READY_MADE
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +59,10 @@ class Guesses(NamedTuple):
     def named(self, limits: Floats) -> Bools:
         """Which reach their class's threshold."""
         return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
+
+    def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
+        """Which get a row. A guess without a band is about a whole window, which is no sound unless it is named."""
+        return np.asarray(self.named(limits) | (keep_unknown & ~np.isnan(self.boxes[:, 2])))
 
 
 class Heard(NamedTuple):
@@ -93,6 +102,7 @@ class Model:
     recording_calibration: Calibration = field(repr=False)
     recording_threshold: float
     training: dict[str, Any] = field(repr=False)
+    examples: Examples | None = field(default=None, repr=False)
     file_sha256: str | None = field(default=None, init=False, repr=False)
     """Of the file that it was loaded from. A survey knows its model by this, and a later format saves other bytes."""
 
@@ -106,6 +116,10 @@ class Model:
         songs: bool = False,
         channel: int | None = None,
         timezone: str | None = None,
+        lat: float | None = None,
+        lon: float | None = None,
+        week: int | None = None,
+        species: Species | None = None,
     ) -> pd.DataFrame:
         """Box and name every syllable.
 
@@ -117,6 +131,7 @@ class Model:
             songs: One row for each song, and not for each syllable.
             channel: Use only this channel, counted from 1.
             timezone: The zone of clock times that name none, such as "Europe/London" or "+02:00".
+            lat, lon, week, species: As in `limited`. The place and week are by default each recording's own.
 
         Returns:
             `file,start_s,end_s,low_hz,high_hz,label,probability,time`, and for songs `syllables`.
@@ -128,12 +143,15 @@ class Model:
 
         def finish(guesses: list[Guesses], source: Source) -> pd.DataFrame:
             table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
-            metadata = None if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)
-            if metadata and metadata.note:
+            metadata = metadata_of(source, timezone)
+            if metadata.note:
                 log.warning("%s: %s", source, metadata.note)
-            return table.assign(time=clock_times(metadata.start if metadata else None, table["start_s"].to_numpy()))
+            return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
 
-        table = Reader(self.guess, self.margin_s, rate, channel, self.check_rate).tabulate(audio, finish, "Analysing")
+        def reader(model: Model) -> Reader[Guesses]:
+            return Reader(model.guess, self.margin_s, rate, channel, self.check_rate)
+
+        table = tabulate_in_place(self, Place(lat, lon, week, species), audio, reader, finish, "Analysing")
         if not songs:
             return table
         merged = joining_for(self.recipe).join(table)
@@ -145,18 +163,24 @@ class Model:
         audio: AudioInput,
         *,
         rate: int | None = None,
-        top: int = 1,
+        top: int | None = None,
         threshold: Threshold = None,
         channel: int | None = None,
+        lat: float | None = None,
+        lon: float | None = None,
+        week: int | None = None,
+        species: Species | None = None,
     ) -> pd.DataFrame:
         """Name the bird in each recording.
 
         Args:
             audio: Files, folders, or an array of samples.
             rate: The sample rate of an array.
-            top: How many classes to list for each recording, best first.
+            top: How many classes to list for each recording, best first. Default: the best, or from a ready-made
+                model all that reach the threshold.
             threshold: The least probability for a name, as in `analyze`. Default: the model's for recordings.
             channel: Use only this channel, counted from 1.
+            lat, lon, week, species: As in `limited`. The place and week are by default each recording's own.
 
         Returns:
             `file,label,probability`. A recording's first row is its answer: `unknown`, with the best class's
@@ -166,21 +190,59 @@ class Model:
         Example:
             >>> model.identify("garden.wav", top=3)
         """
-        if top < 1:
+        if top is not None and top < 1:
             raise UsageError(f"expected top to be 1 or more, got {top}")
         limits = self.class_thresholds(threshold, default=self.recording_threshold)
 
         def finish(parts: list[Scored], _: Source) -> pd.DataFrame:
             chances = self.recording_probabilities(parts)
-            order = np.argsort(-chances, kind="stable")[:top]
             named = (chances > 0) & (chances >= limits)
+            order = np.lexsort([-chances, ~named] if self.keeps_species else [-chances])
+            order = order[: top or (max(1, named.sum()) if self.keeps_species else 1)]
             rows = [] if named[order[0]] else [(UNKNOWN, chances[order[0]], True)]
             rows += [(self.classes[k], chances[k], not named[k]) for k in order if chances[k] > 0]
             table = pd.DataFrame(rows, columns=["label", "probability", "below_threshold"])
-            return table if top > 1 else table.head(1).drop(columns="below_threshold")
+            return table if top and top > 1 else table.head(len(order)).drop(columns="below_threshold")
 
-        reader = Reader(self.score_chunk, self.margin_s, rate, channel, self.check_rate)
-        return reader.tabulate(audio, finish, "Identifying")
+        def reader(model: Model) -> Reader[Scored]:
+            return Reader(model.evidence, self.margin_s, rate, channel, self.check_rate)
+
+        return tabulate_in_place(self, Place(lat, lon, week, species), audio, reader, finish, "Identifying")
+
+    def limited(
+        self,
+        lat: float | None = None,
+        lon: float | None = None,
+        week: int | None = None,
+        species: Species | None = None,
+    ) -> Self:
+        """A ready-made model that names only some of its species.
+
+        Args:
+            lat, lon: Keep those that BirdNET's range model expects at this position, in degrees.
+            week: And in this week, from 1 to 48 with four in each month. Default: in any.
+            species: Keep these instead: scientific or common names, or a file with one on each line.
+
+        Example:
+            >>> dunnock.load_model("birdnet").limited(lat=52.2, lon=0.1, week=18).possible_classes
+        """
+        if any(given is not None for given in (lat, lon, week, species)):
+            raise UsageError("--lat, --lon, --week and --species are for a ready-made model; this one is trained")
+        return self
+
+    @property
+    def keeps_species(self) -> bool:
+        """Whether it has BirdNET's species: it is ready-made, or was learned from the survey of such a model."""
+        return False
+
+    @property
+    def listed_classes(self) -> tuple[str, ...]:
+        """Those that it was trained on. They come first."""
+        return self.classes
+
+    @property
+    def possible_classes(self) -> tuple[str, ...]:
+        return self.classes
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model file, which replaces an existing one only with `overwrite`."""
@@ -195,6 +257,11 @@ class Model:
     @property
     def margin_s(self) -> float:
         return max(self.detector.margin_s, self.description.margin_s) + self.song_reach_s
+
+    @property
+    def step_s(self) -> float:
+        """The shortest chunk that gives the same rows as a whole one."""
+        return self.detector.step_s
 
     @cached_property
     def hearing(self) -> str:
@@ -231,13 +298,18 @@ class Model:
         probabilities[heard] = self.calibration.probabilities(in_song, len(self.classes), odds) + _NOT_NOTHING
         return Scored(boxes, scores, prominence, probabilities)
 
+    def evidence(self, clip: Clip) -> Scored:
+        """What `recording_probabilities` needs of a chunk."""
+        return self.score_chunk(clip)
+
     def recording_probabilities(self, parts: Sequence[Scored]) -> Floats:
         """Shape (classes,), from the chunks of one recording; all 0 if there was nothing to score."""
         if not any(part.probabilities.any() for part in parts):
-            return np.zeros(len(self.classes))
+            return np.zeros(len(self.listed_classes))
         whole = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         pooled = pool(whole.scores, whole.prominence, self.pooling)
-        return np.asarray(self.recording_calibration.probabilities(pooled[None], len(self.classes))[0] + _NOT_NOTHING)
+        chances = self.recording_calibration.probabilities(pooled[None], len(self.listed_classes))[0]
+        return np.asarray(chances + _NOT_NOTHING)
 
     def guess(self, clip: Clip) -> Guesses:
         """All the work on one chunk, whether it comes from a file, a worker or a stream."""
@@ -252,12 +324,13 @@ class Model:
         nothing = Guesses(np.empty((0, 4)), np.empty(0, int), np.empty(0))
         guesses = Guesses(*map(np.concatenate, zip(nothing, *parts, strict=True)))
         named = guesses.named(limits)
-        keep = named | keep_unknown
-        labels = np.array([*self.classes, UNKNOWN])[np.where(named, guesses.best, len(self.classes))[keep]]
+        keep = guesses.listed(limits, keep_unknown)
+        labels = self._labels[np.where(named, guesses.best, len(self.classes))[keep]]
         return box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
 
     def class_thresholds(self, threshold: Threshold, *, default: float | None = None) -> Floats:
-        limits = dict.fromkeys(self.classes, self.threshold if default is None else default)
+        usual = self.default_thresholds(self.threshold if default is None else default)
+        limits = dict(zip(self.classes, usual, strict=True))
         if isinstance(threshold, Mapping):
             if foreign := sorted(set(threshold) - set(limits)):
                 raise UsageError(f"the model has no class {foreign[0]!r} to set a threshold for")
@@ -268,35 +341,60 @@ class Model:
             raise UsageError(f"expected a threshold from 0 to 1, got {wrong[0]}")
         return np.array(list(limits.values()), np.float64)
 
+    def default_thresholds(self, threshold: float) -> Floats:
+        return np.full(len(self.classes), threshold)
+
+    def fits_together(self) -> bool:
+        return True
+
+    @cached_property
+    def _labels(self) -> NDArray[np.object_]:
+        return np.array([*self.classes, UNKNOWN], object)
+
     def check_rate(self, rate: int) -> tuple[Status, str]:
         """Whether recordings at this rate hold the sound that the model learned from."""
         top_hz = rate / 2
         holds = f"a sample rate of {rate} Hz holds sound only up to {top_hz:g} Hz"
-        lost = [name for name, band in zip(self.classes, self.class_bands_hz, strict=True) if band.mean() > top_hz]
+        lost = self._labels[:-1][self.class_bands_hz.mean(axis=1) > top_hz]
         if len(lost) == len(self.classes):
             return "failed", f"{holds}, too low for every class of this model"
-        if lost:
+        if len(lost):
             return "partial", f"{holds}, too low to hear {', '.join(lost)}"
         if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
 
 
-def load_model(path: PathLike) -> Model:
-    """Open a model file. One that is damaged, foreign or from a newer Dunnock raises ModelError.
+def load_model(path: PathLike, *, trial: bool = True) -> Model:
+    """Open a model. A file that is damaged, foreign or from a newer Dunnock raises ModelError.
+
+    Args:
+        path: A model file, or the name of a ready-made model: `birdnet` or `birdnet-3`.
+        trial: Try it on a whistle, so that parts which do not fit fail now and not hours into a survey.
 
     Example:
         >>> dunnock.load_model("birds.dunnock").classes
     """
-    model = read_model(path, _checked_model)
+    if str(path) in READY_MADE and not Path(path).is_file():
+        from dunnock.model.ready_made import ready_made
+
+        return ready_made(str(path))
+    model = read_model(path, _tried_model if trial else _built_model)
     with Path(path).open("rb") as file:
         object.__setattr__(model, "file_sha256", hashlib.file_digest(file, "sha256").hexdigest())
     return model
 
 
-def _checked_model(**stored: Any) -> Model:
-    """Try the stages on a whistle, so that parts which do not fit fail now and not hours into a survey."""
-    model = Model(**stored)
+def _built_model(**stored: Any) -> Model:
+    if "outputs" in stored:
+        from dunnock.model.birdnet import BirdnetModel
+
+        return BirdnetModel(**stored)
+    return Model(**stored)
+
+
+def _tried_model(**stored: Any) -> Model:
+    model = _built_model(**stored)
     rate = 32000
     whistle = Clip(np.sin(np.arange(rate // 4, dtype=np.float32) * 0.6), rate)
     model.detector.detect(whistle)
@@ -305,7 +403,8 @@ def _checked_model(**stored: Any) -> Model:
     sound = (
         all(isinstance(name, str) for name in (model.recipe, *model.classes))
         and 0 < len(set(model.classes)) == len(model.classes)
-        and scored.scores.shape[1] - len(model.classes) in (0, 1)
+        and model.fits_together()
+        and scored.scores.shape[1] - len(model.listed_classes) in (0, 1)
         and model.class_bands_hz.shape == (len(model.classes), 2)
         and isinstance(model.songs, SongNaming | None)
         and model.pooling in get_args(Pooling)

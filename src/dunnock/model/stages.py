@@ -3,24 +3,31 @@
 from importlib import import_module
 from typing import Any
 
+READY_MADE = {"birdnet": "2.4", "birdnet-3": "3.0"}
+"""The names that stand for a model, and the version of BirdNET behind each."""
+
 # Imported on demand: a model pays only for the libraries that its own stages need.
 _CLASSES = {
     "energy-detector": "detect.energy.EnergyDetector",
     "fitted-detector": "detect.fitted.detector.FittedDetector",
     "floor-detector": "detect.floor.FloorDetector",
     "tonal-detector": "detect.tonal.TonalDetector",
-    "birdnet-features": "describe.birdnet.BirdnetDescription",
+    "birdnet-features": "describe.birdnet.embedding.EmbeddingDescription",
+    "birdnet-and-encoder": "describe.birdnet.description.BirdnetDescription",
     "encoder-features": "describe.encoder.EncoderDescription",
     "fagerlund-features": "describe.fagerlund.FagerlundDescription",
     "frame-mfcc-features": "describe.frame_mfcc.FrameMfccDescription",
     "syllable-features": "describe.syllable.SyllableDescription",
     "tonal-features": "describe.tonal.TonalDescription",
+    "blend-scorer": "classify.scorers.blend.BlendScorer",
+    "near-scorer": "classify.scorers.kernel.NearScorer",
     "dag-scorer": "classify.scorers.dag_svm.DagScorer",
     "gmm-scorer": "classify.scorers.gmm.GmmScorer",
     "kernel-scorer": "classify.scorers.kernel.KernelScorer",
     "neighbour-scorer": "classify.scorers.neighbour.NeighbourScorer",
     "band-layout": "dsp.bands.BandLayout",
     "calibration": "classify.calibration.Calibration",
+    "examples": "model.examples.Examples",
     "foreground": "dsp.foreground.Foreground",
     "song-naming": "model.songs.SongNaming",
     "network": "dsp.network.Network",

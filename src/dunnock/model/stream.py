@@ -38,13 +38,13 @@ class Stream:
         channel: int | None = None,
         start: datetime | None = None,
     ) -> None:
-        self._chunker: Chunker | None = Chunker(rate, margin_s=model.margin_s, step_s=model.detector.step_s)
+        self._chunker: Chunker | None = Chunker(rate, margin_s=model.margin_s, step_s=model.step_s)
         status, note = model.check_rate(rate)
         if status == "failed":
             raise AudioError(note)
         if note:
             log.warning("%s", note)
-        self.delay_s = model.detector.step_s + model.margin_s
+        self.delay_s = model.step_s + model.margin_s
         self._model, self._limits = model, model.class_thresholds(threshold)
         self._keep_unknown, self._channel, self._start = keep_unknown, channel, start
         self._nothing = self._name([])

@@ -1,6 +1,7 @@
 """From described syllables to a calibrated model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from sklearn.base import clone
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.base import Scorer
+from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_negative
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
+from dunnock.model.ready_made import ready_made
 from dunnock.training.background import sounds_like_a_class
+from dunnock.training.birdnet import with_birdnet
 from dunnock.training.folds import ALWAYS_TRAINED, calibration_folds
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.syllables import BACKGROUND, CLEAN, INVENTED, Syllables
@@ -36,6 +40,17 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
     described = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
 
     chosen = recipe.rows.choose(described, recipe.description, seed)
+    if recipe.keeps_species and is_negative(chosen.table["label"]).all():
+        # Only rejections, which is how the review of a ready-made model often begins.
+        model = replace(ready_made(recipe.name), examples=chosen.as_examples(recipe.description))
+    else:
+        model = _fit_classes(recipe, classifier, chosen, seed)
+    if isinstance(recipe.description, BirdnetDescription):
+        return with_birdnet(model, recipe.description, chosen, recipe.keeps_species)
+    return model
+
+
+def _fit_classes(recipe: Recipe, classifier: ScoringClassifier, chosen: Syllables, seed: int) -> Model:
     classes = _classes(chosen.table, recipe.name)
     chosen = _without_birds_in_background(classifier, chosen, classes, seed)
     fit = _fit(classifier, chosen, classes, seed)
@@ -63,6 +78,7 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
             "notice": recipe.notice,
             "counts": counts.to_dict("index"),
         },
+        examples=chosen.as_examples(recipe.description),
     )
 
 

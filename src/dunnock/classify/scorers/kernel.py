@@ -39,3 +39,15 @@ class KernelScorer:
             rows = (values[start : start + BATCH_ROWS] - self.mean) @ self.projection
             scores[start : start + BATCH_ROWS] = gaussian_kernel(rows, self.centres, self.gamma) @ self.weights
         return scores
+
+
+@dataclass(frozen=True, eq=False)
+class NearScorer:
+    """The same on the rows as they are, so that it gives 0 for whatever is far from all of its few centres."""
+
+    centres: Floats
+    gamma: float
+    weights: Floats
+
+    def scores(self, values: Floats) -> Floats:
+        return gaussian_kernel(values, self.centres, self.gamma) @ self.weights

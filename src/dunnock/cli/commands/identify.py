@@ -2,27 +2,41 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options
+from dunnock.cli import limits, options
 
 
 def identify(
     model: options.ModelFile,
     audio: options.Audio,
-    top: Annotated[int, typer.Option(min=1, help="How many classes to list for each recording.")] = 1,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many classes to list. Default: the best; with a ready-made model, all it names."),
+    ] = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="Say `unknown` below this probability. Default: the model's.")
     ] = None,
+    lat: limits.Lat = None,
+    lon: limits.Lon = None,
+    week: limits.Week = None,
+    species: limits.Species = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,
     force: options.Force = False,
 ) -> None:
-    """Name the bird in each recording.
+    """Name the birds in each recording.
 
     \b
-    Example:
+    Examples:
+      dunnock identify birdnet garden.m4a --lat 52.2 --lon 0.1
       dunnock identify birds.dunnock garden.wav --top 3
     """
     from dunnock.cli.results import deliver
     from dunnock.model.model import load_model
 
-    deliver(lambda: load_model(model).identify(audio, top=top, threshold=threshold, channel=channel), output, force)
+    deliver(
+        lambda: load_model(model).identify(
+            audio, top=top, threshold=threshold, channel=channel, lat=lat, lon=lon, week=week, species=species
+        ),
+        output,
+        force,
+    )

@@ -1,16 +1,25 @@
-"""The `species` recipe on BirdNET's embeddings."""
+"""BirdNET's own scores, with one classifier on its embeddings and another on Dunnock's encoder."""
 
 from dataclasses import replace
 
-from dunnock.describe.birdnet import BirdnetDescription
+from sklearn.base import clone
+
+from dunnock.describe.birdnet.description import BirdnetDescription
+from dunnock.describe.birdnet.files import LICENCES
+from dunnock.describe.birdnet.networks import EMBEDDING_SIZES
+from dunnock.model.stages import READY_MADE
 from dunnock.training.recipes import species
 from dunnock.training.recipes.base import Recipe
 
-NOTICE = (
-    "BirdNET's weights are licensed CC BY-NC-SA 4.0. A model trained on its embeddings is for non-commercial "
-    "use only, and needs those weights wherever it runs."
-)
-
 
 def recipe(name: str) -> Recipe:
-    return replace(species.recipe(name), description=BirdnetDescription(), distant_copies=8, notice=NOTICE)
+    like, description = species.recipe(name), BirdnetDescription(READY_MADE[name])
+    parts = ((EMBEDDING_SIZES[description.version], 0.65), (description.encoder.size, 0.35))
+    return replace(
+        like,
+        description=description,
+        classifier=clone(like.classifier).set_params(parts=parts),
+        distant_copies=8,
+        songs=None,
+        notice=f"{LICENCES[description.version]} This model stands on it, and needs its weights wherever it runs.",
+    )

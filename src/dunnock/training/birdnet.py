@@ -1,0 +1,61 @@
+"""Joining what was learned from the examples to what BirdNET knows."""
+
+from dataclasses import fields
+
+import numpy as np
+import scipy.linalg
+from scipy.special import expit
+
+from dunnock.arrays import Floats, Ints
+from dunnock.classify.scorers.kernel import NearScorer, gaussian_kernel
+from dunnock.describe.birdnet import files
+from dunnock.describe.birdnet.description import BirdnetDescription
+from dunnock.labels.events import is_negative
+from dunnock.model.birdnet import BirdnetModel
+from dunnock.model.limits import NameIndex
+from dunnock.model.model import Model
+from dunnock.training.syllables import LABELLED, Syllables
+
+_LEAST_FALSE_ALARM = 0.1  # the probability from which BirdNET was wrong about a rejected sound
+_MOST_REJECTIONS = 1000
+_GAMMA, _RIDGE = 4.0, 0.3  # A rejection counts in full on itself, and by a third at a cosine of 0.86.
+
+
+def with_birdnet(model: Model, description: BirdnetDescription, chosen: Syllables, keeps_species: bool) -> BirdnetModel:
+    labels, trained = files.labels(description.version), model.listed_classes
+    outputs = matching_outputs(trained, labels)
+    kept = np.setdiff1d(np.arange(len(labels)), outputs) if keeps_species else outputs[:0]
+    kept = np.array([output for output in kept if labels[output] not in trained], int)
+    outputs = np.r_[outputs, kept]
+    rejections, rejected_classes = _rejections(description, chosen, outputs)
+    learned = {stored.name: getattr(model, stored.name) for stored in fields(Model) if stored.init}
+    learned["classes"] = (*trained, *(labels[output] for output in kept))
+    learned["class_bands_hz"] = np.pad(model.class_bands_hz[: len(trained)], ((0, len(kept)), (0, 0)))
+    return BirdnetModel(
+        **learned, trained=len(trained), outputs=outputs, rejections=rejections, rejected_classes=rejected_classes
+    )
+
+
+def matching_outputs(classes: tuple[str, ...], labels: tuple[str, ...]) -> Ints:
+    """BirdNET's output for each class, or −1. Classes of one species are its call types, which BirdNET cannot tell."""
+    index = NameIndex(labels)
+    outputs = np.array([found[0] if len(found := index.find(name)) == 1 else -1 for name in classes], int)
+    is_shared = (outputs[:, None] == outputs).sum(axis=1) > 1
+    return np.where(is_shared, -1, outputs)
+
+
+def _rejections(description: BirdnetDescription, chosen: Syllables, outputs: Ints) -> tuple[NearScorer | None, Ints]:
+    """A score of 1 on each sound that the user called noise, for the classes that BirdNET heard in it."""
+    table = chosen.table
+    rejected = chosen.subset((table["source"] == LABELLED) & is_negative(table["label"])).values
+    known = np.flatnonzero(outputs >= 0)
+    is_false = expit(description.logits(rejected, outputs[known])[0]) > _LEAST_FALSE_ALARM
+    rows = np.flatnonzero(is_false.any(axis=1))
+    if not len(rows):
+        return None, known[:0]
+    rows = rows[:: 1 + len(rows) // _MOST_REJECTIONS]
+    classes = is_false[rows].any(axis=0)
+    centres = rejected[rows]
+    kernel: Floats = gaussian_kernel(centres, centres, _GAMMA) + _RIDGE * np.eye(len(rows))
+    weights = (1 + _RIDGE) * scipy.linalg.solve(kernel, is_false[rows][:, classes].astype(float), assume_a="pos")
+    return NearScorer(centres, _GAMMA, weights.astype(np.float32)), known[classes]
