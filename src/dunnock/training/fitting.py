@@ -40,6 +40,7 @@ def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
     described = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
 
     chosen = recipe.rows.choose(described, recipe.description, seed)
+    model: Model
     if recipe.keeps_species and is_negative(chosen.table["label"]).all():
         # Only rejections, which is how the review of a ready-made model often begins.
         model = replace(ready_made(recipe.name), examples=chosen.as_examples(recipe.description))

@@ -119,7 +119,7 @@ class _Version2:
         for channel, (hop, filters, exponent) in enumerate(self._filters):
             frames = np.ascontiguousarray(sliding_window_view(scaled, filters.shape[1])[::hop])
             image[0, :, :, channel] = np.square(filters @ frames.T) ** exponent
-        return _invoke(self._thread.interpreter, image)[0]
+        return _invoke(self._thread.interpreter, image).ravel()
 
     def logits(self, vectors: Floats, outputs: Ints) -> Floats:
         if len(outputs) > len(self._biases) // 4:  # Gathering that many weights takes longer than using them all.
@@ -139,7 +139,7 @@ class _Version3:
 
     @property
     def steps(self) -> Floats:
-        return np.repeat(np.float32([1 / 256, 1 / 8]), [self.embedding_size, len(files.labels("3.0"))])
+        return np.repeat(np.array([1 / 256, 1 / 8], np.float32), [self.embedding_size, len(files.labels("3.0"))])
 
     def hear(self, window: Floats) -> Floats:
         scores, embedding = self._session.run(None, {self._session.get_inputs()[0].name: window[None]})
