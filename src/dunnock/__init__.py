@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dunnock.training.run import train as train
     from dunnock.view.plots.recording import plot as plot
     from dunnock.view.reports.survey import report as report
+    from dunnock.view.syntax.run import syntax as syntax
 
 __version__ = "0.1.0"
 
@@ -38,6 +39,7 @@ _HOMES = {
     "search": "discover.search",
     "segment": "song.segment",
     "summarize": "survey.summary",
+    "syntax": "view.syntax.run",
     "train": "training.run",
 }
 

@@ -147,11 +147,12 @@ class BirdnetModel(Model):
         """The classifier's scores, and each box's logit for each possible class."""
         outputs = self.outputs[self._possible]
         logits, alone = self.description.logits(values, outputs.clip(0))
-        # A class keeps BirdNET's logit on the voice that is most its own, and has less on the others.
+        # A class keeps BirdNET's logit on the voice that is most its own, and on any that reaches it alone.
         numbers, has_band = window_numbers(boxes), ~np.isnan(boxes[:, 2])
         for number in np.unique(numbers[(alone[:, :1] != logits[:, :1]).any(axis=1)]):
             inside = np.flatnonzero((numbers == number) & has_band)
-            logits[inside] += alone[inside] - alone[inside].max(axis=0)
+            together, best_voice = logits[inside[0]], alone[inside].max(axis=0)
+            logits[inside] = together - (np.minimum(together, best_voice) - alone[inside]).clip(0)
 
         scores = self.scorer.scores(values).astype(np.float64)
         trained = self._possible[self._possible < self.trained]

@@ -48,7 +48,7 @@ def as_window(samples: Floats, rate: int, network: Birdnet) -> Floats:
     if len(samples):
         centred = samples - samples.mean()
         resampled = (centred if rate == network.rate else soxr.resample(centred, rate, network.rate))[: len(window)]
-        window[: len(resampled)] = resampled / (np.abs(resampled).max() + 1e-20)
+        window[: len(resampled)] = resampled
     return window
 
 
@@ -114,7 +114,7 @@ class _Version2:
     def hear(self, window: Floats) -> Floats:
         if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
             self._thread.interpreter = _interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
-        scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-6))) - 1
+        scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
         image = np.empty(self._IMAGE_SHAPE, np.float32)
         for channel, (hop, filters, exponent) in enumerate(self._filters):
             frames = np.ascontiguousarray(sliding_window_view(scaled, filters.shape[1])[::hop])
