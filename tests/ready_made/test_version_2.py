@@ -14,9 +14,11 @@ RATE = 48000
 
 
 def whole_network(weights, samples):
-    from ai_edge_litert.interpreter import Interpreter
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(str(weights), num_threads=1, experimental_preserve_all_tensors=True)
+    interpreter = Interpreter(
+        str(weights), num_threads=1, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    )
     interpreter.allocate_tensors()
     interpreter.set_tensor(0, samples[None])
     interpreter.invoke()

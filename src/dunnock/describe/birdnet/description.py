@@ -100,7 +100,7 @@ class BirdnetDescription:
         is_heard = self.network.logits(of_window, everything).max(axis=1) > _LOGIT_TO_SPLIT
         for index, (samples, start_s) in enumerate(windows.values()):
             inside = np.flatnonzero(of_boxes == index)
-            voices = group_voices(unit(encoded.values[inside])) if is_heard[index] else inside[:0]
+            voices = group_voices(boxes[inside], unit(encoded.values[inside])) if is_heard[index] else inside[:0]
             if voices.any():
                 moved = boxes[inside] - [start_s, start_s, 0, 0]
                 heard = self._vectors(list(each_alone(samples, self.network.rate, moved, voices)))
