@@ -1,5 +1,7 @@
 """The fitted detector, the syllable features and their recipe, on an invented bird whose boundaries are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,22 +17,23 @@ from dunnock.model.model import load_model
 from dunnock.training.run import train
 
 RATE = 32_000
+SWEEPS = {"a": (2000, 20_000), "b": (5000, 0), "c": (900, -1500), "x": (3300, -15_000), "y": (1400, 4000)}
 
 
 def syllable(kind, rng):
     """`b` has a pause inside that is longer than the gap after `a`, so no threshold gets both right."""
     t = np.arange(round(rng.uniform(0.07, 0.08) * RATE)) / RATE
-    hz, slope = {"a": (2000, 20_000), "b": (5000, 0), "c": (900, -1500)}[kind]
+    hz, slope = SWEEPS[kind]
     phase = 2 * np.pi * rng.uniform(0.98, 1.02) * (hz + slope * t / 2) * t
     sound = sum(np.sin(n * phase) / n for n in range(1, 6 if kind == "c" else 3))
     sound *= np.minimum(1, np.minimum(t, t[::-1]) / 0.002) * ((kind != "b") | (np.abs(t - 0.035) > 0.008))
     return sound * rng.uniform(0.05, 0.1)
 
 
-def song(seed, syllables=30, floor=3e-4):
+def song(seed, syllables=30, floor=3e-4, kinds="abc"):
     rng = np.random.default_rng(seed)
     parts, rows = [np.zeros(RATE // 3)], []
-    for kind in rng.choice(list("abc"), syllables):
+    for kind in rng.choice(list(kinds), syllables):
         start = sum(map(len, parts))
         parts += [syllable(kind, rng), np.zeros(round((0.002 if kind == "a" else rng.uniform(0.04, 0.1)) * RATE))]
         rows.append((start / RATE, (start + len(parts[-2])) / RATE, np.nan, np.nan, kind))
@@ -71,6 +74,13 @@ def test_a_new_song_is_cut_and_typed_as_its_user_would(model, change):
     assert list(found["label"]) == list(truth["label"])
     np.testing.assert_allclose(found[["start_s", "end_s"]], truth[["start_s", "end_s"]], atol=0.005)
     assert found.query("label == 'b'").eval("3500 < low_hz < 5000 < high_hz").all()
+
+
+def test_another_bird_is_unknown_even_in_the_type_that_the_two_share(model):
+    samples, truth = song(12, kinds="bxy")
+    found = model.analyze(samples, rate=RATE, keep_unknown=True)
+    assert len(found) >= len(truth) and set(found["label"]) == {"unknown"}
+    assert "b" in set(replace(model, songs=None).analyze(samples, rate=RATE)["label"])
 
 
 def test_chunks_give_the_boxes_of_the_whole(model):

@@ -30,6 +30,7 @@ from dunnock.model.joining import joining_for
 from dunnock.model.limits import Species
 from dunnock.model.placing import Place, metadata_of, tabulate_in_place
 from dunnock.model.pooling import Pooling, average_rows, pool
+from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.model.stages import READY_MADE
 
@@ -95,7 +96,7 @@ class Model:
     detector: Detector = field(repr=False)
     description: Description = field(repr=False)
     scorer: Scorer = field(repr=False)
-    songs: SongNaming | None = field(repr=False)
+    songs: SongNaming | SingerCheck | None = field(repr=False)
     pooling: Pooling = field(repr=False)
     calibration: Calibration = field(repr=False)
     threshold: float
@@ -406,7 +407,7 @@ def _tried_model(**stored: Any) -> Model:
         and model.fits_together()
         and scored.scores.shape[1] - len(model.listed_classes) in (0, 1)
         and model.class_bands_hz.shape == (len(model.classes), 2)
-        and isinstance(model.songs, SongNaming | None)
+        and isinstance(model.songs, SongNaming | SingerCheck | None)
         and model.pooling in get_args(Pooling)
         and 0 <= model.margin_s <= 60
         and isinstance(model.training, dict)

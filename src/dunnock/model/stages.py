@@ -29,6 +29,7 @@ _CLASSES = {
     "calibration": "classify.calibration.Calibration",
     "examples": "model.examples.Examples",
     "foreground": "dsp.foreground.Foreground",
+    "singer-check": "model.singer.SingerCheck",
     "song-naming": "model.songs.SongNaming",
     "network": "dsp.network.Network",
 }

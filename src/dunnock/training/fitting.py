@@ -17,6 +17,7 @@ from dunnock.labels.events import is_negative
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
 from dunnock.model.ready_made import ready_made
+from dunnock.model.singer import SingerCheck
 from dunnock.training.background import sounds_like_a_class
 from dunnock.training.birdnet import with_birdnet
 from dunnock.training.folds import ALWAYS_TRAINED, calibration_folds
@@ -56,6 +57,10 @@ def _fit_classes(recipe: Recipe, classifier: ScoringClassifier, chosen: Syllable
     chosen = _without_birds_in_background(classifier, chosen, classes, seed)
     fit = _fit(classifier, chosen, classes, seed)
     held_out = (chosen.table, fit.scores, _targets(chosen.table, classes), len(classes))
+    songs = recipe.songs
+    if isinstance(songs, SingerCheck):
+        own = (chosen.table["copy"] == CLEAN) & ~is_negative(chosen.table["label"])
+        songs = songs.fitted(fit.scores[own], recipe.detector)
 
     clean = chosen.table[(chosen.table["copy"] == CLEAN) & (chosen.table["source"] != INVENTED)].groupby("label")
     counts = clean.agg(syllables=("file", "size"), recordings=("file", "nunique"), groups=("group", "nunique"))
@@ -66,7 +71,7 @@ def _fit_classes(recipe: Recipe, classifier: ScoringClassifier, chosen: Syllable
         detector=recipe.detector,
         description=recipe.description,
         scorer=fit.scorer,
-        songs=recipe.songs,
+        songs=songs,
         pooling=recipe.pooling,
         calibration=recipe.calibration.for_syllables(*held_out),
         threshold=recipe.calibration.threshold,

@@ -9,6 +9,7 @@ from dunnock.detect.base import Detector, check_ranges
 from dunnock.labels.events import SONG_S
 from dunnock.model.pooling import Pooling
 from dunnock.model.settings import NO_SETTING
+from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.training.calibrating import CalibrationPolicy
 from dunnock.training.noise import Noise
@@ -32,7 +33,7 @@ class Recipe:
     """How many excerpts of each class are heard again as if from far off."""
     rows: RowChooser = field(default_factory=InTurns, metadata=NO_SETTING)
     calibration: CalibrationPolicy = field(default_factory=CalibrationPolicy, metadata=NO_SETTING)
-    songs: SongNaming | None = field(default=None, metadata=NO_SETTING)
+    songs: SongNaming | SingerCheck | None = field(default=None, metadata=NO_SETTING)
     """Names the syllables of a song together; without it, each is named alone."""
     pooling: Pooling = "mean"
     """How a recording is named from its syllables."""

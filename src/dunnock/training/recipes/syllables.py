@@ -3,6 +3,7 @@
 from dunnock.classify.kernel import KernelMachine
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.fitted.detector import FittedDetector
+from dunnock.model.singer import SingerCheck
 from dunnock.training.noise import WHITE, Noise
 from dunnock.training.recipes.base import Recipe
 
@@ -12,6 +13,7 @@ def recipe(name: str) -> Recipe:
         name,
         FittedDetector(),
         SyllableDescription(clarity_weight=0.15),
-        KernelMachine(),
+        KernelMachine(width=0.5),
         noisy_copies=(Noise(WHITE, 0.0), Noise(WHITE, -10.0)),
+        songs=SingerCheck(),
     )
