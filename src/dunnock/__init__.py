@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dunnock.model.stream import Stream as Stream
     from dunnock.song.measure import measure as measure
     from dunnock.song.segment import segment as segment
+    from dunnock.survey.clips import clips as clips
     from dunnock.survey.folder import Survey as Survey
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
@@ -30,6 +31,7 @@ _HOMES = {
     "Stream": "model.stream",
     "Survey": "survey.folder",
     "analyze": "survey.run",
+    "clips": "survey.clips",
     "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
     "load_model": "model.model",

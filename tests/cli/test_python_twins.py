@@ -11,8 +11,8 @@ from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.detect.tonal import TonalDetector
 from dunnock.training.recipes import get_recipe
 
-TOOLS = ["cluster", "evaluate", "measure", "plot", "report", "search", "segment", "syntax"]
-TWINS = {name: getattr(dunnock, name) for name in [*TOOLS, "analyze", "summarize", "train"]}
+TOOLS = ["clips", "cluster", "evaluate", "measure", "plot", "report", "search", "segment", "summarize", "syntax"]
+TWINS = {name: getattr(dunnock, name) for name in [*TOOLS, "analyze", "train"]}
 TWINS["identify"] = dunnock.Model.identify
 # The manual's rule: the command's name, with its unit after it, but for these.
 RENAMED = {"format": "formats", "force": "overwrite", "components": "n_components"}

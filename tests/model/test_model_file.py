@@ -20,7 +20,7 @@ from dunnock.model import file as model_file
 from dunnock.model.overview import class_table, overview
 from dunnock.training.recipes import RECIPES
 
-OWN_RECIPES = [name for name in RECIPES if name != "birdnet"]
+OWN_RECIPES = [name for name in RECIPES if not name.startswith("birdnet")]
 # Between them these hold every kind of stage.
 DISTINCT_RECIPES = [name for name in OWN_RECIPES if not name.startswith("svm-") or name == "svm-mixture"]
 ODD_VALUES = [None, True, -1, 0, 2.5, 1e-9, 10**9, 1e300, math.nan, math.inf, "", "x", [], [1], {}, {"notes": {}}]

@@ -31,7 +31,7 @@ def load(kind, version, backend, **_):
     if not (HOME / f"{{kind}}.done").exists():
         with (HOME / "downloads").open("a") as notes:
             print(kind, file=notes)
-        callbacks[-1](types.SimpleNamespace(url=kind, description=kind, bytes_done=1, bytes_total=2))
+        callbacks[-1](types.SimpleNamespace(status="progress", url=kind, description=kind, bytes_done=1, bytes_total=2))
         time.sleep(0.2)
         (HOME / f"{{kind}}.done").touch()
     # The range model has its own order, and lacks the insect.

@@ -79,7 +79,7 @@ def test_a_species_survey(tmp_path, monkeypatch, cli):
     assert (true_labels(found, truth) == found["label"]).mean() >= 0.9
     assert len(found) >= 0.7 * len(truth)
     page = Path("survey/report.html").read_text()
-    assert all(f"<h2>{name}</h2>" in page for name in names.values())
+    assert all(f"<h3>{name} " in page for name in names.values())
 
 
 def test_one_birds_syllables(tmp_path, monkeypatch, cli, capsys):

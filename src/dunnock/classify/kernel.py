@@ -11,6 +11,7 @@ from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.base import Scorer
 from dunnock.classify.scorers.blend import BlendScorer
 from dunnock.classify.scorers.kernel import BATCH_ROWS, KernelScorer, gaussian_kernel
+from dunnock.detect.base import check_ranges
 
 _CENTRES_PER_CLASS, _MOST_CENTRES = 12, 4000
 _JITTER = 1e-6  # Keeps the system solvable when centres repeat.
@@ -60,6 +61,8 @@ class KernelMachine(ScoringClassifier):
     def fit_with_folds(
         self, values: Floats, targets: Ints, groups: Ints, folds: Ints, weights: Floats
     ) -> tuple[Scorer, Floats]:
+        check_ranges(self, width=(1e-6, 1e6), ridge=(1e-9, 1e9), balance=(0, 1), lift=(0, 1))
+        check_ranges(self, centres=(1, 20_000), max_dimensions=(1, 1e6))
         if not self.parts:
             return self._fit_part(values, targets, folds, weights)
         widths, shares = zip(*self.parts, strict=True)

@@ -9,6 +9,7 @@ from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described, rounded
 from dunnock.describe.outline import OUTLINE_SIZE, outline
+from dunnock.detect.base import check_ranges
 from dunnock.dsp.bands import BLOCK
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.dsp.network import Network, shipped
@@ -33,6 +34,9 @@ class EncoderDescription:
     step: float = 0.0
 
     margin_s = MARGIN_S
+
+    def __post_init__(self) -> None:
+        check_ranges(self, step=(0, 0.1))
 
     @property
     def band_hz(self) -> tuple[float, float]:

@@ -34,10 +34,6 @@ class FloorDetector:
             raise UsageError(f"expected a threshold between 0 and 1 and join_s below longest_s, got {self.threshold}")
 
     def detect(self, clip: Clip) -> Boxes:
-        # Training asks twice about a chunk: for the labelled syllables, and for the sounds between them.
-        return clip.shared(self, lambda: self._detect(clip)).copy()
-
-    def _detect(self, clip: Clip) -> Boxes:
         images, layout = self.foreground.images(clip), self.foreground.layout
         (cells,) = self.network.run(above=images.above)
         if cells.ndim != 3 or cells.shape[2] != 6 or not (np.abs(cells) < 1e9).all():

@@ -82,6 +82,8 @@ def _downloaded(kind: Literal["acoustic", "geo"], version: str) -> Download:
     tasks: dict[str, Any] = {}
 
     def show(download: Any) -> None:
+        if download.status == "retrying" and not download.bytes_done:
+            raise ConnectionError(download.error)  # The package would go on trying for minutes.
         if not tasks:
             log.warning("Downloading BirdNET, once. %s", LICENCES[version])
             bars.start()

@@ -15,6 +15,7 @@ RECIPES = {
     "species": "species",
     "syllables": "syllables",
     "birdnet": "birdnet",
+    "birdnet-3": "birdnet",
     "svm-descriptive": "fagerlund",
     "svm-mfcc": "fagerlund",
     "svm-mfcc-delta": "fagerlund",
