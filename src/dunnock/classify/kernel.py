@@ -12,6 +12,7 @@ from dunnock.classify.scorers.base import Scorer
 from dunnock.classify.scorers.blend import BlendScorer
 from dunnock.classify.scorers.kernel import BATCH_ROWS, KernelScorer, gaussian_kernel
 from dunnock.detect.base import check_ranges
+from dunnock.errors import UsageError
 
 _CENTRES_PER_CLASS, _MOST_CENTRES = 12, 4000
 _JITTER = 1e-6  # Keeps the system solvable when centres repeat.
@@ -27,7 +28,8 @@ class KernelMachine(ScoringClassifier):
         lift: Raises each class's scores by its rarity, to this power from 0 to 1.
         centres: How many rows serve as centres; with very many classes 12 for each, up to 4,000.
         max_dimensions: How many principal axes of the rows are kept.
-        parts: A width and a share for each run of columns that gets a machine of its own; their scores are added.
+        columns: The sizes of the runs of columns that each get a machine of their own. Default: one for all.
+        shares: How much each of those counts in the score.
         random_state: Seeds the choice of centres.
 
     Example:
@@ -43,7 +45,8 @@ class KernelMachine(ScoringClassifier):
         lift: float = 0.0,
         centres: int = 2000,
         max_dimensions: int = 256,
-        parts: Sequence[tuple[int, float]] = (),
+        columns: Sequence[int] = (),
+        shares: Sequence[float] = (),
         random_state: int = 0,
     ) -> None:
         self.width = width
@@ -52,7 +55,8 @@ class KernelMachine(ScoringClassifier):
         self.lift = lift
         self.centres = centres
         self.max_dimensions = max_dimensions
-        self.parts = parts
+        self.columns = columns
+        self.shares = shares
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
@@ -63,9 +67,11 @@ class KernelMachine(ScoringClassifier):
     ) -> tuple[Scorer, Floats]:
         check_ranges(self, width=(1e-6, 1e6), ridge=(1e-9, 1e9), balance=(0, 1), lift=(0, 1))
         check_ranges(self, centres=(1, 20_000), max_dimensions=(1, 1e6))
-        if not self.parts:
+        if not self.columns:
             return self._fit_part(values, targets, folds, weights)
-        widths, shares = zip(*self.parts, strict=True)
+        widths, shares = tuple(self.columns), tuple(self.shares)
+        if len(widths) != len(shares) or min(widths) < 1 or sum(widths) > values.shape[1]:
+            raise UsageError(f"expected a share for each of the runs {widths}, within {values.shape[1]} columns")
         blocks = np.split(values, np.cumsum(widths), axis=1)[:-1]
         scorers, scores = zip(*(self._fit_part(block, targets, folds, weights) for block in blocks), strict=True)
         return BlendScorer(scorers, widths, shares), np.tensordot(shares, scores, 1)

@@ -326,7 +326,7 @@ class Model:
         guesses = Guesses(*map(np.concatenate, zip(nothing, *parts, strict=True)))
         named = guesses.named(limits)
         keep = guesses.listed(limits, keep_unknown)
-        labels = self._labels[np.where(named, guesses.best, len(self.classes))[keep]]
+        labels = self._labels[np.where(named, guesses.best, len(self.classes))[keep]].astype(str)
         return box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
 
     def class_thresholds(self, threshold: Threshold, *, default: float | None = None) -> Floats:

@@ -14,11 +14,11 @@ from dunnock.training.recipes.base import Recipe
 
 def recipe(name: str) -> Recipe:
     like, description = species.recipe(name), BirdnetDescription(READY_MADE[name])
-    parts = ((EMBEDDING_SIZES[description.version], 0.65), (description.encoder.size, 0.35))
+    columns = (EMBEDDING_SIZES[description.version], description.encoder.size)
     return replace(
         like,
         description=description,
-        classifier=clone(like.classifier).set_params(parts=parts),
+        classifier=clone(like.classifier).set_params(columns=columns, shares=(0.65, 0.35)),
         distant_copies=8,
         songs=None,
         notice=f"{LICENCES[description.version]} This model stands on it, and needs its weights wherever it runs.",
