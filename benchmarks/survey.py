@@ -1,8 +1,8 @@
-"""A season's survey: memory, cost per file, resuming, kills and Dask, each measured on the whole command.
+"""A season's survey: memory, cost per file, resuming, kills, Dask and kept descriptions, each of the whole command.
 
-    python benchmarks/survey.py [memory] [files] [kills] [dask] [--scale 0.1] [--recipe R]
+    python benchmarks/survey.py [memory] [files] [kills] [dask] [kept] [--scale 0.1] [--recipe R] [--sound AUDIO]
 
-The full size takes about six minutes on two cores, and 4 GB of scratch space that is cleaned up.
+The full size takes about ten minutes on two cores, and 4 GB of scratch space that is cleaned up.
 """
 
 import argparse
@@ -22,6 +22,8 @@ import soxr
 from common import Row, show
 
 import dunnock
+from dunnock.audio.chunks import read_clip
+from dunnock.audio.finder import find_audio
 from dunnock.parallel import core_count
 from dunnock.synth.aviary import soundscape, write_training_set
 from dunnock.synth.voice import RATE as SYNTH_RATE
@@ -33,13 +35,16 @@ SEASON_H = 2e12 / (2 * RATE) / 3600
 
 
 class Bench:
-    def __init__(self, folder, recipe, scale):
-        self.folder, self.scale = folder, scale
+    def __init__(self, folder, recipe, scale, recordings):
+        self.folder, self.scale, self.recipe = folder, scale, recipe
         self.model = folder / "birds.dunnock"
         write_training_set(folder / "birds", species=SPECIES)
         dunnock.train(folder / "birds", recipe=recipe).save(self.model)
         # Birds sing throughout, and 61 s against chunks of 60 s makes no two chunks alike.
         sound = soxr.resample(soundscape(species=SPECIES, duration_s=61)[0], SYNTH_RATE, RATE)
+        if recordings:
+            clips = map(read_clip, find_audio(recordings))
+            sound = np.concatenate([soxr.resample(clip.samples, clip.rate, RATE) for clip in clips])[:-RATE]
         self.pcm = np.rint(np.clip(sound, -1, 1) * 32767).astype("<i2")
         # Numba compiles on first use.
         self.analyze(self.recordings("warm", 1, 70), "warm-out")
@@ -51,6 +56,8 @@ class Bench:
             start = time.strftime("%Y%m%d_%H%M%S", time.gmtime(1_746_000_000 + number * max(60, duration_s)))
             paths.append(path := self.folder / name / f"site-{number % 10}" / f"{start}.WAV")
             path.parent.mkdir(parents=True, exist_ok=True)
+            if path.exists():
+                continue
             if number >= distinct:
                 os.link(paths[number % distinct], path)
                 continue
@@ -61,8 +68,9 @@ class Bench:
                     file.writeframes(pcm[:left].tobytes())
         return self.folder / name
 
-    def start(self, audio, output, *options):
-        command = [sys.executable, "-m", "dunnock", "analyze", self.model, audio, "-o", self.folder / output, *options]
+    def start(self, audio, output, *options, model=None):
+        command = [sys.executable, "-m", "dunnock", "analyze", model or self.model, audio]
+        command += ["-o", self.folder / output, *options]
         return subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
     def analyze(self, audio, output, *options):
@@ -71,6 +79,14 @@ class Bench:
         if self.start(audio, output, *options).wait():
             raise SystemExit(f"analyze failed on {audio}")
         return time.perf_counter() - started
+
+    def cost(self, audio, output, *options, model=None):
+        """Seconds on the clock, seconds of all processes' work, and the largest process's peak megabytes."""
+        started = time.perf_counter()
+        _, status, usage = os.wait4(self.start(audio, output, *options, model=model).pid, 0)
+        if status:
+            raise SystemExit(f"analyze failed on {audio}")
+        return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
     def peaks_mb(self, audio, output):
         """The peak resident memory of the parent and of the largest worker."""
@@ -163,17 +179,39 @@ def dask(bench):
         yield Row(f"Estimate for 2 TB ({SEASON_H:,.0f} h), cores: {cores}", f"{estimate_h:.2f} h")
 
 
-PARTS = {part.__name__: part for part in (memory, files, kills, dask)}
+def kept(bench):
+    better = bench.folder / "better.dunnock"
+    dunnock.train(bench.folder / "birds", recipe=bench.recipe, seed=1).save(better)
+    hours, count = 10 * bench.scale, round(60 * bench.scale)
+    audio = bench.recordings("ten", count, 600, distinct=count)
+    first_s = bench.cost(audio, "first")[0]
+    size = sum(path.stat().st_size for path in bench.folder.glob("first/descriptions/*"))
+    yield Row(f"Descriptions of {hours:g} h", f"{size / (hours * 3600 * RATE * 2):.1%} of the WAV", "< 5%")
+    fresh_s = bench.cost(audio, "fresh", "--no-descriptions", model=better)[0]
+    yield Row("Analysing, with and without keeping them", f"{first_s:.1f} s and {fresh_s:.1f} s")
+    next_s, _, next_mb = bench.cost(bench.folder / "first", "next", model=better)
+    equal = "the same table" if bench.table("next") == bench.table("fresh") else "ANOTHER TABLE"
+    target = f"{50 if bench.recipe == 'birdnet' else 8}× faster"
+    yield Row("Another model over them", f"{next_s:.1f} s, {fresh_s / next_s:.1f}× faster, {equal}", target)
+    # Links under other times count as recordings of their own, and each is scored.
+    bench.analyze(bench.recordings("ten", 10 * count, 600, distinct=count), "first")
+    large_s, _, large_mb = bench.cost(bench.folder / "first", "next-large", model=better)
+    yield Row(f"The same over {10 * hours:g} h", f"{large_s:.1f} s")
+    yield Row("Its peak memory, at both sizes", f"{next_mb:.0f} and {large_mb:.0f} MB", "flat")
+
+
+PARTS = {part.__name__: part for part in (memory, files, kills, dask, kept)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")
     parser.add_argument("--scale", type=float, default=1.0, help="shrink every duration and count by this factor")
     parser.add_argument("--recipe", default=DEFAULT_RECIPE)
+    parser.add_argument("--sound", help="real recordings to repeat, in place of birds that sing without a break")
     arguments = parser.parse_args()
     if foreign := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(foreign)}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.recipe, arguments.scale)
+        bench = Bench(Path(scratch), arguments.recipe, arguments.scale, arguments.sound)
         rows = [row for name in arguments.parts or PARTS for row in PARTS[name](bench)]
     show(f"Survey with the {arguments.recipe} recipe on {core_count()} cores", rows)

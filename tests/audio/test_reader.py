@@ -72,7 +72,7 @@ def test_16_bit_samples_in_any_integer_type(kind):
 @pytest.mark.parametrize("length", [0, 1, RATE])
 def test_no_sound_gives_no_rows_but_every_column(method, length):
     table = dunnock.measure(np.zeros(length), rate=RATE, method=method)
-    assert table.empty and {"file", "start_s", "gap_s", "peak_hz", "mSC"} <= set(table.columns)
+    assert table.empty and {"file", "start_s", "gap_s", "peak_hz", "centroid_hz"} <= set(table.columns)
 
 
 @pytest.mark.parametrize("format", ["WAV", "RF64", "W64", "CAF"])

@@ -13,7 +13,7 @@ from dunnock.survey.workers.jobs import FileInfo, Outcome, Part, failure
 
 
 class FaultyAnalyser:
-    def __init__(self, _model_file, _channel, _threads, heartbeat):
+    def __init__(self, _model_file, _channel, _threads, heartbeat, **_options):
         self.heartbeat = heartbeat
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 

@@ -127,7 +127,7 @@ def test_other_options_only_rewrite_the_tables(cli, model_file, model, audio, tm
 def test_new_changed_and_failed_files_are_picked_up(model, audio, song, tmp_path, jobs_done):
     (audio / "north/bad.wav").write_text("not yet copied")
     analyze(model, audio, tmp_path / "out")
-    write_wav(audio / "north/new.wav", song, RATE)
+    write_wav(audio / "north/new.wav", song / 2, RATE)
     write_wav(audio / "south/20250503_035955.WAV", song[: 5 * RATE], RATE)
     jobs_done.clear()
     survey = analyze(model, audio, tmp_path / "out")
@@ -217,7 +217,7 @@ def test_a_second_run_and_a_newer_journal_are_refused(model, audio, tmp_path):
     with journal.open_journal(tmp_path / "out"), pytest.raises(UsageError, match="in use by another run"):
         analyze(model, audio, tmp_path / "out")
     with closing(sqlite3.connect(tmp_path / "out/journal.sqlite")) as store:
-        store.execute("PRAGMA user_version = 2")
+        store.execute("PRAGMA user_version = 3")
     with pytest.raises(UsageError, match="newer Dunnock"):
         analyze(model, audio, tmp_path / "out")
 

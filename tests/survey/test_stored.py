@@ -4,6 +4,7 @@ import json
 import lzma
 import os
 import shutil
+import sqlite3
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,11 @@ import made_birds
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
+from survey.reviewing import tables_of
 
 import dunnock
+from dunnock.audio.identity import read_sound
 from dunnock.errors import UsageError
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.examples import gather_examples
@@ -126,11 +130,88 @@ def test_an_interrupted_survey_does_only_the_part_that_was_left(jobs_done):
     recording = Path("long/20250506_040000.wav")
     recording.write_bytes(lzma.decompress(recording.with_suffix(".wav.xz").read_bytes()))
     os.utime(recording, (RECORDED_AT, RECORDED_AT))
-    found = dunnock.analyze(MODEL, recording, "interrupted").detections()
+    survey = dunnock.analyze(MODEL, recording, "interrupted")
+    assert survey.files["sound"].tolist() == [read_sound(recording)[0]] and not survey.described_files
+    found = survey.detections()
     assert [job.part for job in jobs_done] == [1]
     for label, song_s in (("low", 10), ("high", 304)):
         starts_s = found["start_s"][found["label"] == label]
         np.testing.assert_allclose(starts_s, song_s + made_birds.STARTS_S, atol=0.01)
+
+
+def assert_review_is_whole(folder):
+    assert Counter(read_decisions(folder)["verdict"]) == VERDICTS["survey"]
+    stored = pd.read_csv(STORED / "v1/survey/summary/history.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(Path(folder, "summary/history.csv"))[stored.columns], stored)
+
+
+def test_the_survey_keeps_its_options_and_gains_identities(jobs_done):
+    Path("sites.csv").unlink()
+    survey = dunnock.analyze(MODEL, "audio", "survey")
+    for name in ("detections.csv", "songs.csv", "files.csv"):
+        assert_as_stored(name)
+    assert_review_is_whole("survey")
+    fresh = dunnock.analyze(MODEL, "audio", "fresh")
+    assert survey.files["sound"].tolist() == fresh.files["sound"].tolist()
+    assert set(read_decisions("survey")["sound"]) <= set(fresh.files["sound"]) - {""}
+
+
+@pytest.mark.parametrize("meanwhile", ["unplugged", "moved", "converted"])
+def test_the_review_outlives_what_happens_before_the_migration(meanwhile, jobs_done):
+    if meanwhile == "unplugged":
+        Path("audio").rename("disk")
+        dunnock.analyze(MODEL, "survey", "survey")
+        assert_review_is_whole("survey")
+        Path("disk").rename("audio")
+    if meanwhile == "converted":
+        for path in list(Path("audio").glob("*/*.flac")):
+            soundfile.write(path.with_suffix(".wav"), *soundfile.read(path, dtype="int16"))
+            path.unlink()
+    Path("elsewhere").mkdir()
+    for name in ("audio", "sites.csv"):
+        Path(name).rename(Path("elsewhere", name))
+    survey = dunnock.analyze(MODEL, "elsewhere/audio", "survey", deployments="elsewhere/sites.csv")
+    assert len(survey.files) == 7 and len(jobs_done) == (7 if meanwhile == "converted" else 1)
+    assert_review_is_whole("survey")
+    assert Counter(gather_examples("survey")["label"]) == REVIEWED_LABELS["survey"]
+
+
+def test_decisions_on_a_file_replaced_before_the_migration_are_set_aside(jobs_done):
+    decided = read_decisions("survey")["file"]
+    made_birds.put(Path(decided[0]), made_birds.song("high") / 2)
+    dunnock.analyze(MODEL, "audio", "survey")
+    assert read_decisions("survey")["file"].tolist() == decided[decided != decided[0]].tolist()
+
+
+def test_the_survey_is_the_source_of_another_and_stays_as_it_is(jobs_done):
+    before = {path: path.read_bytes() for path in Path("survey").glob("*.*")}
+    dunnock.analyze(MODEL, "survey", "next")
+    assert_review_is_whole("next")
+    assert before == {path: path.read_bytes() for path in Path("survey").glob("*.*")}
+
+
+def test_a_kill_at_any_step_of_the_migration_loses_nothing(jobs_done, monkeypatch):
+    """A kill leaves the files as they are at that moment, so they are copied before each statement that commits."""
+    connect, moments = sqlite3.connect, []
+
+    def copy_survey(statement):
+        if statement.startswith(("COMMIT", "ALTER TABLE parts ADD digests")):
+            moments.append(shutil.copytree("survey", f"killed-{len(moments)}"))
+
+    def watched(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(copy_survey)
+        return connection
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", watched)
+        dunnock.analyze(MODEL, "audio", "survey")
+    assert len(moments) > 5
+    for folder in moments:
+        assert Counter(read_decisions(folder)["verdict"]) == VERDICTS["survey"]
+        dunnock.analyze(MODEL, "audio", folder)
+        assert tables_of(Path(folder)) == tables_of(Path("survey"))
+    assert {Path(job.path).name for job in jobs_done} == {"20250505_040000.wav"}
 
 
 def test_an_evaluation_has_every_table_and_column_that_it_had(cli):

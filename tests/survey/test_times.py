@@ -61,8 +61,7 @@ def test_times_that_an_earlier_version_misread_are_read_again(files_of, tmp_path
     unplugged = put_wav(tmp_path / "audio/20250510_050000.wav", 0.2, rate=RATE, after=guano)
     files_of("20250510_100000Z")
     with closing(sqlite3.connect(tmp_path / "out/journal.sqlite")) as journal, journal:
-        journal.execute("UPDATE files SET start = substr(start, 1, 19)")
-        journal.execute("DELETE FROM settings WHERE name = 'reread_starts'")
+        journal.execute("UPDATE files SET start = substr(start, 1, 19), stamp = ''")
     jobs_done.clear()
     right = ["2025-05-10T05:00:00.000-05:00", "2025-05-10T10:00:00.000+00:00"]
     away = unplugged.rename(tmp_path / "away")
@@ -80,8 +79,8 @@ def test_times_that_an_earlier_version_misread_are_read_again(files_of, tmp_path
 def test_deployments_as_people_head_them(tmp_path, caplog, offset, zone):
     header = "Folder;Site code;Latitude (deg);Long (°E);utc_offset;Observer"
     (tmp_path / "d.csv").write_text(f"{header}\ncard;P1;18,25;-66,5;{offset};Ana\n", encoding="utf-8")
-    assert read_deployments(tmp_path / "d.csv") == [("card", "P1", (18.25, -66.5), zone)]
-    assert "not used: Observer." in caplog.text
+    assert read_deployments(tmp_path / "d.csv") == [("card", "P1", (18.25, -66.5), zone, (("Observer", "Ana"),))]
+    assert "not used, but as site covariates: Observer." in caplog.text
 
 
 def test_deployments_as_people_type_them(tmp_path):
@@ -97,7 +96,7 @@ def test_deployments_as_people_type_them(tmp_path):
 def test_of_two_site_columns_one_is_named_as_unused(tmp_path, caplog):
     (tmp_path / "d.csv").write_text("folder,Site code,Site name\ncard,P1,Pond\n")
     assert read_deployments(tmp_path / "d.csv")[0].site == "Pond"
-    assert "not used: Site code." in caplog.text
+    assert "covariates: Site code." in caplog.text
 
 
 @pytest.mark.parametrize("channel", [2, None])

@@ -1,7 +1,7 @@
 """Finding recordings in folders."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def is_audio(path: Path) -> bool:
     return path.suffix.lower() in AUDIO_SUFFIXES
 
 
-def walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Iterator[Path]:
     """Every file below a folder, links followed once, without what is hidden or left by an operating system."""
     seen = {folder.resolve()}
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
@@ -25,7 +25,7 @@ def walk(folder: Path) -> Iterator[Path]:
         for name in sorted(folders):
             if not name.startswith(".") and name not in _SYSTEM_FOLDERS:
                 real = Path(parent, name).resolve()
-                if real not in seen:
+                if real not in seen and not skip(real):
                     seen.add(real)
                     kept.append(name)
         folders[:] = kept
@@ -48,10 +48,13 @@ def check_name(path: str) -> str:
     return path
 
 
-def find_audio(paths: PathLike | Iterable[PathLike], *, any_name: bool = False) -> list[Path]:
+def find_audio(
+    paths: PathLike | Iterable[PathLike], *, any_name: bool = False, skip: Callable[[Path], bool] = lambda folder: False
+) -> list[Path]:
     """The files named and the recordings below the folders named, each once, sorted.
 
-    A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself.
+    A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself. The folders to `skip`
+    are left out of a search, though not if they are named.
     """
     given = [Path(path) for path in as_list(paths)]
     found: dict[str, Path] = {}
@@ -59,7 +62,7 @@ def find_audio(paths: PathLike | Iterable[PathLike], *, any_name: bool = False) 
     for path in given:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
-        for file in filter(is_audio, walk(path)) if path.is_dir() else [path]:
+        for file in filter(is_audio, walk(path, skip)) if path.is_dir() else [path]:
             parent, name = os.path.split(file)
             real = os.path.realpath(file) if file.is_symlink() else f"{real_folder(parent)}{os.sep}{name}"
             found.setdefault(real if any_name else check_name(real), file)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import Floats, Ints, ragged_ranges
+from dunnock.audio.silence import parse_spans
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError
 
@@ -50,7 +51,10 @@ class Clock:
         )
 
     def effort(self) -> pd.DataFrame:
-        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s,row`."""
+        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s,row`.
+
+        The spans in `unheard_s` are no effort.
+        """
         timed = np.flatnonzero(self._timed)
         start = self._start_ms[timed]
         end = start + np.round(self._files["duration_s"].to_numpy(float)[timed] * 1000).astype(np.int64)
@@ -61,4 +65,11 @@ class Clock:
         begins = np.maximum(quarter * _QUARTER_MS, start[owner])
         ends = np.minimum((quarter + 1) * _QUARTER_MS, end[owner])
         hours = self.hours(timed[owner], (begins - start[owner]) / 1000)
-        return hours.assign(effort_s=(ends - begins) / 1000, row=timed[owner])
+        effort_ms = ends - begins
+        unheard = self._files.reindex(columns=["unheard_s"], fill_value="")["unheard_s"].to_numpy()[timed]
+        for file in np.flatnonzero(unheard != ""):
+            pieces = slice(*np.searchsorted(owner, [file, file + 1]))
+            for span_s in parse_spans(unheard[file]):
+                since, until = start[file] + np.round(np.multiply(span_s, 1000)).astype(np.int64)
+                effort_ms[pieces] -= ends[pieces].clip(since, until) - begins[pieces].clip(since, until)
+        return hours.assign(effort_s=effort_ms / 1000, row=timed[owner])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from math import isnan
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError, UsageError
@@ -43,13 +43,20 @@ class Deployment(NamedTuple):
     site: str = ""
     position: tuple[float, float] | None = None
     timezone: str | None = None
+    covariates: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def from_json(cls, folder: str, site: str, position: Any, timezone: str | None, covariates: Any = ()) -> Self:
+        return cls(folder, site, position and tuple(position), timezone, tuple(map(tuple, covariates)))
 
 
 def read_deployments(path: PathLike) -> list[Deployment]:
     """A table of `folder` and any of `site`, `latitude`, `longitude`, and `timezone` or `utc_offset`."""
     table = Sheet(path).table(["folder"], numeric=["latitude", "longitude"], optional=_SPELLINGS, aliases=_ALIASES)
-    if unused := [name for name in table.columns if name not in _SPELLINGS]:
-        log.warning("%s: not used: %s. The columns read are %s", path, ", ".join(unused), ", ".join(_SPELLINGS))
+    table = table.loc[:, ~table.columns.duplicated()]
+    if others := [name for name in table.columns if name not in _SPELLINGS]:
+        message = "%s: not used, but as site covariates: %s. The columns read are %s"
+        log.warning(message, path, ", ".join(others), ", ".join(_SPELLINGS))
     found: dict[str, Deployment] = {}
     for line, row in table.to_dict("index").items():
         where = f"{path} line {line}"
@@ -67,8 +74,9 @@ def read_deployments(path: PathLike) -> list[Deployment]:
         beside = Path(path).parent / written
         folder = os.path.realpath(beside) if os.path.isdir(beside) else str(written)  # noqa: PTH112
         site = tidy_label(row.get("site", "")) or Path(folder).name
-        deployment = Deployment(folder, site, None if unplaced else (north, east), zone)
-        if found.setdefault(folder, deployment) != deployment:
+        covariates = tuple((name, row[name]) for name in others)
+        deployment = Deployment(folder, site, None if unplaced else (north, east), zone, covariates)
+        if found.setdefault(folder, deployment)[:-1] != deployment[:-1]:
             raise LabelError(f"{where}: an earlier line says something else about the folder {row['folder']}")
     report_alike((row.site for row in found.values()), "sites")
     return list(found.values())
@@ -97,7 +105,14 @@ def assign_deployments(folders: Collection[str], deployments: Sequence[Deploymen
         stretches = (parts[first:stop] for stop in range(len(parts), 0, -1) for first in range(stop))
         return next((rows[stretch] for stretch in stretches if stretch in rows), Deployment())
 
-    assigned = {folder: nearest(folder) for folder in folders}
-    if deployments and (missed := sorted(folder for folder, row in assigned.items() if not row.folder)):
-        log.warning("Folders that the deployments table leaves out: %d, such as %s", len(missed), missed[0])
-    return assigned
+    return {folder: nearest(folder) for folder in folders}
+
+
+def site_covariates(deployments: Sequence[Deployment]) -> dict[str, dict[str, str]]:
+    """By site, the table's other columns; "" where the site's rows disagree."""
+    sites: dict[str, dict[str, str]] = {}
+    for row in deployments:
+        for name, value in row.covariates:
+            if sites.setdefault(row.site, {}).setdefault(name, value) != value:
+                sites[row.site][name] = ""
+    return sites

@@ -2,24 +2,34 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS
-from dunnock.errors import LabelError, UsageError
+from dunnock.arguments import as_list
+from dunnock.arrays import BOX_COLUMNS, Floats
+from dunnock.audio.identity import Identity, holds
+from dunnock.errors import DunnockError, LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.sheets.text import unguard_formulas
-from dunnock.survey.journal import printable
+from dunnock.survey.journal import JOURNAL, printable, read_journal
 from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, MODEL
 
+if TYPE_CHECKING:
+    from dunnock.model.model import Heard
+    from dunnock.survey.descriptions.store import DescriptionStore
+
 DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
-FILE_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
-_NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "latitude", "longitude"}
+_FORMAT_1_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
+_CONTENT_COLUMNS = ["effort_s", "unheard_s", "sound"]
+FILE_COLUMNS = [*_FORMAT_1_COLUMNS, *_CONTENT_COLUMNS]
+_NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "effort_s", "latitude", "longitude"}
 
 
 class Survey:
@@ -70,8 +80,15 @@ class Survey:
 
     @property
     def classes(self) -> list[str]:
-        """All that the model could name, found or not."""
-        return list(self.about.get("thresholds", ()))
+        """All that the model could name, found or not; of a ready-made model's thousands, those found."""
+        return list(self.about.get("classes", self.about.get("thresholds", ())))
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        """The other columns of the deployments table, as text, with a row for each site."""
+        sites = pd.Index(sorted(set(self.files["site"])), name="site")
+        table = pd.DataFrame.from_dict(self.about.get("covariates", {}), orient="index", dtype=str)
+        return table.reindex(sites, fill_value="")
 
     @property
     def model_path(self) -> Path | None:
@@ -80,12 +97,29 @@ class Survey:
 
     @cached_property
     def files(self) -> pd.DataFrame:
-        """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude`.
+        """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude` and more.
 
-        `time` is when the recording starts, and `timezone` the zone of its days and hours.
+        `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is its duration
+        less the spans of digital silence in `unheard_s`, and `sound` is the id of its content.
         """
-        files = pd.concat(self._batches(FILES, FILE_COLUMNS), ignore_index=True)
-        return files.assign(effort_s=files["duration_s"])
+        files = pd.concat(self._batches(FILES, _FORMAT_1_COLUMNS, _CONTENT_COLUMNS), ignore_index=True)
+        is_format_1 = "sound" not in files
+        return files.assign(effort_s=files["duration_s"], unheard_s="", sound="") if is_format_1 else files
+
+    def holds(self, file: str) -> bool:
+        """Whether one of `files` is there and still holds the sound that was analysed, as far as is quick to tell."""
+        if (known := self._identities.get(file)) is None:
+            return Path(file).is_file()
+        return holds(file, known)
+
+    @cached_property
+    def _identities(self) -> dict[str, Identity]:
+        """Empty while a run has the journal."""
+        with suppress(DunnockError):
+            if (self.folder / JOURNAL).is_file():
+                with read_journal(self.folder) as journal:
+                    return {absolute(str(self.folder), entry.path): entry.identity for entry in journal.entries()}
+        return {}
 
     def detections(self) -> pd.DataFrame:
         """One row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
@@ -95,19 +129,91 @@ class Survey:
         """The rows of `detections` in batches of modest size, which never divide a recording's rows."""
         return whole_files(self._batches(DETECTIONS, DETECTION_COLUMNS))
 
-    def _batches(self, name: str, columns: list[str]) -> Iterator[pd.DataFrame]:
-        path = self.folder / name
+    @property
+    def hearing(self) -> str | None:
+        """The `Model.hearing` of the kept descriptions, or None if there are none."""
+        return self._descriptions.hearing
+
+    @cached_property
+    def described_files(self) -> set[str]:
+        """Those of `files` whose descriptions are kept."""
+        return {file for file, sound in self._sounds(None).items() if sound in self._descriptions.sounds}
+
+    def description_batches(self, files: Iterable[str] | None = None) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        """The kept description of every sound that was found, named or not, a few thousand at a time.
+
+        Parameters
+        ----------
+        files
+            Only these recordings, as `files` names them. Default: all whose descriptions are kept.
+
+        Yields
+        ------
+        boxes
+            `file,start_s,end_s,low_hz,high_hz,prominence`. A recording's rows come together and in order of time.
+        values
+            Float32, with a row for each box.
+
+        Examples
+        --------
+        >>> boxes, values = zip(*survey.description_batches())
+        >>> boxes, values = pd.concat(boxes, ignore_index=True), np.vstack(values)
+        """
+        for rows in self._descriptions.read(self._sounds(files)):
+            own = rows.own
+            columns = {"file": pd.array(rows.names, dtype=str)[rows.owner[own]]}
+            numbers = dict(zip(BOX_COLUMNS, rows.boxes[own].T, strict=True))
+            prominence = np.nan_to_num(rows.prominence[own], nan=1)
+            yield pd.DataFrame({**columns, **numbers, "prominence": prominence}), rows.values(own)
+
+    def heard(
+        self, files: Iterable[str] | Mapping[str, Collection[int]] | None = None
+    ) -> Iterator[tuple[str, "Heard"]]:
+        """What `Model.hear` gave for each chunk with a box, beside its recording's path.
+
+        Parameters
+        ----------
+        files
+            Only these recordings or, if it maps each to some numbers, only those of their 60 s chunks, counted from 0.
+
+        Examples
+        --------
+        >>> guesses = [model.guess_heard(heard) for _, heard in survey.heard()]
+        """
+        for rows in self._descriptions.read(self._sounds(files), files if isinstance(files, Mapping) else None):
+            yield from rows.heard()
+
+    @cached_property
+    def _descriptions(self) -> "DescriptionStore":
+        from dunnock.survey.descriptions.store import DescriptionStore  # It imports every stage of a model.
+
+        return DescriptionStore(self.folder)
+
+    def _sounds(self, files: Iterable[str] | None) -> dict[str, str]:
+        if files is None:
+            return self._sound_of_file
+        wanted = [absolute(str(Path.cwd()), os.fspath(file)) for file in as_list(files)]
+        return {file: self._sound_of_file[file] for file in wanted if file in self._sound_of_file}
+
+    @cached_property
+    def _sound_of_file(self) -> dict[str, str]:
+        return dict(zip(self.files["file"].tolist(), self.files["sound"].tolist(), strict=True))
+
+    def _batches(self, name: str, required: list[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
+        path, columns = self.folder / name, [*required, *optional]
         try:
             with pd.read_csv(
                 path,
-                usecols=columns,
+                usecols=lambda column: column in columns,
                 dtype={column: float if column in _NUMBERS else str for column in columns},
                 keep_default_na=False,
                 na_values={column: [""] for column in columns if column in _NUMBERS},
                 chunksize=BATCH_ROWS,
             ) as batches:
                 for batch in batches:
-                    yield self._restored(batch[columns])
+                    if missing := [column for column in required if column not in batch]:
+                        raise ValueError(f"it has no column {missing[0]}")
+                    yield self._restored(batch.filter(columns))
         except ValueError as error:
             raise LabelError(f"{path} is not as `dunnock analyze` wrote it: {error}") from None
 
@@ -115,6 +221,10 @@ class Survey:
         table = table.assign(**{name: unguard_formulas(table[name]) for name in table.columns if name not in _NUMBERS})
         home = printable(str(self.folder))
         return table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
+
+
+def is_survey(path: PathLike) -> bool:
+    return all(Path(path, name).is_file() for name in (DETECTIONS, FILES))
 
 
 def absolute(home: str, name: str) -> str:

@@ -3,12 +3,14 @@
 from dunnock.labels.formats import FORMATS as LABEL_FORMATS
 from dunnock.labels.formats import SUFFIXES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Of the tables, as survey.json states it. The journal has its own."""
 
 ABOUT = "survey.json"
 DETECTIONS = "detections.csv"
 FILES = "files.csv"
+COPIES = "copies.csv"
+DESCRIPTIONS = "descriptions"
 MODEL = "survey-model.dunnock"
 SONGS = "songs.csv"
 PARQUET = "detections.parquet"

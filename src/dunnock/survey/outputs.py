@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -24,6 +24,7 @@ class Outputs:
         self._journal = journal
         self._folder = journal.folder
         self._drafts: list[tuple[str, Path]] = []
+        self._replaced: list[str] = []
 
     def is_ours(self, name: str) -> bool:
         target = self._folder / name
@@ -46,6 +47,14 @@ class Outputs:
         self._drafts.append((name, path))
         return path
 
+    def remove(self, name: str) -> None:
+        """Dunnock's own file of this name goes at the end of `drafting`, unless it is drafted anew."""
+        self._replaced.append(name)
+
+    def replace_folder(self, name: str) -> None:
+        """The same for all below a folder."""
+        self._replaced += self._journal.outputs(name)
+
     def draft_text(self, name: str) -> TextIO:
         return self.draft(name).open("w", encoding="utf-8", newline="")
 
@@ -58,7 +67,7 @@ class Outputs:
             yield
             self._publish()
         finally:
-            self._drafts = []
+            self._drafts, self._replaced = [], []
             shutil.rmtree(scratch, ignore_errors=True)
 
     def _publish(self) -> None:
@@ -66,6 +75,14 @@ class Outputs:
         for name, path in self._drafts:
             self._journal.note_output(name, _digest(path, flush=True))
         self._journal.commit()
+        # These go first: a file system that ignores case may know a new file by an old one's name.
+        for name in set(self._replaced).difference(name for name, _ in self._drafts):
+            if self.is_ours(name):
+                (self._folder / name).unlink()
+                with suppress(OSError):
+                    for parent in Path(name).parents[:-1]:
+                        (self._folder / parent).rmdir()
+            self._journal.forget_output(name)
         for name, path in self._drafts:
             target = self._folder / name
             if self.is_foreign(name):

@@ -1,130 +1,93 @@
-"""Comparing the inputs with the journal, to find what is left to do."""
+"""What is left to do, once the journal knows where its recordings are."""
 
 import logging
-import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from dunnock.survey.journal import Entry, Journal
-from dunnock.survey.workers.jobs import Job, Part, fingerprint
+from dunnock.errors import UsageError
+from dunnock.survey.identity.inputs import InputFile, count_files
+from dunnock.survey.journal import Entry, Journal, printable
+from dunnock.survey.limits import completed, limits_key
+from dunnock.survey.workers.jobs import Job, Limits, Part
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class InputFile:
-    """A recording that a run was given, and how far its analysis has come.
+class Unfinished:
+    """A file to analyse, and how far that has come. `id`, which is the journal's, and `parts` follow its inspection."""
 
-    `path` is absolute, and `name` leads to it from the survey's folder. `size` is −1 if it cannot be reached.
-    `id`, which is the journal's, and `parts` are known once it has been inspected.
-    """
-
-    path: str
-    name: str
-    size: int = -1
-    mtime_ns: int = 0
+    file: InputFile
+    limits: Limits | None
     id: int | None = None
     parts: int | None = None
     done: dict[int, Part] = field(default_factory=dict)
 
     def jobs(self) -> list[Job]:
-        return [Job(self.path, part, self.parts) for part in range(self.parts or 1) if part not in self.done]
+        numbers = (part for part in range(self.parts or 1) if part not in self.done)
+        return [Job(self.file.path, part, self.parts, self.limits) for part in numbers]
 
     @property
     def job_bytes(self) -> float:
-        return self.size / (self.parts or 1)
+        return self.file.size / (self.parts or 1)
 
 
-def list_inputs(paths: Iterable[Path], folder: Path) -> dict[str, InputFile]:
-    """The recordings by their names, for the survey in `folder`."""
-
-    @cache
-    def prefixes(parent: str) -> tuple[str, str]:
-        # Links to folders are followed, so that one file has one name; its own name stays, as it may hold the time.
-        real = os.path.realpath(parent)
-        try:
-            relative = Path(os.path.relpath(real, folder)).as_posix()
-        except ValueError:  # On another Windows drive.
-            relative = Path(real).as_posix()
-        return real.rstrip(os.sep) + os.sep, "" if relative == "." else relative.rstrip("/") + "/"
-
-    inputs = {}
-    for path in paths:
-        parent, name = os.path.split(path)
-        absolute, relative = prefixes(parent)
-        inputs[relative + name] = file = InputFile(absolute + name, relative + name)
-        with suppress(OSError):
-            status = path.stat()
-            file.size, file.mtime_ns = status.st_size, status.st_mtime_ns
-    return inputs
+class Pending(NamedTuple):
+    to_analyse: list[Unfinished]
+    to_score: list[tuple[Entry, Limits | None]]
 
 
-def find_pending(journal: Journal, inputs: Mapping[str, InputFile]) -> list[InputFile]:
-    """The inputs that are new, changed, failed or unfinished. Only the unfinished keep what was done."""
-    entries = _update_entries(journal, inputs)
-    pending, changed = [], 0
-    for name, file in inputs.items():
-        entry = entries.get(name)
+def find_pending(
+    journal: Journal,
+    files: Mapping[str, InputFile],
+    inputs: Collection[str],
+    absent: Collection[str],
+    limits_of: Callable[[InputFile], Limits | None],
+    is_described: Callable[[str], bool],
+) -> Pending:
+    """Inputs that are new, failed or unfinished, and any recording without guesses under its present limits."""
+    entries = {entry.path: entry for entry in journal.entries()}
+    pending = Pending([], [])
+    outdated, earlier, missing = 0, 0, 0
+    for name, file in files.items():
+        entry, is_input = entries.get(name), name in inputs
         if entry is None or entry.status == "failed":
-            pending.append(file)
-        elif file.size >= 0 and (entry.size, entry.mtime_ns) != (file.size, file.mtime_ns):
-            changed += 1
-            pending.append(file)
-        elif entry.status is None:
-            file.id, file.parts, file.done = entry.id, entry.parts, journal.parts(entry.id)
-            pending.append(file)
-    if changed:
-        log.warning("Changed since their analysis, so their rows will be replaced: %s", count_files(changed))
-    if pending and len(pending) < len(inputs):
-        log.info("Continuing: %s already done, %d to do", count_files(len(inputs) - len(pending)), len(pending))
-    if pending:
-        journal.mark_tables_stale()
-    journal.commit()
+            # An absent input without an entry has moved, unless it is a link that leads nowhere.
+            if is_input and (name not in absent or (entry is None and _is_link(file))):
+                pending.to_analyse.append(Unfinished(file, limits_of(file)))
+            continue
+        limits = completed(given := limits_of(file), entry)
+        is_current = entry.limits == limits_key(limits)
+        earlier += entry.status is not None and not is_input
+        if entry.status is None:
+            if is_input and is_current:
+                pending.to_analyse.append(Unfinished(file, limits, entry.id, entry.parts, journal.parts(entry.id)))
+            elif is_input:
+                pending.to_analyse.append(Unfinished(file, given))
+        elif is_current:
+            continue
+        elif is_described(entry.sound):
+            pending.to_score.append((entry, limits))
+        elif name in absent and entry.has_guesses:
+            outdated += 1
+        else:
+            pending.to_analyse.append(Unfinished(file, given))
+            missing += name in absent
+    if files and len(absent) == len(files) and missing == sum(each.status != "failed" for each in entries.values()):
+        example = printable(next(iter(files.values())).path)
+        raise UsageError(f"the survey's recordings are needed, and none can be found; one was {example}")
+    if earlier:
+        log.info("Kept in the tables, though not among these inputs: %s analysed earlier", count_files(earlier))
+    if outdated:
+        log.warning(
+            "Left with their earlier place, week and species, as their sound is not here: %s", count_files(outdated)
+        )
+    if 0 < (left := len(pending.to_analyse)) < len(inputs) - len(pending.to_score):
+        log.info("Continuing: %s already done, %d to do", count_files(len(inputs) - len(pending.to_score) - left), left)
     return pending
 
 
-def count_files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
-
-
-def _update_entries(journal: Journal, inputs: Mapping[str, InputFile]) -> dict[str, Entry]:
-    """The journal's entries by name, once those of moved files are renamed and those of deleted failures dropped."""
-    entries = {entry.path: entry for entry in journal.entries()}
-    gone = []
-    for name in sorted(entries.keys() - inputs.keys()):
-        if not os.path.lexists(journal.folder / name):
-            if entries[name].status == "failed":
-                journal.forget(entries.pop(name).path)
-                journal.mark_tables_stale()
-            else:
-                gone.append(entries[name])
-    moved = _match_moved(gone, [file for name, file in inputs.items() if name not in entries])
-    for name, entry in moved.items():
-        journal.move(entry.id, name)
-        entries[name] = entries.pop(entry.path)
-    if moved:
-        journal.mark_tables_stale()
-        log.info("Found in a new place: %s", count_files(len(moved)))
-    if kept := sum(entry.status is not None for name, entry in entries.items() if name not in inputs):
-        log.info("Kept in the tables, though not among these inputs: %s analysed earlier", count_files(kept))
-    return entries
-
-
-def _match_moved(gone: list[Entry], new: list[InputFile]) -> dict[str, Entry]:
-    """The entry that each new file had before it moved, or its disk was mounted elsewhere. It would count twice."""
-    by_name_and_size: dict[tuple[str, int], dict[bytes | None, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    # Reversed, so that files that are all alike are paired in order.
-    for entry in reversed(gone):
-        by_name_and_size[Path(entry.path).name, entry.size][entry.fingerprint].append(entry)
-    moved = {}
-    for file in new if gone else []:
-        by_fingerprint = by_name_and_size.get((Path(file.name).name, file.size))
-        if by_fingerprint and file.size > 0:
-            with suppress(OSError):
-                if same := by_fingerprint[fingerprint(file.path)]:
-                    moved[file.name] = same.pop()
-    return moved
+def _is_link(file: InputFile) -> bool:
+    return Path(file.path).is_symlink()

@@ -16,9 +16,11 @@ from dunnock.audio.metadata import clock_times
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.labels.paths import shared_length
 from dunnock.survey.deployments import Deployment, assign_deployments
-from dunnock.survey.folder import absolute
-from dunnock.survey.journal import Journal, printable
-from dunnock.survey.starts import finished_entries, settle_summer_time
+from dunnock.survey.folder import FILE_COLUMNS, absolute
+from dunnock.survey.identity.copies import find_copies
+from dunnock.survey.journal import Entry, Journal, printable
+from dunnock.survey.layout import COPIES
+from dunnock.survey.starts import settle_summer_time
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +29,23 @@ _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until
 
 
 class Recordings:
-    """In the order of their paths. `table` is files.csv, with `file` absolute; `ids` are the journal's."""
+    """In the order of their paths. `table` is files.csv, with `file` absolute; `ids` are the journal's.
+
+    `copies` is copies.csv: the files that do not count, as another holds the same recording.
+    """
 
     def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
         home = str(journal.folder)
-        found = [(absolute(home, entry.path), entry) for entry in finished_entries(journal)]
+        entries = [entry for entry in journal.entries() if entry.has_guesses or entry.status == "failed"]
+        copies = find_copies(entries, journal.folder, deployments)
+        pairs = sorted((printable(absolute(home, name)), printable(other)) for name, other in copies.items())
+        self.copies = pd.DataFrame(pairs, columns=["file", "copy_of"])
+        found = [(absolute(home, entry.path), entry) for entry in entries if entry.path not in copies]
         found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
         self.ids = [entry.id for _, entry in found]
         folders = [path.rpartition(os.sep)[0] + os.sep for path, _ in found]
         places, sites = assign_deployments(set(folders), deployments), _site_names(set(folders))
+        self._left_out = sorted(folder for folder, row in places.items() if deployments and not row.folder)
 
         zones = {name: parse_timezone(name) for name in {None, timezone, *(row.timezone for row in deployments)}}
         by_folder: dict[str, dict[str, datetime]] = defaultdict(dict)
@@ -59,19 +69,36 @@ class Recordings:
                 self._start_ms[row] = _instant_ms(start)
                 zone_name = (place.timezone or timezone or start.tzname() or "") if start.tzinfo else ""
             name = printable(path)
-            notes = [entry.message, entry.note, doubt, "" if printable(entry.path) == entry.path else _NOT_TEXT]
+            notes = [
+                entry.message,
+                _silence_note(entry),
+                entry.note,
+                doubt,
+                "" if printable(entry.path) == entry.path else _NOT_TEXT,
+            ]
             position = place.position or (entry.latitude, entry.longitude)
             message = "; ".join(filter(None, notes))
-            rows.append(
-                (name, entry.duration_s, entry.status, message, place.site or sites[folder], zone_name, *position)
-            )
-        columns = ["file", "duration_s", "status", "message", "site", "timezone", "latitude", "longitude"]
+            reading = entry.duration_s, entry.status, message
+            content = entry.effort_s, entry.unheard, entry.sound
+            rows.append((name, *reading, place.site or sites[folder], zone_name, *position, *content))
+        columns = [column for column in FILE_COLUMNS if column != "time"]
         self.table = pd.DataFrame(rows, columns=columns).astype({"latitude": float, "longitude": float})
         self.table.insert(4, "time", self.times(np.arange(len(found)), np.zeros(len(found))))
 
-    def report_times(self) -> None:
-        """Say which recordings have no clock time, or one that summer time puts in doubt."""
+    def report(self) -> None:
+        """Say which recordings are copies, are silent, or have a place or clock time that is unknown or in doubt."""
         analysed = self.table[self.table["status"] != "failed"]
+        if len(self.copies):
+            log.info("Not counted, as copies of other recordings: %d file(s), listed in %s", len(self.copies), COPIES)
+        heard = analysed[(analysed["sound"] != "") & (analysed["effort_s"] > 0)]
+        if len(alike := heard["file"][heard["sound"].duplicated()]):
+            example = f"{len(alike):,} file(s), such as {alike.iloc[0]}"
+            log.warning("The same sound as another file, but counted apart for its time, site or name: %s", example)
+        if len(silent := analysed["file"][analysed["unheard_s"] != ""]):
+            log.warning("Digital silence, which is no effort, in %d file(s), such as %s", len(silent), silent.iloc[0])
+        if self._left_out:
+            example = f"{len(self._left_out)}, such as {printable(self._left_out[0])}"
+            log.warning("Folders that the deployments table leaves out: %s", example)
         if len(untimed := analysed["file"][analysed["time"] == ""]):
             count = f"{len(untimed):,} of {len(analysed):,} file(s)"
             log.warning("No clock time in %s, such as %s, so they count in no day or hour", count, untimed.iloc[0])
@@ -89,6 +116,10 @@ class Recordings:
             epoch = _EPOCH.replace(tzinfo=zone)
             times[here] = clock_times(epoch, (instants_ms[here] - _instant_ms(epoch)) / 1000)
         return times
+
+
+def _silence_note(entry: Entry) -> str:
+    return f"{entry.duration_s - entry.effort_s:.1f} s of it hold no sound, and are no effort" if entry.unheard else ""
 
 
 def _instant_ms(time: datetime) -> int:

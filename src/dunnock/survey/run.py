@@ -1,38 +1,39 @@
 """Analysing many recordings into a folder, resumably, on every core or on a cluster."""
 
-import hashlib
 import logging
-import os
 import pickle
-import tempfile
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from dunnock.arguments import as_list
-from dunnock.audio.finder import find_audio
 from dunnock.errors import UsageError
-from dunnock.files import PathLike, atomic_write
-from dunnock.model.model import Model, load_model
+from dunnock.files import PathLike
+from dunnock.model.limits import Species
+from dunnock.model.model import Model
 from dunnock.parallel import core_count
 from dunnock.survey.folder import Survey
+from dunnock.survey.identity.inputs import find_inputs, list_inputs
 from dunnock.survey.journal import Journal, open_journal, printable
-from dunnock.survey.layout import FILES, FORMATS, MODEL, output_names
+from dunnock.survey.layout import FORMATS
 from dunnock.survey.outputs import Outputs
-from dunnock.survey.pending import InputFile, count_files, find_pending, list_inputs
-from dunnock.survey.tables import Tables
+from dunnock.survey.pending import Unfinished
+from dunnock.survey.problems import report_problems
+from dunnock.survey.settings import Settings
+from dunnock.survey.sources import Source, adopt, read_source
+from dunnock.survey.survey_model import SurveyModel
+from dunnock.survey.tables import Naming, Tables
+from dunnock.survey.update import Update
 from dunnock.survey.workers.analyser import Analyser
-from dunnock.survey.workers.dispatch import Dispatcher
-from dunnock.survey.workers.jobs import Pool
+from dunnock.survey.workers.jobs import Limits, Pool
 from dunnock.survey.workers.local_pool import LocalPool
 
 log = logging.getLogger(__name__)
 
 # A worker takes a second to start, which less work than this does not repay.
 _BYTES_PER_WORKER, _FILES_PER_WORKER = 8 * 1024**2, 32
-_PROBLEMS_SHOWN = 10
 
 
 def analyze(
@@ -42,12 +43,18 @@ def analyze(
     *,
     threshold: float | Mapping[str, float] | None = None,
     thresholds: PathLike | None = None,
-    keep_unknown: bool = False,
+    keep_unknown: bool | None = None,
     songs: bool = False,
     formats: str | Sequence[str] = (),
     channel: int | None = None,
     timezone: str | None = None,
     deployments: PathLike | None = None,
+    lat: float | None = None,
+    lon: float | None = None,
+    week: int | None = None,
+    species: Species | None = None,
+    descriptions: bool | None = None,
+    reset: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = 120.0,
@@ -55,14 +62,15 @@ def analyze(
     """Name every syllable in many recordings, and write the tables into a folder.
 
     The same call continues an interrupted run, and takes in new and changed files. With other options for the tables,
-    it only rewrites them.
+    it only rewrites them. The options from `threshold` to `descriptions` hold for later calls until they are changed.
 
     Parameters
     ----------
     model
-        A model, or the path of its file. A folder holds the results of one model.
+        A model, the path of its file, or a ready-made model's name. A folder holds the results of one model.
     audio
-        Recordings, or folders to search for them.
+        Recordings, or folders to search for them. Another survey's folder stands for its recordings: its kept
+        descriptions are scored if they suit the model, and its settings and review decisions are carried over.
     output
         The folder for the results.
     threshold
@@ -81,6 +89,16 @@ def analyze(
         The zone of clock times that state none, such as "Europe/London" or "+02:00".
     deployments
         A table of `folder,site,latitude,longitude,timezone`.
+    lat, lon
+        Limit a ready-made model to the species likely there. Default: the deployment's or the recording's position.
+    week
+        And in this week, from 1 to 48. Default: each recording's own.
+    species
+        Limit it to these instead: names, or a file with one on each line.
+    descriptions
+        Keep each sound's description, for another model or a search. Default: true.
+    reset
+        Forget the options of earlier calls.
     workers
         How many processes. Default: one for each core, or fewer for a small job.
     scheduler
@@ -97,53 +115,82 @@ def analyze(
     --------
     >>> survey = dunnock.analyze("birds.dunnock", "recordings/", "results", timezone="Europe/Berlin")
     >>> survey.detections()["label"].value_counts()
+    >>> dunnock.analyze("better.dunnock", "results", "next")
     """
     started = time.monotonic()
     extras = {name.lower() for name in as_list(formats)}
     _check_options(extras, channel, workers, scheduler, timeout_s)
     extras = extras - {"csv"} | ({"songs"} if songs else set())
-    paths = find_audio(audio, any_name=True)
-    # Loading checks the model, and downloads or compiles what it needs once, before any worker starts.
-    loaded = model if isinstance(model, Model) else load_model(model)
-    model_file, identity = _model_file(model)
-
-    with open_journal(Path(output)) as journal:
-        outputs = Outputs(journal)
-        outputs.check(output_names(extras))
-        journal.bind(identity | {"channel": channel})
-        with atomic_write(journal.folder / MODEL) as scratch:
-            scratch.write_bytes(model_file)
-        inputs = list_inputs(paths, journal.folder)
-        del paths  # A season's worth takes much memory.
-        pending = find_pending(journal, inputs)
-        tables = Tables(
-            journal,
-            loaded,
-            threshold=threshold,
-            thresholds=thresholds,
-            keep_unknown=keep_unknown,
-            extras=extras,
-            timezone=timezone,
-            deployments=deployments,
-        )
-        if pending:
-            if scheduler:
-                pool = _dask_pool(model_file, channel, timeout_s, scheduler, journal.folder)
-            else:
-                pool = _local_pool(model_file, channel, timeout_s, workers, pending)
-            _run_jobs(journal, pending, pool, started)
-        elif tables.are_current():
-            log.info(
-                "Nothing to do: every file is analysed, and the tables in %s are up to date", printable(str(output))
+    paths, surveys = find_inputs(audio)
+    chosen = SurveyModel(model)
+    with chosen.blamed_if_damaged():
+        limits = _checked_limits(chosen.model, lat, lon, week, species)
+        sources = [read_source(survey) for survey in surveys]
+        with open_journal(Path(output)) as journal:
+            earlier, channel = _earlier_settings(journal, sources, chosen, channel)
+            settings = (Settings() if reset else earlier).changed(
+                threshold=threshold,
+                thresholds=thresholds,
+                keep_unknown=keep_unknown,
+                timezone=timezone,
+                deployments=deployments,
+                descriptions=descriptions,
+                **limits._asdict(),
             )
-        else:
-            log.info("Every file is already analysed, so only the tables are rewritten")
-        if not tables.are_current():
-            count = tables.write(outputs)
-            log.info("Wrote %s detections to %s", f"{count:,}", printable(str(output)))
-        survey = Survey(output)
-        survey.problems = _report_problems(journal, inputs)
+            chosen.bind(journal, channel)
+            if journal.get("extras") is None and not reset:
+                extras = extras.union(*(source.extras for source in sources))
+            tables, outputs = Tables(journal, Naming.of(chosen.model, settings), settings, extras), Outputs(journal)
+            tables.check(outputs)
+            settings.save(journal)
+            chosen.keep_copy(journal)
+
+            inputs = list_inputs(paths, journal.folder)
+            del paths  # A season's worth takes much memory.
+            update = Update(journal, chosen, settings, channel)
+            for source in sources:
+                inputs |= adopt(journal, source, channel)
+                update.use_descriptions_of(source)
+            did_work = update.run(inputs, partial(_pool, workers, scheduler, timeout_s, journal.folder), started)
+            _write_tables(tables, outputs, printable(str(output)), did_work)
+            journal.compact()
+            survey = Survey(output)
+            survey.problems = report_problems(journal, inputs)
     return survey
+
+
+def _checked_limits(
+    model: Model, lat: float | None, lon: float | None, week: int | None, species: Species | None
+) -> Limits:
+    possible = model.limited(lat, lon, week, species).possible_classes
+    lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
+    return Limits(lat, lon, week and int(week), None if species is None else possible)
+
+
+def _earlier_settings(
+    journal: Journal, sources: Sequence[Source], chosen: SurveyModel, channel: int | None
+) -> tuple[Settings, int | None]:
+    """The settings and channel of this folder's last run, or else of the first survey that it is made from."""
+    settings = Settings.of(journal)
+    analysis = journal.get("analysis") if journal.has_guesses() else None
+    for source in sources[:1]:
+        analysis = analysis or source.analysis
+        if settings is None and source.settings:
+            is_same_model = source.analysis["sha256"] == chosen.sha256
+            settings = source.settings if is_same_model else source.settings.for_another_model()
+    settings = settings or Settings()
+    if not chosen.model.keeps_species:
+        settings = replace(settings, lat=None, lon=None, week=None, species=None)
+    return settings, channel or (analysis or {}).get("channel")
+
+
+def _write_tables(tables: Tables, outputs: Outputs, folder: str, did_work: bool) -> None:
+    if tables.are_current():
+        log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", folder)
+        return
+    if not did_work:
+        log.info("Every file is already analysed, so only the tables are rewritten")
+    log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", folder)
 
 
 def _check_options(
@@ -160,67 +207,27 @@ def _check_options(
         raise UsageError(f"expected a timeout above 0 s and up to a day, got {timeout_s}")
 
 
-def _model_file(model: Model | PathLike) -> tuple[bytes, dict[str, object]]:
-    """The model's bytes, which replacing its file during the run does not change, and its name and digest."""
-    if isinstance(model, Model):
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(Path(folder, "model"))
-            content, name = Path(folder, "model").read_bytes(), f"a {model.recipe} model"
-        # A loaded model goes by the digest of its file: if another version wrote that, saving gives other bytes.
-        digest = model.file_sha256
-    else:
-        content, name, digest = Path(model).read_bytes(), os.fspath(model), None
-    return content, {"model": name, "sha256": digest or hashlib.sha256(content).hexdigest()}
-
-
-def _local_pool(
-    model_file: bytes, channel: int | None, timeout_s: float, workers: int | None, pending: Sequence[InputFile]
+def _pool(
+    workers: int | None,
+    scheduler: str | None,
+    timeout_s: float,
+    folder: Path,
+    pending: Sequence[Unfinished],
+    model_file: bytes,
+    channel: int | None,
+    keep: bool,
 ) -> Pool:
+    def make_analyser(threads: bool) -> bytes:
+        return pickle.dumps(partial(Analyser, model_file, channel, threads, keep=keep))
+
+    if scheduler:
+        try:
+            from dunnock.survey.workers.dask_pool import DaskPool
+        except ModuleNotFoundError:
+            raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
+        return DaskPool(make_analyser(False), timeout_s, scheduler, folder)
     cores = core_count()
-    total_bytes = sum(max(file.size, 0) for file in pending)
+    total_bytes = sum(max(each.file.size, 0) for each in pending)
     worthwhile = 1 + len(pending) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER
     has_spare_cores = len(pending) < cores and (workers is None or workers >= cores)
-    make_analyser = pickle.dumps(partial(Analyser, model_file, channel, has_spare_cores))
-    return LocalPool(make_analyser, timeout_s, workers or min(cores, worthwhile), start=worthwhile)
-
-
-def _dask_pool(model_file: bytes, channel: int | None, timeout_s: float, scheduler: str, folder: Path) -> Pool:
-    try:
-        from dunnock.survey.workers.dask_pool import DaskPool
-    except ModuleNotFoundError:
-        raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
-    return DaskPool(pickle.dumps(partial(Analyser, model_file, channel, False)), timeout_s, scheduler, folder)
-
-
-def _run_jobs(journal: Journal, pending: Sequence[InputFile], pool: Pool, started: float) -> None:
-    try:
-        with closing(pool):
-            audio_s = Dispatcher(journal, pending, pool).run()
-    except KeyboardInterrupt:
-        log.info("Stopped. What is done is kept, and the same command continues")
-        raise
-    duration = f"{audio_s / 3600:,.1f} h" if audio_s >= 3600 else f"{audio_s / 60:.1f} min"
-    speed = audio_s / (time.monotonic() - started)
-    log.info("Analysed %s, %s, at %.0f× real time", count_files(len(pending)), duration, speed)
-
-
-def _report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str, str, str]]:
-    """Say what went wrong with this run's inputs, and return it. Only the first few are named, as files.csv has all."""
-    problems, remarks = [], []
-    for entry in journal.entries():
-        if entry.path not in inputs:
-            continue
-        if entry.status in ("failed", "partial"):
-            problems.append((os.path.normpath(journal.folder / entry.path), entry.status, entry.message))
-        elif remark := entry.message or entry.note:
-            remarks.append(remark)
-    if remarks:
-        log.warning("Remarks on %s are in %s, such as: %s", count_files(len(remarks)), FILES, remarks[-1])
-    failed = sorted(problem for problem in problems if problem[1] == "failed")
-    partly_read = sorted(problem for problem in problems if problem[1] == "partial")
-    for path, status, message in (failed + partly_read)[:_PROBLEMS_SHOWN]:
-        log.warning("%s: %s", printable(path), f"only partly analysed: {message}" if status == "partial" else message)
-    if problems:
-        total = count_files(len(inputs))
-        log.warning("Of %s, %d failed and %d were partly analysed; see %s", total, len(failed), len(partly_read), FILES)
-    return failed + partly_read
+    return LocalPool(make_analyser(has_spare_cores), timeout_s, workers or min(cores, worthwhile), start=worthwhile)

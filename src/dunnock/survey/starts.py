@@ -1,60 +1,14 @@
 """When each recording starts, where the time that the journal holds does not settle it."""
 
-import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 from itertools import pairwise
 from pathlib import Path
 
-from dunnock.audio.metadata import read_metadata
 from dunnock.audio.timestamps import clock_change, summer_time_note
-from dunnock.survey.journal import Entry, Journal
 
-log = logging.getLogger(__name__)
-
-_REREAD = "reread_starts"
 # After a longer pause, a recorder may have been collected and set anew.
 _LONGEST_PAUSE = timedelta(days=7)
-
-
-def reread_starts(journal: Journal) -> None:
-    """Read again the clocks of recordings that Dunnock 0.1.0 journalled with no zone, as it missed some zones.
-
-    Call this before a run adds files. The outcome is a setting of the journal: a start and a note for each entry
-    that changes, and None for each whose recording has yet to be seen.
-    """
-    reread = journal.get(_REREAD)
-    if reread is None:
-        unzoned = (each for each in journal.entries() if not (each.start and datetime.fromisoformat(each.start).tzinfo))
-        reread = dict.fromkeys(map(_key, unzoned))
-    changed = 0
-    for entry in list(journal.entries()) if None in reread.values() else []:
-        path = journal.folder / entry.path
-        if reread.get(_key(entry), ()) is None and path.is_file() and path.stat().st_size == entry.size:
-            found = read_metadata(path)
-            reread[_key(entry)] = [found.start and found.start.isoformat(), found.note]
-            if reread[_key(entry)] == [entry.start, entry.note]:
-                del reread[_key(entry)]
-            else:
-                changed += 1
-    if changed:
-        log.warning("Recordings analysed earlier whose clock times are now read differently: %d", changed)
-        journal.set("tables", None)
-    journal.set(_REREAD, reread)
-
-
-def finished_entries(journal: Journal) -> Iterator[Entry]:
-    """With the starts and notes that `reread_starts` found."""
-    reread = journal.get(_REREAD) or {}
-    for entry in journal.entries():
-        if entry.status is not None:
-            start, note = reread.get(_key(entry)) or (entry.start, entry.note)
-            yield entry._replace(start=start, note=note)
-
-
-def _key(entry: Entry) -> str:
-    # A changed file is journalled afresh, perhaps under the same id.
-    return f"{entry.id} {entry.size} {entry.mtime_ns}"
 
 
 def settle_summer_time(starts: Mapping[str, datetime]) -> dict[str, tuple[datetime, str]]:

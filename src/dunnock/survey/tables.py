@@ -1,125 +1,161 @@
 """From the journal to the tables. They are written a batch at a time, so memory does not grow with the survey."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from dunnock import __version__
+from dunnock.arrays import Floats
 from dunnock.audio.timestamps import parse_timezone
-from dunnock.errors import LabelError
-from dunnock.files import PathLike
+from dunnock.errors import UsageError
 from dunnock.labels.columns import tidy_label
-from dunnock.labels.events import UNKNOWN
+from dunnock.labels.decisions import read_decisions
+from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.labels.sheets.tables import Sheet
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import joining_for
-from dunnock.model.model import Guesses, Model, Threshold
+from dunnock.model.model import Guesses, Model
 from dunnock.survey import layout
-from dunnock.survey.deployments import read_deployments
+from dunnock.survey.deployments import site_covariates
 from dunnock.survey.exports import write_parquet, write_per_recording
 from dunnock.survey.folder import Survey, whole_files
 from dunnock.survey.journal import Journal, printable
 from dunnock.survey.outputs import Outputs
 from dunnock.survey.recordings import Recordings
-from dunnock.survey.starts import reread_starts
+from dunnock.survey.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
-from dunnock.survey.workers.analyser import unpack
+from dunnock.survey.workers.analyser import pack, unpack
 
 _BATCH_PARTS = 5_000
+# detections.csv shows a probability to four places.
+_STEPS = 10_000
+
+
+class Naming(NamedTuple):
+    """What the tables need of a model. Its `listed` classes are in the summaries even if they are never found."""
+
+    classes: Sequence[str]
+    listed: Sequence[str]
+    thresholds: Floats
+    about: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, model: Model, settings: Settings) -> Self:
+        about = {
+            "recipe": model.recipe,
+            "keeps_species": model.keeps_species,
+            "notice": model.training.get("notice", ""),
+        }
+        return cls(model.classes, model.listed_classes, model.class_thresholds(settings.threshold), about)
 
 
 class Tables:
     """Checks the options that shape the tables, before the long work, and writes the tables after it."""
 
-    def __init__(
-        self,
-        journal: Journal,
-        model: Model,
-        *,
-        threshold: Threshold,
-        thresholds: PathLike | None,
-        keep_unknown: bool,
-        extras: set[str],
-        timezone: str | None,
-        deployments: PathLike | None,
-    ) -> None:
-        self._journal, self._model = journal, model
-        self._keep_unknown, self._timezone = keep_unknown, timezone
-        parse_timezone(timezone)
-        self._deployments = [] if deployments is None else read_deployments(deployments)
-        limits = dict(zip(model.classes, model.class_thresholds(threshold).tolist(), strict=True))
-        if thresholds is not None:
-            classes = {tidy_label(name): name for name in model.classes}
-            limits |= {classes.get(label, label): limit for label, limit in read_thresholds(thresholds).items()}
-        self._limits = model.class_thresholds(limits)
-        self._asked_for_files = not extras.isdisjoint(layout.PER_RECORDING)
+    def __init__(self, journal: Journal, naming: Naming, settings: Settings, extras: set[str]) -> None:
+        self._journal, self._naming, self._settings = journal, naming, settings
+        parse_timezone(settings.timezone)
+        self._labels = np.array([*naming.classes, UNKNOWN], object)
+        self._thresholds, self._limits = naming.thresholds.copy(), naming.thresholds.copy()
+        numbers = {tidy_label(name): number for number, name in enumerate(naming.classes) if settings.thresholds}
+        for label, threshold in (settings.thresholds or {}).items():
+            if label not in numbers:
+                raise UsageError(f"the model has no class {label!r} to set a threshold for")
+            self._thresholds[numbers[label]], self._limits[numbers[label]] = threshold, _least_shown_as(threshold)
+        self._asked_for = extras
         # What an earlier run added is kept in step, or it would contradict the new tables.
-        earlier = journal.get("extras") or []
-        self._extras = extras | {x for x in earlier if (journal.folder / layout.EXTRA_FILES.get(x, x)).exists()}
+        self._extras = extras | earlier_extras(journal)
         self._about = {
             "format_version": layout.FORMAT_VERSION,
             "written_by": __version__,
             **journal.get("analysis"),
-            "recipe": model.recipe,
-            "thresholds": limits,
-            "keep_unknown": keep_unknown,
-            "timezone": timezone,
+            **naming.about,
+            "keep_unknown": settings.keep_unknown,
+            "timezone": settings.timezone,
+            **{
+                name: value
+                for name in ("lat", "lon", "week", "species")
+                if (value := getattr(settings, name)) is not None
+            },
+            "covariates": site_covariates(settings.deployments),
         }
-        self._state = json.dumps([self._about, sorted(self._extras), self._deployments])
-        reread_starts(journal)
+        self._state = json.dumps([self._about, sorted(self._extras), settings.deployments, self._limits.tolist()])
+
+    def check(self, outputs: Outputs) -> None:
+        outputs.check(layout.output_names(self._asked_for))
 
     def are_current(self) -> bool:
         there = all((self._journal.folder / name).exists() for name in layout.output_names(self._extras))
-        return there and not self._asked_for_files and self._journal.get("tables") == self._state
+        return there and self._asked_for.isdisjoint(layout.PER_RECORDING) and self._journal.get("tables") == self._state
 
     def write(self, outputs: Outputs) -> int:
         """Returns the number of detections."""
-        self._journal.set("tables", None)
+        self._journal.mark_tables_stale()
         self._journal.set("extras", sorted(self._extras))
-        recordings = Recordings(self._journal, self._timezone, self._deployments)
+        recordings = Recordings(self._journal, self._settings.timezone, self._settings.deployments)
         home = Path(printable(str(self._journal.folder)))
-        count = 0
+        count, found = 0, set()
         with outputs.drafting():
             with outputs.draft_text(layout.DETECTIONS) as file:
                 for number, batch in enumerate(self._detections(recordings)):
                     write_csv(batch, file, relative_to=home, header=number == 0)
                     count += len(batch)
+                    found.update(batch["label"].unique())
             with outputs.draft_text(layout.FILES) as file:
                 write_csv(recordings.table, file, relative_to=home)
             with outputs.draft_text(layout.ABOUT) as file:
-                print(json.dumps(self._about, indent=1), file=file)
+                print(json.dumps(self._about | self._about_classes(found), indent=1), file=file)
+            outputs.remove(layout.COPIES)
+            if len(recordings.copies):
+                with outputs.draft_text(layout.COPIES) as file:
+                    write_csv(recordings.copies, file, relative_to=home)
             self._write_extras(outputs, recordings, home)
-        if (recordings.table["time"] != "").any() or any(map(outputs.is_ours, layout.SUMMARIES.values())):
-            write_summary(Summary(Survey(self._journal.folder)), outputs)
+        raven = {"songs", "raven"} <= self._extras
+        if raven or (recordings.table["time"] != "").any() or any(map(outputs.is_ours, layout.SUMMARIES.values())):
+            write_summary(Summary(Survey(self._journal.folder)), outputs, raven=raven)
+        else:
+            read_decisions(self._journal.folder)  # Which mentions those that are set aside, as a summary does.
         self._journal.set("tables", self._state)
-        recordings.report_times()
+        recordings.report()
         return count
+
+    def _about_classes(self, found: set[str]) -> dict[str, Any]:
+        shown = found.union(self._naming.listed)
+        is_set = self._thresholds != self._naming.thresholds
+        by_class = zip(self._naming.classes, self._thresholds.tolist(), is_set, strict=True)
+        return {
+            "analysed_at": self._journal.get("analysed_at") or "",
+            "classes": [name for name in self._naming.classes if name in shown],
+            "thresholds": {name: threshold for name, threshold, was_set in by_class if was_set or name in shown},
+        }
 
     def _write_extras(self, outputs: Outputs, recordings: Recordings, home: Path) -> None:
         if "songs" in self._extras:
             with outputs.draft_text(layout.SONGS) as file:
                 for number, batch in enumerate(whole_files(self._detections(recordings))):
-                    songs = joining_for(self._model.recipe).join(batch)
+                    songs = joining_for(self._about["recipe"]).join(batch)
                     write_csv(self._with_channel(songs), file, relative_to=home, header=number == 0)
         if "parquet" in self._extras:
             write_parquet(self._detections(recordings), outputs.draft(layout.PARQUET), home)
         for name in self._extras.intersection(layout.PER_RECORDING):
+            outputs.replace_folder(name)
             write_per_recording(whole_files(self._detections(recordings)), recordings.table, name, outputs)
 
     def _detections(self, recordings: Recordings) -> Iterator[pd.DataFrame]:
         """In file and time order; always at least one batch."""
         files = recordings.table
-        placed = bool(self._deployments) or files["latitude"].notna().any()
+        placed = bool(self._settings.deployments) or files["latitude"].notna().any()
         for rows, guesses in self._guesses(recordings):
-            table = self._model.name_guesses(guesses, self._limits, keep_unknown=True)
-            owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])
-            if not self._keep_unknown:
-                named = (table["label"] != UNKNOWN).to_numpy()
-                table, owner = table[named].reset_index(drop=True), owner[named]
+            whole = Guesses(*map(np.concatenate, zip(unpack(pack([])), *guesses, strict=True)))
+            kept = whole.listed(self._limits, self._settings.keep_unknown)
+            labels = self._labels[np.where(whole.named(self._limits), whole.best, -1)[kept]]
+            table = box_table([whole.boxes[kept]])
+            table = table.assign(label=pd.array(labels, dtype=TEXT), probability=whole.probability[kept])
+            owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])[kept]
             table.insert(0, "file", files["file"].array[owner])
             table["time"] = pd.array(recordings.times(owner, table["start_s"].to_numpy()), dtype=TEXT)
             for column in ("site", "latitude", "longitude") if placed else ():
@@ -145,15 +181,12 @@ class Tables:
         yield rows, guesses
 
 
-def read_thresholds(path: PathLike) -> Mapping[str, float]:
-    """A table of `label,threshold`. A class with an empty threshold keeps the usual one."""
-    table = Sheet(path).table(["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
-    limits: dict[str, float] = {}
-    for line, label, limit in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
-        if not label:
-            raise LabelError(f"{path} line {line}: a threshold with no label")
-        if not 0 <= limit <= 1:
-            raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {limit:g}")
-        if limits.setdefault(label, limit) != limit:
-            raise LabelError(f"{path} line {line}: an earlier line gives {label} another threshold")
-    return limits
+def earlier_extras(journal: Journal) -> set[str]:
+    """ "songs" and the formats that a survey has written, unless the user has deleted them."""
+    names = journal.get("extras") or ()
+    return {name for name in names if (journal.folder / layout.EXTRA_FILES.get(name, name)).exists()}
+
+
+def _least_shown_as(threshold: float) -> float:
+    """A table of thresholds is chosen on rounded probabilities, and the detection that set one must still reach it."""
+    return (float(np.ceil(round(threshold * _STEPS, 6))) - 0.5) / _STEPS

@@ -3,13 +3,15 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options
+from dunnock.cli import limits, options
 from dunnock.survey.layout import PER_RECORDING
 
 
 def analyze(
     model: options.ModelFile,
-    audio: options.Audio,
+    audio: Annotated[
+        list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, folders of them, or an earlier survey.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")],
     threshold: Annotated[
         float | None,
@@ -19,8 +21,8 @@ def analyze(
         Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
     ] = None,
     keep_unknown: Annotated[
-        bool, typer.Option("--keep-unknown", help="Also list rejected sounds, as unknown.")
-    ] = False,
+        bool | None, typer.Option("--keep-unknown/--no-keep-unknown", help="Also list rejected sounds, as unknown.")
+    ] = None,
     songs: Annotated[bool, typer.Option("--songs", help="Also write songs.csv, with syllables joined.")] = False,
     formats: Annotated[
         list[str] | None,
@@ -31,6 +33,17 @@ def analyze(
     deployments: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
     ] = None,
+    lat: limits.Lat = None,
+    lon: limits.Lon = None,
+    week: limits.Week = None,
+    species: limits.Species = None,
+    descriptions: Annotated[
+        bool | None,
+        typer.Option(
+            "--descriptions/--no-descriptions", help="Keep what the model heard, for the next one. Default: yes."
+        ),
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Forget the options of earlier runs into DIR.")] = False,
     workers: Annotated[int | None, typer.Option(min=1, help="How many processes. Default: one for each core.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     timeout: Annotated[
@@ -40,12 +53,16 @@ def analyze(
     """Name every syllable in a file, a folder or a whole season.
 
     Writes DIR/detections.csv and DIR/files.csv. The same command continues a run that was stopped, and takes in new
-    files. With another threshold or format, it only rewrites the tables.
+    files. With another threshold or format, it only rewrites the tables. Options hold until they are changed.
+
+    Given a survey, it scores the descriptions kept there, with no need of the sound, and carries the review over.
 
     \b
     Examples:
       dunnock analyze birds.dunnock recordings/ -o results
       dunnock analyze birds.dunnock recordings/ -o results --threshold 0.8 --songs --format raven
+      dunnock analyze birdnet recordings/ -o results --lat 52.2 --lon 0.1
+      dunnock analyze better.dunnock results -o next
     """
     from dunnock.survey import run
 
@@ -61,6 +78,12 @@ def analyze(
         channel=channel,
         timezone=timezone,
         deployments=deployments,
+        lat=lat,
+        lon=lon,
+        week=week,
+        species=species,
+        descriptions=descriptions,
+        reset=reset,
         workers=workers,
         scheduler=scheduler,
         timeout_s=timeout,

@@ -3,19 +3,27 @@
 import tempfile
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
 from math import ceil
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dunnock.audio.chunks import CHUNK_S
 from dunnock.audio.clip import Clip
+from dunnock.audio.identity import ChunkContent, chunk_content, read_fingerprint
 from dunnock.audio.metadata import read_metadata
-from dunnock.audio.reader import Reader
+from dunnock.audio.reader import Reader, Status
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError
 from dunnock.model.model import Guesses, load_model
-from dunnock.survey.workers.jobs import FileInfo, Job, Outcome, Part, failure, fingerprint
+from dunnock.survey.descriptions.packing import pack_heard
+from dunnock.survey.limits import completed, limited
+from dunnock.survey.workers.jobs import FileInfo, Job, Limits, Outcome, PackedChunk, Part, failure
+
+Result = TypeVar("Result")
 
 # Part of the journal's format, since a resumed run continues from the parts that it finds.
 PART_CHUNKS = 5
@@ -29,26 +37,22 @@ class Analyser:
     With `threads`, a file that cannot be split into parts is shared among the cores inside this one worker.
     """
 
-    def __init__(self, model_file: bytes, channel: int | None, threads: bool, heartbeat: Callable[[], None]) -> None:
+    def __init__(
+        self, model_file: bytes, channel: int | None, threads: bool, heartbeat: Callable[[], None], *, keep: bool = True
+    ) -> None:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "model").write_bytes(model_file)
-            model = load_model(Path(folder, "model"))
-
-        def guess(clip: Clip) -> Guesses:
-            guesses = model.guess(clip)
-            heartbeat()
-            return guesses
-
-        self._reader = Reader(guess, model.margin_s, channel=channel, check_rate=model.check_rate)
-        self._threads = threads
+            self._model = load_model(Path(folder, "model"))
+        self._model_for = lru_cache(partial(limited, self._model))
+        self._channel, self._threads, self._heartbeat, self._keep = channel, threads, heartbeat, keep
 
     def __call__(self, job: Job) -> Outcome:
         try:
             before = Path(job.path).stat()
-            info = _inspect(job.path, before.st_size) if job.parts is None else None
+            info = inspect_file(job.path, before.st_size) if job.parts is None else None
             if info and info.parts > 1:
                 return Outcome(info, None)
-            part = self._read(job.path, job.part, job.parts or 1)
+            part = self._read(job, completed(job.limits, info) if info else job.limits)
             # A disk pulled out half way would otherwise be remembered as a file that is cut short.
             after = Path(job.path).stat()
         except OSError as error:
@@ -59,23 +63,59 @@ class Analyser:
         analysed_s = max(part.end_s - job.part * part_s, 0) if part.last else part_s
         return Outcome(info, part, analysed_s)
 
-    def _read(self, path: str, part: int, parts: int) -> Part:
+    def _read(self, job: Job, limits: Limits | None) -> Part:
+        model, parts = self._model_for(limits), job.parts or 1
+
+        def guess(clip: Clip) -> tuple[Guesses, PackedChunk | None]:
+            heard, chunk = model.hear(clip), round(clip.core_s[0] / CHUNK_S)
+            self._heartbeat()
+            return model.guess_heard(heard), pack_heard(heard, chunk, model.steps) if self._keep else None
+
         # The last part reads to the end, however wrong the header was about the length.
-        stop = None if part == parts - 1 else (part + 1) * PART_CHUNKS
-        guesses, read = self._reader.read(
-            path, first=part * PART_CHUNKS, stop=stop, threads=self._threads and parts == 1
+        stop = None if job.part == parts - 1 else (job.part + 1) * PART_CHUNKS
+        reader = Reader(guess, model.margin_s, channel=self._channel, check_rate=model.check_rate)
+        results, part = read_part(reader, job.path, job.part * PART_CHUNKS, stop, threads=self._threads and parts == 1)
+        packed = [chunk for _, chunk in results if chunk]
+        too_large = self._keep and len(packed) < len(results)
+        described = packed if self._keep and not too_large else None
+        return part._replace(
+            guesses=pack([guesses for guesses, _ in results]), described=described, too_large=too_large
         )
-        last = stop is None or read.duration_s < stop * CHUNK_S
-        return Part(read.status, read.message, read.duration_s, last, pack(guesses))
 
 
-def _inspect(path: str, size: int) -> FileInfo:
+def read_part(
+    reader: Reader[Result], path: str, first: int = 0, stop: int | None = None, *, threads: bool = False
+) -> tuple[list[Result], Part]:
+    """The results of chunks `first` to `stop`, and what their sound was.
+
+    A rate too low for only some classes is left unsaid, as another model may yet score the same sound.
+    """
+    contents: list[ChunkContent] = []
+    rates = [0]
+
+    def check_rate(rate: int) -> tuple[Status, str]:
+        rates.append(rate)
+        return verdict if (verdict := reader.check_rate(rate))[0] == "failed" else ("ok", "")
+
+    inspecting = replace(reader, check_rate=check_rate, inspect=lambda *core: contents.append(chunk_content(*core)))
+    results, read = inspecting.read(path, first=first, stop=stop, threads=threads)
+    last = stop is None or read.duration_s < stop * CHUNK_S
+    digests = b"".join(chunk.digest for chunk in contents)
+    silences = [span for chunk in contents for span in chunk.silences]
+    return results, Part(read.status, read.message, read.duration_s, last, pack([]), rates[-1], digests, silences)
+
+
+def inspect_file(path: str, size: int) -> FileInfo:
     if not Path(path).is_file():
         return FileInfo()
-    found = read_metadata(path)
-    start = found.start.isoformat() if found.start else None
     parts = _count_parts(path, size) if size > _SPLIT_BYTES else 1
-    return FileInfo(parts, fingerprint(path), start, found.latitude, found.longitude, found.note)
+    return FileInfo(parts, read_fingerprint(path).digest, **stated_metadata(path))
+
+
+def stated_metadata(path: str) -> dict[str, Any]:
+    """`start`, `latitude`, `longitude` and `note`, as the journal holds them."""
+    found = read_metadata(path)
+    return vars(found) | {"start": found.start.isoformat() if found.start else None}
 
 
 def _count_parts(path: str, size: int) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import pickle
 import platform
 import time
 import uuid
@@ -118,11 +119,12 @@ class DaskPool:
         # Only a preference, or the task would wait for ever if those workers left.
         narrowed = 0 < len(preferred) < len(self._threads_by_worker)
         where: dict[str, Any] = {"workers": preferred, "allow_other_workers": True} if narrowed else {}
-        name, plain_jobs = self._plugin, [tuple(job) for job in jobs]
+        # As bytes, which a worker without Dunnock can receive.
+        name, pickled_jobs = self._plugin, pickle.dumps(jobs)
 
         def run_jobs() -> Any:  # Local, and so pickled by value, as the plugin is.
             plugin: Any = get_worker().plugins[name]
-            return plugin.run(plain_jobs)
+            return plugin.run(pickled_jobs)
 
         try:
             return await self._client.submit(run_jobs, pure=False, **where)
@@ -158,14 +160,13 @@ def _make_plugin(make_analyser: bytes, timeout_s: float) -> WorkerPlugin:
             else:
                 self.pool = LocalPool(make_analyser, timeout_s, worker.state.nthreads)
 
-        def run(self, jobs: list[Any]) -> tuple[str, str, str, list[Any]]:
+        def run(self, pickled_jobs: bytes) -> tuple[str, str, str, list[Any]]:
             """The worker's address, host and problem; without one, each outcome and whether its file is readable."""
             outcomes = []
             if self.pool and not self.problem:
                 from dunnock.errors import DunnockError
-                from dunnock.survey.workers.jobs import Job
 
-                jobs = [Job(*job) for job in jobs]
+                jobs = pickle.loads(pickled_jobs)
                 try:
                     results = zip(jobs, self.pool.submit(jobs).result(), strict=True)
                     outcomes = [(outcome, os.access(job.path, os.R_OK)) for job, outcome in results]

@@ -1,11 +1,17 @@
 """What passes between a survey and its workers."""
 
-import hashlib
-import os
 from collections.abc import Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
+
+
+class Limits(NamedTuple):
+    """What limits a ready-made model to the species that are likely in one recording."""
+
+    lat: float | None
+    lon: float | None
+    week: int | None
+    species: tuple[str, ...] | None
 
 
 class Job(NamedTuple):
@@ -14,6 +20,7 @@ class Job(NamedTuple):
     path: str
     part: int = 0
     parts: int | None = None
+    limits: Limits | None = None
 
 
 class FileInfo(NamedTuple):
@@ -27,14 +34,32 @@ class FileInfo(NamedTuple):
     note: str = ""
 
 
+class PackedChunk(NamedTuple):
+    """The descriptions of one chunk's boxes, each of `width` bytes."""
+
+    chunk: int
+    rows: int
+    width: int
+    content: bytes
+
+
 class Part(NamedTuple):
-    """How one part of a file was read, and its packed guesses. `last` says that the sound ends in it."""
+    """How one part of a file was read, and its packed guesses. `last` says that the sound ends in it.
+
+    `digests` are its chunks', and None in format 1. `described` is None if its descriptions are not kept,
+    whether by choice or as `too_large`.
+    """
 
     status: Literal["ok", "partial", "failed"]
     message: str = ""
     end_s: float = 0.0
     last: bool = True
     guesses: bytes = b""
+    rate: int = 0
+    digests: bytes | None = None
+    silences: Sequence[tuple[float, float]] = ()
+    described: Sequence[PackedChunk] | None = None
+    too_large: bool = False
 
 
 class Outcome(NamedTuple):
@@ -57,13 +82,3 @@ class Pool(Protocol):
 
 def failure(job: Job, message: str) -> Outcome:
     return Outcome(FileInfo() if job.parts is None else None, Part("failed", message))
-
-
-def fingerprint(path: str) -> bytes:
-    """Tells a moved recording from another of the same name and size, without reading all of it."""
-    digest = hashlib.blake2b(digest_size=16)
-    with Path(path).open("rb") as file:
-        for place in (0, os.fstat(file.fileno()).st_size // 2):
-            file.seek(place)
-            digest.update(file.read(4096))
-    return digest.digest()

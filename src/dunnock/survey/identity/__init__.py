@@ -1,0 +1,1 @@
+"""Which recording each file holds: `inputs` lists files, `recognition` knows them again, `copies` counts each once."""

@@ -1,0 +1,153 @@
+"""Counting each recording once, however many files hold it or have held it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from datetime import datetime
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from dunnock.arrays import Floats
+from dunnock.survey.deployments import Deployment, assign_deployments
+from dunnock.survey.folder import absolute
+from dunnock.survey.identity.recognition import tell_decisions
+from dunnock.survey.journal import Entry, Journal
+from dunnock.survey.workers.analyser import unpack
+
+# What file managers add to the name of a duplicate.
+_COPY_MARK = re.compile(r"^copy of |[ _-]+copy(?: \(?\d+\)?)?$| ?\((?:\d+|copy)\)$", re.IGNORECASE)
+
+
+def find_copies(
+    entries: Sequence[Entry], home: Path, deployments: Sequence[Deployment], absent: Collection[str] = ()
+) -> dict[str, str]:
+    """The name of each file that is a copy, and of the file that counts in its place.
+
+    Files of the same sound are copies unless something says that they were made apart: other sites in the deployments
+    table, or other names together with other clock times, or with no time but one folder.
+    """
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[_content(entry)].append(entry)
+    alike = [group for group in groups.values() if len(group) > 1]
+    if not alike:
+        return {}
+    folders = {each.path: absolute(str(home), each.path.rpartition("/")[0]) for each in entries}
+    places = assign_deployments(set(folders.values()), deployments)
+    sizes = _tree_sizes(Counter(folders.values()))
+
+    def preference(entry: Entry) -> tuple[object, ...]:
+        """Whichever says most about when and where, and then all from one disk, so that sites stay whole."""
+        folder, is_zoned = folders[entry.path], entry.start and datetime.fromisoformat(entry.start).tzinfo
+        unstated = not places[folder].site, not entry.start, not is_zoned, entry.latitude is None
+        return entry.path in absent, unstated, sizes[folder], folder, len(entry.path), entry.path
+
+    copies = {}
+    for group in alike:
+        group.sort(key=preference)
+        counted: dict[str, list[Entry]] = defaultdict(list)
+        for entry in group:
+            site, marks = places[folders[entry.path]].site, [_stem(entry), *filter(None, [entry.start])]
+            candidates = [other for mark in marks for other in counted[mark]]
+            if not entry.start and folders[entry.path] != folders[group[0].path]:
+                candidates.append(group[0])
+            if original := next((each for each in candidates if site in ("", places[folders[each.path]].site)), None):
+                copies[entry.path] = original.path
+            else:
+                for mark in marks:
+                    counted[mark].append(entry)
+    return copies
+
+
+def forget_old_paths(journal: Journal, absent: set[str], deployments: Sequence[Deployment]) -> None:
+    """Drop the absent files whose recordings are here under another path. The other absent ones keep their results."""
+    if absent:
+        entries = _with_conversions(journal, [each for each in journal.entries() if each.status], absent)
+        copies = find_copies(entries, journal.folder, deployments, absent)
+        successors = {name: other for name, other in copies.items() if name in absent and other not in absent}
+        # A new name may give another time or site, so that it is no copy. Each new file then succeeds one that is gone.
+        taken = copies.keys() | set(successors.values())
+        arrivals = defaultdict(list)
+        for entry in reversed(entries):
+            if entry.is_new and entry.path not in absent and entry.path not in taken:
+                for key in _succession_keys(entry):
+                    arrivals[key].append(entry.path)
+        for choice in (0, -1):
+            for entry in entries:
+                if entry.path in absent and entry.path not in successors:
+                    waiting = arrivals[_succession_keys(entry)[choice]]
+                    while waiting and waiting[-1] in taken:
+                        waiting.pop()
+                    if waiting:
+                        successors[entry.path] = waiting[-1]
+                        taken.add(waiting[-1])
+        for name in successors.keys() | {name for name, other in copies.items() if other in successors} & absent:
+            journal.displace(name)
+    journal.drop_displaced()
+    journal.clear_new()
+
+
+def _succession_keys(entry: Entry) -> list[tuple[Hashable, ...]]:
+    """The same content under the same name is best. Any name will do for real sound."""
+    named = (_fingerprint_or_sound(entry), _stem(entry))
+    return [named, named[:1]] if _is_distinctive(entry) else [named]
+
+
+def _content(entry: Entry) -> Hashable:
+    """All dead microphones write the same, so there the folder's and the file's name must agree as well."""
+    if _is_distinctive(entry):
+        return entry.sound
+    return _fingerprint_or_sound(entry), _stem(entry), entry.path.split("/")[-2:-1].pop() if "/" in entry.path else ""
+
+
+def _fingerprint_or_sound(entry: Entry) -> Hashable:
+    return entry.sound or (entry.size, entry.fingerprint or entry.path)
+
+
+def _is_distinctive(entry: Entry) -> bool:
+    return bool(entry.sound) and entry.effort_s > 0
+
+
+def _stem(entry: Entry) -> str:
+    name = entry.path.rpartition("/")[2]
+    return _COPY_MARK.sub("", name.rpartition(".")[0] or name)
+
+
+def _tree_sizes(counts: Counter[str]) -> dict[str, list[int]]:
+    """For each folder, minus the number of recordings under each folder on the way to it."""
+    ways = {folder: [*reversed(PurePath(folder).parents), PurePath(folder)] for folder in counts}
+    below = Counter[PurePath]()
+    for folder, way in ways.items():
+        below.update(dict.fromkeys(way, counts[folder]))
+    return {folder: [-below[step] for step in way] for folder, way in ways.items()}
+
+
+def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) -> list[Entry]:
+    """Entries of format 1 whose files were converted before they had an id are known by their name and guesses."""
+    orphans = [each for each in entries if each.path in absent and each.has_guesses and not each.sound]
+    arrivals = defaultdict(list)
+    for entry in entries if orphans else ():
+        if entry.is_new and entry.sound and entry.has_guesses:
+            arrivals[_stem(entry), entry.duration_s].append(entry)
+    found = {}
+    for orphan in orphans:
+        if same := _with_same_guesses(journal, orphan, arrivals[_stem(orphan), orphan.duration_s]):
+            found[orphan.path] = orphan._replace(sound=same.sound, unheard=same.unheard)
+            journal.update(found[orphan.path])
+    if found:
+        tell_decisions(journal)
+    return [found.get(entry.path, entry) for entry in entries]
+
+
+def _with_same_guesses(journal: Journal, entry: Entry, others: Sequence[Entry]) -> Entry | None:
+    def guesses(file: Entry) -> Floats:
+        return np.vstack([np.empty((0, 6)), *(np.column_stack(unpack(packed)) for packed in journal.guesses(file.id))])
+
+    wanted, folder = guesses(entry), PurePath(entry.path).parent.name
+    for other in sorted(others, key=lambda each: PurePath(each.path).parent.name != folder):
+        found = guesses(other)
+        is_telling = len(wanted) or PurePath(other.path).parent.name == folder
+        if is_telling and found.shape == wanted.shape and np.allclose(found, wanted, atol=1e-3, equal_nan=True):
+            return other
+    return None

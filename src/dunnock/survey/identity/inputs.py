@@ -1,0 +1,83 @@
+"""The recordings and the surveys that a run is given."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from dunnock.arguments import as_list
+from dunnock.audio.finder import find_audio
+from dunnock.files import PathLike
+from dunnock.survey.folder import Survey, is_survey
+
+_CLIPS_COLUMN = b"source_start_s"
+
+
+@dataclass(slots=True)
+class InputFile:
+    """`path` is absolute, and `name` leads to it from the survey's folder. `size` is −1 if it cannot be reached.
+
+    `stamp` changes whenever the file is written or another takes its place, even one of the same size and time.
+    """
+
+    path: str
+    name: str
+    size: int = -1
+    mtime_ns: int = 0
+    stamp: str = ""
+
+
+def find_inputs(audio: PathLike | Iterable[PathLike]) -> tuple[list[Path], list[Survey]]:
+    """The recordings, and the surveys, which stand for theirs."""
+    searched, surveys = [], []
+    for path in map(Path, as_list(audio)):
+        if is_survey(path):
+            surveys.append(survey := Survey(path))
+            # Results written into the folder of the recordings, to which more may have been added.
+            if not survey.files["file"].str.startswith(f"{survey.folder}{os.sep}").any():
+                continue
+        searched.append(path)
+    return find_audio(searched, any_name=True, skip=_holds_clips) if searched or not surveys else [], surveys
+
+
+def _holds_clips(folder: Path) -> bool:
+    """Excerpts that `dunnock clips` saved among the recordings would count as a site of their own."""
+    with suppress(OSError), (folder / "labels.csv").open("rb") as table:
+        return _CLIPS_COLUMN in table.readline(4096)
+    return False
+
+
+def list_inputs(paths: Iterable[PathLike], folder: Path) -> dict[str, InputFile]:
+    """The recordings by their names, for the survey in `folder`."""
+
+    @cache
+    def prefixes(parent: str) -> tuple[str, str]:
+        # Links to folders are followed, so that one file has one name; its own name stays, as it may hold the time.
+        real = os.path.realpath(parent)
+        try:
+            relative = Path(os.path.relpath(real, folder)).as_posix()
+        except ValueError:  # On another Windows drive.
+            relative = Path(real).as_posix()
+        return real.rstrip(os.sep) + os.sep, "" if relative == "." else relative.rstrip("/") + "/"
+
+    inputs = {}
+    for path in paths:
+        parent, name = os.path.split(path)
+        absolute, relative = prefixes(parent)
+        inputs[relative + name] = input_file(absolute + name, relative + name)
+    return inputs
+
+
+def input_file(path: str, name: str) -> InputFile:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return InputFile(path, name)
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ino} {status.st_ctime_ns}"
+    return InputFile(path, name, status.st_size, status.st_mtime_ns, stamp)
+
+
+def count_files(count: int) -> str:
+    return f"{count:,} file{'s' * (count != 1)}"

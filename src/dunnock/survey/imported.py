@@ -1,0 +1,87 @@
+"""A survey of detections that another program made, so that they can be reviewed, summarised and reported."""
+
+import os
+from collections.abc import Iterable, Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.reader import Reader
+from dunnock.files import PathLike
+from dunnock.model.model import Guesses
+from dunnock.parallel import map_threads
+from dunnock.progress import track
+from dunnock.survey.folder import Survey
+from dunnock.survey.identity.copies import forget_old_paths
+from dunnock.survey.identity.inputs import InputFile, list_inputs
+from dunnock.survey.identity.recognition import tell_decisions
+from dunnock.survey.journal import open_journal
+from dunnock.survey.outputs import Outputs
+from dunnock.survey.problems import report_problems
+from dunnock.survey.settings import Settings
+from dunnock.survey.tables import Naming, Tables
+from dunnock.survey.workers.analyser import inspect_file, pack, read_part
+from dunnock.survey.workers.jobs import FileInfo, Part
+
+
+def write_survey(
+    detections: pd.DataFrame,
+    output: PathLike,
+    *,
+    name: str,
+    recordings: Iterable[PathLike] = (),
+    threshold: float | None = None,
+    thresholds: PathLike | None = None,
+    timezone: str | None = None,
+    deployments: PathLike | None = None,
+    extras: Sequence[str] = (),
+) -> Survey:
+    """Make a survey's folder from rows of `file`, BOX_COLUMNS, `label` and `probability`.
+
+    `name` says what made them, and `recordings` are those that it analysed without finding anything. Each recording
+    is decoded once, for its identity and effort. A second call replaces the rows of its recordings, and keeps the
+    others and the review. `extras` are "songs" and formats; the other options are those of `analyze`.
+    """
+    with open_journal(Path(output)) as journal:
+        journal.bind({"model": name, "sha256": f"imported from {name}", "channel": None})
+        earlier = Settings.of(journal) or Settings()
+        settings = earlier.changed(
+            threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments
+        )
+        # The journal's guesses hold class numbers, so new classes follow the earlier ones.
+        classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
+        usual = np.full(len(classes), settings.threshold or 0.0)
+        tables = Tables(journal, Naming(classes, (), usual, {"recipe": "imported"}), settings, set(extras))
+        tables.check(Outputs(journal))
+        settings.save(journal)
+        journal.set("classes", classes)
+        journal.set("analysed_at", date.today().isoformat())
+
+        ordered = detections.sort_values("start_s", kind="stable")
+        boxes, probability = ordered[BOX_COLUMNS].to_numpy(float), ordered["probability"].to_numpy(float)
+        best = pd.Index(classes).get_indexer(pd.Index(ordered["label"]))
+        rows_of = {os.path.realpath(str(file)): rows for file, rows in ordered.groupby("file").indices.items()}
+        inputs = list_inputs([*ordered["file"].unique(), *recordings], journal.folder)
+        read = track(map_threads(_read, inputs.values()), "Reading", total=len(inputs))
+        for (info, part), file in zip(read, inputs.values(), strict=True):
+            rows = rows_of.get(os.path.realpath(file.path), [])
+            number = journal.begin_file(file, info, "")
+            journal.add_part(
+                number, 0, part._replace(guesses=pack([Guesses(boxes[rows], best[rows], probability[rows])]))
+            )
+            journal.finish_file(number, part, int(part.status != "failed"), lambda rate: ("ok", ""), None)
+        absent = {entry.path for entry in journal.entries() if not (journal.folder / entry.path).exists()}
+        forget_old_paths(journal, absent - inputs.keys(), settings.deployments)
+        tell_decisions(journal)
+        tables.write(Outputs(journal))
+        survey = Survey(output)
+        survey.problems = report_problems(journal, inputs)
+    return survey
+
+
+def _read(file: InputFile) -> tuple[FileInfo, Part]:
+    part = read_part(Reader(lambda clip: None, 0), file.path)[1]
+    return FileInfo() if part.status == "failed" else inspect_file(file.path, 0), part

@@ -1,0 +1,33 @@
+"""Each recording's place and week, which limit a ready-made model to the species that are likely there."""
+
+import hashlib
+import json
+from datetime import datetime
+from functools import lru_cache
+
+from dunnock.model.limits import week_of
+from dunnock.model.model import Model
+from dunnock.survey.journal import Entry
+from dunnock.survey.workers.jobs import FileInfo, Limits
+
+
+def completed(limits: Limits | None, stated: FileInfo | Entry) -> Limits | None:
+    """With the recording's own place and week where none was given. What would change nothing is left out."""
+    if limits is None:
+        return None
+    lat, lon = (stated.latitude, stated.longitude) if limits.lat is None else (limits.lat, limits.lon)
+    if limits.species or lat is None:
+        return Limits(None, None, None, limits.species)
+    week = limits.week or (week_of(datetime.fromisoformat(stated.start)) if stated.start else None)
+    return Limits(lat, lon, week, None)
+
+
+@lru_cache
+def limits_key(limits: Limits | None) -> str:
+    """As the journal notes the limits that a file's guesses were made under; "" for none."""
+    is_limited = limits is not None and (limits.species or limits.lat is not None)
+    return hashlib.blake2b(json.dumps(limits).encode(), digest_size=8).hexdigest() if is_limited else ""
+
+
+def limited(model: Model, limits: Limits | None) -> Model:
+    return model.limited(*limits) if limits and limits_key(limits) else model

@@ -1,0 +1,35 @@
+"""What went wrong in a run."""
+
+import logging
+import os
+from collections.abc import Collection
+
+from dunnock.survey.identity.inputs import count_files
+from dunnock.survey.journal import Journal, printable
+from dunnock.survey.layout import FILES
+
+log = logging.getLogger(__name__)
+
+_PROBLEMS_SHOWN = 10
+
+
+def report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str, str, str]]:
+    """Say what went wrong with this run's inputs, and return it. Only the first few are named, as files.csv has all."""
+    problems, remarks = [], []
+    for entry in journal.entries():
+        if entry.path not in inputs:
+            continue
+        if entry.status in ("failed", "partial"):
+            problems.append((os.path.normpath(journal.folder / entry.path), entry.status, entry.message))
+        elif remark := entry.message or entry.note:
+            remarks.append(remark)
+    if remarks:
+        log.warning("Remarks on %s are in %s, such as: %s", count_files(len(remarks)), FILES, remarks[-1])
+    failed = sorted(problem for problem in problems if problem[1] == "failed")
+    partly_read = sorted(problem for problem in problems if problem[1] == "partial")
+    for path, status, message in (failed + partly_read)[:_PROBLEMS_SHOWN]:
+        log.warning("%s: %s", printable(path), f"only partly analysed: {message}" if status == "partial" else message)
+    if problems:
+        total = count_files(len(inputs))
+        log.warning("Of %s, %d failed and %d were partly analysed; see %s", total, len(failed), len(partly_read), FILES)
+    return failed + partly_read

@@ -1,0 +1,117 @@
+"""The options of a survey, which hold from one run to the next until they are changed."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from dunnock.errors import LabelError
+from dunnock.files import PathLike
+from dunnock.labels.columns import tidy_label
+from dunnock.labels.sheets.tables import Sheet
+from dunnock.survey.deployments import Deployment, read_deployments
+from dunnock.survey.folder import absolute
+from dunnock.survey.identity.inputs import list_inputs
+from dunnock.survey.journal import Journal, printable
+from dunnock.survey.layout import ABOUT
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`thresholds` and `deployments` are what their tables held, and `deployments_table` is that one's path."""
+
+    threshold: float | dict[str, float] | None = None
+    thresholds: dict[str, float] | None = None
+    keep_unknown: bool = False
+    timezone: str | None = None
+    deployments: tuple[Deployment, ...] = ()
+    deployments_table: str | None = None
+    descriptions: bool = True
+    lat: float | None = None
+    lon: float | None = None
+    week: int | None = None
+    species: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, journal: Journal) -> Self | None:
+        """Those of the survey's last run; None if there was none."""
+        stored = journal.get("settings") or _of_format_1(journal)
+        if stored is None:
+            return None
+        beside = stored.pop("relative_table", None)
+        if beside and Path(journal.folder, beside).is_file():
+            stored["deployments_table"] = absolute(str(journal.folder), beside)
+        stored["deployments"] = tuple(Deployment.from_json(*row) for row in stored["deployments"])
+        stored["species"] = stored.get("species") and tuple(stored["species"])
+        return cls(**stored)
+
+    def save(self, journal: Journal) -> None:
+        beside = self.deployments_table and next(iter(list_inputs([self.deployments_table], journal.folder)))
+        journal.set("settings", asdict(self) | {"relative_table": beside})
+
+    def changed(self, *, thresholds: PathLike | None, deployments: PathLike | None, **options: Any) -> Self:
+        """With those options that are not None. A remembered deployments table is read again, if it is still there."""
+        given = {name: value for name, value in options.items() if value is not None}
+        if (threshold := given.get("threshold")) is not None:
+            is_by_class = isinstance(threshold, Mapping)
+            given["threshold"] = {k: float(v) for k, v in threshold.items()} if is_by_class else float(threshold)
+            given["thresholds"] = None
+        if thresholds is not None:
+            given["thresholds"] = read_thresholds(thresholds)
+        remembered = [
+            field.name
+            for field in fields(self)
+            if field.name not in (*given, "deployments_table") and getattr(self, field.name) != field.default
+        ]
+        if shown := [name for name in remembered if name != "deployments" or deployments is None]:
+            log.info("Settings kept from before, which --reset forgets: %s", ", ".join(map(self._describe, shown)))
+        if deployments is None and self.deployments_table and Path(self.deployments_table).is_file():
+            deployments = self.deployments_table
+        if deployments is not None:
+            given["deployments"] = tuple(read_deployments(deployments))
+            given["deployments_table"] = os.path.abspath(deployments)  # noqa: PTH100
+        return replace(self, **given)
+
+    def for_another_model(self) -> Self:
+        """A class's threshold was chosen on one model's probabilities, and promises nothing of another's."""
+        if self.thresholds or isinstance(self.threshold, dict):
+            log.info("The thresholds of single classes are not carried over, as they were set for the other model")
+        return replace(self, threshold=None if isinstance(self.threshold, dict) else self.threshold, thresholds=None)
+
+    def _describe(self, name: str) -> str:
+        value = self.deployments_table if name == "deployments" else getattr(self, name)
+        return f"{name}={printable(str(value))}" if isinstance(value, str | float | int) else name
+
+
+def _of_format_1(journal: Journal) -> dict[str, Any] | None:
+    """Format 1 remembered no options, but it noted those that its tables were written with."""
+    about, deployments = None, []
+    if state := journal.get("tables"):
+        about, _, deployments = json.loads(state)
+    else:
+        with suppress(OSError, ValueError):
+            about = json.loads((journal.folder / ABOUT).read_bytes())
+    if not (about and journal.has_guesses()):
+        return None
+    options = {"threshold": about["thresholds"], "deployments": deployments}
+    return options | {name: about[name] for name in ("keep_unknown", "timezone")}
+
+
+def read_thresholds(path: PathLike) -> dict[str, float]:
+    """A table of `label,threshold`. A class with an empty threshold keeps the usual one."""
+    table = Sheet(path).table(["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
+    limits: dict[str, float] = {}
+    for line, label, limit in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
+        if not label:
+            raise LabelError(f"{path} line {line}: a threshold with no label")
+        if not 0 <= limit <= 1:
+            raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {limit:g}")
+        if limits.setdefault(label, limit) != limit:
+            raise LabelError(f"{path} line {line}: an earlier line gives {label} another threshold")
+    return limits
