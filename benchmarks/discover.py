@@ -1,27 +1,36 @@
 """Clustering of the finches' syllables, and search by example among the Puerto Rican birds.
 
-python benchmarks/discover.py [purity] [scale] [search]
+python benchmarks/discover.py [purity] [scale] [search] [kept]
 """
 
 import logging
+import math
+import os
+import shutil
+import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
+from pathlib import Path
 from typing import NamedTuple
 
 import librosa
 import numpy as np
 import pandas as pd
-from common import DATA, Row, show
+from common import DATA, Row, cpu_seconds, show
 
+import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.discover.cluster import cluster
-from dunnock.discover.search import best_apart, described
+from dunnock.discover.query import hearing_of
+from dunnock.discover.search import best_apart
 from dunnock.evaluation.matching import match_events
 from dunnock.labels.reading import read_labels
 
 BIRDS = ("bird0", "gy6or6")
+HEARING = hearing_of(None)
 
 
 def finch(bird):
@@ -92,7 +101,7 @@ class Heard(NamedTuple):
 def hear(file):
     """Both methods get the same syllables, and build the query from them alike."""
     clip = read_clip(file)
-    boxes, encoded, weights = described(clip)
+    boxes, encoded, weights = HEARING.syllables(clip)
     sound = librosa.resample(clip.samples, orig_sr=clip.rate, target_sr=22050)
     frames = librosa.feature.mfcc(y=sound, sr=22050, n_mfcc=21, n_fft=512, hop_length=256, n_mels=40)[1:]
     spans = np.minimum((boxes[:, :2] * 22050 / 256).astype(int), frames.shape[1] - 1)
@@ -133,7 +142,50 @@ def search(name="puerto-rico"):
     )
 
 
+def whole_process(*arguments):
+    """Processor seconds and peak megabytes of a command."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        report = (
+            f"import atexit; atexit.register(lambda: open({usage.name!r}, 'w').write(open('/proc/self/status').read()))"
+        )
+        before = os.times()
+        program = f"{report}; from dunnock.cli.app import main; main()"
+        subprocess.run([sys.executable, "-c", program, *map(str, arguments)], check=True, capture_output=True)
+        peak_kb = next(int(line.split()[1]) for line in usage if line.startswith("VmHWM"))
+    return sum(os.times()[2:4]) - sum(before[2:4]), peak_kb / 1000
+
+
+def kept():
+    """The survey of `sites`, listed again under other names until it is long enough, so its descriptions are reread."""
+    examples = list(read_labels(DATA / "germany/labels.csv")["file"][:3])
+    more = [word for file in examples[1:] for word in ("-e", file)]
+    with tempfile.TemporaryDirectory() as scratch:
+        model = dunnock.train(examples, label="bird")
+        survey = dunnock.analyze(model, DATA / "sites", Path(scratch, "once"), workers=1)
+        hours, costs = survey.files["duration_s"].sum() / 3600, {}
+        audio_s = cpu_seconds(lambda: dunnock.search(examples, DATA / "sites"), repeats=2) / hours * 100
+        for wanted in (10, 100):
+            folder, files = (
+                shutil.copytree(survey.folder, Path(scratch, str(wanted))),
+                pd.read_csv(survey.folder / "files.csv"),
+            )
+            copies = [
+                files.assign(file=f"{copy}/" + files.index.astype(str) + ".wav")
+                for copy in range(math.ceil(wanted / hours))
+            ]
+            pd.concat(copies).to_csv(folder / "files.csv", index=False)
+            costs[wanted] = whole_process("search", examples[0], *more, folder)
+    seconds, megabytes = costs[100]
+    yield Row(
+        "Three examples over 100 kept hours",
+        f"{seconds:.1f} s, {audio_s / seconds:.0f}× faster",
+        "≥ 30×",
+        f"the audio, pro rata: {audio_s:.0f} s",
+    )
+    yield Row("… peak memory", f"{megabytes:.0f} MB", "flat", f"10 hours: {costs[10][1]:.0f} MB")
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {"purity": purity, "scale": scale, "search": search}
+    parts = {"purity": purity, "scale": scale, "search": search, "kept": kept}
     show("Discovery", [row for name in sys.argv[1:] or parts for row in parts[name]()])

@@ -7,7 +7,7 @@ from dunnock.synth.outdoors import under_noise
 from dunnock.synth.voice import RATE
 from dunnock.training.background import sounds_like_a_class
 from dunnock.training.rows import ByProminence, InTurns
-from dunnock.training.syllables import BACKGROUND, CLEAN, DISTANT, INVENTED, LABELLED, Syllables
+from dunnock.training.syllables import BACKGROUND, CLEAN, DISTANT, INVENTED, LABELLED, REVIEWED, Syllables
 
 
 def chosen(chooser, **columns):
@@ -58,3 +58,9 @@ def test_a_tone_is_set_at_its_level_over_white_noise(snr_db):
     amplitude = (under_noise(tone, noise, np.array([1, 1.2, 3000, 5000]), snr_db) - noise).max()
     # Under a Hann window of N points, a tone's bin has the power (aN/4)², and unit noise has 3N/8.
     assert 10 * np.log10((amplitude * 512 / 4) ** 2 / (3 * 512 / 8)) == pytest.approx(snr_db, abs=1)
+
+
+def test_reviewed_songs_weigh_by_their_number_and_at_least_as_a_class():
+    label = ["wren"] * 4 + ["owl"] * 80 + ["noise"] * 4
+    rows = chosen(ByProminence(), label=label, source=REVIEWED, example=np.arange(88) // 4)
+    assert rows.groupby("label")["weight"].sum().to_dict() == pytest.approx({"wren": 40, "owl": 20 * 8, "noise": 8})

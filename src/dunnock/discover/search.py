@@ -1,40 +1,37 @@
 """Finding the sounds most like some examples, with no training."""
 
+import logging
 import math
-from functools import cache
-from typing import NamedTuple
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.arrays import Bools, Boxes, Floats, Ints
-from dunnock.audio.chunks import CHUNK_S, chunks
+from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, Reader, list_sources
-from dunnock.audio.recording import Recording, Source
-from dunnock.describe.base import Description
-from dunnock.describe.encoder import EncoderDescription
-from dunnock.detect.base import Detector, own_boxes
-from dunnock.detect.floor import FloorDetector
-from dunnock.dsp.fingerprint import Fingerprint, fingerprint
-from dunnock.errors import AudioError, UsageError
-from dunnock.labels.events import box_table
+from dunnock.audio.recording import Source
+from dunnock.discover.query import Example, Hearing, hearing_of, is_described_as_example, is_example, read_example
+from dunnock.errors import UsageError
+from dunnock.files import PathLike
+from dunnock.labels.columns import tidy_label
+from dunnock.labels.events import UNKNOWN, box_table, is_target
+from dunnock.progress import track
+from dunnock.survey.folder import Survey, is_survey, whole_files
+from dunnock.survey.hits import check_hits_folder, write_hits
+
+log = logging.getLogger(__name__)
 
 APART_S = 3.0
 """Hits in one recording start at least this far apart, so that one song is not listed syllable by syllable."""
 
 
-class _Example(NamedTuple):
-    """A vector of length 1, and the fingerprints of the chunks that it came from, by the start of their cores."""
-
-    vector: Floats
-    fingerprints: dict[float, Fingerprint]
-
-
 def search(
     example: AudioInput,
-    audio: AudioInput,
+    audio: AudioInput | Survey,
     *,
     start_s: float = 0.0,
     end_s: float | None = None,
@@ -42,23 +39,29 @@ def search(
     per_file: int | None = None,
     rate: int | None = None,
     channel: int | None = None,
+    label: str | None = None,
+    output: PathLike | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """The sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
 
-    The similarity is a cosine, to the nearest example. Neither an example nor a copy of it is ever a hit.
+    The similarity is a cosine, to the nearest example. An example is never a hit.
 
     Args:
         example: A file or array with the sound to look for, or several, or a folder of them.
-        audio: Where to look: files, folders or one array of samples.
+        audio: Where to look: files, folders, one array of samples, or one survey, whose kept descriptions are used.
         start_s, end_s: The part of a single example that holds the sound; by default all of it.
         top: How many hits to list.
         per_file: At most this many from one recording.
         rate: The sample rate of arrays.
-        channel: Use only this channel, counted from 1.
+        channel: Use only this channel, counted from 1. A survey keeps its own, and this is then the examples'.
+        label: The class of the examples, which the hits get as a column. With `output`, by default the example's name.
+        output: A folder to write the hits to, for `dunnock review`.
+        overwrite: Replace the hits that are in that folder. Its decisions stay.
 
     Example:
         >>> dunnock.search("mystery.wav", "recordings/", start_s=12, end_s=14.5)
-        >>> dunnock.search(["a.flac", "b.flac", "c.flac"], "recordings/", top=50)
+        >>> dunnock.search(["a.flac", "b.flac"], "results/", top=50, label="Hyla arborea", output="frogs/")
     """
     end_s = math.inf if end_s is None else end_s
     if not 0 <= start_s < end_s:
@@ -66,34 +69,44 @@ def search(
     most = top if per_file is None else min(top, per_file)
     if most < 1:
         raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
-    sources = [source for item in as_list(example) for source in list_sources(item)]
+    given, places = as_list(example), [audio] if isinstance(audio, Survey) else as_list(audio)
+    sources = [source for item in given for source in list_sources(item)]
     if not sources:
         raise UsageError("expected an example to search for, got none")
-    if len(sources) > 1 and (start_s, end_s) != (0, math.inf):
+    is_part = (start_s, end_s) != (0, math.inf)
+    if len(sources) > 1 and is_part:
         raise UsageError(f"a start and an end choose part of one example, but there are {len(sources)}")
-    examples = [_read_example(source, start_s, end_s, rate, channel) for source in sources]
-    queries = np.column_stack([each.vector for each in examples])
+    if output is not None:
+        if any(isinstance(place, np.ndarray) for place in places):
+            raise UsageError("hits in an array cannot be reviewed; search files, or give no output")
+        check_hits_folder(Path(output), overwrite=overwrite)
+    label = None if label is None and output is None else _class_name(label, given[0])
 
-    def work(clip: Clip) -> tuple[Boxes, Floats]:
-        boxes, vectors, _ = described(clip)
-        is_example = _within(boxes, start_s, end_s) & _is_from_example(clip, examples)
-        return boxes[~is_example], (vectors[~is_example] @ queries).max(axis=1)
+    survey = _survey_among(places)
+    hearing = hearing_of(survey)
+    own_channel = survey.about.get("channel") if survey else channel
+    if survey and channel is None and survey.files["file"].isin(map(os.path.realpath, _paths(sources))).any():
+        channel = own_channel
+    examples = [read_example(hearing, source, start_s, end_s, rate, channel) for source in sources]
 
-    def finish(parts: list[tuple[Boxes, Floats]], _: Source) -> pd.DataFrame:
-        found = box_table([boxes for boxes, _ in parts])
-        similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
-        return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]
-
-    hits = Reader(work, _margin_s(), rate, channel).tabulate(audio, finish, "Searching")
-    return hits.sort_values("similarity", ascending=False, kind="stable").head(top).reset_index(drop=True)
-
-
-def described(clip: Clip) -> tuple[Boxes, Floats, Floats]:
-    """The chunk's syllables, a vector of length 1 for each, and how much each stands out."""
-    detector, description = _stages()
-    boxes = own_boxes(detector, clip)
-    vectors, _, prominence = description.describe(clip, boxes)
-    return boxes, vectors, np.ones(len(boxes)) if prominence is None else prominence
+    found = [_in_descriptions(survey, examples, top, most)] if survey and survey.hearing else []
+    if survey:
+        places = sorted(set(survey.files["file"][survey.files["status"] != "failed"]) - survey.described_files)
+        if places:
+            log.info("The survey keeps no descriptions of %d recording(s), so their sound is read", len(places))
+    if places or not found:
+        found.append(_in_sound(hearing, places, examples, most, rate, own_channel))
+    hits = _best(found, top)
+    hits.attrs["problems"] = found[-1].attrs.get("problems", [])
+    if label is not None:
+        hits.insert(len(hits.columns) - 1, "label", label)
+    if output is not None:
+        known = pd.DataFrame({"file": _paths(sources), "label": label, "channel": channel})
+        if is_part:
+            known = known.assign(start_s=examples[0].boxes[:, 0].min(), end_s=examples[0].boxes[:, 1].max())
+        listed = hits.assign(channel=own_channel) if own_channel else hits
+        write_hits(Path(output), listed, known.dropna(axis=1), survey)
+    return hits
 
 
 def best_apart(boxes: Boxes, similarity: Floats, count: int) -> Ints:
@@ -105,38 +118,71 @@ def best_apart(boxes: Boxes, similarity: Floats, count: int) -> Ints:
     return np.array(kept, int)
 
 
-@cache
-def _stages() -> tuple[Detector, Description]:
-    return FloorDetector(), EncoderDescription()
+def _survey_among(places: Sequence[object]) -> Survey | None:
+    surveys = [
+        place if isinstance(place, Survey) else Survey(place)
+        for place in places
+        if isinstance(place, Survey) or (isinstance(place, str | os.PathLike) and is_survey(place))
+    ]
+    if surveys and len(places) > 1:
+        raise UsageError(f"{surveys[0].folder} is a survey, and must be searched by itself; examples go after -e")
+    return surveys[0] if surveys else None
 
 
-def _margin_s() -> float:
-    return max(stage.margin_s for stage in _stages())
+def _paths(sources: Iterable[Source]) -> list[str]:
+    return [os.fspath(source) for source in sources if not isinstance(source, np.ndarray)]
 
 
-def _read_example(source: Source, start_s: float, end_s: float, rate: int | None, channel: int | None) -> _Example:
-    """An example is meant for its plainest bird, so its syllables count by their prominence."""
-    sums, fingerprints = [], {}
-    with Recording(source, rate=rate, channel=channel) as recording:
-        first = int(max(0, start_s - _margin_s()) // CHUNK_S)  # A sound belongs to the chunk that it starts in.
-        stop = None if end_s == math.inf else math.ceil(end_s / CHUNK_S)
-        for clip in chunks(recording, margin_s=_margin_s(), first=first, stop=stop):
-            boxes, vectors, prominence = described(clip)
-            if (inside := _within(boxes, start_s, end_s)).any():
-                sums.append(prominence[inside] @ vectors[inside])
-                fingerprints[clip.core_s[0]] = fingerprint(clip)
-    if not sums:
-        part = "" if (start_s, end_s) == (0, math.inf) else " in the chosen part"
-        raise AudioError(f"{recording.name}: no sound stands out{part} to search for")
-    total = np.sum(sums, axis=0)
-    return _Example(np.asarray(total / max(float(np.linalg.norm(total)), 1e-30), np.float32), fingerprints)
+def _class_name(label: str | None, example: Source) -> str:
+    if label is None:
+        label = "" if isinstance(example, np.ndarray) else Path(example).resolve().stem
+    name = tidy_label(label) or UNKNOWN
+    if not is_target(pd.Series([name])).all():
+        raise UsageError(f"expected the name of a class as the label, got {label!r}")
+    return name
 
 
-def _within(boxes: Boxes, start_s: float, end_s: float) -> Bools:
-    return np.asarray((boxes[:, 1] > start_s) & (boxes[:, 0] < end_s))
+def _best(tables: Iterable[pd.DataFrame], top: int) -> pd.DataFrame:
+    joined = pd.concat(tables, ignore_index=True)
+    return joined.sort_values(["similarity", "file"], ascending=[False, True], ignore_index=True).head(top)
 
 
-def _is_from_example(clip: Clip, examples: list[_Example]) -> bool:
-    """Whether the chunk holds the same sound as an example does at that time."""
-    theirs = [each.fingerprints[clip.core_s[0]] for each in examples if clip.core_s[0] in each.fingerprints]
-    return bool(theirs) and any(map(fingerprint(clip).matches, theirs))
+def _in_sound(
+    hearing: Hearing, audio: AudioInput, examples: list[Example], most: int, rate: int | None, channel: int | None
+) -> pd.DataFrame:
+    queries = np.column_stack([each.vector for each in examples])
+
+    def work(clip: Clip) -> tuple[Boxes, Floats]:
+        boxes, vectors, _ = hearing.syllables(clip)
+        others = ~is_example(clip, boxes, examples)
+        return boxes[others], (vectors[others] @ queries).max(axis=1)
+
+    def finish(parts: list[tuple[Boxes, Floats]], _: Source) -> pd.DataFrame:
+        found = box_table([boxes for boxes, _ in parts])
+        similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
+        return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]
+
+    return Reader(work, hearing.margin_s, rate, channel).tabulate(audio, finish, "Searching")
+
+
+def _in_descriptions(survey: Survey, examples: list[Example], top: int, most: int) -> pd.DataFrame:
+    """Holds only the best hits so far, and the sounds of one recording that beat the worst of those."""
+    queries = np.column_stack([each.vector for each in examples])
+    hits = box_table([]).assign(file=pd.Series(dtype=str), similarity=0.0)[["file", *BOX_COLUMNS, "similarity"]]
+
+    def candidates() -> Iterator[pd.DataFrame]:
+        for table, values in track(survey.description_batches(), "Searching"):
+            lengths = np.sqrt(np.einsum("ij,ij->i", values, values)) + 1e-9
+            similarity = ((values @ queries).max(axis=1) / lengths).astype(np.float64).round(4)
+            least = hits["similarity"].iloc[-1] if len(hits) == top else -1
+            rows = np.flatnonzero((similarity >= least) & table["low_hz"].notna().to_numpy())
+            rows = rows[~is_described_as_example(table["start_s"].to_numpy()[rows], values[rows], examples)]
+            yield table.iloc[rows].astype({"file": str}).assign(similarity=similarity[rows])[hits.columns]
+
+    for table in whole_files(candidates()):
+        boxes, similarity = table[BOX_COLUMNS].to_numpy(), table["similarity"].to_numpy()
+        rows_of_files = table.groupby("file").indices.values()
+        apart = [rows[best_apart(boxes[rows], similarity[rows], most)] for rows in rows_of_files]
+        if apart:
+            hits = _best([hits, table.iloc[np.concatenate(apart)]], top)
+    return hits

@@ -62,8 +62,6 @@ class Settings:
             is_by_class = isinstance(threshold, Mapping)
             given["threshold"] = {k: float(v) for k, v in threshold.items()} if is_by_class else float(threshold)
             given["thresholds"] = None
-        if "lat" in given:
-            given.setdefault("species", None)  # A list would go on overruling the place.
         if thresholds is not None:
             given["thresholds"] = read_thresholds(thresholds)
         remembered = [

@@ -12,7 +12,6 @@ from dunnock.files import PathLike, atomic_write
 from dunnock.model.model import Model, load_model
 from dunnock.survey.journal import Journal
 from dunnock.survey.layout import MODEL
-from dunnock.survey.limits import limited, limits_key
 from dunnock.survey.workers.jobs import Limits
 
 
@@ -48,10 +47,10 @@ class SurveyModel:
 
     def download_weights(self, limits: Iterable[Limits | None]) -> None:
         """Once and here, before workers start, which on a cluster may not reach the internet."""
-        if self._untried and "birdnet" in self.model.recipe:
+        if self._untried and (self.model.keeps_species or "birdnet" in self.model.recipe):
             load_model(self._untried)
-        if placed := next(filter(limits_key, limits), None):
-            limited(self.model, placed)
+        if placed := next((each for each in limits if each and each.lat is not None and not each.species), None):
+            self.model.limited(*placed)
 
     @contextmanager
     def blamed_if_damaged(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -17,19 +17,14 @@ from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.identity.recognition import Recogniser, tell_decisions
 from dunnock.survey.journal import Journal
-from dunnock.survey.limits import completed
 from dunnock.survey.pending import Unfinished, find_pending
 from dunnock.survey.settings import Settings
 from dunnock.survey.sources import Source, usable_descriptions
 from dunnock.survey.survey_model import SurveyModel
-from dunnock.survey.workers.analyser import stated_metadata
 from dunnock.survey.workers.dispatch import Dispatcher
-from dunnock.survey.workers.jobs import FileInfo, Limits, Part, Pool
+from dunnock.survey.workers.jobs import Limits, Part, Pool
 
 log = logging.getLogger(__name__)
-
-# Of so many recordings, the first that states its place shows that the range model is needed.
-_PLACES_SOUGHT = 100
 
 StartPool: TypeAlias = Callable[[Sequence[Unfinished], bytes, int | None, bool], Pool]
 """From the files to analyse, the model's bytes, the channel, and whether descriptions are kept."""
@@ -69,7 +64,7 @@ class Update:
             duration = _duration(sum(entry.duration_s for entry, _ in to_score))
             log.info("Scored the kept descriptions of %s, %s", count_files(len(to_score)), duration)
         if to_analyse:
-            self._chosen.download_weights(map(self._own_limits, to_analyse[:_PLACES_SOUGHT]))
+            self._chosen.download_weights(self._limits(each.file) for each in to_analyse)
             audio_s = self._analyse(to_analyse, start_pool)
             speed = audio_s / (time.monotonic() - started)
             log.info("Analysed %s, %s, at %.0f× real time", count_files(len(to_analyse)), _duration(audio_s), speed)
@@ -119,12 +114,6 @@ class Update:
 
     def _limits(self, file: InputFile) -> Limits | None:
         return self._limits_in(str(Path(file.path).parent)) if self._model.keeps_species else None
-
-    def _own_limits(self, pending: Unfinished) -> Limits | None:
-        if pending.limits and pending.file.size > 0:
-            with suppress(OSError):
-                return completed(pending.limits, FileInfo(**stated_metadata(pending.file.path)))
-        return pending.limits
 
     def _folder_limits(self, folder: str) -> Limits:
         settings = self._settings

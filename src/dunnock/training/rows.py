@@ -31,7 +31,7 @@ class RowChooser(Protocol):
 class AlreadyChosen:
     """For rows that have their weights."""
 
-    per_class = 0
+    per_class = 10**9
     adds_strangers = False
 
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:

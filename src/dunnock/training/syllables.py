@@ -10,6 +10,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.describe.base import Described, Description, Rounded
 from dunnock.model.examples import Examples
+from dunnock.training.label_boxes import meeting
 
 # What `source` may be.
 LABELLED = "labelled"
@@ -32,7 +33,7 @@ class Syllables:
 
     Columns: BOX_COLUMNS, `prominence`, `file`, `group`, `label`, `source`, `copy`, `example` (the same for the boxes
     that one label covers) and `not_label` (a class that a BACKGROUND sound is known not to be, or "").
-    Chosen rows also have a `weight`.
+    Chosen rows also have a `weight`. `sound`, where it is known, is the id of the recording's content.
     """
 
     table: pd.DataFrame
@@ -72,7 +73,7 @@ class Syllables:
         table = table[[*BOX_COLUMNS, "prominence", "weight", "label", "not_label", "source"]].assign(
             **numbers,
             copy=table["copy"].where(table["copy"].isin([CLEAN, DETECTED, DISTANT]), pd.factorize(table["copy"])[0]),
-            recording=table.get("recording", ""),
+            sound=table["sound"].fillna("") if "sound" in table else "",
         )
         return Examples.of(table, real.values, real.owner, _steps(description))
 
@@ -80,6 +81,16 @@ class Syllables:
     def from_examples(cls, examples: Examples, description: Description) -> Self:
         table, values, owner = examples.unpack(_steps(description))
         return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner)
+
+
+def lies_on(sounds: pd.DataFrame, others: pd.DataFrame) -> Bools:
+    """Which sounds meet one of the others in the same recording. Both tables have `sound` and BOX_COLUMNS."""
+    met = np.zeros(len(sounds), bool)
+    own, their = (table.groupby("sound").indices for table in (sounds, others))
+    own_boxes, their_boxes = (table[BOX_COLUMNS].to_numpy(np.float64) for table in (sounds, others))
+    for recording in own.keys() & their.keys() - {""}:
+        met[own[recording]] = meeting(own_boxes[own[recording]], their_boxes[their[recording]]).any(axis=1)
+    return met
 
 
 def _steps(description: Description) -> Floats | None:

@@ -1,0 +1,239 @@
+"""Learning from a survey's review."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
+from dunnock.describe.base import Described
+from dunnock.errors import LabelError, ModelError, UsageError
+from dunnock.files import PathLike, check_writable
+from dunnock.labels.decisions import SEEN_COLUMNS, read_decisions
+from dunnock.labels.events import REJECT_LABEL, UNKNOWN, is_target, is_unknown
+from dunnock.labels.folders import MANIFEST
+from dunnock.labels.reading import read_labels
+from dunnock.model.joining import SongJoining
+from dunnock.model.model import Model, load_model
+from dunnock.survey.folder import Survey
+from dunnock.survey.hits import HITS, searched_survey
+from dunnock.survey.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
+from dunnock.training.background import background_syllables
+from dunnock.training.extraction import Extractor
+from dunnock.training.retraining import recipe_of, retrain
+from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, lies_on
+
+log = logging.getLogger(__name__)
+
+Progress: TypeAlias = Callable[[str, float], None]
+"""Is told the step that begins, and the share of the work that is done."""
+
+_MOST_IN_A_BOX = 20  # syllables, where the reviewer drew one box around a song
+_MOST_BACKGROUND = 20_000  # sounds; training draws far fewer from them
+
+
+def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress: Progress | None = None) -> Path:
+    """Train a survey's model again, on its own examples and the review so far, with the other sound as background.
+
+    Args:
+        folder: A reviewed survey, or the reviewed hits of a search in one, which count beside that survey's review.
+        output: The new model's file. Default: `model-2.dunnock` in the survey, then `model-3.dunnock` and so on.
+        progress: Is called with the name of each step, and the share of the work that is done, from 0 to 1.
+
+    Returns:
+        The path of the new model. It never replaces a file.
+
+    Example:
+        >>> dunnock.analyze(dunnock.learn("results"), "results", "results-2")
+    """
+    report = progress or (lambda step, done: None)
+    home = folder.folder if isinstance(folder, Survey) else Path(folder)
+    survey = survey_of(home)
+    if output is not None:
+        check_writable(output, overwrite=False)
+    report("Reading the decisions", 0.0)
+    model = _model_of(survey)
+    decisions = _decisions(survey, home)
+    reviewed = _described(survey, model, _as_labels(decisions))
+
+    def background() -> list[Syllables]:
+        report("Sampling the survey's other sound", 0.2)
+        sounds = _background(survey, model)
+        report("Fitting", 0.4)
+        return sounds
+
+    learned = retrain(model, reviewed, _places(decisions, reviewed.table), background)
+    report("Saving", 0.95)
+    path = Path(output or survey.folder / f"model-{max(_learned_models(survey), default=1) + 1}.dunnock")
+    learned.save(path)
+    return path
+
+
+def latest_model(survey: Survey) -> Path | None:
+    """The last model that was learned in the survey, or else its own."""
+    learned = _learned_models(survey)
+    return learned[max(learned)] if learned else survey.model_path
+
+
+def trained_on(survey: Survey, decisions: pd.DataFrame) -> Bools:
+    """Which rows from `read_decisions` lie on an example of the model that made the survey."""
+    model = load_model(survey.model_path, trial=False) if survey.model_path and len(decisions) else None
+    if model is None or model.examples is None:
+        return np.zeros(len(decisions), bool)
+    return lies_on(decisions, Syllables.from_examples(model.examples, model.description).table)
+
+
+def _learned_models(survey: Survey) -> dict[int, Path]:
+    named = (re.fullmatch(r"model-(\d+)\.dunnock", path.name) for path in survey.folder.glob("model-*"))
+    return {int(name[1]): survey.folder / name[0] for name in named if name}
+
+
+def survey_of(folder: Path) -> Survey:
+    """The folder itself, or the survey that its hits came from."""
+    survey = searched_survey(folder) if (folder / HITS).is_file() else Survey(folder)
+    if survey is None:
+        raise UsageError(
+            f"the hits in {folder} belong to no survey that can be found, so there is no model to add them to; "
+            f"run `dunnock train {folder} -o MODEL`"
+        )
+    return survey
+
+
+def _model_of(survey: Survey) -> Model:
+    """Learning always starts from the survey's own model, so a decision that was undone leaves no trace."""
+    model = load_model(survey.model_path) if survey.model_path else None
+    if model is None or not (model.examples or model.keeps_species):
+        raise ModelError(
+            f"{survey.folder} has no model that carries its examples, as none from Dunnock 0.1.0 does. Run "
+            f"`dunnock train DATA {survey.folder} -o NEW.dunnock` with the DATA that it was trained on, then "
+            f"`dunnock analyze NEW.dunnock {survey.folder} -o NEXT`; the review of NEXT can learn by itself"
+        )
+    return model
+
+
+def _decisions(survey: Survey, folder: Path) -> pd.DataFrame:
+    """The survey's, also those withdrawn, and those of a search with its examples."""
+    decisions = read_decisions(survey.folder, cleared=True)
+    if not (folder / HITS).is_file():
+        return decisions
+    hits = read_decisions(folder)
+    hits["sound"] = [listed or own for listed, own in zip(_sound_ids(survey, hits["file"]), hits["sound"], strict=True)]
+    # A hit that is rejected is not what was searched for, but may well be a class of the model.
+    hits.loc[hits["verdict"] == "rejected", "label"] = UNKNOWN
+    named = is_target(hits["label"])
+    decisions = decisions[~lies_on(decisions, hits[named])]
+    parts = [decisions, hits[named | ~lies_on(hits, decisions[decisions["verdict"] != "cleared"])]]
+    if (folder / MANIFEST).is_file():
+        parts.append(read_labels(folder / MANIFEST).assign(verdict="example", proposed="", sound=""))
+    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True).reindex(
+        columns=[*decisions.columns, "channel"]
+    )
+
+
+def _as_labels(decisions: pd.DataFrame) -> pd.DataFrame:
+    """What each decision says, as `label` and `not_label`, and the song that it is part of, as `example`."""
+    table = decisions[decisions["verdict"] != "cleared"]
+    # A window without a band may hold other classes than the one that was rejected in it.
+    only_wrong = is_unknown(table["label"]) | ((table["verdict"] == "rejected") & table["low_hz"].isna())
+    table = table.assign(
+        label=table["label"].mask(only_wrong, REJECT_LABEL), not_label=table["proposed"].where(only_wrong, "")
+    )
+    table = table[~only_wrong | (is_target(table["proposed"]) & (table["proposed"] != ""))]
+    if table.empty:
+        raise LabelError("there is nothing to learn from yet; first accept, reject or relabel some cards in review")
+    songs = SongJoining().numbers(table.fillna({"start_s": 0, "end_s": 0}))
+    return table.assign(example=songs.astype(str), group=table["file"]).reset_index(drop=True)
+
+
+def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> Syllables:
+    """From the kept descriptions where the box is the detector's, and otherwise from the sound."""
+    # A decision has the real path of its recording, and the survey may know that by a link.
+    listed = survey.files.drop_duplicates("sound").set_index("sound")["file"].drop("", errors="ignore")
+    files = labels["sound"].map(listed).fillna(labels["file"])
+    is_gone = files.isin([file for file in files.unique() if not survey.holds(file)])
+    # Without its recording, a box that was moved must make do with the description of where it was.
+    sought = labels[BOX_COLUMNS].mask(is_gone, labels[SEEN_COLUMNS].to_numpy(np.float64), axis=0).assign(file=files)
+    # What is kept of a whole window describes no sound in it, so it could not show a class.
+    sought = sought[(labels["verdict"] != "example") & ~(labels["low_hz"].isna() & is_target(labels["label"]))]
+    boxes_of = {file: rows[BOX_COLUMNS].to_numpy(np.float64) for file, rows in sought.groupby("file")}
+
+    parts, unheard = [], labels
+    for kept in _kept(survey, chunks_of(sought), lambda file, boxes: find_boxes(boxes, boxes_of[file]) >= 0):
+        found = find_sounds(sought, kept.table)
+        rows = sought.index[found >= 0]
+        said = {name: labels.loc[rows, name].tolist() for name in ("label", "not_label", "example")}
+        parts, unheard = [kept.take(found[found >= 0], **said)], labels.drop(index=rows)
+    if len(lost := unheard[is_gone[unheard.index]]):
+        log.warning("Left out %d reviewed box(es) whose recording is gone, such as %s", len(lost), lost["file"].iloc[0])
+    parts += _from_sound(survey, model, unheard.drop(index=lost.index))
+    if not parts:
+        raise LabelError(f"none of the reviewed sounds can be heard, such as that in {labels['file'].iloc[0]}")
+    reviewed = Syllables.join(parts)
+    reviewed.table["source"] = REVIEWED
+    return reviewed
+
+
+def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> Iterator[Syllables]:
+    recipe = recipe_of(model)
+    extractor = Extractor(
+        model.detector,
+        model.description,
+        _MOST_IN_A_BOX,
+        recut_over_s=recipe.recut_over_s,
+        detected_boxes=recipe.detected_boxes,
+    )
+    labels = labels.assign(origin="a reviewed box")
+    is_example = labels["verdict"] == "example"
+    for own, channel in ((labels[is_example], None), (labels[~is_example], survey.about.get("channel"))):
+        for part in extractor.extract(own, channel)[0] if len(own) else ():
+            decided = labels.loc[part.table["example"].astype(int)]
+            part.table["example"] = decided["example"].tolist()
+            if decided["sound"].iloc[0]:
+                part.table["sound"] = decided["sound"].iloc[0]
+            yield part
+
+
+def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], Bools]) -> list[Syllables]:
+    """The wanted sounds of these chunks as one part, or no part if none is kept. They are labelled as background."""
+    files, parts = [], []
+    for file, heard in survey.heard(by_file(chunks)):
+        rows = np.flatnonzero(heard.own & wanted(file, heard.boxes))
+        values, _, prominence = heard.described.take(rows)
+        files += [file] * len(rows)
+        parts.append((heard.boxes[rows], values, np.ones(len(rows)) if prominence is None else prominence))
+    if not files:
+        return []
+    boxes, values, prominence = map(np.concatenate, zip(*parts, strict=True))
+    described = Described(values, np.arange(len(values)), prominence)
+    columns = {"label": REJECT_LABEL, "source": BACKGROUND, "copy": CLEAN, "sound": _sound_ids(survey, files)}
+    return [Syllables.of(boxes, described, file=files, group=files, example=files, **columns)]
+
+
+def _background(survey: Survey, model: Model) -> list[Syllables]:
+    chunks, rng = sample_chunks(survey, seed=0), np.random.default_rng(0)
+    if survey.hearing:
+        # A box without a band is a whole window, and no one sound.
+        most = _MOST_BACKGROUND / max(1, len(chunks))
+        return _kept(survey, chunks, lambda _, boxes: (rng.permutation(len(boxes)) < most) & ~np.isnan(boxes[:, 2]))
+    files = [Path(file) for file in chunks["file"].unique() if Path(file).is_file()]
+    if not files:
+        return []
+    parts = background_syllables(files, model.detector, model.description, survey.about.get("channel"))[0]
+    for part in parts:
+        part.table["sound"] = _sound_ids(survey, part.table["file"])
+    return parts
+
+
+def _sound_ids(survey: Survey, files: Iterable[str]) -> list[str]:
+    """ "" for a file that is not in the survey."""
+    return survey.files.set_index("file")["sound"].reindex(list(files), fill_value="").tolist()
+
+
+def _places(decisions: pd.DataFrame, reviewed: pd.DataFrame) -> pd.DataFrame:
+    """`sound` and box of everything that the review has spoken of."""
+    seen = decisions[["sound", *SEEN_COLUMNS]].rename(columns=dict(zip(SEEN_COLUMNS, BOX_COLUMNS, strict=True)))
+    return pd.concat([table.filter(seen.columns) for table in (seen, decisions, reviewed)]).dropna(subset="start_s")
