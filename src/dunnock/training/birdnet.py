@@ -14,7 +14,7 @@ from dunnock.labels.events import is_negative
 from dunnock.model.birdnet import BirdnetModel
 from dunnock.model.limits import NameIndex
 from dunnock.model.model import Model
-from dunnock.training.syllables import LABELLED, Syllables
+from dunnock.training.syllables import LABELLED, REVIEWED, Syllables
 
 _LEAST_FALSE_ALARM = 0.1  # the probability from which BirdNET was wrong about a rejected sound
 _MOST_REJECTIONS = 1000
@@ -27,9 +27,10 @@ def with_birdnet(model: Model, description: BirdnetDescription, chosen: Syllable
     kept = np.setdiff1d(np.arange(len(labels)), outputs) if keeps_species else outputs[:0]
     kept = np.array([output for output in kept if labels[output] not in trained], int)
     outputs = np.r_[outputs, kept]
-    rejections, rejected_classes = _rejections(description, chosen, outputs)
+    classes = (*trained, *(labels[output] for output in kept))
+    rejections, rejected_classes = _rejections(description, chosen, classes, outputs)
     learned = {stored.name: getattr(model, stored.name) for stored in fields(Model) if stored.init}
-    learned["classes"] = (*trained, *(labels[output] for output in kept))
+    learned["classes"] = classes
     learned["class_bands_hz"] = np.pad(model.class_bands_hz[: len(trained)], ((0, len(kept)), (0, 0)))
     return BirdnetModel(
         **learned, trained=len(trained), outputs=outputs, rejections=rejections, rejected_classes=rejected_classes
@@ -44,12 +45,17 @@ def matching_outputs(classes: tuple[str, ...], labels: tuple[str, ...]) -> Ints:
     return np.where(is_shared, -1, outputs)
 
 
-def _rejections(description: BirdnetDescription, chosen: Syllables, outputs: Ints) -> tuple[NearScorer | None, Ints]:
-    """A score of 1 on each sound that the user called noise, for the classes that BirdNET heard in it."""
+def _rejections(
+    description: BirdnetDescription, chosen: Syllables, names: tuple[str, ...], outputs: Ints
+) -> tuple[NearScorer | None, Ints]:
+    """A score of 1 on each sound that the user rejected, for the rejected classes that BirdNET heard in it."""
     table = chosen.table
-    rejected = chosen.subset((table["source"] == LABELLED) & is_negative(table["label"])).values
+    is_singled_out = table["source"].isin([LABELLED, REVIEWED]) | (table["not_label"] != "")
+    singled_out = chosen.subset(is_singled_out & is_negative(table["label"]))
+    rejected, not_label = singled_out.values, singled_out.table["not_label"].to_numpy(object)[:, None]
     known = np.flatnonzero(outputs >= 0)
     is_false = expit(description.logits(rejected, outputs[known])[0]) > _LEAST_FALSE_ALARM
+    is_false &= (not_label == "") | (not_label == np.array(names, object)[known])
     rows = np.flatnonzero(is_false.any(axis=1))
     if not len(rows):
         return None, known[:0]
