@@ -83,6 +83,8 @@ def test_birds_and_days_come_from_the_folders_and_names_of_recordings(tmp_path):
         ["red", "2026-05-02", 2],
     ]
     assert syntax(table.assign(group="g7", Day=40), by=["bird", "day"]).summary.iloc[0, :3].tolist() == ["g7", "40", 10]
+    accented = table.assign(bird=np.resize(["Ren\u00e9", "Rene\u0301 "], len(table)))
+    assert syntax(accented, by="bird").summary["bouts"].tolist() == [10]
     assert syntax(table, by="file").summary["bouts"].tolist() == [3, 4, 1, 2]
 
 

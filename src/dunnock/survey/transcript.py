@@ -9,10 +9,12 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.audio.metadata import read_metadata
 from dunnock.errors import LabelError, UsageError
+from dunnock.labels.columns import tidy_label
 from dunnock.labels.decisions import reviewed_examples
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.labels.paths import map_distinct, shared_length
-from dunnock.labels.sheets.text import as_text
+from dunnock.labels.remarks import report_alike
+from dunnock.labels.sheets.text import TEXT, as_text
 from dunnock.survey.folder import Survey
 from dunnock.survey.layout import DETECTIONS
 
@@ -40,9 +42,14 @@ def _reviewed(survey: Survey) -> pd.DataFrame:
 
 def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
     """What the rows state; and for a `bird` or a `day` that they do not, what their recordings suggest."""
+    if name == "file":
+        return table["file"]
     values = _stated(table, name)
+    report_alike(values.dropna().unique(), f"values of {name}")
     if name == "bird":
-        values = values.fillna(_stated(table, "group").where(lambda groups: groups != table["file"]))
+        # Labels without a group have their recording for one.
+        grouped = table[table["group"] != table["file"]] if "group" in table else table
+        values = values.fillna(_stated(grouped, "group"))
         return values.fillna(_folders(table["file"]))
     if name == "day":
         times = _stated(table, "time").groupby(table["file"]).transform("first")
@@ -61,7 +68,7 @@ def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
 def _stated(table: pd.DataFrame, name: str) -> "pd.Series[str]":
     """Missing where the column is empty or absent. Its heading may be in any case."""
     column = next((table[heading] for heading in table.columns if str(heading).lower() == name.lower()), None)
-    text = pd.Series("", table.index, str) if column is None else as_text(column)
+    text = pd.Series("", table.index, TEXT) if column is None else map_distinct(as_text(column), tidy_label)
     return text.mask(text == "")
 
 
