@@ -18,7 +18,7 @@ from dunnock.dsp.foreground import Foreground
 from dunnock.dsp.network import Network
 from dunnock.training.invented import SHIPPED_SCENES, describe_invented
 
-EIGHT_BIT = ("Conv", "Relu", "Add", "Resize")
+EIGHT_BIT = ("Conv", "Relu", "Add", "Concat", "Reshape", "Transpose")
 WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
 
 

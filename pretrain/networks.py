@@ -94,12 +94,16 @@ class Detector(nn.Module):
             deep = self.deep(middle) + self.height.to(fine.dtype)
             for context in self.context:
                 deep = deep + context(deep)
-            middle = self.middle(middle + doubled(self.from_deep(deep)))
-            return self.head(fine + doubled(middle)).float()
+            middle = self.middle(plus_doubled(middle, self.from_deep(deep)))
+            return self.head(plus_doubled(fine, middle)).float()
 
 
-def doubled(cells):
-    return F.interpolate(cells, scale_factor=2)
+def plus_doubled(fine, coarse):
+    """Add cells of twice the size. With channels last, it needs no Resize, which is slow in eight bits."""
+    count, channels, _, heights = fine.shape
+    rows = torch.cat([coarse.permute(0, 2, 3, 1)] * 2, 3).reshape(int(count), -1, 1, int(heights * channels))
+    sums = fine.permute(0, 2, 3, 1).reshape(int(count), -1, 2, int(heights * channels)) + rows
+    return sums.reshape(int(count), -1, int(heights), int(channels)).permute(0, 3, 1, 2)
 
 
 def cell_boxes(edges):

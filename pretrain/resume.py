@@ -33,8 +33,9 @@ def _dequantised(graph):
     tensors = {stored.name: torch.tensor(numpy_helper.to_array(stored)) for stored in graph.initializer}
     for node in graph.node:
         if node.op_type == "DequantizeLinear" and node.input[0] in tensors:
-            levels, scale = tensors[node.input[0]], tensors[node.input[1]]  # Weights have no zero point.
-            tensors[node.output[0]] = levels * scale.reshape(-1, *[1] * (levels.ndim - 1))
+            levels = tensors[node.input[0]].float()
+            scale, *zero = (tensors[name].reshape(-1, *[1] * (levels.ndim - 1)) for name in node.input[1:])
+            tensors[node.output[0]] = (levels - sum(zero)) * scale
         elif node.op_type == "Identity" and node.input[0] in tensors:
             tensors[node.output[0]] = tensors[node.input[0]]
     return tensors

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from dunnock.dsp.frames import hann
+from dunnock.dsp.logarithm import log_in_place
 from dunnock.dsp.spectra import band_power, fft_size, power_spectra
 
 
@@ -49,3 +50,11 @@ def test_shapes_that_would_overrun_the_buffers_are_refused():
             power_spectra(np.zeros(999), np.arange(3), hann(length), n_fft)
     with pytest.raises(ValueError, match="129 bins"):
         band_power(np.zeros(999), np.arange(3), hann(256), 256, np.ones((4, 257)))
+
+
+def test_the_quick_logarithm_is_numpys():
+    values = np.exp(np.random.default_rng(0).uniform(-80, 80, 10_000) ** 3 / 6400).astype("f4")
+    values[0] = 1
+    logarithms = values.copy()
+    log_in_place(logarithms)
+    np.testing.assert_allclose(logarithms, np.log(values.astype(float)), rtol=5e-7)

@@ -1,7 +1,6 @@
 """What the encoder's maxima blur: a syllable's exact pitch and length, and the rhythm of its band around it."""
 
 import numpy as np
-import scipy.fft
 
 from dunnock.arrays import Floats, Ints, unit
 from dunnock.jit import jit
@@ -23,6 +22,9 @@ _PITCH_BANK = _bumps(np.arange(96.0), np.arange(0, 96, 2.0), 1.4)
 _LOG_LENGTHS = np.linspace(1, 6, 12)  # of frames: 14 ms to 2 s
 _LAG_BANK = _bumps(np.log(np.arange(1, _LONGEST_LAG)), np.log(np.geomspace(4, 280, 24)), 0.14)
 _LAG_BANK /= _LAG_BANK.sum(axis=0)
+# An autocorrelation is linear in the power spectrum.
+_POWER_TO_LAGS = np.fft.irfft(np.eye(_FFT_SIZE // 2 + 1, dtype=np.float32))[:, :_LONGEST_LAG]
+_POWER_TO_REPEATS = _POWER_TO_LAGS[:, 1:] @ _LAG_BANK
 # Steps of time that are fine near the syllable, where the order of notes is exact, and coarse far from it.
 _AFTER = np.geomspace(6, REACH_FRAMES, 12).round().astype(int)
 _STEP_EDGES = REACH_FRAMES + np.r_[-_AFTER[::-1], 0, _AFTER]
@@ -37,9 +39,8 @@ def outline(image: Floats, boxes: Floats) -> Floats:
     spectra, envelopes = _spectra_and_envelopes(image, boxes.astype(np.int64))
     length = _bumps(np.log(boxes[:, 1] - boxes[:, 0] + 1), _LOG_LENGTHS, 0.4)
     steps = np.sqrt(np.add.reduceat(envelopes, _STEP_EDGES[:-1], axis=1) / np.diff(_STEP_EDGES))
-    power = np.abs(scipy.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True), _FFT_SIZE)) ** 2
-    lagged = scipy.fft.irfft(power)[:, :_LONGEST_LAG]
-    repeats = (lagged[:, 1:] @ _LAG_BANK / (lagged[:, :1] + 1e-9)).clip(0)
+    power = np.abs(np.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True), _FFT_SIZE)) ** 2
+    repeats = (power @ _POWER_TO_REPEATS / (power @ _POWER_TO_LAGS[:, :1] + 1e-9)).clip(0)
     parts = unit(spectra @ _PITCH_BANK), unit(length), repeats, 2 * unit(steps)
     return np.hstack(parts, dtype=np.float32) / np.float32(4)
 

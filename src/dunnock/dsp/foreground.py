@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, Floats
 from dunnock.audio.clip import Clip
 from dunnock.dsp.bands import BLOCK, BandLayout
+from dunnock.dsp.logarithm import log_in_place
 from dunnock.dsp.network import Network, shipped
 from dunnock.errors import UsageError
 from dunnock.jit import jit
@@ -49,7 +50,9 @@ class Foreground:
         first = min(first, len(floor) - 1)
         stop = max(stop, first + 1)
         frames = slice(first * BLOCK, stop * BLOCK)
-        above, loudest = (np.log(image[frames], out=image[frames]) for image in (above, loudest))
+        above, loudest = above[frames], loudest[frames]
+        for image in (above, loudest):
+            log_in_place(image.reshape(-1))
         return Images(start_s + first * block_s, power[frames], floor[first:stop], above, loudest)
 
     def to_image(self, images: Images, boxes: Boxes) -> Floats:

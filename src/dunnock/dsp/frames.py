@@ -59,11 +59,9 @@ def cut_frame(samples: Floats, start: int, window: Floats, frame: Floats) -> Non
         return
     inside, taper, filled = samples[start + first : start + stop], window[first:stop], frame[first:stop]
     # The mean of a constant is taken exactly, so that silence with an offset is still silence.
-    total = np.float32(0)
-    changes = False
+    origin, total = inside[0], np.float32(0)
     for i in range(len(inside)):
-        total += inside[i]
-        changes |= inside[i] != inside[0]
-    mean = total / np.float32(len(inside)) if changes else inside[0]
+        total += inside[i] - origin
+    mean = origin + total / np.float32(len(inside))
     for i in range(len(inside)):
         filled[i] = (inside[i] - mean) * taper[i]

@@ -6,6 +6,7 @@ float32 and two-dimensional, and callers size them.
 
 import operator
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -17,6 +18,7 @@ _instruction: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.VectorType(ir.IntType(32), LANES)
+_ZIPS = ((0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15))
 
 
 class _Lanes(types.Type):
@@ -41,12 +43,12 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, vector: Any = _VECTOR) -> Any:
     """A pointer to the vector that starts at array[row, column]."""
     fields = context.make_array(kind)(context, builder, array)
     row_length = builder.extract_value(fields.shape, 1)
     item = builder.gep(fields.data, [builder.add(builder.mul(row, row_length), column)])
-    return builder.bitcast(item, _VECTOR.as_pointer())
+    return builder.bitcast(item, vector.as_pointer())
 
 
 @_instruction
@@ -112,18 +114,21 @@ def transpose_tile(_typing: Any, source: Any, row: Any, column: Any, target: Any
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         origin, top, left, destination = values
-        rows = [
-            builder.load(_address(context, builder, source, origin, builder.add(top, top.type(i)), left), align=4)
-            for i in range(LANES)
-        ]
-        # Four perfect shuffles exchange the four bits of the row number with those of the column number.
-        half = LANES // 2
-        zips = [_INDEX([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, half)]
-        for _ in range(4):
-            rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in zips]
-        for i, vector in enumerate(rows):
-            builder.store(
-                vector, _address(context, builder, target, destination, builder.add(left, left.type(i)), top), align=4
-            )
+
+        def place(kind: Any, array: Any, row: Any, column: Any, down: int, across: int, count: int) -> Any:
+            row, column = builder.add(row, row.type(down)), builder.add(column, row.type(across))
+            return _address(context, builder, kind, array, row, column, ir.VectorType(ir.FloatType(), count))
+
+        def shuffle(first: Any, second: Any, *order: int) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(list(order)))
+
+        # Two squares of 4 × 4 at a time, side by side: AVX2 is slow to move values between the halves of a register.
+        for down, across in product(range(0, LANES, 8), range(0, LANES, 4)):
+            rows = [builder.load(place(source, origin, top, left, down + i, across, 4), align=4) for i in range(8)]
+            rows = [shuffle(rows[i], rows[i + 4], *range(8)) for i in range(4)]
+            for _ in range(2):
+                rows = [shuffle(rows[i], rows[i + 2], *order) for i in range(2) for order in _ZIPS]
+            for i, vector in enumerate(rows):
+                builder.store(vector, place(target, destination, left, top, across + i, down, 8), align=4)
 
     return types.void(source, types.intp, types.intp, target), build
