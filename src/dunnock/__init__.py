@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from dunnock.model.stream import Stream as Stream
     from dunnock.song.measure import measure as measure
     from dunnock.song.segment import segment as segment
+    from dunnock.survey.birdnet_results import import_birdnet as import_birdnet
     from dunnock.survey.clips import clips as clips
     from dunnock.survey.folder import Survey as Survey
+    from dunnock.survey.learning import learn as learn
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
     from dunnock.training.run import train as train
@@ -34,6 +36,8 @@ _HOMES = {
     "clips": "survey.clips",
     "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
+    "import_birdnet": "survey.birdnet_results",
+    "learn": "survey.learning",
     "load_model": "model.model",
     "measure": "song.measure",
     "plot": "view.plots.recording",

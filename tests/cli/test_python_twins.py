@@ -11,7 +11,20 @@ from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.detect.tonal import TonalDetector
 from dunnock.training.recipes import get_recipe
 
-TOOLS = ["clips", "cluster", "evaluate", "measure", "plot", "report", "search", "segment", "summarize", "syntax"]
+TOOLS = [
+    "clips",
+    "cluster",
+    "evaluate",
+    "import_birdnet",
+    "learn",
+    "measure",
+    "plot",
+    "report",
+    "search",
+    "segment",
+    "summarize",
+    "syntax",
+]
 TWINS = {name: getattr(dunnock, name) for name in [*TOOLS, "analyze", "train"]}
 TWINS["identify"] = dunnock.Model.identify
 # The manual's rule: the command's name, with its unit after it, but for these.
@@ -24,7 +37,11 @@ def test_every_option_of_a_command_is_in_python_under_the_manuals_name(command):
     taken = set(inspect.signature(TWINS[command]).parameters)
     if "settings" in taken:
         taken.update(*(get_recipe(recipe).classifier.get_params() for recipe in ("svm-mfcc", "gmm-mfcc")))
-    flags = [flag for parameter in typer.main.get_command(app).commands[command].params for flag in parameter.opts]
+    flags = [
+        flag
+        for parameter in typer.main.get_command(app).commands[command.replace("_", "-")].params
+        for flag in parameter.opts
+    ]
     for name in {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - ABOUT_OUTPUT:
         assert taken & {name, f"{name}_s", f"{name}_db", RENAMED.get(name)}, name
 

@@ -181,7 +181,7 @@ def test_a_trained_model_has_only_its_classes_and_names_one_that_birdnet_lacks(s
         model.limited(lat=50, lon=0)
 
 
-@pytest.mark.parametrize("labels", [{"high": "noise", "low": LOW}])
+@pytest.mark.parametrize("labels", [{"high": "noise"}, {"high": "noise", "low": LOW}])
 def test_rejections_silence_a_species_and_the_unreviewed_stay_as_they_were(model, tmp_path, monkeypatch, labels):
     learned = taught(tmp_path, monkeypatch, labels, keeps_species=True)
     assert sorted(learned.classes) == sorted(model.classes)

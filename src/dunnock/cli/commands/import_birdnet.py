@@ -1,0 +1,37 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dunnock.cli import options
+
+log = logging.getLogger(__name__)
+
+
+def import_birdnet(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="BirdNET-Analyzer's table, or a folder of them.")],
+    audio: options.Audio,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the survey.")],
+    threshold: Annotated[float | None, typer.Option(min=0, max=1, help="Leave out rows of less confidence.")] = None,
+    thresholds: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
+    ] = None,
+    timezone: options.Timezone = None,
+    deployments: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
+    ] = None,
+) -> None:
+    """Make a survey of BirdNET-Analyzer's results, to review, summarise and report.
+
+    \b
+    Example:
+      dunnock import-birdnet birdnet-output/ recordings/ -o results
+    """
+    from dunnock.survey import birdnet_results
+
+    survey = birdnet_results.import_birdnet(
+        results, audio, output, threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments
+    )
+    log.info("Wrote a survey of %d recordings to %s", len(survey.files), output)
+    raise typer.Exit(1 if survey.problems else 0)
