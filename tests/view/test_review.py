@@ -1,77 +1,120 @@
+"""What a decision on a song or a syllable stores."""
+
 import numpy as np
 import pandas as pd
 import pytest
-from made_survey import make_survey
+from made_review import opened, song, songs_survey
 
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.examples import gather_examples
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.precision import precision_table
-from dunnock.view.review.queues import ADDED, Review
-
-
-def opened(folder):
-    return Review(open_folder(folder))
-
-
-def rows_of(review, group=0, order="spread", **options):
-    return [row for _, row in review.queue(group, order, **options)]
+from dunnock.view.review.songs import LONGEST_S
 
 
 @pytest.fixture
 def survey(tmp_path):
-    return make_survey(tmp_path, seconds=4, count=8)
+    """Rows 0 to 2 are a robin's song, and 3 to 5 a wren's."""
+    return songs_survey(tmp_path, [song("robin"), song("wren", 5)])
 
 
-@pytest.fixture
-def clusters(survey):
-    (survey / "detections.csv").rename(survey / "labels.csv")
-    return survey
-
-
-@pytest.mark.parametrize("count", [1, 2, 6, 10, 97, 360])
-def test_every_queue_holds_each_detection_once(tmp_path, count):
-    review = opened(make_survey(tmp_path, count, labels=["wren"], seconds=1))
-    scores = review.folder.table["score"].to_numpy()
-    assert sorted(rows_of(review)) == list(range(count))
-    assert scores[rows_of(review, order="lowest")].tolist() == sorted(scores)
-    assert scores[rows_of(review, order="highest")].tolist() == sorted(scores, reverse=True)
-
-
-def test_the_first_page_of_the_spread_covers_the_scores(tmp_path):
-    review = opened(make_survey(tmp_path, 1000, labels=["wren"], seconds=1))
-    assert set(review.ranks[rows_of(review)[:12]] // 200) == set(range(5))
+def stored(folder):
+    return read_decisions(folder).sort_values(["file", "start_s"])["label"].tolist()
 
 
 def test_each_kind_of_decision_becomes_the_right_example(survey):
     review = opened(survey)
     review.accept(0)
     review.reject(1)
-    review.relabel(2, "  wren ")
+    review.relabel(2, "  wren\xa0")
     review.relabel(3, "unknown")
-    review.move(4, [0.35, 0.7, 2000, 4000])
-    review.draw(5, [1.7, 1.8, 1000, 2000])
+    review.move(4, [5.35, 5.7, 2000, 4000])
+    review.draw(5, [6.2, 6.3, 1000, 2000])
     examples = gather_examples(survey)
-    assert examples["label"].tolist() == ["robin", "noise", "wren", "unknown", "robin", "wren"]
-    assert examples["start_s"].tolist() == [0.4, 1.4, 2.4, 3.4, 0.35, 1.7]
-    assert opened(survey).decisions.keys() == review.decisions.keys()
-    assert rows_of(review) == [6]
+    assert examples["label"].tolist() == ["robin", "noise", "wren", "unknown", "wren", "wren"]
+    assert examples["start_s"].tolist() == [1, 1.4, 1.8, 5, 5.35, 6.2]
+    again = opened(survey)
+    assert again.decisions.keys() == review.decisions.keys()
+    assert again.syllables(again.songs[1]) == review.syllables(review.songs[1]) == [3, 4, 5, 6]
+
+
+def test_a_decision_covers_the_song_but_for_the_syllables_that_were_corrected(survey):
+    review = opened(survey)
+    review.reject(0)
+    review.relabel(1, "wren")
+    review.accept(None, song=0)
+    assert stored(survey) == ["noise", "wren", "robin"]
+    review.clear(None, song=0)
+    review.move(0, [0.9, 1.2, 2000, 4000])
+    review.reject(None, song=0)
+    assert stored(survey) == ["noise"] * 3
+    review.relabel(None, "tit", song=0)
+    review.reject(2)
+    opened(survey).accept(None, song=0)
+    assert stored(survey) == ["robin", "robin", "noise"]
+    assert read_decisions(survey)["start_s"].min() == 0.9
+
+
+def test_a_bout_is_accepted_under_each_syllables_own_type(tmp_path):
+    survey = songs_survey(tmp_path, [song(list("abcb"), syllables=4)], recipe="syllables")
+    review = opened(survey)
+    review.relabel(3, "a")
+    review.draw(None, [2.5, 2.6, 2000, 3000], "d", song=0)
+    review.accept(None, song=0)
+    assert stored(survey) == list("abcad")
+    again = opened(survey)
+    assert len(again.songs.table) == 1 and again.decided[0].state == "accepted"
+
+
+def test_endless_song_is_cut_into_cards_that_show_all_of_it(tmp_path):
+    songs = opened(songs_survey(tmp_path, [song(syllables=120)])).songs
+    parts = [songs[number] for number in range(len(songs.table))]
+    assert [list(part.sounds) for part in parts] == np.arange(120).reshape(3, 40).tolist()
+    assert all(part.box[1] - part.box[0] <= LONGEST_S for part in parts)
+
+
+@pytest.mark.parametrize("label", ["wren", "noise", "unknown"])
+def test_a_drawn_syllable_gets_the_reviewers_label_and_follows_its_song(survey, label):
+    review = opened(survey)
+    review.relabel(None, label, song=0)
+    review.draw(None, [2.2, 2.4, 2000, 3000], song=0)
+    assert stored(survey) == [label] * 4
+    opened(survey).accept(None, song=0)
+    assert stored(survey) == ["robin"] * 4
+
+
+def test_a_box_stops_where_the_recording_does(survey):
+    review = opened(survey)
+    review.move(5, [5.8, 8.7, 2000, 20_000])
+    review.draw(5, [7.9, 9, 1000, 2000])
+    assert read_decisions(survey)[["end_s", "high_hz"]].to_numpy().tolist() == [[8, 16_000], [8, 2000]]
+    with pytest.raises(UsageError, match="no sound there"):
+        review.draw(5, [8.1, 9, 1000, 2000])
+
+
+def test_an_unknown_sound_cannot_be_accepted(tmp_path):
+    survey = songs_survey(tmp_path, [song("unknown")])
+    with pytest.raises(UsageError, match="no name to accept"):
+        opened(survey).accept(None, song=0)
+    with pytest.raises(UsageError, match="relabel"):
+        opened(survey).move(0, [0.9, 1.2, 2000, 4000])
+    assert stored(survey) == []
 
 
 def test_undo_and_clear_reach_the_disk(survey):
     review = opened(survey)
-    review.accept(0)
-    review.reject(0)
-    review.undo()
-    assert read_decisions(survey)["label"].tolist() == ["robin"]
-    review.clear(0)
-    assert read_decisions(survey).empty and not review.reviewed[0]
-    review.undo()
-    review.undo()
-    assert read_decisions(survey).empty
+    accepted, rejected = review.accept(0), review.reject(0)
+    with pytest.raises(UsageError, match="decided again"):
+        review.undo(accepted)
+    review.undo(rejected)
+    assert stored(survey) == ["robin"]
+    cleared = review.clear(0)
+    assert stored(survey) == [] and not review.decided and review.clear(0) is None
+    review.undo(cleared)
+    review.accept(3)
+    review.undo(accepted)
+    assert stored(survey) == ["wren"]
     with pytest.raises(UsageError, match="nothing to undo"):
-        review.undo()
+        review.undo(accepted)
 
 
 def test_a_decision_that_cannot_be_stored_does_not_count(survey):
@@ -79,36 +122,58 @@ def test_a_decision_that_cannot_be_stored_does_not_count(survey):
     (survey / "decisions.sqlite").mkdir()
     with pytest.raises(LabelError):
         review.accept(0)
-    assert not review.decisions
+    assert not review.decisions and not review.decided
 
 
 def test_decisions_outlive_a_run_of_another_model(survey):
     review = opened(survey)
-    review.accept(2)
-    review.reject(5)
-    table = pd.read_csv(survey / "detections.csv").drop(index=[0, 5])
-    table = table.assign(start_s=table["start_s"] - 0.03, probability=0.7, label="wren")
-    table.to_csv(survey / "detections.csv", index=False)
+    review.accept(None, song=0)
+    review.reject(None, song=1)
+    table = pd.read_csv(survey / "detections.csv")[:3]
+    table.assign(start_s=table["start_s"] - 0.03, label="wren").to_csv(survey / "detections.csv", index=False)
     review = opened(survey)
-    assert review.decisions[1].label == "robin"
-    assert [review.decisions[row].label for row in rows_of(review, ADDED)] == ["noise"]
-    assert precision_table(review, 0.9)["reviewed"].tolist() == [0]
-    review.accept(1)
-    assert sorted(read_decisions(survey)["label"]) == ["noise", "wren"]
+    outcomes = [(outcome.state, outcome.label, len(outcome.song.sounds)) for outcome in review.decided.values()]
+    assert outcomes == [("relabelled", "robin", 3), ("rejected", "noise", 3)]
+    for number in list(review.decided):
+        review.accept(None, song=number)
+    assert stored(survey) == ["wren"] * 6
 
 
-def test_a_cluster_is_named_at_once_but_for_its_exceptions(clusters):
-    review = opened(clusters)
-    review.reject(0)
-    review.accept(2)
-    review.name_group(0, "first")
-    review.name_group(0, "a")
-    assert review.group_name(0) == "a"
-    assert gather_examples(clusters)["label"].tolist() == ["noise", "wren", "a", "wren", "a", "wren", "a", "wren"]
-    review.name_group(1, "noise")
-    assert gather_examples(clusters)["label"].value_counts().to_dict() == {"noise": 5, "a": 3}
-    review.undo()
-    assert "wren" in gather_examples(clusters)["label"].tolist()
+def test_two_species_in_one_window_are_decided_apart(tmp_path):
+    survey = songs_survey(tmp_path, [song("robin", syllables=1), song("wren", syllables=1)])
+    table = pd.read_csv(survey / "detections.csv").assign(low_hz=np.nan, high_hz=np.nan, end_s=4)
+    table.to_csv(survey / "detections.csv", index=False)
+    opened(survey).accept(0)
+    opened(survey).reject(1)
+    assert {row: decision.label for row, decision in opened(survey).decisions.items()} == {0: "robin", 1: "noise"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_restart_finds_every_song_as_it_was_left(survey, seed):
+    rng, review, actions = np.random.default_rng(seed), opened(survey), []
+    for _ in range(25):
+        card = review.songs[int(rng.integers(2))]
+        row = rng.choice([None, None, *review.syllables(card)])
+        start_s = card.box[1] + rng.uniform(0.1, 0.6)
+        change, *arguments = [
+            [review.accept],
+            [review.reject],
+            [review.clear],
+            [review.relabel, "tit"],
+            [review.draw, [start_s, start_s + 0.1, 6000, 7000]],
+        ][rng.integers(5)]
+        actions += filter(None, [change(row, *arguments, song=card.number)])
+        if actions and rng.random() < 0.2:
+            review.undo(actions.pop())
+
+    def songs_of(review):
+        songs = (outcome.song for outcome in review.decided.values())
+        return {
+            song.number: [(review.box(row), review.state(song, row)) for row in review.syllables(song)]
+            for song in songs
+        }
+
+    assert songs_of(opened(survey)) == songs_of(review)
 
 
 @pytest.mark.parametrize(
@@ -118,27 +183,14 @@ def test_a_cluster_is_named_at_once_but_for_its_exceptions(clusters):
         lambda review: review.relabel(0, "a\0b"),
         lambda review: review.move(0, [2, 1, 0, 100]),
         lambda review: review.draw(0, [1, np.nan, 0, 100]),
-        lambda review: review.accept(8),
+        lambda review: review.accept(6),
         lambda review: review.accept(-1),
-        lambda review: review.name_group(0, "wren"),
+        lambda review: review.accept(None),
+        lambda review: review.accept(0, song=1),
+        lambda review: review.name_cluster("robin", "wren"),
     ],
 )
 def test_mistakes_are_refused_and_store_nothing(survey, mistake):
     with pytest.raises(UsageError):
         mistake(opened(survey))
-    assert read_decisions(survey).empty
-
-
-def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
-    survey = make_survey(tmp_path, 80, recordings=40, seconds=2)
-    review = opened(survey)
-    scores = review.folder.table["score"]
-    for row in rows_of(review):
-        (review.accept if scores[row] > 0.7 else review.reject)(row)
-    robins = scores[::2]
-    assert f"robin,40,40,{(robins > 0.7).sum()}," in cli("review", survey, "--precision", 1).out
-    done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
-    assert done.status == 0 and "wren keeps the model's threshold" in done.err
-    assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [["robin", robins[robins > 0.7].min()]]
-    assert cli("review", survey, "--precision", 90).status == 2
-    assert cli("review", tmp_path / "audio").status == 2
+    assert stored(survey) == []

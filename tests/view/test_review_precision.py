@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from made_review import opened, scattered_songs, song, songs_survey
 
-from dunnock.view.review.precision import count_scores, estimate
+from dunnock.survey.folder import Survey
+from dunnock.view.review.precision import count_scores, estimate, survey_precision
 
 
 def estimated(scores, right, reviewed, wanted, songs=None):
-    counts = count_scores(pd.DataFrame({"label": "wren", "probability": scores}))["wren"]
+    counts = count_scores(pd.Series(["wren"] * len(scores)), pd.Series(scores))["wren"]
     songs = np.arange(len(scores)) if songs is None else songs
     return estimate(scores[reviewed], right[reviewed], songs[reviewed], counts, wanted)
 
@@ -52,3 +54,37 @@ def test_a_threshold_keeps_what_it_promises_and_is_found_again(seed):
     assert first["kept"] == pytest.approx(kept.mean())
     assert (again["threshold"], again["kept"]) == (first["threshold"], pytest.approx(1))
     assert again["precision"] == pytest.approx(first["precision_above"])
+
+
+@pytest.mark.parametrize("queue", ["teaching", "presence", "daily", "highest", "lowest", "filtered", "decided"])
+def test_only_the_fair_sample_counts(tmp_path, queue):
+    survey = songs_survey(tmp_path, scattered_songs(3, syllables=2), seconds=1)
+    review = opened(survey)
+    review.accept(None, song=0, chosen_by=queue)
+    review.accept(None, song=1, chosen_by="spread")
+    review.reject(3, chosen_by=queue)
+    review.reject(4, chosen_by="spread")
+    assert survey_precision(Survey(survey))[["reviewed", "right"]].to_numpy().tolist() == [[2, 1]]
+    review.accept(None, song=2, chosen_by="spread")
+    assert survey_precision(Survey(survey))[["reviewed", "right"]].to_numpy().tolist() == [[4, 2]]
+
+
+def test_decisions_on_another_models_scores_do_not_count(tmp_path):
+    survey = songs_survey(tmp_path, [song()], seconds=1)
+    opened(survey).accept(None, song=0, chosen_by="spread")
+    pd.read_csv(survey / "detections.csv").assign(probability=0.9).to_csv(survey / "detections.csv", index=False)
+    opened(survey).accept(None, song=0, chosen_by="decided")
+    assert survey_precision(Survey(survey))["reviewed"].tolist() == [0]
+
+
+def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
+    survey = songs_survey(tmp_path, [*scattered_songs(26), song("wren")], seconds=1)
+    review = opened(survey)
+    for row, sound in review.folder.table.query("label == 'robin'").iterrows():
+        (review.accept if sound["score"] > 0.71 else review.reject)(row, chosen_by="spread")
+    assert "robin,26,26,15," in cli("review", survey, "--precision", 1).out
+    done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
+    assert done.status == 0 and "wren keeps the model's threshold" in done.err
+    assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [["robin", 0.72]]
+    assert cli("review", survey, "--precision", 90).status == 2
+    assert cli("review", tmp_path / "audio").status == 2

@@ -11,12 +11,12 @@ from made_survey import make_survey, serving
 
 from dunnock.labels.decisions import read_decisions
 
-ACCEPT = {"row": 0, "shown": []}
+ACCEPT = {"song": 0, "row": None, "shown": [], "view": {"queue": "spread"}}
 
 
 @pytest.fixture
 def survey(tmp_path):
-    return make_survey(tmp_path, count=8, seconds=4)
+    return make_survey(tmp_path, count=8, labels=list("abcdefgh"), seconds=4)
 
 
 @pytest.fixture
@@ -52,6 +52,8 @@ def test_bad_requests_and_lost_recordings_get_a_reason(survey, client):
         ACCEPT | {"row": 99},
         ACCEPT | {"shown": [99]},
         ACCEPT | {"row": 0.5},
+        ACCEPT | {"song": 99},
+        ACCEPT | {"view": {"queue": "none"}},
     ):
         assert client.post("accept", json=fields).status_code == 400
     assert read_decisions(survey).empty
@@ -67,4 +69,4 @@ def test_a_decision_survives_the_server_being_killed(survey):
             httpx.post(f"{url}accept", json=ACCEPT, trust_env=False, timeout=60).raise_for_status()
         finally:
             server.kill()
-    assert read_decisions(survey)["label"].tolist() == ["robin"]
+    assert read_decisions(survey)["label"].tolist() == ["a"]

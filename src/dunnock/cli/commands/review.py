@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def review(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `analyze` or `cluster`.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `analyze`, `search` or `cluster`.")],
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1. Default: any free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
     precision: Annotated[
@@ -23,7 +23,7 @@ def review(
     ] = None,
     force: options.Force = False,
 ) -> None:
-    """Check detections or name clusters in your browser. `train` learns from the decisions.
+    """Check songs or search hits, or name clusters, in your browser, and learn from the decisions.
 
     \b
     Examples:
@@ -34,7 +34,7 @@ def review(
     from dunnock.survey.folder import Survey
     from dunnock.view.review.folder import open_folder
     from dunnock.view.review.precision import survey_precision, thresholds
-    from dunnock.view.review.queues import Review
+    from dunnock.view.review.review import Review
 
     if precision is not None:
         table = survey_precision(Survey(folder), precision)

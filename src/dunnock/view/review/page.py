@@ -1,16 +1,25 @@
 """What the review page shows, and what it may ask for."""
 
-import math
-from collections.abc import Callable
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any
 
+import pandas as pd
+
+from dunnock.errors import UsageError
+from dunnock.labels.decisions import REJECTED_LABEL
 from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
+from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
+from dunnock.model.joining import BOUT
+from dunnock.model.model import load_model
 from dunnock.view.html import render
-from dunnock.view.review.precision import THRESHOLDS_FILE, precision_table, thresholds
-from dunnock.view.review.queues import ADDED, Order, Review
+from dunnock.view.review.cards import Cards
+from dunnock.view.review.precision import THRESHOLDS_FILE, count_scores, precision_table, thresholds
+from dunnock.view.review.queues import Queues, View
+from dunnock.view.review.retraining import Retraining
+from dunnock.view.review.review import Review
 
 CARDS = 12
 Answer = dict[str, Any]
@@ -20,93 +29,115 @@ class ReviewPage:
     """Each of `actions` takes the fields of a JSON request, and gives those of the answer."""
 
     def __init__(self, review: Review) -> None:
-        self.review = review
-        self.actions: dict[str, Callable[..., Answer]] = {
-            "queue": self.queue,
-            "precision": self.precision,
-            "save-thresholds": self.save_thresholds,
-        }
-        changes = (review.accept, review.reject, review.relabel, review.move, review.draw, review.clear)
-        for change in (*changes, review.name_group, review.undo):
-            self.actions[change.__name__] = self._redrawing(change)
+        self.review, folder = review, review.folder
+        self.queues = Queues(review)
+        self.cards = Cards(review, self.queues)
+        self.actions: dict[str, Callable[..., Answer]] = {}
+        self.actions["queue"] = self.queue
+        for change in (review.accept, review.reject, review.relabel, review.move, review.draw):
+            self.actions[change.__name__] = partial(self._decide, change)
+        for other in (review.clear, review.undo, review.name_cluster, review.merge_cluster, review.split_cluster):
+            self.actions[other.__name__] = partial(self._change, other)
+        if folder.survey:
+            retraining = Retraining(folder, folder.survey, self.queues)
+            self.actions |= {"learn": retraining.learn, "learning": retraining.status}
+        if folder.kind == "survey":
+            self._counts = count_scores(folder.table["label"], folder.table["score"])
+            self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
+    @cached_property
     def home(self) -> str:
-        folder = self.review.folder
-        return render("review.html", title=f"Review of {folder.path.name}", clusters=folder.is_clusters)
+        folder, songs, survey = self.review.folder, self.review.songs.table, self.review.folder.survey
+        # A ready-made model knows more species than its survey lists, and a song may be relabelled as any of them.
+        known = load_model(survey.model_path, trial=False).classes if survey and survey.model_path else ()
+        return render(
+            "review/page.html",
+            title=f"Review of {folder.path.name}",
+            kind=folder.kind,
+            has_bouts=folder.has_bouts,
+            can_learn="learn" in self.actions,
+            sites=sorted(set(folder.recordings["site"]) - {""}),
+            days=[day for day in songs["day"].cat.categories if day],
+            classes=_names({*known, *(survey.classes if survey else ()), REJECTED_LABEL, UNKNOWN}),
+        )
 
-    def window(self, row: int) -> Window:
-        context_s = SYLLABLE_CONTEXT_S if self.review.folder.is_clusters else CONTEXT_S
-        return Window.around(self.review.sound(row).box, context_s)
-
-    def queue(self, group: int, order: Order, start: int, reviewed: bool) -> Answer:
-        found = list(islice(self.review.queue(group, order, start, reviewed=reviewed), CARDS + 1))
-        following = found[CARDS][0] if len(found) > CARDS else None
-        return self._state([row for _, row in found[:CARDS]]) | {"next": following}
+    def queue(self, view: dict[str, str], start: int) -> Answer:
+        page = self.queues.page(View(**view), start, CARDS)
+        return self._state(View(**view), page.songs) | {"previous": page.previous, "next": page.next}
 
     def precision(self, wanted: float) -> Answer:
-        path = self.review.folder.path / THRESHOLDS_FILE
-        rows = precision_table(self.review, wanted).to_dict("records")
-        return {"html": render("review_precision.html", rows=rows, wanted=wanted), "saved": path.exists()}
+        rows = sorted(self._precision(wanted).to_dict("records"), key=lambda row: _listing_order(row["label"]))
+        html = render("review/precision.html", rows=rows, wanted=wanted)
+        return {"html": html, "saved": (self.review.folder.path / THRESHOLDS_FILE).exists()}
 
     def save_thresholds(self, wanted: float) -> Answer:
         path = self.review.folder.path / THRESHOLDS_FILE
-        found = thresholds(precision_table(self.review, wanted))
+        found = thresholds(self._precision(wanted))
         write_csv(found, path)
         return {"message": f"Saved for {len(found)} species. Analyse again with --thresholds {path}"}
 
-    def _redrawing(self, change: Callable[..., list[int]]) -> Callable[..., Answer]:
-        """Make a change, and redraw the cards on `shown`, with the changed one if it is a single sound."""
+    def _precision(self, wanted: float) -> pd.DataFrame:
+        review, folder = self.review, self.review.folder
+        assert folder.survey
+        decided = folder.table.iloc[sorted(row for row in review.decisions if not review.is_added(row))]
+        decided = decided.astype({"file": str, "label": str}).rename(columns={"score": "probability"})
+        return precision_table(folder.survey, self._counts, decided, wanted)
 
-        def act(shown: list[int], **arguments: Any) -> Answer:
-            for row in shown:  # A request that cannot be answered must fail before it changes anything.
-                self.review.sound(row)
-            rows = change(**arguments)
-            single = rows if len(rows) == 1 else []
-            return self._state(list(dict.fromkeys(shown + single))) | {"changed": len(rows), "focus": single}
+    def _decide(self, change: Callable[..., int | None], **fields: Any) -> Answer:
+        return self._change(change, chosen_by=View(**fields.get("view", {})).chosen_by, **fields)
 
-        return act
+    def _change(self, change: Callable[..., int | None], shown: list[int], **fields: Any) -> Answer:
+        """Make a change, and give the cards that are to take the place of those `shown`."""
+        review, seen = self.review, View(**fields.pop("view", {}))
+        # A request that cannot be answered must fail before it changes anything.
+        songs, count = [review.songs[number].number for number in shown], len(review)
+        if not all(isinstance(fields.get(name), int | None) for name in ("row", "song")):
+            raise UsageError("expected whole numbers for the song and the row")
+        action = change(**fields)
+        answer: Answer = {"action": action}
+        if len(review) > count:
+            answer["drawn"] = {"row": count, "song": (drawn := review.songs.of(count).number)}
+            if drawn not in songs and fields.get("song") in songs:
+                songs.insert(songs.index(fields["song"]) + 1, drawn)
+        return self._state(seen, self.queues.after_change(seen, songs)) | answer
 
-    def _state(self, rows: list[int]) -> Answer:
-        review = self.review
-        groups = [
-            (group, label, review.group_name(group), len(review.members[group]), review.reviewed[group])
-            for group, label in enumerate(review.labels)
-        ]
-        if count := review.reviewed[ADDED]:
-            groups.append((ADDED, "", "Drawn in, or from earlier runs", count, count))
-        given = {label for counts in review.given_labels for label, count in counts.items() if count}
+    def _state(self, view: View, songs: list[int]) -> Answer:
+        review, groups = self.review, self._groups(view)
+        given = {label for outcome in review.decided.values() for label in outcome.given}
+        known = review.clusters.names.values() if review.clusters else (group["label"] for group in groups)
         return {
-            "cards": [{"row": row, "html": self._card(row)} for row in rows],
-            "groups": [dict(zip(("id", "label", "name", "size", "reviewed"), group, strict=True)) for group in groups],
-            "labels": sorted(given | set(review.labels) | set(review.folder.classes)),
+            "cards": [{"song": song, "html": self.cards.html(song, view)} for song in songs],
+            "groups": groups,
+            "labels": _names({*known, *given} - {BOUT if review.folder.has_bouts else ""}),
         }
 
-    def _card(self, row: int) -> str:
-        review, window = self.review, self.window(row)
-        sound, decision, box = review.sound(row), review.decisions.get(row), review.box(row)
-        near = review.neighbours(row, window.start_s - CONTEXT_S, window.end_s)
-        band = [0 if math.isnan(box[2]) else box[2], window.top_hz if math.isnan(box[3]) else box[3]]
-        scored = sound.label and not review.folder.is_clusters
-        return render(
-            "review_card.html",
-            row=row,
-            card=Card(sound.file, box, window, f"picture/{row}", f"sound/{row}"),
-            heading=f"{sound.label} · {sound.score:.2f}" if scored else sound.label or "Added",
-            box=[*box[:2], *band],
-            neighbours=[review.box(other) for other in near],
-            banded=not math.isnan(box[2]),
-            label=decision.label if decision and decision.label != sound.label else "accepted",
-            state=self._card_state(row),
-        )
+    def _groups(self, view: View) -> list[Answer]:
+        """Each species or cluster, with its songs at the chosen site and day, and how many of them are decided."""
+        review = self.review
+        sizes, decided, given = Counter(self.queues.sizes(view)), Counter[str](), Counter[str]()
+        for outcome in review.decided.values():
+            if view.holds(outcome.song) and not outcome.repeat:
+                label = review.group(outcome.song)
+                sizes[label] += not self.queues.is_in_table(outcome.song)
+                decided[label] += outcome.state != "open"
+                given.update(outcome.given)
+        if not review.folder.has_types:
+            for label in set(given) - set(sizes) - {*NEGATIVE_LABELS, UNKNOWN}:
+                sizes[label] = decided[label] = given[label]
+        groups = []
+        for label, size in sizes.items():
+            name = common_name(label)
+            if review.clusters and review.clusters.name(label) != label:
+                name, decided[label] = f"{common_name(review.clusters.name(label))} ({label})", size
+            if size:
+                groups.append({"label": label, "name": name, "size": size, "decided": decided[label]})
+        return sorted(groups, key=lambda group: _listing_order(group["label"]))
 
-    def _card_state(self, row: int) -> str:
-        """By the label, not the verdict, which may have been about another model's guess."""
-        sound, decision = self.review.sound(row), self.review.decisions.get(row)
-        if decision is None:
-            return "open" if sound.label else "removed"
-        if decision.label.lower() in NEGATIVE_LABELS:
-            return "rejected"
-        if decision.label.lower() == UNKNOWN:
-            return "unknown"
-        agrees = not sound.label or decision.label == self.review.group_name(self.review.group_of(row))
-        return "accepted" if agrees else "relabelled"
+
+def _listing_order(label: str) -> tuple[bool, str]:
+    return label.lower() in {*NEGATIVE_LABELS, UNKNOWN}, common_name(label).casefold()
+
+
+def _names(labels: Iterable[str]) -> list[tuple[str, str, str]]:
+    """For completion: each label with its common and its scientific name."""
+    return [(label, common_name(label), scientific_name(label)) for label in sorted(labels)]

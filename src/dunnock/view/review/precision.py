@@ -12,10 +12,10 @@ from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import UNKNOWN
 from dunnock.model.joining import joining_for
 from dunnock.survey.folder import Survey
-from dunnock.view.review.queues import Review
 
 THRESHOLDS_FILE = "thresholds.csv"
-FAIR = ("spread", "")
+FAIR_QUEUE = "spread"
+FAIR = (FAIR_QUEUE, "")
 """The `chosen_by` of a fair draw. A decision that names no queue was on one detection, chosen by its score alone."""
 FEWEST = 10
 """An estimate needs the worth of this many evenly spread songs."""
@@ -31,23 +31,20 @@ def survey_precision(survey: Survey, wanted: float = 1.0) -> pd.DataFrame:
     counts: dict[str, Ints] = {}
     decided = []
     for batch in survey.detection_batches():
-        counts |= {label: more + counts.get(label, 0) for label, more in count_scores(batch).items()}
+        for label, more in count_scores(batch["label"], batch["probability"]).items():
+            counts[label] = more + counts.get(label, 0)
         decided.append(batch[match_decisions(batch, decisions) >= 0])
-    return _table(survey, counts, pd.concat(decided), wanted)
+    return precision_table(survey, counts, pd.concat(decided), wanted)
 
 
-def count_scores(detections: pd.DataFrame) -> dict[str, Ints]:
+def count_scores(labels: "pd.Series[str]", scores: "pd.Series[float]") -> dict[str, Ints]:
     """How many of each label's detections have each probability, from 0 to 1 in steps of 0.0001."""
-    by_label = detections.groupby("label", observed=True)["probability"]
-    return {str(label): np.bincount(_steps(scores.to_numpy()), minlength=_STEPS + 1) for label, scores in by_label}
+    by_label = scores.groupby(labels, observed=True)
+    return {str(label): np.bincount(_steps(own.to_numpy()), minlength=_STEPS + 1) for label, own in by_label}
 
 
-def precision_table(review: Review, wanted: float) -> pd.DataFrame:
-    table = review.folder.table.rename(columns={"score": "probability"})
-    return _table(Survey(review.folder.path), count_scores(table), table, wanted)
-
-
-def _table(survey: Survey, counts: Mapping[str, Ints], decided: pd.DataFrame, wanted: float) -> pd.DataFrame:
+def precision_table(survey: Survey, counts: Mapping[str, Ints], decided: pd.DataFrame, wanted: float) -> pd.DataFrame:
+    """As `survey_precision`, from the survey's `count_scores` and those of its detections that have a decision."""
     check_precision(wanted)
     judged = _judged(survey, decided)
     labels, scores, right, songs = (judged[name].to_numpy() for name in ("label", "probability", "right", "song"))
@@ -67,7 +64,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
     not drag down the whole; and dropping those under a threshold changes nothing above it, which makes the same
     decisions give the same threshold again.
     """
-    too_few: dict[str, float | str] = {"note": "review more of the fair sample"}
+    too_few: dict[str, float | str] = {"note": "review more under Measure precision"}
     if not len(scores):
         return too_few
     steps, total = _steps(scores), int(counts.sum())
@@ -108,10 +105,14 @@ def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
     """Those that count, with `right` and `song`. A card of another model was drawn by that model's scores."""
     decisions = read_decisions(survey.folder)
     decisions = decisions[decisions["chosen_by"].isin(FAIR)]
+    if len(decisions):
+        from dunnock.survey.learning import trained_on  # It loads scikit-learn, which a report need not wait for.
+
+        decisions = decisions[~trained_on(survey, decisions)]
     said = decisions.reset_index(drop=True).reindex(match_decisions(decided, decisions))
     labels = decided["label"].to_numpy(object)
-    is_own = (said["proposed"] == labels).to_numpy() & (said["probability"] == decided["probability"].to_numpy())
-    judged = decided.assign(right=(said["label"] == labels).to_numpy())[is_own.to_numpy()]
+    is_own = (said["proposed"].to_numpy(object) == labels) & (said["probability"] == decided["probability"].to_numpy())
+    judged: pd.DataFrame = decided.assign(right=said["label"].to_numpy(object) == labels)[is_own.to_numpy()]
     return judged.assign(song=joining_for(survey.about.get("recipe", "")).numbers(judged))
 
 

@@ -1,264 +1,215 @@
-"""A review in progress: queues of sounds, and decisions that are stored before they count."""
+"""Which songs the page shows, and in what order."""
 
 import math
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS, Ints
-from dunnock.audio.reader import own_channel
+from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.errors import UsageError
-from dunnock.labels.decisions import (
-    DECISION_COLUMNS,
-    REJECTED_LABEL,
-    SEEN_COLUMNS,
-    add_decisions,
-    match_decisions,
-    read_decisions,
-    remove_action,
-)
-from dunnock.labels.events import NEGATIVE_LABELS
-from dunnock.view.review.folder import Folder
+from dunnock.survey.teaching import teaching_queue
+from dunnock.view.review.precision import FAIR_QUEUE
+from dunnock.view.review.ranking import Ranking
+from dunnock.view.review.review import STATES, Outcome, Review
+from dunnock.view.review.songs import Song
+from dunnock.view.review.sounds import Sound
 
-Order: TypeAlias = Literal["spread", "lowest", "highest"]
-Box: TypeAlias = tuple[float, ...]
-
-LONGEST_LABEL = 200
-MOST_NEIGHBOURS = 100
-ADDED = -1
-"""The group of the sounds that the table lacks: those drawn in, and those reviewed after an earlier run."""
+PRESENCE_QUEUES = ("presence", "daily")
+QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, "highest", "lowest", "")
 
 
-class Sound(NamedTuple):
-    """A row of the table, or an added sound, which has no label or score of its own."""
+@dataclass(frozen=True)
+class View:
+    """A queue and its filters, where "" is any. `state` is one of STATES, "decided" or "all"."""
 
-    file: str
-    box: Box
+    queue: str = ""
     label: str = ""
-    score: float = math.nan
+    site: str = ""
+    day: str = ""
+    state: str = "open"
+
+    def __post_init__(self) -> None:
+        if self.queue not in QUEUES or self.state not in (*STATES, "decided", "all"):
+            raise UsageError(f"there is no queue {self.queue!r} of {self.state!r} songs")
+
+    @property
+    def chosen_by(self) -> str:
+        """For the decisions made here. One site or day is no fair sample of the survey."""
+        if self.state not in ("open", "all"):
+            return "decided"
+        return "filtered" if self.queue == FAIR_QUEUE and (self.site or self.day) else self.queue
+
+    def holds(self, song: Song) -> bool:
+        return self.site in ("", song.site) and self.day in ("", song.day)
 
 
-class Decision(NamedTuple):
-    """`proposed`, `probability` and `seen` are the label, score and box that the reviewer was shown."""
+class Page(NamedTuple):
+    """Song numbers, and the places in the queue at which the pages before and after it start, if there are any."""
 
-    box: Box
-    label: str
-    verdict: str
-    proposed: str
-    probability: float
-    seen: Box
+    songs: list[int]
+    previous: int | None
+    next: int | None
 
 
-Changes: TypeAlias = dict[int, Decision | None]
+class _Queue(NamedTuple):
+    """`at` gives the song at a place, or None if there is none to show. Deciding a song moves no other's place."""
+
+    length: int
+    at: Callable[[int], int | None]
 
 
-class Review:
-    """Sounds are numbered by their row, and added ones follow. Groups are numbered by label. For one thread at a time.
+class Queues:
+    def __init__(self, review: Review) -> None:
+        self._review = review
+        self._scores = review.songs.mean(review.folder.table["score"].to_numpy(float))
+        self.ranking = Ranking(review.songs.table, self._scores)
+        self._teaching: list[Song] = []
+        self._teaching_for: Ranking | None = None
+        self._under_threshold: dict[tuple[str, float, float, float | str], int] = {}
+        self._grouped_as: object = None
 
-    Everything that depends on the size of the table is done here, once.
-    """
+    def reorder(self, scores: Floats) -> None:
+        """By a new score for each row of the table, or NaN to keep the old. Safe in any thread."""
+        means = self._review.songs.mean(scores)
+        self.ranking = Ranking(self._review.songs.table, np.where(np.isnan(means), self._scores, means))
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
-        table = folder.table
-        self._file_codes, files = pd.factorize(table["file"])
-        self._files: list[str] = files.tolist()
-        self._rows_of_file = table.groupby("file", observed=True, sort=False).indices
-        self._group, labels = pd.factorize(table["label"], sort=True)
-        self.labels: list[str] = list(labels)
-        self._boxes = table[BOX_COLUMNS].to_numpy(np.float64)
-        self._scores = table["score"].to_numpy(np.float64)
-        by_score = np.lexsort([self._scores, self._group])
-        self.members: Sequence[Ints] = np.split(by_score, np.cumsum(np.bincount(self._group)))[:-1]
-        self.ranks = np.empty(len(table), int)
-        for rows in self.members:
-            self.ranks[rows] = np.arange(len(rows))
+    def score(self, song: Song) -> float:
+        """NaN for a drawn sound."""
+        if self.is_in_table(song):
+            return float(self.ranking.scores[song.number])
+        scores = [sound.score for sound in song.sounds.values() if not math.isnan(sound.score)]
+        return sum(scores) / len(scores) if scores else math.nan
 
-        self.decisions: dict[int, Decision] = {}
-        self.reviewed = Counter[int]()
-        self.given_labels = [Counter[str]() for _ in self.labels]
-        self._added: list[Sound] = []
-        self._undoable: list[tuple[int, Changes]] = []
-        self._resume(read_decisions(folder.path))
+    def is_in_table(self, song: Song) -> bool:
+        return song.number < len(self._scores) and not math.isnan(self._scores[song.number])
 
-    def _resume(self, stored: pd.DataFrame) -> None:
-        matched = match_decisions(self.folder.table, stored)
-        row_of_decision = {int(matched[row]): row for row in np.flatnonzero(matched >= 0).tolist()}
-        for position, saved in enumerate(stored.to_dict("records")):
-            box, seen = tuple(saved[name] for name in BOX_COLUMNS), tuple(saved[name] for name in SEEN_COLUMNS)
-            decision = Decision(box, saved["label"], saved["verdict"], saved["proposed"], saved["probability"], seen)
-            row = row_of_decision[position] if position in row_of_decision else self._add(saved["file"], box)
-            self._apply({row: decision})
+    def sizes(self, view: View) -> dict[str, int]:
+        self._regroup()
+        return self.ranking.sizes(view.site, view.day)
 
-    def sound(self, row: int) -> Sound:
-        if not 0 <= row < len(self._boxes) + len(self._added):
-            raise UsageError(f"there is no sound number {row}")
-        if row >= len(self._boxes):
-            return self._added[row - len(self._boxes)]
-        file, label = self._files[self._file_codes[row]], self.labels[self._group[row]]
-        return Sound(file, tuple(self._boxes[row].tolist()), label, float(self._scores[row]))
+    def page(self, view: View, start: int, size: int) -> Page:
+        length, at = self._queue(view)
 
-    def box(self, row: int) -> Box:
-        return self.decisions[row].box if row in self.decisions else self.sound(row).box
+        def listed(places: Iterable[int]) -> Iterator[tuple[int, int]]:
+            return ((place, song) for place in places if (song := at(place)) is not None)
 
-    def channel(self, row: int) -> int | None:
-        table = self.folder.table
-        stated = table["channel"].iloc[row] if "channel" in table and row < len(table) else None
-        return own_channel(stated, self.folder.channel)
+        start = min(max(start, 0), length)
+        found = list(islice(listed(range(start, length)), size + 1))
+        before = list(islice(listed(range(start - 1, -1, -1)), size))
+        following = found[size][0] if len(found) > size else None
+        return Page([song for _, song in found[:size]], before[-1][0] if before else None, following)
 
-    def group_of(self, row: int) -> int:
-        return int(self._group[row]) if row < len(self._group) else ADDED
+    def after_change(self, view: View, shown: list[int]) -> list[int]:
+        """For presence, a refuted song is followed by the next best, and a confirmed one ends its species there."""
+        if view.chosen_by not in PRESENCE_QUEUES:
+            return shown
+        confirmed, cards = self._confirmed(view), [self._review.songs[number] for number in shown]
+        last_of_cell = {self._cell(view, song): song for song in cards}
+        kept: list[int | None] = []
+        for song in cards:
+            cell = self._cell(view, song)
+            if song.number in self._review.decided:
+                kept.append(song.number)
+            if last_of_cell[cell] is song:
+                songs, ranges = self.ranking.cells(*cell, by_day=view.queue == "daily")
+                kept += [self._best(view, songs[first:end], confirmed) for first, end in ranges[:1]]
+        return [song for song in dict.fromkeys(kept) if song is not None]
 
-    def group_name(self, group: int) -> str:
-        """A cluster goes by the name given to most of it."""
-        for label, count in self.given_labels[group].most_common(1):
-            if self.folder.is_clusters and count > len(self.members[group]) / 2:
-                return label
-        return self.labels[group]
+    def _queue(self, view: View) -> _Queue:
+        self._regroup()
+        if view.chosen_by == "decided":
+            decided = self._decided(view)
+            return _Queue(len(decided), decided.__getitem__)
+        if view.queue in PRESENCE_QUEUES:
+            songs, ranges = self.ranking.cells(view.label, view.site, view.day, by_day=view.queue == "daily")
+            confirmed = self._confirmed(view)
+            return _Queue(len(ranges), lambda place: self._best(view, songs[slice(*ranges[place])], confirmed))
+        rising = self.ranking.rising(view.label, view.site, view.day)
+        count = len(rising)
+        # What teaches most comes first, and then the rest from the least certain up.
+        taught = self._teaching_songs() if view.queue == "teaching" else []
+        first = [song.number for song in taught if view.holds(song) and view.label in ("", song.label)]
+        in_first = {self._review.songs.of(row).number for number in first for row in self._review.songs[number].sounds}
+        offset, step = {FAIR_QUEUE: (count // 2, _golden_step(count)), "highest": (-1, -1)}.get(view.queue, (0, 1))
 
-    def queue(self, group: int, order: Order, start: int = 0, *, reviewed: bool = False) -> Iterator[tuple[int, int]]:
-        """Places in the queue, and their rows. Only the score sets the order, which keeps precision estimable."""
-        first = len(self._boxes)
-        rows = np.arange(first, first + len(self._added)) if group == ADDED else self._members(group)
-        count = len(rows)
-        offset, step = {"spread": (count // 2, _golden_step(count)), "lowest": (0, 1), "highest": (-1, -1)}[order]
-        for place in range(start, count):
-            row = int(rows[(offset + place * step) % count])
-            decision = self.decisions.get(row)
-            if group == ADDED:
-                is_listed = decision is not None  # Without one, it was removed.
-            else:
-                is_listed = reviewed or decision is None or decision.verdict == "grouped"
-            if is_listed:
-                yield place, row
+        def at(place: int) -> int | None:
+            if place < len(first):
+                song = first[place]
+            elif (song := int(rising[(offset + (place - len(first)) * step) % count])) in in_first:
+                return None
+            return song if view.state == "all" or self.awaits(view, song) else None
 
-    def neighbours(self, row: int, start_s: float, end_s: float) -> list[int]:
-        """The other sounds of the same recording that start between these times."""
-        file = self.sound(row).file
-        rows = np.asarray(self._rows_of_file.get(file, ()), int)
-        starts_s = self._boxes[rows, 0]
-        near: list[int] = rows[(start_s <= starts_s) & (starts_s < end_s)][:MOST_NEIGHBOURS].tolist()
-        for other, added in enumerate(self._added, len(self._boxes)):
-            if added.file == file and start_s <= added.box[0] < end_s and other in self.decisions:
-                near.append(other)
-        return [other for other in near if other != row]
+        return _Queue(len(first) + count, at)
 
-    def accept(self, row: int) -> list[int]:
-        """Each of these methods returns the rows that it changed."""
-        return self.relabel(row, self._proposal(row))
+    def awaits(self, view: View, song: int) -> bool:
+        """Leaving out the songs that other queues have shown would tilt the fair sample, so it shows them again."""
+        return self._is_open(song) or (view.chosen_by == FAIR_QUEUE and self._review.decided[song].uncounted)
 
-    def relabel(self, row: int, label: str, box: Sequence[float] | None = None) -> list[int]:
-        label = _checked_label(label)
-        if label.lower() in NEGATIVE_LABELS:
-            verdict = "rejected"
-        elif self.group_of(row) == ADDED:
-            verdict = "drawn"
-        else:
-            verdict = "accepted" if label == self._proposal(row) else "relabelled"
-        if box is not None:
-            box, band = _checked_box(box), self.box(row)[2:]
-            if math.isnan(band[0]):  # A sound that came without a band stays so.
-                box = (*box[:2], *band)
-        return self._store({row: self._decision(row, verdict, label, box)})
+    def _is_open(self, song: int) -> bool:
+        review = self._review
+        if song >= len(self._scores):
+            return review.outcome(review.songs[song]).state == "open"
+        return song not in review.decided or review.decided[song].state == "open"
 
-    def reject(self, row: int) -> list[int]:
-        return self.relabel(row, REJECTED_LABEL)
+    def _decided(self, view: View) -> list[int]:
+        def is_wanted(outcome: Outcome) -> bool:
+            is_of_label = view.label in ("", self._review.group(outcome.song), *outcome.given)
+            return view.state in ("decided", outcome.state) and is_of_label and view.holds(outcome.song)
 
-    def move(self, row: int, box: Sequence[float]) -> list[int]:
-        """Correcting the box of an unreviewed sound also accepts it."""
-        return self.relabel(row, self.decisions[row].label if row in self.decisions else self._proposal(row), box)
+        latest_first = reversed(self._review.decided.values())
+        songs = [outcome.song for outcome in latest_first if not outcome.repeat and is_wanted(outcome)]
+        if view.queue in ("highest", "lowest"):
+            songs.sort(key=lambda song: np.nan_to_num(self.score(song)), reverse=view.queue == "highest")
+        return [song.number for song in songs]
 
-    def draw(self, beside: int, box: Sequence[float]) -> list[int]:
-        """Add a missed sound to the recording of another, at first under the same label."""
-        label, drawn = self._proposal(beside), _checked_box(box)
-        return self.relabel(self._add(self.sound(beside).file, drawn), label)
+    def _cell(self, view: View, song: Song) -> tuple[str, str, str]:
+        return song.label, song.site, song.day if view.queue == "daily" or view.day else ""
 
-    def clear(self, row: int) -> list[int]:
-        return self._store({row: self._decision(row, "cleared", "")}) if row in self.decisions else []
+    def _confirmed(self, view: View) -> set[tuple[str, ...]]:
+        outcomes = self._review.decided.values()
+        return {(label, *self._cell(view, outcome.song)[1:]) for outcome in outcomes for label in outcome.given}
 
-    def name_group(self, group: int, label: str) -> list[int]:
-        """Label a whole cluster, but for the members that were rejected or relabelled one by one."""
-        if not self.folder.is_clusters:
-            raise UsageError("only clusters can be named as a whole")
-        label, rows = _checked_label(label), self._members(group).tolist()
-        rows = [n for n in rows if n not in self.decisions or self.decisions[n].verdict in ("accepted", "grouped")]
-        return self._store({row: self._decision(row, "grouped", label) for row in rows})
+    def _best(self, view: View, cell: Ints, confirmed: set[tuple[str, ...]]) -> int | None:
+        if self._cell(view, self._review.songs[int(cell[0])]) in confirmed:
+            return None
+        return next(filter(self._is_open, map(int, cell)), None)
 
-    def undo(self) -> list[int]:
-        if not self._undoable:
-            raise UsageError("there is nothing to undo")
-        action, before = self._undoable[-1]
-        remove_action(self.folder.path, action)
-        self._undoable.pop()
-        self._apply(before)
-        return list(before)
+    def _teaching_songs(self) -> list[Song]:
+        """Chosen when first asked for, and again after each new model."""
+        review, ranking = self._review, self.ranking
+        if self._teaching_for is not ranking and review.folder.survey and review.folder.kind == "survey":
+            self._teaching, self._teaching_for = [], ranking  # If it fails, the rest of the queue still opens.
+            lines = teaching_queue(review.folder.survey, review.folder.table)
+            cards: dict[int, dict[int, Sound]] = {}
+            columns = ["card", "row", "file", "label", "probability", *BOX_COLUMNS]
+            for card, row, file, label, score, *box in lines[columns].to_numpy(object).tolist():
+                sound = Sound(file, tuple(box), label, score)
+                cards.setdefault(card, {})[self._row_of(sound, row)] = sound
+            self._teaching = review.songs.make(list(cards.values()))
+        return self._teaching
 
-    def _members(self, group: int) -> Ints:
-        if not 0 <= group < len(self.members):
-            raise UsageError(f"there is no group number {group}")
-        return self.members[group]
+    def _row_of(self, sound: Sound, row: int) -> int:
+        """A window without a band is a sound of its own for each label."""
+        is_window = math.isnan(sound.box[2])
+        if row >= 0 and not (is_window and self._review.sound(row).label != sound.label):
+            return row
+        key = (sound.file, sound.box[0], sound.box[1], sound.label if is_window else sound.box[2])
+        if key not in self._under_threshold:
+            self._under_threshold[key] = self._review.add(sound)
+        return self._under_threshold[key]
 
-    def _proposal(self, row: int) -> str:
-        sound = self.sound(row)
-        if sound.label:
-            return self.group_name(self.group_of(row))
-        if row not in self.decisions:
-            raise UsageError("this sound was removed; give it a label to bring it back")
-        return self.decisions[row].label
-
-    def _add(self, file: str, box: Box) -> int:
-        self._added.append(Sound(file, box))
-        return len(self._boxes) + len(self._added) - 1
-
-    def _decision(self, row: int, verdict: str, label: str, box: Sequence[float] | None = None) -> Decision:
-        sound = self.sound(row)
-        seen = self.decisions[row].seen if row in self.decisions else sound.box
-        probability = math.nan if self.folder.is_clusters else sound.score
-        return Decision(tuple(box or self.box(row)), label, verdict, sound.label, probability, seen)
-
-    def _store(self, made: dict[int, Decision]) -> list[int]:
-        if made:
-            rows = [
-                (self.sound(row).file, *box, label, verdict, proposed, probability, *seen)
-                for row, (box, label, verdict, proposed, probability, seen) in made.items()
-            ]
-            action = add_decisions(self.folder.path, pd.DataFrame(rows, columns=DECISION_COLUMNS))
-            self._undoable.append((action, {row: self.decisions.get(row) for row in made}))
-            self._apply({row: None if new.verdict == "cleared" else new for row, new in made.items()})
-        return list(made)
-
-    def _apply(self, changes: Changes) -> None:
-        for row, new in changes.items():
-            if row in self.decisions:
-                self._count(row, self.decisions.pop(row).label, -1)
-            if new is not None:
-                self.decisions[row] = new
-                self._count(row, new.label, 1)
-
-    def _count(self, row: int, label: str, change: int) -> None:
-        group = self.group_of(row)
-        self.reviewed[group] += change
-        if group != ADDED:
-            self.given_labels[group][label] += change
+    def _regroup(self) -> None:
+        """Decisions move syllables between clusters."""
+        clusters, songs = self._review.clusters, self._review.songs.table
+        if clusters and self._grouped_as is not clusters.names:
+            labels = pd.Categorical([clusters.of(row) for row in range(len(songs))])
+            self.ranking, self._grouped_as = Ranking(songs.assign(label=labels), self._scores), clusters.names
 
 
 def _golden_step(count: int) -> int:
     """Steps of the golden section visit every place once, and any number of them cover the scores evenly."""
     return next(step for step in range(round(0.618 * count), 2 * count + 2) if math.gcd(step, count) == 1)
-
-
-def _checked_label(label: str) -> str:
-    label = unicodedata.normalize("NFC", " ".join(label.split()))
-    if not 0 < len(label) <= LONGEST_LABEL or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in label):
-        raise UsageError(f"expected a label of 1 to {LONGEST_LABEL} printable characters")
-    return label
-
-
-def _checked_box(box: Sequence[float]) -> Box:
-    if not (len(box) == 4 and 0 <= box[0] < box[1] < math.inf and 0 <= box[2] < box[3] < math.inf):
-        raise UsageError(f"expected a box with 0 ≤ start < end and 0 ≤ low < high, got {list(box)}")
-    return round(box[0], 4), round(box[1], 4), float(round(box[2])), float(round(box[3]))

@@ -1,6 +1,6 @@
 """The review page's server. It listens on loopback only, and every address holds a secret made at its start."""
 
-import logging
+import asyncio
 import secrets
 import socket
 import threading
@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
@@ -23,12 +24,12 @@ from dunnock.audio.writing import MEDIA_TYPES
 from dunnock.errors import DunnockError, UsageError
 from dunnock.view.card import Window, audible
 from dunnock.view.review.page import ReviewPage
-from dunnock.view.review.queues import Review
-
-log = logging.getLogger(__name__)
+from dunnock.view.review.review import Review
 
 LOOPBACK = "127.0.0.1"
 PIXELS = (880, 400)
+PIXELS_PER_S = 200
+"""For a long song, so that it is sharp when enlarged."""
 _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -38,25 +39,33 @@ _HEADERS = {
 
 
 def make_app(review: Review, secret: str) -> ASGIApp:
-    """Handlers that touch the review are coroutines, so they take turns; pictures and sound are made in threads."""
+    """The handlers are coroutines, so they take turns with the review; pictures and sound are made in threads."""
     page = ReviewPage(review)
+    drawing = asyncio.Semaphore(2)
 
-    @lru_cache(maxsize=48)
-    def heard(row: int) -> tuple[Window, Clip]:
-        window = page.window(row)
-        return window, window.read(review.sound(row).file, review.channel(row))
+    @lru_cache(maxsize=24)
+    def heard(file: str, channel: int | None, window: Window) -> Clip:
+        return window.read(file, channel)
 
-    def picture(request: Request) -> Response:
-        window, clip = heard(request.path_params["row"])
-        return Response(window.picture(clip, PIXELS), headers=_HEADERS, media_type="image/jpeg")
+    async def picture(request: Request) -> Response:
+        card = page.cards.card(request.path_params["song"])
+        window = card.window
+        pixels = max(PIXELS[0], round(PIXELS_PER_S * (window.end_s - window.start_s))), PIXELS[1]
+        async with drawing:
+            if await request.is_disconnected():  # The reviewer has moved on.
+                return Response(status_code=204)
+            jpeg = await run_in_threadpool(lambda: window.picture(heard(card.file, card.channel, window), pixels))
+        return Response(jpeg, headers=_HEADERS, media_type="image/jpeg")
 
-    def sound(request: Request) -> Response:
-        clip = heard(request.path_params["row"])[1]
+    async def sound(request: Request) -> Response:
+        card = page.cards.card(request.path_params["song"])
+        clip = await run_in_threadpool(heard, card.file, card.channel, card.window)
         format = "wav" if clip.rate <= 96_000 else "mp3"
-        return Response(audible(clip, format), headers=_HEADERS, media_type=MEDIA_TYPES[format])
+        encoded = await run_in_threadpool(audible, clip, format)
+        return Response(encoded, headers=_HEADERS, media_type=MEDIA_TYPES[format])
 
     async def home(_: Request) -> Response:
-        return HTMLResponse(page.home(), headers=_HEADERS)
+        return HTMLResponse(page.home, headers=_HEADERS)
 
     def action(method: Callable[..., dict[str, Any]]) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
@@ -72,8 +81,8 @@ def make_app(review: Review, secret: str) -> ASGIApp:
 
     routes = [
         Route("/", home),
-        Route("/picture/{row:int}", picture),
-        Route("/sound/{row:int}", sound),
+        Route("/picture/{song:int}", picture),
+        Route("/sound/{song:int}", sound),
         *(Route(f"/{name}", action(method), methods=["POST"]) for name, method in page.actions.items()),
     ]
     app = Starlette(
@@ -102,7 +111,7 @@ class ReviewServer:
     """Takes its port at once, so `url` may be opened before `run` begins. Port 0 means any free one."""
 
     def __init__(self, review: Review, port: int = 0) -> None:
-        if not review.labels:
+        if not len(review) and review.folder.survey is None:
             raise UsageError(f"{review.folder.path} holds no timed sounds, so there is nothing to review")
         try:
             self._socket = socket.create_server((LOOPBACK, port))

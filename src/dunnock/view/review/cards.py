@@ -1,0 +1,76 @@
+"""A song under review as a card."""
+
+import math
+from typing import NamedTuple
+
+from dunnock.labels.events import UNKNOWN
+from dunnock.labels.names import common_name
+from dunnock.model.joining import BOUT
+from dunnock.survey.summary.songs import clock_time
+from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
+from dunnock.view.html import render
+from dunnock.view.review.queues import Queues, View
+from dunnock.view.review.review import Review
+from dunnock.view.review.songs import LONGEST_S
+
+MOST_NEIGHBOURS = 200
+
+
+class Syllable(NamedTuple):
+    """`box` has a band even where the sound has none, for the page to draw with."""
+
+    row: int
+    box: list[float]
+    has_band: bool
+    name: str
+    state: str
+
+
+class Cards:
+    def __init__(self, review: Review, queues: Queues) -> None:
+        self._review, self._queues = review, queues
+
+    def card(self, number: int) -> Card:
+        folder, song = self._review.folder, self._review.songs[number]
+        context_s = SYLLABLE_CONTEXT_S if folder.has_types else CONTEXT_S
+        recording = folder.recordings.iloc[folder.recording_number(song.file)]
+        return Card(
+            song.file,
+            song.box,
+            Window.around(song.box, context_s, longest_s=1.5 * LONGEST_S),
+            f"picture/{number}",
+            f"sound/{number}",
+            site=song.site,
+            time=clock_time(recording["time"], recording["timezone"], song.box[0]),
+            channel=self._review.channel(next(iter(song.sounds))),
+        )
+
+    def html(self, number: int, view: View) -> str:
+        review, song, card = self._review, self._review.songs[number], self.card(number)
+        outcome, window = review.outcome(song), card.window
+        syllables = []
+        for row in review.syllables(song):
+            box = list(review.box(row))
+            has_band = not math.isnan(box[2])
+            box[2:] = box[2:] if has_band else [0, window.top_hz]
+            syllables.append(
+                Syllable(row, box, has_band, common_name(review.label(song, row)), review.state(song, row))
+            )
+        others = [row for row in review.during(song.file, window.start_s, window.end_s) if row not in song.sounds]
+        is_bout = review.folder.has_bouts and song.label == BOUT
+        proposal = review.proposal(song, next(iter(song.sounds)))
+        return render(
+            "review/card.html",
+            number=number,
+            card=card,
+            name="Bout" if is_bout else common_name(proposal),
+            score=math.nan if review.clusters else self._queues.score(song),
+            is_bout=is_bout,
+            is_unnamed=proposal == UNKNOWN,
+            syllables=syllables,
+            neighbours=[review.box(row) for row in others[:MOST_NEIGHBOURS]],
+            state=outcome.state if syllables else "removed",
+            label=common_name(outcome.label),
+            awaits=bool(syllables) and self._queues.awaits(view, number),
+            other="Other type" if review.folder.has_types else "Other bird",
+        )
