@@ -13,7 +13,7 @@ from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.labels.events import REJECT_LABEL
-from dunnock.training.syllables import BACKGROUND, CLEAN, Syllables
+from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables
 
 MOST_MINUTES = 120  # so that a whole season can be given
 _TYPICAL = 0.5  # A background sound is taken for a class if it scores as well as this share of held-out examples.
@@ -44,5 +44,7 @@ def sounds_like_a_class(table: pd.DataFrame, scores: Floats, targets: Ints, clas
     examples = np.flatnonzero((targets < len(classes)) & ~np.isnan(scores[:, 0]))
     weights = table["weight"].to_numpy()[examples]
     typical = np.quantile(lead[examples, targets[examples]], _TYPICAL, weights=weights, method="inverted_cdf")
+    if (table["source"] == REVIEWED).any():  # A reviewed survey does hold the classes, so any lead is enough.
+        typical = min(typical, 0)
     possible = table["not_label"].to_numpy()[:, None] != np.array(classes, object)
     return np.asarray((table["source"] == BACKGROUND).to_numpy() & ((lead >= typical) & possible).any(axis=1))
