@@ -35,16 +35,17 @@ def group_voices(boxes: Boxes, directions: Floats) -> Ints:
 
 
 def each_alone(window: Floats, rate: int, boxes: Boxes, voices: Ints) -> Iterator[Floats]:
-    """The window once for each voice, with the other voices' boxes lowered to the noise. Times count from its start."""
+    """The window once for each voice, with all but its boxes lowered to the noise. Times count from its start."""
     padded = np.pad(window, (_HOP, 2 * _HOP))
     spectra = scipy.fft.rfft(sliding_window_view(padded, 2 * _HOP)[::_HOP] * _TAPER)
     magnitudes = np.abs(spectra) + 1e-12
     heard = magnitudes[magnitudes.max(axis=1) > 1e-9]  # without the silence that fills up a short window
-    lowered = spectra * np.minimum(1, np.median(heard[::4], axis=0) / magnitudes)
+    # Noise is about three times its quietest tenth, which a bird that sings most of the time leaves alone.
+    lowered = spectra * np.minimum(1, 3 * np.quantile(heard[::4], 0.1, axis=0) / magnitudes)
     for voice in range(voices.max() + 1):
-        others = _cells(boxes[voices != voice], spectra.shape, rate, padded=True)
-        own = _cells(boxes[voices == voice], spectra.shape, rate, padded=False)
-        frames = scipy.fft.irfft(np.where(others & ~own, lowered, spectra)) * _TAPER
+        own, around = (_cells(boxes[voices == voice], spectra.shape, rate, padded=each) for each in (False, True))
+        others = _cells(boxes[voices != voice], spectra.shape, rate, padded=False)
+        frames = scipy.fft.irfft(np.where(own | (around & ~others), spectra, lowered)) * _TAPER
         yield (frames[:-1, _HOP:] + frames[1:, :_HOP]).ravel()[: len(window)]
 
 
