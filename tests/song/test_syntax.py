@@ -11,7 +11,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.labels.examples import gather_examples
 from dunnock.survey.folder import Survey
 from dunnock.view.review.folder import open_folder
-from dunnock.view.review.queues import Review
+from dunnock.view.review.review import Review
 from dunnock.view.syntax.run import syntax
 
 
@@ -94,7 +94,7 @@ def test_a_survey_is_read_whole_and_after_its_review(tmp_path):
     review = Review(open_folder(survey))
     review.reject(1)
     review.relabel(3, "d")
-    review.draw(5, [3.3, 3.4, 2000, 3000])
+    review.draw(5, [2.95, 3.0, 2000, 3000])
     found = syntax(Survey(survey), by=["site", "day"])
     assert found.bouts[["site", "day", "sequence"]].to_numpy().tolist() == [["wood", "2026-05-01", "a c d b c c"]]
 
