@@ -103,6 +103,35 @@ def strangers(train, peer, name="germany"):
     yield Row(f"{name}, ten classes: other species that identify names", f"{named:.1%}", "≤ 15%")
 
 
+def rare(train, peer):
+    """A class of 2 recordings beside one of 54, made of other species."""
+    examples, named, false = manifest("puerto-rico"), [], []
+    for label in sorted(set(examples["label"]))[::3]:
+        own, common = examples[examples["label"] == label], examples[examples["label"] != label].head(54)
+        model = train(pd.concat([own.head(2), common.assign(label="common")]))
+        rest = own[~own["group"].isin(own.head(2)["group"])]
+        named += list(model.identify(list(rest["file"]))["label"] == label)
+        false += list(model.identify(DATA / "other-species")["label"] == label)
+    yield Row(
+        "2 recordings beside 54: the rare class's others that identify names", f"{np.mean(named):.0%} of {len(named)}"
+    )
+    yield Row("… other species given its name", f"{np.mean(false):.1%}")
+
+
+def background(train, peer):
+    """One class from germany on nips4b's alternate clips, without and with the others as its background."""
+    examples, labels = manifest("germany"), manifest("nips4b")
+    files = sorted(set(labels["file"]))
+    unlabelled, tested = files[::2], files[1::2]
+    truth = pd.crosstab(labels["file"], labels["label"]).loc[tested] > 0
+    classes = [name for name in sorted(set(examples["label"])) if name in truth and truth[name].sum() >= FEWEST_CLIPS]
+    for title, options in (("without", {}), ("with", {"background": unlabelled})):
+        models = [train(examples[examples["label"] == name], **options) for name in classes]
+        scores = pd.concat([best_scores(model, tested) for model in models], axis=1)
+        measured = presence(scores, truth[classes], models[0].threshold)
+        yield from presence_rows(f"{len(classes)} one-class models {title} a background", measured)
+
+
 def distance(train, peer):
     """Held-out Puerto Rican recordings, and German ones as strangers, played from afar over European sites."""
     from dunnock.synth.outdoors import from_afar, under_noise
@@ -135,6 +164,8 @@ CHECKS = {
     "passive": passive,
     "boobook": boobook,
     "strangers": strangers,
+    "rare": rare,
+    "background": background,
     "distance": distance,
     "strangers:puerto-rico": partial(strangers, name="puerto-rico"),
 }

@@ -20,7 +20,7 @@ from dunnock.errors import UsageError
 # The lengths of a row's parts. What only BirdNET's own classifier needs is too short to count in any distance.
 _EMBEDDING_LENGTH, _ENCODER_LENGTH, _ASIDE = 0.8, 0.6, 2.0**-20
 _LOG_LENGTH_STEP = 1 / 16
-_LOGIT_TO_SPLIT = -2.2  # Voices are told apart only where some species has a tenth.
+_LOGIT_TO_SPLIT = -1.4  # Each voice costs a run, so they are told apart only where some species has a fifth.
 
 
 class Columns(NamedTuple):

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dunnock.arrays import Floats, Ints
 from dunnock.describe.birdnet import files
+from dunnock.dsp.logarithm import log_in_place
 from dunnock.dsp.network import onnx_session
 from dunnock.errors import MissingExtra
 
@@ -96,11 +97,14 @@ class _Version2:
             return np.asarray(values)
 
         # BirdNET keeps the real part of each spectrum, so the window, the transform and the mel bank are one matrix.
+        # Its rows are symmetric, so half of each serves, on a frame folded at its middle.
         self._filters = []
         for hop, window, bank, exponent in self._SPECTROGRAMS:
             taper = take(window)
             cosines = np.fft.fft(take(bank).astype(np.float64), len(taper)).real
-            self._filters.append((hop, (cosines * taper)[::-1].astype(np.float32), float(take(exponent))))
+            half = (cosines * taper)[::-1, 1 : len(taper) // 2 + 1]
+            half[:, -1] /= 2
+            self._filters.append((hop, half.astype(np.float32), float(take(exponent))))
         self._weights, self._biases = take(self._WEIGHTS), take(self._BIASES)
         graph.operators = graph.operators[self._FIRST_OPERATOR : -1]
         graph.inputs, graph.outputs, model.signatureDefs = [self._IMAGE], [self._EMBEDDING], []
@@ -115,10 +119,15 @@ class _Version2:
         if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
             self._thread.interpreter = _interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
         scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
+        backwards = scaled[::-1].copy()
         image = np.empty(self._IMAGE_SHAPE, np.float32)
         for channel, (hop, filters, exponent) in enumerate(self._filters):
-            frames = np.ascontiguousarray(sliding_window_view(scaled, filters.shape[1])[::hop])
-            image[0, :, :, channel] = np.square(filters @ frames.T) ** exponent
+            half = filters.shape[1]
+            first_halves = sliding_window_view(scaled, 2 * half)[::hop, 1 : half + 1]
+            second_halves = sliding_window_view(backwards, 2 * half)[::-hop, :half]
+            levels = np.square(filters @ (first_halves + second_halves).T) + np.float32(1e-37)
+            log_in_place(levels.reshape(-1))
+            image[0, :, :, channel] = np.exp(levels * exponent)
         return _invoke(self._thread.interpreter, image).ravel()
 
     def logits(self, vectors: Floats, outputs: Ints) -> Floats:
