@@ -1,13 +1,17 @@
 import io
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from made_birds import put, song
+from made_birds import put, song, trained
 
+import dunnock
 from dunnock.discover.search import APART_S, best_apart, search
 from dunnock.errors import AudioError, UsageError
+from dunnock.survey.folder import Survey
+from dunnock.survey.hits import searched_survey
 from dunnock.synth import aviary
 from dunnock.synth.voice import RATE
 
@@ -58,3 +62,43 @@ def test_several_examples_find_each_of_their_birds_but_not_themselves_or_their_c
         assert pd.read_csv(io.StringIO(cli("search", *given, tmp_path).out))["file"].tolist() == hits["file"].tolist()
     assert "write -e before it" in cli("search", low, high, tmp_path / "card").err
     assert cli("search", examples, tmp_path, "--start", 1).status == 2
+
+
+@pytest.fixture(scope="module")
+def surveyed(tmp_path_factory):
+    """Three recordings, one of more than a chunk."""
+    folder = tmp_path_factory.mktemp("surveyed")
+    for seed, (name, duration_s) in enumerate({"a": 20, "b": 66, "c": 6}.items()):
+        put(folder / "audio" / f"{name}.wav", aviary.soundscape(duration_s=duration_s, seed=seed)[0], RATE)
+    model = trained("species", tmp_path_factory.getbasetemp())[0]
+    return dunnock.analyze(model, folder / "audio", folder / "survey", workers=1)
+
+
+@pytest.mark.parametrize("limits", [{"top": 7}, {"top": 500}, {"top": 5, "per_file": 2}])
+def test_kept_descriptions_give_the_hits_that_the_sound_gives(surveyed, limits, monkeypatch):
+    examples = {"example": surveyed.files["file"][0], "start_s": 10, "end_s": 13}
+    batches = [
+        (table[first : first + 50], values[first : first + 50])
+        for table, values in surveyed.description_batches()
+        for first in range(0, len(table), 50)
+    ]
+    monkeypatch.setattr(Survey, "description_batches", lambda self: iter(batches))
+    kept = search(audio=surveyed.folder, **examples, **limits)
+    monkeypatch.setattr(Survey, "description_batches", lambda self: iter(()))
+    monkeypatch.setattr(Survey, "described_files", set())
+    pd.testing.assert_frame_equal(kept, search(audio=surveyed.folder, **examples, **limits), atol=2e-4)
+    assert not ((kept["file"] == examples["example"]) & kept["start_s"].between(10, 13)).any()
+
+
+def test_a_survey_is_searched_without_its_audio_into_a_folder_for_review(surveyed, tmp_path, cli):
+    survey, hits = shutil.copytree(surveyed.folder, tmp_path / "moved" / "survey"), tmp_path / "hits"
+    example = shutil.copy(surveyed.files["file"][2], tmp_path / "frog.wav")
+    assert cli("search", example, survey, "-o", hits).status == 0
+    table = pd.read_csv(hits / "hits.csv")
+    assert len(table) == 20 and set(table["label"]) == {"frog"} and not table["file"].str.endswith("c.wav").any()
+    assert pd.read_csv(hits / "labels.csv").to_numpy().tolist() == [["../frog.wav", "frog"]]
+    assert searched_survey(hits).folder == survey
+    assert [cli("search", example, survey, "-o", hits, *force).status for force in ([], ["--force"])] == [2, 0]
+    assert "own folder" in cli("search", example, survey, "-o", survey, "--force").err
+    assert "by itself" in cli("search", example, example, survey).err
+    assert "name of a class" in cli("search", example, survey, "--label", "noise").err

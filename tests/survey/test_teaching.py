@@ -33,7 +33,7 @@ def test_without_descriptions_the_cards_are_the_tables_songs_in_short_pieces(tmp
     table = survey.detections().rename(columns={"probability": "score"})
     queue = teaching_queue(survey, table)
     assert sorted(queue["row"]) == list(range(100))
-    assert queue.groupby("card")["start_s"].agg(np.ptp).max() < 10 and queue["card"].nunique() == 6
+    assert queue.groupby("card")["start_s"].agg(np.ptp).max() < 5 and queue["card"].nunique() == 10
     assert teaching_queue(survey, table[:0]).empty
 
 

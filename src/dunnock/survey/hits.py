@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from dunnock.survey.folder import Survey, is_survey
 
 HITS = "hits.csv"
 _ABOUT = "search.json"
+_LEARNED = "searches.json"  # in a survey
 
 
 def check_hits_folder(folder: Path, *, overwrite: bool) -> None:
@@ -31,19 +33,37 @@ def write_hits(folder: Path, hits: pd.DataFrame, examples: pd.DataFrame, survey:
         write_csv(examples, folder / MANIFEST)
     else:
         (folder / MANIFEST).unlink(missing_ok=True)
-    # The folder may move with its survey, or without it.
-    places = [str(survey.folder)] if survey else []
-    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-        places = [os.path.relpath(place, folder.resolve()) for place in places] + places
-    with atomic_write(folder / _ABOUT) as scratch:
-        scratch.write_text(json.dumps({"survey": places}))
+    _write_links(folder / _ABOUT, [survey.folder] if survey else [])
 
 
 def searched_survey(folder: PathLike) -> Survey | None:
     """The survey that a folder's hits came from, if they came from one and it can be found."""
-    about = Path(folder, _ABOUT).resolve()
+    return next(map(Survey, _read_links(Path(folder, _ABOUT), is_survey)), None)
+
+
+def learned_searches(survey: Survey) -> list[Path]:
+    """The folders of hits that were learned from in this survey, as far as they are still there."""
+    return _read_links(survey.folder / _LEARNED, lambda folder: (folder / HITS).is_file())
+
+
+def note_learned_searches(survey: Survey, folders: Sequence[Path]) -> None:
+    _write_links(survey.folder / _LEARNED, folders)
+
+
+def _write_links(path: Path, folders: Sequence[Path]) -> None:
+    """Each as a relative path and an absolute one, since the two folders may move together or apart."""
+    links = [[str(folder)] for folder in folders]
+    for link in links:
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            link.insert(0, os.path.relpath(link[0], path.resolve().parent))
+    with atomic_write(path) as scratch:
+        scratch.write_text(json.dumps({"folders": links}))
+
+
+def _read_links(path: Path, is_right: Callable[[Path], bool]) -> list[Path]:
     try:
-        places = [about.parent / place for place in json.loads(about.read_bytes())["survey"]] if about.exists() else []
+        links = json.loads(path.read_bytes())["folders"] if path.exists() else []
+        found = [[(path.resolve().parent / place).resolve() for place in link] for link in links]
     except (ValueError, LookupError, TypeError) as error:
-        raise LabelError(f"{about} is damaged: {error}") from None
-    return next(map(Survey, filter(is_survey, places)), None)
+        raise LabelError(f"{path} is damaged: {error}") from None
+    return [folder for places in found if (folder := next(filter(is_right, places), None))]

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,7 +21,7 @@ from dunnock.labels.reading import read_labels
 from dunnock.model.joining import SongJoining
 from dunnock.model.model import Model, load_model
 from dunnock.survey.folder import Survey
-from dunnock.survey.hits import HITS, searched_survey
+from dunnock.survey.hits import HITS, learned_searches, note_learned_searches, searched_survey
 from dunnock.survey.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 from dunnock.training.background import background_syllables
 from dunnock.training.extraction import Extractor
@@ -40,7 +41,7 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
     """Train a survey's model again, on its own examples and the review so far, with the other sound as background.
 
     Args:
-        folder: A reviewed survey, or the reviewed hits of a search in one, which count beside that survey's review.
+        folder: A reviewed survey, or the reviewed hits of a search in one, which from then on count with its review.
         output: The new model's file. Default: `model-2.dunnock` in the survey, then `model-3.dunnock` and so on.
         progress: Is called with the name of each step, and the share of the work that is done, from 0 to 1.
 
@@ -57,7 +58,10 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
         check_writable(output, overwrite=False)
     report("Reading the decisions", 0.0)
     model = _model_of(survey)
-    decisions = _decisions(survey, home)
+    searches = list(dict.fromkeys([*learned_searches(survey), *([home.resolve()] if (home / HITS).is_file() else [])]))
+    decisions = read_decisions(survey.folder, cleared=True)
+    for search in searches:
+        decisions = _with_hits(decisions, search, survey)
     reviewed = _described(survey, model, _as_labels(decisions))
 
     def background() -> list[Syllables]:
@@ -70,6 +74,8 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
     report("Saving", 0.95)
     path = Path(output or survey.folder / f"model-{max(_learned_models(survey), default=1) + 1}.dunnock")
     learned.save(path)
+    if searches:
+        note_learned_searches(survey, searches)
     return path
 
 
@@ -81,10 +87,15 @@ def latest_model(survey: Survey) -> Path | None:
 
 def trained_on(survey: Survey, decisions: pd.DataFrame) -> Bools:
     """Which rows from `read_decisions` lie on an example of the model that made the survey."""
-    model = load_model(survey.model_path, trial=False) if survey.model_path and len(decisions) else None
-    if model is None or model.examples is None:
-        return np.zeros(len(decisions), bool)
-    return lies_on(decisions, Syllables.from_examples(model.examples, model.description).table)
+    path = survey.model_path if len(decisions) else None
+    places = _places_of_examples(path, path.stat().st_mtime_ns) if path else None
+    return np.zeros(len(decisions), bool) if places is None else lies_on(decisions, places)
+
+
+@lru_cache(maxsize=1)
+def _places_of_examples(path: Path, mtime_ns: int) -> pd.DataFrame | None:
+    model = load_model(path, trial=False)
+    return Syllables.from_examples(model.examples, model.description).table if model.examples else None
 
 
 def _learned_models(survey: Survey) -> dict[int, Path]:
@@ -115,11 +126,8 @@ def _model_of(survey: Survey) -> Model:
     return model
 
 
-def _decisions(survey: Survey, folder: Path) -> pd.DataFrame:
-    """The survey's, also those withdrawn, and those of a search with its examples."""
-    decisions = read_decisions(survey.folder, cleared=True)
-    if not (folder / HITS).is_file():
-        return decisions
+def _with_hits(decisions: pd.DataFrame, folder: Path, survey: Survey) -> pd.DataFrame:
+    """The decisions so far, joined by those on a search's hits and by its examples."""
     hits = read_decisions(folder)
     hits["sound"] = [listed or own for listed, own in zip(_sound_ids(survey, hits["file"]), hits["sound"], strict=True)]
     # A hit that is rejected is not what was searched for, but may well be a class of the model.
@@ -130,7 +138,7 @@ def _decisions(survey: Survey, folder: Path) -> pd.DataFrame:
     if (folder / MANIFEST).is_file():
         parts.append(read_labels(folder / MANIFEST).assign(verdict="example", proposed="", sound=""))
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True).reindex(
-        columns=[*decisions.columns, "channel"]
+        columns=decisions.columns.union(["channel"])
     )
 
 

@@ -10,10 +10,11 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints, unit
 from dunnock.audio.chunks import CHUNK_S
+from dunnock.describe.birdnet.voices import group_voices
 from dunnock.files import PathLike
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
-from dunnock.model.joining import joining_for
+from dunnock.model.joining import SongJoining, joining_for
 from dunnock.model.model import Model, load_model
 from dunnock.model.pooling import average_rows
 from dunnock.survey.folder import Survey
@@ -21,7 +22,7 @@ from dunnock.survey.learning import Progress, latest_model
 from dunnock.survey.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 
 MOST_CARDS = 500
-_LONGEST_CARD_S = 10.0  # from its first syllable's start to its last one's
+_LONGEST_CARD_S = 5.0  # from its first syllable's start to its last one's
 _CHUNKS_OF_CLASSES = 100  # shared out among the classes found, since a random sample would miss the rare ones
 
 
@@ -51,9 +52,7 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
         sounds, values = sounds[[*EVENT_COLUMNS, "probability"]].reset_index(drop=True), np.zeros((len(sounds), 0))
 
     joining = joining_for(survey.about.get("recipe", ""))
-    song = joining.numbers(sounds)
-    piece = (sounds["start_s"] - sounds["start_s"].groupby(song).transform("min")) // _LONGEST_CARD_S
-    card = piece.groupby([song, piece]).ngroup().to_numpy()
+    card = _card_numbers(sounds, values, joining)
     cards = sounds.assign(
         label=joining.song_labels(sounds["label"]),
         site=sounds["file"].map(survey.files.set_index("file")["site"]),
@@ -121,6 +120,18 @@ def rescored(survey: Survey, table: pd.DataFrame, model: Model | PathLike, progr
         if progress:
             progress("Scoring the survey again", done / len(table))
     return probabilities
+
+
+def _card_numbers(sounds: pd.DataFrame, values: Floats, joining: SongJoining) -> Ints:
+    """A card is one voice in a short piece of a song. In a chorus, one doubtful label often runs over several birds."""
+    song = joining.numbers(sounds)
+    piece = (sounds["start_s"] - sounds["start_s"].groupby(song).transform("min")) // _LONGEST_CARD_S
+    boxes, voice = sounds[BOX_COLUMNS].to_numpy(np.float64), np.zeros(len(sounds), int)
+    if values.size and not joining.bouts:
+        for rows in piece.groupby([song, piece]).indices.values():
+            rows = rows[~np.isnan(boxes[rows, 2])]
+            voice[rows] = group_voices(boxes[rows], unit(values[rows].astype(np.float32)))
+    return piece.groupby([song, piece, voice]).ngroup().to_numpy()
 
 
 def _chunks_of_classes(table: pd.DataFrame, seed: int) -> pd.DataFrame:
