@@ -10,7 +10,9 @@ from dunnock.dsp.spectra import band_power, fft_size
 
 _CYCLES_PER_FRAME = 90
 """Of the top frequency: 9 ms frames for a picture up to 10 kHz, and shorter ones for bats."""
-_SPAN_DB = (25.0, 45.0)
+_GRAIN_DB = 2.0
+"""Noise strays above its own floor, and this much of that stays white."""
+_SPAN_DB = (22.0, 43.0)
 """From white to black: enough that noise alone stays pale, and few enough that a faint bird shows by a loud one."""
 
 
@@ -52,7 +54,7 @@ def darkness(power: Floats) -> Floats:
     levels_db = 10 * np.log10(np.maximum(power, power[heard].min()))
     rows, columns = heard.any(axis=1), heard.any(axis=0)
     above_db = np.zeros_like(levels_db)
-    above_db[rows] = levels_db[rows] - _floor_db(levels_db[rows][:, columns])[:, None]
+    above_db[rows] = levels_db[rows] - _floor_db(levels_db[rows][:, columns])[:, None] - _GRAIN_DB
     span_db = np.clip(np.quantile(above_db[heard], 0.9995), *_SPAN_DB)
     return np.asarray(np.clip(above_db / span_db, 0, 1) * heard)
 
