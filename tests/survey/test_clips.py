@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ from dunnock.errors import UsageError
 from dunnock.labels.examples import gather_examples
 from dunnock.survey import folder as reading
 from dunnock.survey.clips import clips
+from dunnock.survey.run import analyze
+from dunnock.view.reports.survey import report
 
 WREN = "Troglodytes troglodytes_Eurasian Wren"
 RATE = 8000
@@ -104,3 +108,12 @@ def test_nothing_but_earlier_clips_is_replaced_and_only_by_a_whole_set(survey, c
     assert run("--force", "--site", "fen") == (2, 2)
     assert cli("clips", survey, "-o", survey, "--force").status == 2
     assert cli("clips", survey, "-o", survey / "rest").status == 1 and len(pd.read_csv(survey / "rest/labels.csv")) == 5
+
+
+def test_other_sound_in_a_recordings_place_is_no_evidence(model, audio, tmp_path, jobs_done):
+    survey = analyze(model, audio, tmp_path / "out")
+    replaced = Path(survey.files["file"][0])
+    record(replaced)
+    written = clips(survey.folder, tmp_path / "clips")
+    assert set(written["site"]) == {"south"} and written.attrs["problems"][0].file == str(replaced)
+    assert "no longer the sound that was analysed" in report(survey.folder).read_text(encoding="utf-8")

@@ -1,3 +1,5 @@
+import os
+import re
 import struct
 import sys
 
@@ -15,6 +17,7 @@ from dunnock.survey.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
 from dunnock.synth.voice import RATE
+from dunnock.view.reports.survey import report
 
 
 def test_songs_and_effort_fall_in_local_hours(tmp_path):
@@ -135,6 +138,9 @@ def test_occupancy_matrices_have_effort_and_stay_in_step_with_the_review(week, c
     decide(week, "x7", 10, "wren", "accepted")
     cli("summarize", week)
     assert rows("wren.csv")[1] == "x,1,0,,1"
+    (week / "survey.json").write_text('{"thresholds": {"wren": 0.5}}')
+    cli("summarize", week)
+    assert [path.name for path in week.glob("summary/occupancy/*.csv")] == ["wren.csv"]
 
 
 @pytest.mark.parametrize("days", [1, 3, 7, 400])
@@ -191,12 +197,14 @@ def test_a_syllables_survey_counts_bouts_and_lists_their_sequences(tmp_path, cli
     assert pd.read_csv(tmp_path / "summary/bouts.csv")["sequence"].tolist() == ["i a b", "i b"]
 
 
-def test_of_a_ready_made_models_classes_only_those_found_get_rows(tmp_path):
-    files = [(site, 60, "ok", "2025-05-01T05:00:00", site, "") for site in "xy"]
-    write_survey(tmp_path, files, [("x", 1, "bird 7")], [f"bird {number}" for number in range(6522)])
-    assert summarize(tmp_path).history()[["label", "state"]].to_numpy().tolist() == [
-        ["bird 7", "unverified"],
-        ["bird 7", "not detected"],
+def test_the_deployments_other_columns_are_site_covariates(model, audio, tmp_path, jobs_done):
+    (tmp_path / "d.csv").write_text("folder,lat,lon,Habitat,Height (m)\nnorth,52.5,-1.5,reed,-2\nsouth,,,wood,\n")
+    analyze(model, audio, tmp_path / "out", deployments=tmp_path / "d.csv")
+    summarize(tmp_path / "out", occasion=7).save()
+    assert (tmp_path / "out/summary/occupancy/covariates/sites.csv").read_text().splitlines() == [
+        "site,latitude,longitude,Habitat,Height (m)",
+        "north,52.5,-1.5,reed,-2",
+        "south,,,wood,",
     ]
 
 
@@ -255,3 +263,11 @@ def test_a_wrong_deployment_names_its_line(row, tmp_path):
     (tmp_path / "d.csv").write_text(f"folder,latitude,longitude,timezone\na,1,2,UTC\n{row}\n")
     with pytest.raises(LabelError, match=r"d\.csv line 3"):
         read_deployments(tmp_path / "d.csv")
+
+
+def test_the_report_lists_a_wav_cut_short_and_a_dead_microphone(model, song, tmp_path, jobs_done):
+    write_wav(tmp_path / "audio/cut.wav", song, RATE)
+    os.truncate(tmp_path / "audio/cut.wav", 44 + 2 * 5 * RATE)
+    write_wav(tmp_path / "audio/dead.wav", 0 * song, RATE)
+    page = report(analyze(model, tmp_path / "audio", tmp_path / "out").folder).read_text(encoding="utf-8")
+    assert re.findall(r'<td>(\w+).wav</td><td class="number">([^<]*)', page) == [("cut", "5 s"), ("dead", "nothing")]

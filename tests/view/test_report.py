@@ -54,7 +54,9 @@ def test_it_opens_with_species_by_site_and_tells_confirmed_from_unverified(surve
     presence = text_of(path, "presence")
     assert "Site | Alder carr | Reed bed | Willows | Sound analysed | 40 s | 20 s | 0 s |" in presence
     assert "Eurasian Wren Troglodytes troglodytes | ✓ 2 | 1 ? | n/a |" in presence
-    assert "detected at no site: Tawny Owl." in presence and "not counted as species: Engine (1)" in presence
+    assert (
+        "detected at no site after review: Tawny Owl." in presence and "not counted as species: Engine (1)" in presence
+    )
     assert "| 3 | 1 | 2 | 2 | 1 May 2026 | 4 May 2026 |" in text_of(path, "species")
     accounts = text_of(path, "accounts")
     assert "✓ Confirmed Alder carr · 1 May 2026, 05:00:02 north/a.wav at 2.00 s" in accounts
@@ -69,7 +71,12 @@ def test_it_says_when_by_which_model_at_which_thresholds_and_under_which_licence
     assert f"Report made {date.today().day} {date.today():%b %Y}" in text and "Fen <birds>" in text
     assert "fen.dunnock" in text and "/home/me" not in text
     assert "at least 0.6, or 0.85 for Tawny Owl." in text and "no licence notice" in text
-    for changes, expected in (({"notice": "For study only."}, "For study only."), ({"recipe": "birdnet"}, "BY-NC-SA")):
+    for changes, expected in (
+        ({"notice": "For study only."}, "For study only."),
+        ({"recipe": "birdnet"}, "BY-NC-SA"),
+        ({"recipe": "imported"}, "that program's model"),
+        ({"keeps_species": True, "lat": 52.5, "lon": 1}, "unlikely at latitude 52.5, longitude 1"),
+    ):
         (survey / "survey.json").write_text(json.dumps(about | changes))
         assert expected in text_of(report(survey), "method")
 
@@ -94,7 +101,8 @@ def test_rates_use_each_species_own_effort_and_one_song_in_a_second_is_no_peak(t
     hours = [("slow", 3600, 4), ("fast", 3600, 4), ("later", 3600, 5), ("moment", 1.5, 6), ("slow-only", 3600, 7)]
     files = [(name, length_s, "ok", f"2026-05-01T{hour:02}:00:00", "x", "") for name, length_s, hour in hours]
     found = [(name, 5 * n, "wren") for name, songs in (("fast", 10), ("later", 5), ("moment", 1)) for n in range(songs)]
-    write_survey(tmp_path, files, found, message=["too low to hear wren" * ("slow" in name) for name, *_ in hours])
+    files.append(("elsewhere", 3600, "ok", "2026-05-01T05:00:00", "no wrens", ""))
+    write_survey(tmp_path, files, found, message=["too low to hear wren" * ("slow" in name) for name, *_ in files])
     (chart,) = Activity(summarize(tmp_path)).song_charts("wren")
     assert (chart.peak, chart.peak_songs, chart.peak_effort_s) == ("04:00 to 05:00", 10, 3600)
     assert chart.bars == "M4.1 100v-100h0.8V100zM5.1 100v-50h0.8V100z" and chart.thin_bars.startswith("M6.1 ")
@@ -113,14 +121,14 @@ def test_the_plan_is_to_scale(east):
         assert 200 * percent / plan.scale_percent == pytest.approx(1112, rel=0.002)
 
 
-def test_of_a_ready_made_models_species_only_those_found_are_listed_and_omissions_are_said(tmp_path, monkeypatch):
+def test_every_species_has_its_activity_and_omissions_are_said(tmp_path, monkeypatch):
     monkeypatch.setattr(examples, "MOST_CARDS", 2)
     record(tmp_path, "a.wav")
-    classes = [f"Avis avis_Bird {number}" for number in range(6522)]
-    found = [("a.wav", 3, label) for label in classes[:45]]
+    classes = [f"Avis avis_Bird {number}" for number in range(45)]
+    found = [("a.wav", 3, label) for label in classes]
     write_survey(tmp_path, [("a.wav", 20, "ok", "2026-05-01T04:00:00", "x", "")], found, classes, band=np.nan)
     text = text_of(report(tmp_path))
-    assert "Bird 45" not in text and "6,522 kinds" in text and "pictures of the last 43 species" in text
+    assert "pictures of the last 43 species" in text
     assert text.count("Peak: 1 song in 20 s") == 45 and text.count("Unverified, probability") == 2
 
 
@@ -154,9 +162,10 @@ def test_unplugged_recordings_do_not_cost_a_good_report(survey, cli):
 
 def test_every_recording_with_a_remark_is_listed_and_an_empty_survey_gets_a_report(tmp_path):
     files = [("a.wav", 5, "ok", "", "x", ""), ("b.wav", 9, "ok", "", "x", ""), ("c.wav", 0, "failed", "", "x", "")]
-    write_survey(tmp_path, files, [], message=["cut <short>", "", "no sound"])
+    files.append(("d.wav", 0, "failed", "", "x", ""))
+    write_survey(tmp_path, files, [], message=["cut <short>", "", "no sound", "no sound"])
     path = report(tmp_path)
-    assert "x | c.wav | nothing | no sound | x | a.wav | 5 s | cut <short> |" in text_of(path, "problems")
+    assert "x | c.wav and 1 more | nothing | no sound | x | a.wav | 5 s | cut <short> |" in text_of(path, "problems")
     assert "No species was detected" in text_of(path) and "2 recordings with no clock time" in text_of(path)
 
 

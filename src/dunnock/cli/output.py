@@ -52,6 +52,7 @@ def piped_output() -> Iterator[None]:
 
 def site_lists(species: "pd.DataFrame", efforts_s: "pd.Series[float]") -> str:
     """A survey's species list for a terminal: whole, and under a heading for each site in `efforts_s`."""
+    from dunnock.model.joining import BOUT
     from dunnock.view.html import duration_text
 
     columns = {"label": "species", "songs": "songs", "confirmed_songs": "confirmed", "days": "days"}
@@ -65,7 +66,8 @@ def site_lists(species: "pd.DataFrame", efforts_s: "pd.Series[float]") -> str:
     lines = []
     for site, effort_s in efforts_s.items():
         own = [rows[place] for place in (species["site"] == site).to_numpy().nonzero()[0]]
-        heading = f"{_CONTROLS.sub('?', str(site))}: {len(own) or 'no'} species in {duration_text(effort_s)} of sound"
+        found = "song" if own and set(species["label"]) == {BOUT} else f"{len(own) or 'no'} species"
+        heading = f"{_CONTROLS.sub('?', str(site))}: {found} in {duration_text(effort_s)} of sound"
         lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ())), ""]
     return "\n".join(lines).rstrip()
 

@@ -28,7 +28,16 @@ from dunnock.labels.sheets.text import unguard_formulas
 from dunnock.progress import track
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.file_names import file_names
-from dunnock.survey.summary.songs import SongChoice, Songs, clock_time, described, song_batches, sureness
+from dunnock.survey.summary.songs import (
+    CHANGED,
+    SongChoice,
+    Songs,
+    clock_time,
+    described,
+    has_changed,
+    song_batches,
+    sureness,
+)
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +93,7 @@ def clips(
     home.mkdir(parents=True, exist_ok=True)
     # Earlier clips stay until the new ones are all there.
     with tempfile.TemporaryDirectory(prefix=".", dir=home) as scratch:
-        table, problems = _cut_all(plan, Path(scratch))
+        table, problems = _cut_all(survey, plan, Path(scratch))
         if table.empty or (problems and earlier):
             raise AudioError(f"{len(problems)} recording(s) cannot be read, so no clips were written or replaced")
         for path in earlier:
@@ -174,11 +183,13 @@ def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
     return f"{clip['site']}_{Path(clip['source']).stem}_{start_s:.0f}s"
 
 
-def _cut_all(plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
+def _cut_all(survey: Survey, plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
     """The rows of the clips that were written, with each song's times now those in its clip."""
     rows, problems = [], {}
     for clip in track(plan.to_dict("records"), "Cutting", total=len(plan)):
         try:
+            if has_changed(survey, clip["source"]):
+                raise AudioError(f"{clip['source']}: {CHANGED}")
             first_s, last_s = _cut(clip["source"], clip["source_start_s"], clip["source_end_s"], folder / clip["file"])
         except AudioError as error:
             if clip["source"] not in problems:
@@ -197,7 +208,7 @@ def _cut(source: str, start_s: float, end_s: float, path: Path) -> tuple[float, 
         first = round(start_s * rate)
         blocks = list(recording.blocks(first, round(end_s * rate)))
     if not blocks:
-        raise AudioError(f"{source}: it has no sound at {start_s:.1f} s; has it changed since it was analysed?")
+        raise AudioError(f"{source}: it has no sound at {start_s:.1f} s")
     samples = np.concatenate(blocks, axis=1).T
     path.parent.mkdir(exist_ok=True)
     _write_exactly(path, samples, rate)

@@ -143,6 +143,8 @@ def embed(cards: Sequence[Card], pixels: tuple[int, int] = PIXELS) -> list[Card]
     """The cards with their pictures and sounds inside them, which takes about 15 kB a second."""
 
     def fill(card: Card) -> Card:
+        if card.problem:
+            return card
         try:
             clip = card.window.read(card.file, card.channel)
         except AudioError as error:

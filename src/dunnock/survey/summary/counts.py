@@ -12,8 +12,6 @@ from dunnock.survey.layout import BATCH_ROWS
 from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs, survey_joining
 
 NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"
-MOST_CLASSES = 500
-"""A model with more is a ready-made one of the world's birds, and only those that it found are listed."""
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
 _LONGEST_PAUSE_DAYS = 60
 # As `Model.check_rate` words it in files.csv.
@@ -39,8 +37,7 @@ class Counts:
         """How many recordings have no clock time, and so count in the totals by site alone."""
         self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
         known = set(survey_joining(survey).song_labels(pd.Series(survey.classes, dtype=str)))
-        found = set(self._counts["label"])
-        self.classes = sorted(known & found if len(known) > MOST_CLASSES else known or found)
+        self.classes = sorted(known or set(self._counts["label"]))
         """What the model listened for."""
 
     def species(self) -> pd.DataFrame:
@@ -63,6 +60,12 @@ class Counts:
         """`label,songs,confirmed,effort_s` by any of `site`, `date`, `hour` and `timezone`, where there is effort."""
         effort = self.effort.groupby(list(keys), as_index=False)[["effort_s"]].sum()
         return self._with_counts(effort, self._counts[self._counts["date"] != ""], self._deaf_hours)
+
+    def where_found(self, key: str) -> pd.DataFrame:
+        """`by("site", key)` with only the sites at which each label has a song."""
+        effort = self.effort.groupby(["site", key], as_index=False)[["effort_s"]].sum()
+        counts = self._counts[self._counts["date"] != ""]
+        return self._fill(effort.merge(counts[["site", "label"]].drop_duplicates()), counts, self._deaf_hours)
 
     def daily(self) -> pd.DataFrame:
         """`site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
@@ -114,10 +117,14 @@ class Counts:
         return self._pieces.merge(self._deaf[["row", "label"]], on="row")
 
     def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
-        keys = list(effort.columns.drop("effort_s"))
-        counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
         labels = pd.DataFrame({"label": sorted({*self.classes, *counts["label"]})}, dtype=str)
-        table = effort.merge(labels, how="cross").merge(counts, how="left", on=[*keys, "label"])
+        return self._fill(effort.merge(labels, how="cross"), counts, deaf)
+
+    def _fill(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
+        """Give rows of `label`, `effort_s` and some keys their counts, and take off the effort that was none."""
+        keys = list(effort.columns.drop(["label", "effort_s"]))
+        counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
+        table = effort.merge(counts, how="left", on=[*keys, "label"])
         # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
         if len(deaf):

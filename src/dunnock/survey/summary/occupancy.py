@@ -42,7 +42,7 @@ class Occupancy:
 
     def sites(self) -> pd.DataFrame:
         """Each site's position, and the other columns of the deployments table."""
-        return site_positions(self._survey)
+        return site_positions(self._survey).join(self._survey.covariates)
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each table with the name of its file."""

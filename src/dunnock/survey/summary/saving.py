@@ -123,6 +123,7 @@ def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) ->
         if raven or summary.raven or outputs.is_ours(RAVEN):
             with outputs.draft_text(RAVEN) as file:
                 write_raven_songs(summary.song_batches(), survey.files, file)
+        outputs.replace_folder(OCCUPANCY)
         if occupancy:
             _draft_occupancy(occupancy, outputs)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from dunnock.survey.folder import Survey
 
 UNVERIFIED, CONFIRMED = "unverified", "confirmed"
 _SYLLABLE_COLUMNS = [*EVENT_COLUMNS, "probability"]
+CHANGED = "it is no longer the sound that was analysed"
 _NOISES = ("Dog", "Engine", "Environmental", "Fireworks", "Gun", "Noise", "Power tools", "Siren")
 NOT_SPECIES = frozenset(f"{name}_{name}" for name in (*_NOISES, "Human non-vocal", "Human vocal", "Human whistle"))
 """BirdNET's classes that belong in no species list. Nor is their sound handed on, since it may be speech."""
@@ -45,6 +47,11 @@ class Songs(NamedTuple):
             inside = (own["start_s"] >= first_s - 1e-6) & (own["end_s"] <= first_s + longest_s + 1e-6)
             excerpts.append(own[inside | (own["start_s"] == surest["start_s"])])
         return excerpts
+
+
+def has_changed(survey: Survey, file: str) -> bool:
+    """Whether other sound has taken a recording's place, which must not pass for evidence."""
+    return Path(file).is_file() and not survey.holds(file)
 
 
 def survey_joining(survey: Survey, gap_s: float | None = None) -> SongJoining:

@@ -46,7 +46,7 @@ class Activity:
         self._axes = {"hour": _hours()} if len(self._effort) else {}
         if self._effort["date"].nunique() > 1:
             self._axes["date"] = _dates(counts)
-        self._songs = {key: dict(iter(counts.by(key).groupby("label"))) for key in self._axes}
+        self._songs = {key: dict(iter(counts.where_found(key).groupby("label"))) for key in self._axes}
 
     def effort_charts(self) -> list[Chart]:
         charts = []
@@ -56,7 +56,10 @@ class Activity:
         return charts
 
     def song_charts(self, label: str) -> list[Chart]:
-        """Songs for each hour of sound that could hold this species; none if it has no song with a clock time."""
+        """Songs for each hour of sound that could hold this species; none if it has no song with a clock time.
+
+        Sites where it was never found are left out, or their schedule would shape its day.
+        """
         charts = []
         for key, axis in self._axes.items():
             rows = self._songs[key].get(label)
@@ -107,8 +110,10 @@ def _dates(counts: Counts) -> Axis:
     bar_of, starts = pd.factorize(occasions)
     firsts = [date.fromisoformat(start) for start in starts]
     names = [day_name(first) + (f" to {day_name(first + timedelta(days - 1))}" if days > 1 else "") for first in firsts]
-    places = np.unique(np.linspace(0, len(firsts) - 1, 4).round().astype(int))
     one_year = firsts[0].year == firsts[-1].year
+    places = np.unique(np.linspace(0, len(firsts) - 1, 4 if one_year else 3).round().astype(int))
     ticks = [Tick(100 * (place + 0.5) / len(firsts), day_name(firsts[place], year=not one_year)) for place in places]
     title = "by date" if days == 1 else f"by date, {days} days to a bar"
+    if (firsts[-1] - firsts[0]).days > days * len(firsts):
+        title += ", without the long pauses"
     return Axis(title, pd.Series(bar_of, occasions.index), names, ticks)

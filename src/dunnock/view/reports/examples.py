@@ -7,7 +7,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.survey.folder import Survey
-from dunnock.survey.summary.songs import SongChoice, Songs, described, sureness
+from dunnock.survey.summary.songs import CHANGED, SongChoice, Songs, described, has_changed, sureness
 from dunnock.view.card import LONGEST_S, Card, Window, embed, top_frequency
 
 MOST_CARDS = 240
@@ -29,7 +29,7 @@ class Examples:
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._best = SongChoice(sureness, MOST_PER_SPECIES, spread=True)
+        self._best = SongChoice(_worth_showing, MOST_PER_SPECIES, spread=True)
         self._weakest = SongChoice(lambda songs: -songs["probability"].where(songs["confirmed"] == 0), 1)
 
     def add(self, batch: Songs) -> Songs:
@@ -74,15 +74,22 @@ class Examples:
         """All on one scale of time and one of frequency."""
         spans_s = [(each["start_s"].min(), each["end_s"].max()) for each in excerpts]
         length_s = min(max(_SHORTEST_S, *(end_s - start_s + 2 * _CONTEXT_S for start_s, end_s in spans_s)), LONGEST_S)
-        top_hz = max(top_frequency(each["high_hz"].max()) for each in excerpts)
-        cards = []
+        top_hz = top_frequency(pd.concat(excerpts)["high_hz"].max())
+        whole_band = {"low_hz": 0.02 * top_hz, "high_hz": 0.98 * top_hz}
+        cards, channel = [], self._survey.about.get("channel")
         for syllables, (start_s, end_s), last_s in zip(excerpts, spans_s, recorded_s, strict=True):
             centred_s = start_s - max((length_s - (end_s - start_s)) / 2, _CONTEXT_S)
             first_s = max(0.0, min(centred_s, last_s - length_s))
             file, window = syllables["file"].iloc[0], Window(first_s, first_s + length_s, top_hz)
-            boxes, channel = syllables[BOX_COLUMNS].to_numpy().tolist(), self._survey.about.get("channel")
-            cards.append(Card(file, [start_s, end_s, 0, top_hz], window, syllables=boxes, channel=channel))
+            boxes = syllables[BOX_COLUMNS].fillna(whole_band).to_numpy().tolist()
+            box, problem = [start_s, end_s, 0, top_hz], CHANGED if has_changed(self._survey, file) else ""
+            cards.append(Card(file, box, window, problem=problem, syllables=boxes, channel=channel))
         return cards
+
+
+def _worth_showing(songs: pd.DataFrame) -> "pd.Series[float]":
+    """Of songs whose probabilities read the same, a whole one is better evidence than a lone note."""
+    return sureness(songs).round(2) - 0.001 / songs["syllables"]
 
 
 def _heading(confirmed: bool, lowest: bool, probability: float) -> str:

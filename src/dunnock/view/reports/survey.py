@@ -77,7 +77,7 @@ def _content(survey: Survey) -> dict[str, Any]:
     precision = survey_precision(survey).set_index("label")[["precision", "precision_low", "precision_high"]]
     totals = counts.sites().groupby("label")[["songs", "effort_s"]].sum()
     absent = totals[(totals["songs"] == 0) & ~totals.index.isin(NOT_SPECIES)]
-    remarked = files[(files["status"] != "ok") | (files["message"] != "")]
+    problems = _problems(files)
     return {
         "made": date.today(),
         "method": _method(survey, counts),
@@ -98,13 +98,19 @@ def _content(survey: Survey) -> dict[str, Any]:
         "absent": absent.index[absent["effort_s"] > 0].tolist(),
         "unheard": absent.index[absent["effort_s"] == 0].tolist(),
         "other_sounds": totals.loc[totals.index.isin(NOT_SPECIES) & (totals["songs"] > 0), "songs"].to_dict(),
-        "problems": _worst_first(remarked)[:MOST_PROBLEMS].to_dict("records"),
-        "problem_count": len(remarked),
+        "problems": problems[:MOST_PROBLEMS].to_dict("records"),
+        "problem_count": problems["count"].sum(),
     }
 
 
-def _worst_first(files: pd.DataFrame) -> pd.DataFrame:
-    return files.sort_values("status", key=lambda status: status.map({"failed": 0, "partial": 1}), kind="stable")
+def _problems(files: pd.DataFrame) -> pd.DataFrame:
+    """A row for each site and cause, the worst first, with the `count` of its recordings and the first `file`."""
+    silent = (files["message"] == "") & (files["effort_s"] < files["duration_s"])
+    files = files.assign(message=files["message"].mask(silent, "it holds digital silence, as from a dead microphone"))
+    remarked = files[(files["status"] != "ok") | (files["message"] != "")]
+    remarked = remarked.sort_values("status", key=lambda status: status.map({"failed": 0, "partial": 1}), kind="stable")
+    alike = remarked.groupby(["site", "message"], sort=False)
+    return alike.agg(count=("file", "size"), file=("file", "first"), effort_s=("effort_s", "sum")).reset_index()
 
 
 def _method(survey: Survey, counts: Counts) -> dict[str, Any]:
@@ -118,7 +124,11 @@ def _method(survey: Survey, counts: Counts) -> dict[str, Any]:
         "model": PureWindowsPath(about.get("model", "")).name,
         "recipe": recipe,
         "sha256": about.get("sha256", ""),
-        "classes": len(thresholds),
+        "classes": len(survey.classes),
+        "ready_made": about.get("keeps_species", False),
+        "species_list": "species" in about,
+        "place": [about[name] for name in ("lat", "lon") if name in about],
+        "week": about.get("week"),
         "version": about.get("written_by", ""),
         "analysed_at": about.get("analysed_at", ""),
         "channel": about.get("channel"),
