@@ -8,6 +8,7 @@ from scipy.signal import butter, sosfilt
 
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
+from dunnock.cli.output import readable
 from dunnock.detect.tonal import TonalDetector
 from dunnock.survey.summary.songs import clock_time
 from dunnock.view.card import Card, Window
@@ -60,6 +61,16 @@ def test_a_card_gives_the_site_and_its_clock():
     assert card.where.replace("\xa0", " ") == "Alder carr · 29 Mar 2026, 02:00:02"
     assert card.source.replace("\xa0", " ") == "card-01/a.wav at 12.50 s"
     assert clock_time("2026-05-01T05:00:00.000", "", 1) == "2026-05-01T05:00:01.000" and clock_time("", "", 1) == ""
+
+
+def test_plots_and_terminal_tables_show_common_names(monkeypatch):
+    events = pd.DataFrame({"start_s": [0.9], "end_s": 1.1, "label": "Strix aluco_Tawny Owl"})
+    drawn = plot(whistle(8000, 2, 1), rate=8000, labels=events)
+    assert [text.get_text() for text in drawn.axes[0].texts] == ["Tawny Owl"]
+    assert drawn.legends[0].texts[0].get_text() == "Tawny Owl (Strix aluco)"
+    for columns, ending in ((80, "Tawny Owl Strix aluco"), (30, "1.100 Tawny Owl")):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        assert " ".join(readable(events).split()).endswith(ending)
 
 
 def test_every_card_has_a_scale():

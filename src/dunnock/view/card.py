@@ -21,7 +21,6 @@ from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.survey.summary.songs import clock_time as clock_time
 from dunnock.view.spectrogram import darkness, pixel_power
 from dunnock.view.style import data_uri
 
@@ -93,7 +92,7 @@ class Window:
 class Card:
     """`picture` and `sound` are addresses, both empty if the recording has a `problem`.
 
-    `box` may be a song's, with the boxes of its `syllables`. `time` comes from `clock_time`.
+    `box` may be a song's, with the boxes of its `syllables`. `time` is ISO 8601, by the site's clock.
     """
 
     file: str
