@@ -61,7 +61,8 @@ if __name__ == "__main__":
     elif task == "scores":
         print_scores(model, path, sys.argv[3:])
     else:
+        from dunnock.audio.finder import find_audio
         from dunnock.parallel import core_count
 
-        files = sorted(map(str, path.rglob("*.mp3"))) if path.is_dir() else [str(path)]
+        files = [str(file) for file in find_audio(path)]
         print(best_seconds(model.encode_session if task == "embed" else model.predict_session, files, core_count()))

@@ -18,6 +18,17 @@ class Row(NamedTuple):
     peer: str = ""
 
 
+def processor():
+    """The number of cores and their widest vector instructions, on which every speed depends."""
+    from llvmlite.binding import get_host_cpu_features
+
+    from dunnock.parallel import core_count
+
+    features = get_host_cpu_features()
+    names = {"avx512f": "AVX-512", "avx2": "AVX2", "neon": "NEON"}
+    return f"{core_count()} cores with {next((names[key] for key in names if features.get(key)), 'SSE')}"
+
+
 def show(title, rows):
     table = Table(*(name.capitalize() for name in Row._fields), title=title)
     for row in rows:

@@ -18,7 +18,7 @@ import birdnet_peer
 import numpy as np
 import pandas as pd
 import soxr
-from common import DATA, Row, show
+from common import DATA, Row, processor, show
 from field import BIRDNET_THRESHOLD, best_scores, manifest, presence, presence_rows
 
 import dunnock
@@ -122,4 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("checks", nargs="*", default=list(CHECKS), help=", ".join(CHECKS))
     os.environ.setdefault("DUNNOCK_BIRDNET_WEIGHTS", str(birdnet_peer.NETWORK))
     logging.disable(logging.WARNING)
-    show("The peer is BirdNET 2.4", [row for check in parser.parse_args().checks for row in CHECKS[check]()])
+    show(
+        f"The peer is BirdNET 2.4, on {processor()}",
+        [row for check in parser.parse_args().checks for row in CHECKS[check]()],
+    )

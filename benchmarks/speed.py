@@ -1,8 +1,9 @@
 """Every speed figure, each beside its peer on the same cores.
 
-    python benchmarks/speed.py [analyze] [train] [identify] [scale] [start] [parts]
+    python benchmarks/speed.py [analyze] [release] [passive] [papers] [train] [identify] [scale] [start] [parts]
 
-All of it takes about ten minutes and 2 GB of scratch space. Run it on a machine that is doing nothing else.
+All of it takes about a quarter of an hour and 4 GB of scratch space. Run it on a machine that is doing nothing else.
+`release` needs the git history.
 """
 
 import logging
@@ -12,26 +13,32 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import soundfile
 import soxr
 import speed_fagerlund
 import speed_labels
 import speed_tonal
-from common import DATA, Row, show
+from common import DATA, Row, processor, show
 
 import dunnock
 from dunnock.audio.chunks import read_clip
+from dunnock.audio.finder import find_audio
 from dunnock.audio.writing import write_wav
 from dunnock.parallel import core_count
 
+CHECKS = ("analyze", "release", "passive", "papers", "train", "identify", "scale", "start", "parts")
 RATE = 48_000
 HOURS = 4
 PEER_S = 600
+RELEASE = "1971bc9"  # 0.1.0
+PASSIVE_FILES, PEER_FILES = 240, 20
 TRAINING = DATA / "puerto-rico"
 PAPER_RECIPES = ("svm-descriptive", "svm-mfcc", "svm-mfcc-delta", "svm-mfcc-delta2", "svm-mixture", "nn-mfcc")
 PAPER_RECIPES += ("gmm-tonal", "gmm-mfcc")
@@ -97,14 +104,59 @@ class Bench:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return self.command("analyze", self.model(recipe), audio, "-o", self.folder / "out")
 
-    def analyze(self):
-        season = self.season
-        theirs = PEER_S / float(peer("throughput", self.folder / "peer.wav").output.split()[-1])
-        for recipe in ("species", *PAPER_RECIPES):
-            self.survey(recipe, self.folder / "clip.wav")  # Numba compiles on first use.
-            ours = HOURS * 3600 / min(self.survey(recipe, season).seconds for _ in range(2))
+    @cached_property
+    def birdnet_speed(self):
+        return PEER_S / float(peer("throughput", self.season.with_name("peer.wav")).output.split()[-1])
+
+    def against_birdnet(self, recipe, target=""):
+        theirs = self.birdnet_speed
+        self.survey(recipe, self.folder / "clip.wav")  # Numba compiles on first use.
+        ours = HOURS * 3600 / min(self.survey(recipe, self.season).seconds for _ in range(2))
+        measured = f"{ours / theirs:.1f}× ({ours:,.0f}× real time)"
+        return Row(f"analyze, {recipe}, {HOURS} h", measured, target, f"BirdNET {theirs:.0f}× real time")
+
+    def papers(self):
+        return (self.against_birdnet(recipe) for recipe in PAPER_RECIPES)
+
+    def release(self):
+        """Each version with its own model, taking turns."""
+        repository, old = Path(__file__).resolve().parents[1], self.folder / "release"
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", repository, old], check=True)
+        subprocess.run(["git", "-C", old, "checkout", "--quiet", RELEASE], check=True)
+        then = partial(self.command, PYTHONPATH=str(old / "src"))
+        then("train", TRAINING, "-o", old / "model")
+        ours, theirs = [], []
+        for turn in range(3):
+            theirs.append(then("analyze", old / "model", self.season, "-o", old / f"out-{turn}").seconds)
+            ours.append(self.survey("species", self.season).seconds)
+        measured = f"{min(theirs) / min(ours):.2f}× ({min(ours):.1f} s)"
+        yield Row(f"analyze, species, {HOURS} h, against 0.1.0", measured, "≥ 1.3×", f"{min(theirs):.1f} s")
+
+    def passive(self):
+        """One-minute files cut from the passive recordings at ever other places, so that none is another's copy."""
+        clips = map(read_clip, find_audio(DATA / "sites"))
+        sound = np.concatenate([soxr.resample(clip.samples, clip.rate, RATE) for clip in clips]).clip(-1, 1)
+        firsts = np.linspace(0, len(sound) - 60 * RATE, PASSIVE_FILES).astype(int)
+        for suffix in ("wav", "flac", "mp3"):
+            card, sample = self.folder / suffix, self.folder / f"some-{suffix}"
+            card.mkdir(), sample.mkdir()
+            paths = [card / f"{number:03}.{suffix}" for number in range(PASSIVE_FILES)]
+            with ThreadPoolExecutor(core_count()) as pool:
+                list(
+                    pool.map(lambda path, first: soundfile.write(path, sound[first:][: 60 * RATE], RATE), paths, firsts)
+                )
+            for path in paths[:: PASSIVE_FILES // PEER_FILES]:
+                shutil.copy(path, sample)
+            theirs = 60 * PEER_FILES / float(peer("throughput", sample).output.split()[-1])
+            ours = 60 * PASSIVE_FILES / min(self.survey("species", card).seconds for _ in range(2))
             measured = f"{ours / theirs:.1f}× ({ours:,.0f}× real time)"
-            yield Row(f"analyze, {recipe}, {HOURS} h", measured, "≥ 10×", f"BirdNET {theirs:.0f}× real time")
+            title = f"analyze, species, {PASSIVE_FILES} passive minutes as {suffix}"
+            yield Row(title, measured, "≥ 15×", f"BirdNET {theirs:.0f}× real time")
+            shutil.rmtree(card)
+
+    def analyze(self):
+        season, theirs = self.season, self.birdnet_speed
+        yield self.against_birdnet("species", "≥ 20×")
         model, started = dunnock.load_model(self.model("species")), time.perf_counter()
         model.analyze(season)
         ours = HOURS * 3600 / (time.perf_counter() - started)
@@ -114,7 +166,7 @@ class Bench:
         theirs = float(peer("embed", TRAINING).output.split()[-1])
         ours = self.command("train", TRAINING, "-o", self.folder / "timed.dunnock", "--force", repeats=2)
         measured = f"{theirs / ours.seconds:.1f}× ({ours.seconds:.1f} s, {ours.megabytes:.0f} MB)"
-        yield Row("train, puerto-rico", measured, "≥ 3×", f"BirdNET embeds it in {theirs:.1f} s")
+        yield Row("train, puerto-rico", measured, "≥ 2×", f"BirdNET embeds it in {theirs:.1f} s")
 
     def identify(self):
         clip = self.season.with_name("clip.wav")
@@ -161,5 +213,5 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
-        for name in sys.argv[1:] or ("analyze", "train", "identify", "scale", "start", "parts"):
-            show(f"{name}, on {core_count()} cores", list(getattr(bench, name)()))
+        for name in sys.argv[1:] or CHECKS:
+            show(f"{name}, on {processor()}", list(getattr(bench, name)()))

@@ -132,7 +132,10 @@ class Model:
             songs: One row for each song, and not for each syllable.
             channel: Use only this channel, counted from 1.
             timezone: The zone of clock times that name none, such as "Europe/London" or "+02:00".
-            lat, lon, week, species: As in `limited`. The place and week are by default each recording's own.
+            lat: With `lon`, limits a ready-made model to the species likely there. Default: each recording's own.
+            lon: The longitude, in degrees east.
+            week: Limits it to that week's species, as in `limited`. Default: each recording's own.
+            species: Limits it to these instead.
 
         Returns:
             `file,start_s,end_s,low_hz,high_hz,label,probability,time`, and for songs `syllables`.
@@ -181,7 +184,10 @@ class Model:
                 model all that reach the threshold.
             threshold: The least probability for a name, as in `analyze`. Default: the model's for recordings.
             channel: Use only this channel, counted from 1.
-            lat, lon, week, species: As in `limited`. The place and week are by default each recording's own.
+            lat: With `lon`, limits a ready-made model to the species likely there. Default: each recording's own.
+            lon: The longitude, in degrees east.
+            week: Limits it to that week's species, as in `limited`. Default: each recording's own.
+            species: Limits it to these instead.
 
         Returns:
             `file,label,probability`. A recording's first row is its answer: `unknown`, with the best class's
@@ -220,7 +226,8 @@ class Model:
         """A ready-made model that names only some of its species.
 
         Args:
-            lat, lon: Keep those that BirdNET's range model expects at this position, in degrees.
+            lat: With `lon`, keep those that BirdNET's range model expects there. In degrees north.
+            lon: In degrees east.
             week: And in this week, from 1 to 48 with four in each month. Default: in any.
             species: Keep these instead: scientific or common names, or a file with one on each line.
 
@@ -246,7 +253,15 @@ class Model:
         return self.classes
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model file, which replaces an existing one only with `overwrite`."""
+        """Write the model file, whole or not at all.
+
+        Args:
+            path: By custom it ends in `.dunnock`.
+            overwrite: Replace a file that is there.
+
+        Example:
+            >>> model.save("birds.dunnock")
+        """
         check_writable(path, overwrite=overwrite)
         write_model(path, {stored.name: getattr(self, stored.name) for stored in fields(self) if stored.init})
 

@@ -25,7 +25,18 @@ class Stream:
     """Gives the rows of `Model.analyze`, without `file`, as the sound comes in. Memory stays flat.
 
     A syllable is returned at the latest by the push that brings the sound `delay_s` past its start.
-    `start` is the clock time of the first sample, and `channel` counts from 1.
+
+    Args:
+        model: From `train` or `load_model`.
+        rate: The sample rate.
+        threshold: The least probability for a name, as in `Model.analyze`.
+        keep_unknown: Also give the sounds below the threshold, as `unknown`.
+        channel: Use only this channel, counted from 1.
+        start: The clock time of the first sample.
+
+    Example:
+        >>> for rows in dunnock.Stream(model, 48000).follow(blocks):
+        ...     print(rows)
     """
 
     def __init__(
