@@ -14,7 +14,7 @@ from dunnock.audio.chunks import read_clip
 from dunnock.audio.finder import find_audio
 from dunnock.evaluation.background import background_control
 from dunnock.evaluation.copies import recording_numbers
-from dunnock.evaluation.metrics import grouped_share, syllable_error_rate
+from dunnock.evaluation.metrics import cautious_share, grouped_share, syllable_error_rate
 from dunnock.evaluation.precision import wilson_interval
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.evaluation.splits import cross_validation
@@ -31,19 +31,18 @@ CODECS = [
 ]
 
 
-def coverage(birds, accuracy):
-    """Birds with 10 to 100 syllables each, whose own accuracies scatter widely about the true one."""
+def coverage(birds, accuracy, alike):
+    """Birds with 10 to 100 syllables each, whose own accuracies scatter about the true one, less if more `alike`."""
     rng = np.random.default_rng(0)
-    covered = np.zeros(2)
+    covered = np.zeros(3)
     for _ in range(DRAWS):
         bird = np.arange(birds).repeat(rng.integers(10, 101, birds))
-        right = rng.random(len(bird)) < rng.beta(2 * accuracy, 2 * (1 - accuracy), birds)[bird]
-        intervals = grouped_share(right, bird)[1:], wilson_interval(right.sum(), len(right))
+        right = rng.random(len(bird)) < rng.beta(alike * accuracy, alike * (1 - accuracy), birds)[bird]
+        intervals = grouped_share(right, bird)[1:], cautious_share(right, bird)[1:], wilson_interval(right.sum(), len(right))
         covered += [low <= accuracy <= high for low, high in intervals]
-    ours, plain = covered / DRAWS
-    return Row(
-        f"Interval holds the truth: {birds} birds, {accuracy:.0%} right", f"{ours:.1%}", "95%", f"Wilson {plain:.1%}"
-    )
+    ours, cautious, plain = covered / DRAWS
+    check = f"Interval holds the truth: {birds} birds, {accuracy:.0%} right, α + β = {alike}"
+    return Row(check, f"{ours:.1%}; cautious {cautious:.1%}", "95%", f"Wilson {plain:.1%}")
 
 
 def background(name, target=""):
@@ -90,7 +89,7 @@ def agreement(bird):
 
 
 if __name__ == "__main__":
-    rows = [coverage(birds, accuracy) for birds in (4, 20) for accuracy in (0.7, 0.95)]
+    rows = [coverage(birds, accuracy, alike) for birds in (4, 20) for alike in (20, 2) for accuracy in (0.7, 0.95)]
     rows += [
         background("nips4b", "gives it away"),
         background("puerto-rico"),

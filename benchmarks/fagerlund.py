@@ -13,24 +13,32 @@ from sklearn.svm import SVC
 
 import dunnock
 from dunnock.audio.chunks import read_clip
+from dunnock.audio.finder import find_audio
 from dunnock.classify.dag_svm import DagSvm
-from dunnock.describe.fagerlund import FagerlundDescription
+from dunnock.describe.fagerlund import REPRESENTATIONS, FagerlundDescription
+from dunnock.training.recipes import get_recipe
 
 SLOPE = np.arange(-2, 3) / 10
-OTHER_RECIPES = ["svm-descriptive", "svm-mfcc", "svm-mfcc-delta", "svm-mfcc-delta2", "nn-mfcc"]
-# The target, and what a plain librosa and scikit-learn sketch scored.
-SETS = {"bird0": (98, 97.5), "gy6or6": (99.5, 100), "puerto-rico": (19, 19), "germany": (22, 22)}
+# Four crows and two small songbirds of `germany`, after the paper's first set.
+SIX = "Corvus corax|Corvus corone|Garrulus glandarius|Pica pica|Phylloscopus collybita|Troglodytes troglodytes"
+FINCHES = ("bird0", "gy6or6")
 
 
 def accuracy(name, **options):
-    """Finch syllables with their boundaries given, on the test part; wild recordings, by their `fold` column."""
-    finch = DATA / "finches" / name
-    data, test, level = (
-        (finch / "train.csv", finch / "test.csv", "syllable") if finch.is_dir() else (DATA / name, None, "recording")
+    """Finch syllables with their boundaries given, on the test part. Wild recordings and their syllables, held out."""
+    if name in FINCHES:
+        data, options["test"] = (DATA / "finches" / name / part for part in ("train.csv", "test.csv"))
+    elif name == "six":
+        germany = pd.read_csv(DATA / "germany" / "labels.csv")
+        data = germany[germany["label"].str.fullmatch(SIX)]
+        data, options["leave_one_group_out"] = data.assign(file=f"{DATA}/germany/" + data["file"]), True
+    else:
+        data = DATA / name
+    scores = dunnock.evaluate(data, background=False, **options)
+    return "; ".join(
+        f"{row.accuracy:.1%} ({row.low:.1%} to {row.high:.1%}) of {row.count} {row.level}s"
+        for row in scores[scores["scope"] == "pooled"].itertuples()
     )
-    scores = dunnock.evaluate(data, test=test, background=False, **options)
-    pooled = scores[(scores["level"] == level) & (scores["scope"] == "pooled")].iloc[0]
-    return f"{pooled['accuracy']:.1%} ({pooled['low']:.1%} to {pooled['high']:.1%}) of {pooled['count']} {level}s"
 
 
 def finch_syllables(part, bird="bird0"):
@@ -120,15 +128,37 @@ def libsvm_agreement():
     return f"{max(apart):.1g}, on {len(apart)} pairs × {len(tests)} syllables"
 
 
-def rows():
-    for name, (target, sketch) in SETS.items():
-        yield Row(f"{name}, svm-mixture", accuracy(name, recipe="svm-mixture"), f"≥ {target}%", f"sketch: {sketch}%")
-        yield Row("  with feature weights", accuracy(name, recipe="svm-mixture", feature_weights=True))
-        for recipe in OTHER_RECIPES if (DATA / "finches" / name).is_dir() else []:
-            yield Row(f"  {recipe}", accuracy(name, recipe=recipe))
+def paper_rows():
+    """The columns of the paper's table, as published and improved."""
+    columns = {f"svm-{name}": {"description.representation": name} for name in REPRESENTATIONS}
+    columns["nn-mfcc"] = {"description.representation": "mfcc", "recipe.classifier": "nn-mfcc"}
+    for name in ("six", *FINCHES):
+        for improved, settings in columns.items():
+            published = accuracy(name, recipe="fagerlund-2007", set=settings)
+            yield Row(f"{name}, as {improved}", published, peer=accuracy(name, recipe=improved))
+
+
+def proposal_rows():
+    for name in (*FINCHES, "germany", "puerto-rico"):
+        yield Row(f"{name}, svm-mixture", accuracy(name, recipe="svm-mixture"))
+        for option in ("hierarchy", "feature_weights"):
+            yield Row(f"  with {option}", accuracy(name, recipe="svm-mixture", **{option: True}))
+
+
+def segmentation_rows():
+    clips = [read_clip(file) for file in find_audio([DATA / "germany"])]
+    for name in ("fagerlund-2007", "svm-mixture"):
+        detector = get_recipe(name).detector
+        stuck = sum(np.diff(detector.detect(clip)[:, :2]).max(initial=0) > 0.9 * clip.end_s for clip in clips)
+        yield Row(f"germany's clips taken for one syllable, {name}", f"{stuck} of {len(clips)}")
+
+
+def agreement_rows():
     yield Row("Described, largest difference", librosa_agreement(), "agree", "librosa")
     yield Row("Decision values, largest difference", libsvm_agreement(), "agree", "libsvm")
 
 
 if __name__ == "__main__":
-    show("Fagerlund's system", rows())
+    show("fagerlund-2007, with the improved recipe as its peer", paper_rows())
+    show("The paper's two proposals", proposal_rows())
+    show("Segmentation and agreement", [*segmentation_rows(), *agreement_rows()])

@@ -1,11 +1,15 @@
 """The tonal detector on noise and on a sweep, and the paper's finding on the pooled finches."""
 
+from pathlib import Path
+
 import numpy as np
 from common import DATA, Row, show
 from finches import pooled_accuracy
 
 from dunnock.audio.clip import Clip
 from dunnock.detect.tonal import TonalDetector
+from dunnock.training.noise import PAPER_SNRS_DB
+from dunnock.training.recipes import get_recipe
 
 RATE = 44_100
 SNRS_DB = (10, 0, -10)
@@ -25,6 +29,7 @@ def detector_rows():
         accepted, threshold = detector.tonal_frames(clip).mean(), detector.threshold_at(rate)
         measured = f"{accepted:.2%} at {threshold:.3f}; {len(detector.detect(clip))} boxes in 2 min"
         yield Row(f"White-noise frames accepted, {rate} Hz", measured, "1% to 2%", "The paper: 1.4%")
+        yield Row("  at the paper's 0.24", f"{TonalDetector(threshold=0.24).tonal_frames(clip).mean():.2%}")
 
     t = np.arange(240 * RATE) / RATE
     clip = Clip((rng.standard_normal(len(t)) * np.where(t % 0.5 < 0.25, 100, 1)).astype(np.float32), RATE)
@@ -54,6 +59,19 @@ def finch_rows():
         yield Row(f"{recipe}, trained {trained}", written(ours), target, written(sketch))
 
 
+def paper_rows():
+    """The paper's table: trained and tested in the same noise."""
+    for source in ("white", DATA / "noise" / "waterfall.mp3"):
+        for improved, settings in (("gmm-mfcc", {"recipe.description": "gmm-mfcc"}), ("gmm-tonal", {})):
+            published, ours = (
+                pooled_accuracy(recipe, [(source, snr) for snr in PAPER_SNRS_DB], training_noise=source)
+                for recipe in (get_recipe("jancovic-2011", **settings), improved)
+            )
+            written = [" / ".join(f"{100 * share:.1f}" for share in shares) for shares in (published, ours)]
+            yield Row(f"As {improved}, {Path(source).stem}", written[0], peer=written[1])
+
+
 if __name__ == "__main__":
     show("The tonal detector", detector_rows())
+    show("jancovic-2011, and improved as its peer, %: clean / −10 / −5 / 0 / 5 / 10 dB", paper_rows())
     show("Finch syllables named right, %: clean; then at 10 / 0 / −10 dB", finch_rows())

@@ -7,11 +7,10 @@ from sklearn.utils import check_random_state
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.gmm import GmmScorer, log_joint_coefficients, quadratic_terms, scaled_exp
+from dunnock.detect.base import check_ranges
 from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 
-FEWEST_ROWS_PER_COMPONENT = 20
-MOST_ROWS_PER_COMPONENT = 500  # a larger class is sampled
 _TOLERANCE = 2e-3  # the gain in mean log-likelihood at which EM stops
 _MOST_STEPS = 50
 _OUTLIER_VARIANCE = 2.0  # times that of all rows
@@ -21,10 +20,12 @@ class GmmClassifier(ScoringClassifier):
     """A scikit-learn classifier whose scores are log-likelihoods, so that those of a syllable's frames add up.
 
     Args:
-        n_components: Gaussians for each class, but at most one for every 20 of its rows.
+        n_components: Gaussians for each class.
         variance_floor: No variance falls below this share of that column's variance over all classes.
         outlier_share: The weight of one more, broad component that all classes share, so that no frame of noise can
             veto a class.
+        fewest_rows: A class gets at most one component for this many of its rows.
+        most_rows: A class with more rows than this for each component is sampled. With None, all are used.
         random_state: Seeds the sampling and the first means.
 
     Example:
@@ -37,11 +38,15 @@ class GmmClassifier(ScoringClassifier):
         *,
         variance_floor: float = 4e-3,
         outlier_share: float = 0.1,
+        fewest_rows: int = 20,
+        most_rows: int | None = 500,
         random_state: int | None = 0,
     ) -> None:
         self.n_components = n_components
         self.variance_floor = variance_floor
         self.outlier_share = outlier_share
+        self.fewest_rows = fewest_rows
+        self.most_rows = most_rows
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> GmmScorer:
@@ -51,24 +56,29 @@ class GmmClassifier(ScoringClassifier):
             raise UsageError(f"expected a positive variance floor, got {self.variance_floor}")
         if not 0 <= self.outlier_share < 1:
             raise UsageError(f"expected an outlier share from 0 to below 1, got {self.outlier_share}")
+        check_ranges(self, fewest_rows=(1, np.inf), most_rows=(self.fewest_rows, np.inf))
         centre, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
         spread[spread == 0] = 1
         seed = check_random_state(self.random_state).randint(2**31 - 1)
 
         def fit_class(target: int) -> tuple[Floats, Floats, Floats]:
             rows = np.random.default_rng(seed).permutation(np.flatnonzero(targets == target))
-            sample = (values[rows[: MOST_ROWS_PER_COMPONENT * self.n_components]] - centre) / spread
-            components = min(self.n_components, max(1, len(sample) // FEWEST_ROWS_PER_COMPONENT))
+            sample = (values[rows[: (self.most_rows or len(rows)) * self.n_components]] - centre) / spread
+            components = min(self.n_components, max(1, len(sample) // self.fewest_rows))
             return _fit_mixture(sample, components, self.variance_floor, seed)
 
         mixtures = list(map_threads(fit_class, range(targets.max() + 1)))
-        shape = (len(mixtures), max(len(mixture[0]) for mixture in mixtures) + 1, values.shape[1])
+        shape = (
+            len(mixtures),
+            max(len(mixture[0]) for mixture in mixtures) + bool(self.outlier_share),
+            values.shape[1],
+        )
         weights, means, variances = np.zeros(shape[:2]), np.zeros(shape), np.full(shape, _OUTLIER_VARIANCE)
         for target, mixture in enumerate(mixtures):
             used = len(mixture[0])
             weights[target, :used], means[target, :used], variances[target, :used] = mixture
         weights *= 1 - self.outlier_share
-        weights[:, -1] = self.outlier_share
+        weights[:, -1] += self.outlier_share
         return GmmScorer(weights, means * spread + centre, variances * spread**2)
 
 

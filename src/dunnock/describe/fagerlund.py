@@ -10,6 +10,7 @@ from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
 from dunnock.describe.descriptive import DESCRIPTIVE_NAMES, descriptive_features
 from dunnock.describe.mfcc import FILTERS, mfcc_features, mfcc_names
+from dunnock.detect.base import check_ranges
 from dunnock.dsp.mel import mel_bank
 from dunnock.dsp.short_spectra import BAND_HZ, FRAME_S, check_settings, short_spectra
 from dunnock.errors import UsageError
@@ -22,23 +23,27 @@ REPRESENTATIONS: dict[str, tuple[bool, int | None]] = {
     "mfcc-delta2": (False, 2),
     "mixture": (True, 2),
 }
-_USABLE = 15 / 32  # of the sample rate; above it lies the recorder's anti-aliasing filter
 
 
 @dataclass(frozen=True)
 class FagerlundDescription:
-    """One row per syllable, from the band `low_hz` to `high_hz` whatever the frequencies of its box."""
+    """One row per syllable, from the band `low_hz` to `high_hz` whatever the frequencies of its box.
+
+    Training lowers `high_hz` to `usable_share` of the sample rate, above which lies a recorder's anti-aliasing filter.
+    """
 
     representation: str = "mixture"
     frame_s: float = FRAME_S
     low_hz: float = BAND_HZ[0]
     high_hz: float = BAND_HZ[1]
     delta_frames: int = 2
+    usable_share: float = 15 / 32
 
     def __post_init__(self) -> None:
         if self.representation not in REPRESENTATIONS:
             raise UsageError(f"expected one of {', '.join(REPRESENTATIONS)}; got {self.representation!r}")
         check_settings(self.frame_s, self.low_hz, self.high_hz)
+        check_ranges(self, usable_share=(0.1, 0.5))
         if not isinstance(self.delta_frames, int | np.integer) or not 1 <= self.delta_frames <= 50:
             raise UsageError(f"expected delta_frames from 1 to 50, got {self.delta_frames}")
 
@@ -57,7 +62,7 @@ class FagerlundDescription:
         return self.low_hz, self.high_hz
 
     def for_rate(self, rate: int) -> Self:
-        return replace(self, high_hz=min(self.high_hz, _USABLE * rate))
+        return replace(self, high_hz=min(self.high_hz, self.usable_share * rate))
 
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         if not len(boxes):

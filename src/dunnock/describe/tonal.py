@@ -24,13 +24,14 @@ _CELLS_EACH_SIDE = 2
 class TonalDescription:
     """One row per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
 
-    Only the box's own band is heard, so that birds singing at once are described apart. The sinusoids are those
-    of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
+    With `own_band`, only the box's band is heard, so that birds singing at once are described apart. The sinusoids
+    are those of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
     """
 
     detector: TonalDetector = field(default_factory=TonalDetector, metadata={"setting": False})
     delta_reach: int = 4
     high_hz: float = PAPER_RATE / 2
+    own_band: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.detector, TonalDetector):
@@ -59,7 +60,8 @@ class TonalDescription:
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         frame, hz, level, sure = self.detector.components(clip)
         spans = np.searchsorted(self.detector.framing(clip.rate).centre_s(frame), boxes[:, :2])
-        bands = np.column_stack([np.fmax(boxes[:, 2], 0), np.fmin(boxes[:, 3], self.high_hz)])
+        bands = boxes[:, 2:] if self.own_band else np.full((len(boxes), 2), np.nan)
+        bands = np.column_stack([np.fmax(bands[:, 0], 0), np.fmin(bands[:, 1], self.high_hz)])
         chosen, owner = _strongest(frame, hz, level, sure, spans, bands)
         return Described(_with_slopes(frame[chosen], hz[chosen] / 1000, level[chosen], owner, self.delta_reach), owner)
 

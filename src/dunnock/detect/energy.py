@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
+from dunnock.audio.chunks import CHUNK_S
 from dunnock.audio.clip import Clip
 from dunnock.detect.base import check_ranges
 from dunnock.detect.runs import find_runs, join_runs, longest_between
@@ -16,6 +17,7 @@ from dunnock.dsp.spectra import share_bin
 from dunnock.jit import jit
 
 _SILENCE_DB = -60.0  # the noise level that digital silence stands for
+_SYLLABLE_S = 1.0  # the longest that one usually lasts
 _NEARBY_S = 0.1  # where the noise under a syllable is looked for
 _TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
 
@@ -24,17 +26,18 @@ _TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
 class EnergyDetector:
     """Syllables are where the envelope is above halfway, in dB, between the noise and the loudest sound.
 
-    The paper has one threshold for a whole recording, and no `min_rise_db`, `min_s` or `max_s`.
-
     Args:
         frame_s: The length of the half-overlapping frames.
         low_hz, high_hz: The band whose energy makes the envelope.
         smoothing_s: The envelope is averaged over this long.
         merge_s: Syllables closer than this are joined.
-        context_s: Each second has its own threshold, from this much sound on either side.
+        context_s: Each second has its own threshold, from this much sound on either side. With None there is
+            one threshold for the recording, or for each minute of a longer one.
         noise_quantile: The noise level is this quantile of the gaps.
         min_rise_db: The threshold stays this far above the median of the gaps.
-        min_s, max_s: Shorter syllables are dropped, and longer ones cut where they are quietest.
+        min_s, max_s: Shorter syllables are dropped, and longer ones cut where they are quietest. With None for
+            `max_s` or `context_s`, a syllable ends where a minute of the recording does.
+        from_minimum: The first noise level is the envelope's minimum, and not its `noise_quantile`.
 
     Example:
         >>> dunnock.segment("song.wav", method=EnergyDetector(low_hz=2000, merge_s=0.005))
@@ -45,36 +48,47 @@ class EnergyDetector:
     high_hz: float = BAND_HZ[1]
     smoothing_s: float = 0.009
     merge_s: float = 0.015
-    context_s: float = 3.0
+    context_s: float | None = 3.0
     noise_quantile: float = 0.1
     min_rise_db: float = 4.0
     min_s: float = 0.01
-    max_s: float = 1.0
+    max_s: float | None = _SYLLABLE_S
+    from_minimum: bool = False
 
     def __post_init__(self) -> None:
         check_settings(self.frame_s, self.low_hz, self.high_hz)
         check_ranges(self, smoothing_s=(0, 0.1), merge_s=(0, 0.1), context_s=(0, 60), noise_quantile=(0, 1))
-        check_ranges(self, min_rise_db=(0, 100), max_s=(4 * self.frame_s, 60), min_s=(0, self.max_s))
+        check_ranges(self, min_rise_db=(0, 100), max_s=(4 * self.frame_s, 60), min_s=(0, self.max_s or 60))
 
     @property
     def margin_s(self) -> float:
         # A cut depends on a syllable's length and a further half; thresholds come in whole seconds.
-        reach_s = math.ceil(1.5 * self.max_s + self.merge_s + _NEARBY_S)
-        return reach_s + self.context_s + self.smoothing_s + self.frame_s
+        reach_s = math.ceil(1.5 * (self.max_s or 0) + self.merge_s + _NEARBY_S)
+        return reach_s + (self.context_s or 0) + self.smoothing_s + self.frame_s
 
     @property
     def step_s(self) -> float:
-        return 1.0
+        return CHUNK_S if self._by_minute else 1.0
+
+    @property
+    def _by_minute(self) -> bool:
+        return self.context_s is None or self.max_s is None
 
     def detect(self, clip: Clip) -> Boxes:
         spectra = short_spectra(clip, self.frame_s, self.high_hz)
         band, hop_s = spectra.band(self.low_hz, self.high_hz), spectra.hop_s
         level_db = _envelope_db(spectra.power, band.start, band.stop, int(self.smoothing_s / hop_s / 2))
         threshold_db = self._thresholds_db(level_db, spectra)
-        runs = join_runs(find_runs(level_db > threshold_db), self.merge_s / hop_s)
-        runs = self._cut_long(runs, level_db, spectra)
+        above = level_db > threshold_db
+        edges = np.unique(_blocks(spectra, CHUNK_S, 0.0)).tolist() if self._by_minute else [0, len(above)]
+        runs = np.concatenate([a + join_runs(find_runs(above[a:b]), self.merge_s / hop_s) for a, b in pairwise(edges)])
+        if self.max_s is not None:
+            runs = _cut_long(runs, level_db, spectra, self.max_s)
         # A frame stands for half a hop on either side of its centre.
         times_s = ((runs + spectra.first - 0.5) * hop_s).clip(clip.start_s, clip.end_s)
+        if self._by_minute:  # Half a hop must not hand a syllable to the chunk before, which cannot see all of it.
+            minute_s = (runs[:, :1] + spectra.first + 1e-6) * hop_s // CHUNK_S * CHUNK_S
+            times_s = times_s.clip(minute_s, minute_s + CHUNK_S)
         kept = times_s[:, 1] - times_s[:, 0] > self.min_s
         bins = _extents(
             spectra.power, band.start, band.stop, runs[kept], level_db, threshold_db, int(_NEARBY_S / hop_s)
@@ -83,10 +97,7 @@ class EnergyDetector:
         return np.column_stack([times_s[kept], edges_hz.clip(0, clip.rate / 2)])
 
     def _thresholds_db(self, level_db: Floats, spectra: ShortSpectra) -> Floats:
-        first_s, last_s = spectra.first * spectra.hop_s, (spectra.first + len(level_db)) * spectra.hop_s
-        seconds = np.arange(math.floor(first_s), math.ceil(last_s))[:, None]
-        times_s = seconds + np.array([-self.context_s, 0, 1, 1 + self.context_s])
-        rows = (first_frame_from(times_s, spectra.hop_s) - spectra.first).clip(0, len(level_db))
+        rows = _blocks(spectra, CHUNK_S, 0.0) if self.context_s is None else _blocks(spectra, 1.0, self.context_s)
         threshold_db = np.full_like(level_db, np.inf)
         for before, start, stop, after in rows.tolist():
             if start < stop:
@@ -98,34 +109,43 @@ class EnergyDetector:
         silent = int(ranked_db.searchsorted(-np.inf, side="right"))
         if silent == len(ranked_db):
             return math.inf
-        threshold_db = settle_threshold(ranked_db[silent:], self.noise_quantile, self.min_rise_db)
+        threshold_db = settle_threshold(ranked_db[silent:], self.noise_quantile, self.min_rise_db, self.from_minimum)
         if not silent:
             return threshold_db
         # Digital silence is usually padding or a dropout, and says nothing about the noise. But in gated or synthetic
         # audio it is the noise: there, sounds come as short islands, or nothing rises above them.
         longest_s = longest_between(level_db == -np.inf) * hop_s
         is_steady = threshold_db >= ranked_db[-1] and silent * hop_s > _NEARBY_S
-        silence_is_noise = is_steady or longest_s <= self.max_s
+        silence_is_noise = is_steady or longest_s <= (self.max_s or _SYLLABLE_S)
         return float(ranked_db[-1] + _SILENCE_DB / 2) if silence_is_noise else threshold_db
 
-    def _cut_long(self, runs: Ints, level_db: Floats, spectra: ShortSpectra) -> Ints:
-        """Cut each overlong run at the quietest frame of every cell of a fixed grid, which chunking cannot move."""
-        cell = int(self.max_s / spectra.hop_s / 2)
-        overlong = runs[:, 1] - runs[:, 0] > 2 * cell
-        pieces = [runs[~overlong]]
-        for start, stop in runs[overlong].tolist():
-            edges = np.arange(start - (start + spectra.first) % cell, stop + cell, cell).clip(0, len(level_db))
-            quietest = [left + int(level_db[left:right].argmin()) for left, right in pairwise(edges)]
-            cuts = [start, *(cut for cut in quietest if start < cut < stop), stop]
-            pieces.append(np.column_stack([cuts[:-1], cuts[1:]]))
-        runs = np.concatenate(pieces)
-        return runs[runs[:, 0].argsort()]
+
+def _blocks(spectra: ShortSpectra, block_s: float, context_s: float) -> Ints:
+    """For each block on the recording's grid, the rows where its context starts, it starts, it stops, and that stops."""
+    first_s, last_s = spectra.first * spectra.hop_s, (spectra.first + len(spectra.power)) * spectra.hop_s
+    starts_s = block_s * np.arange(math.floor(first_s / block_s), math.ceil(last_s / block_s))[:, None]
+    times_s = starts_s + np.array([-context_s, 0, block_s, block_s + context_s])
+    return np.asarray((first_frame_from(times_s, spectra.hop_s) - spectra.first).clip(0, len(spectra.power)))
 
 
-def settle_threshold(ranked_db: Floats, quantile: float, min_rise_db: float) -> float:
+def _cut_long(runs: Ints, level_db: Floats, spectra: ShortSpectra, max_s: float) -> Ints:
+    """Cut each overlong run at the quietest frame of every cell of a fixed grid, which chunking cannot move."""
+    cell = int(max_s / spectra.hop_s / 2)
+    overlong = runs[:, 1] - runs[:, 0] > 2 * cell
+    pieces = [runs[~overlong]]
+    for start, stop in runs[overlong].tolist():
+        edges = np.arange(start - (start + spectra.first) % cell, stop + cell, cell).clip(0, len(level_db))
+        quietest = [left + int(level_db[left:right].argmin()) for left, right in pairwise(edges)]
+        cuts = [start, *(cut for cut in quietest if start < cut < stop), stop]
+        pieces.append(np.column_stack([cuts[:-1], cuts[1:]]))
+    runs = np.concatenate(pieces)
+    return runs[runs[:, 0].argsort()]
+
+
+def settle_threshold(ranked_db: Floats, quantile: float, min_rise_db: float, from_minimum: bool = False) -> float:
     """The paper's iteration, on an envelope sorted in ascending order, where the gaps are simply the first frames."""
-    # The paper starts from the minimum, where a fade-in or a codec's first frames would trap it.
-    peak_db, noise = float(ranked_db[-1]), int(quantile * (len(ranked_db) - 1))
+    # The paper starts from the minimum, where a fade-in or a codec's first frames can trap it.
+    peak_db, noise = float(ranked_db[-1]), 0 if from_minimum else int(quantile * (len(ranked_db) - 1))
     previous = -1
     # The noise only ever moves one way through the ranks, so it comes to rest exactly.
     while noise != previous:

@@ -27,6 +27,9 @@ class TonalDetector:
         threshold: The sine-distance below which a point is tonal, such as the paper's 0.24.
         false_acceptance: Without a `threshold`, the one that accepts this share of white-noise frames is used.
         leniency: Inside a box, the description also takes the sinusoids that pass this many times the threshold.
+        codec_hz: Above this, where lossy codecs leave islands of noise that look like faint tones, only a frame's
+            strongest peak is sure to be one. With None, all frequencies are treated alike.
+        interpolate: A sinusoid's frequency is refined between the bins.
 
     Example:
         >>> boxes, contours = TonalDetector(frame=128).contours(read_clip("dawn.wav", end_s=30))
@@ -36,13 +39,15 @@ class TonalDetector:
     threshold: float | None = None
     false_acceptance: float = 0.014
     leniency: float = 1.3
+    codec_hz: float | None = 12_000.0
+    interpolate: bool = True
 
     def __post_init__(self) -> None:
         if self.frame not in FRAMES:
             raise UsageError(f"expected a frame of 32, 64 or 128 samples, got {self.frame}")
         if self.threshold is not None and not 0 < self.threshold < FAR:
             raise UsageError(f"expected a sine-distance threshold between 0 and {FAR:g}, got {self.threshold}")
-        check_ranges(self, false_acceptance=(0.001, 0.5), leniency=(1, 2))
+        check_ranges(self, false_acceptance=(0.001, 0.5), leniency=(1, 2), codec_hz=(0, 1e6))
 
     @property
     def margin_s(self) -> float:
@@ -91,7 +96,10 @@ class TonalDetector:
         """The mask as a short list of sinusoids, which is all that tracks and the description need."""
         lenient = min(self.leniency * self.threshold_at(clip.rate), FAR)
         return clip.shared(
-            (self, "components"), lambda: find_components(self._tiles(clip), self.framing(clip.rate), lenient)
+            (self, "components"),
+            lambda: find_components(
+                self._tiles(clip), self.framing(clip.rate), lenient, self.codec_hz, self.interpolate
+            ),
         )
 
     def detect(self, clip: Clip) -> Boxes:

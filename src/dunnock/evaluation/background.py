@@ -15,7 +15,7 @@ from dunnock.dsp.frames import hann
 from dunnock.dsp.mel import mel_bank
 from dunnock.dsp.spectra import band_power, fft_size
 from dunnock.errors import AudioError
-from dunnock.evaluation.metrics import class_weights, grouped_share
+from dunnock.evaluation.metrics import cautious_share, class_weights
 from dunnock.evaluation.naming import Row
 from dunnock.evaluation.splits import Splits
 from dunnock.parallel import map_threads
@@ -62,7 +62,7 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
         svm = make_pipeline(StandardScaler(with_std=False), SVC(C=10, class_weight="balanced"))
         right[held] = svm.fit(floors[~held], labels[~held]).predict(floors[held]) == labels[held]
     tested = np.isin(folds, list(splits.fold_names))
-    share = grouped_share(right[tested], asked["unit"][tested], class_weights(labels[tested]))
+    share = cautious_share(right[tested], asked["unit"][tested], class_weights(labels[tested]))
     chance = 1 / len(splits.classes)
     lead = (share.value - chance) / (1 - chance) if share.low > chance else -math.inf
     return {

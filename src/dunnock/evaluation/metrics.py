@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtri, stdtrit
 
-from dunnock.arrays import Floats
+from dunnock.arrays import Floats, Ints
 
 _DRAWS = 8000
 _MOST_GROUPS = 400  # More are joined, which bounds the work and widens the interval only slightly.
@@ -25,23 +26,51 @@ def ratio(part: float, whole: float) -> float:
 
 
 def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Share:
-    """The share that is right, with a 95% interval that knows that the members of a group fare alike.
+    """The share that is right, with a 95% interval for further groups that differ no more than these do.
+
+    It is Clopper and Pearson's interval on as many trials as the answers are worth, after Korn and Graubard (1998):
+    all of them where the groups fare alike, and down to one for each group where they do not.
+    """
+    right, weight, group = _trials(correct, groups, weights)
+    if not len(right):
+        return Share(math.nan, math.nan, math.nan)
+    value = float(np.average(right, weights=weight))
+    weight = weight / weight.sum()
+    trials, count = 1 / (weight @ weight), group.max() + 1
+    if count > 1 and 0 < value < 1:
+        errors, sizes = np.bincount(group, weight * (right - value)), np.bincount(group, weight)
+        design_effect = (errors @ errors * count / (count - 1)) / (value * (1 - value) / (trials - 1))
+        # Few groups tell their spread only roughly, so it takes Student's quantile and not the normal one.
+        roughness = (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
+        trials = max(trials / (1 + roughness * max(design_effect - 1, 0)), 1 / (sizes @ sizes))
+    hits, misses = trials * value, trials * (1 - value)
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
+    high = betaincinv(hits + 1, misses, 0.975) if misses else 1.0
+    return Share(value, float(low), float(high))
+
+
+def cautious_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Share:
+    """The share that is right, with a 95% interval that also allows for a kind of group that the test never met.
 
     The bounds are quantiles of the Bayesian bootstrap over groups, with one more group that is all wrong for the lower
     bound and all right for the upper. Where each group is one trial, that is Clopper and Pearson's interval.
     """
-    right = np.asarray(correct, np.float64)
+    right, weight, group = _trials(correct, groups, weights)
     if not len(right):
         return Share(math.nan, math.nan, math.nan)
-    weight = np.ones(len(right)) if weights is None else np.asarray(weights, np.float64)
     value = float(np.average(right, weights=weight))
-    weight = weight / weight.sum()
-    group = np.unique(groups, return_inverse=True)[1] % _MOST_GROUPS
+    weight, group = weight / weight.sum(), group % _MOST_GROUPS
     sizes = np.asarray(np.bincount(group, weight), np.float64)
     if len(sizes) == 1:
         return Share(value, 0.0, 1.0)
     shares = np.bincount(group, weight * right) / sizes
     return Share(value, _lower_bound(shares, sizes), 1 - _lower_bound(1 - shares, sizes))
+
+
+def _trials(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None) -> tuple[Floats, Floats, Ints]:
+    right = np.asarray(correct, np.float64)
+    weight = np.ones(len(right)) if weights is None else np.asarray(weights, np.float64)
+    return right, weight, np.unique(groups, return_inverse=True)[1]
 
 
 def _lower_bound(shares: Floats, sizes: Floats) -> float:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from dunnock.evaluation.answers import Answers
-from dunnock.evaluation.metrics import calibration_error, class_weights, grouped_share, ratio
+from dunnock.evaluation.metrics import calibration_error, cautious_share, class_weights, grouped_share, ratio
 from dunnock.labels.events import is_negative
 
 Row: TypeAlias = dict[str, Any]
@@ -26,9 +27,8 @@ def accuracy_rows(answers: Answers, classes: Sequence[str]) -> Iterator[Row]:
         scopes = [(CLASS, label, rows) for label, rows in table.groupby("label", sort=True)]
         for scope, label, rows in [*scopes, (POOLED, "", table), (CLASS_MEAN, "", table)]:
             weights = class_weights(rows["label"].to_numpy(str)) if scope == CLASS_MEAN else None
-            accuracy, named, named_right = (
-                grouped_share(outcome, rows["unit"], weights)
-                for outcome in (rows["right"], rows["named"], rows["named"] & rows["right"])
+            accuracy, cautious = (
+                share(rows["right"], rows["unit"], weights) for share in (grouped_share, cautious_share)
             )
             yield {
                 "level": level,
@@ -39,8 +39,10 @@ def accuracy_rows(answers: Answers, classes: Sequence[str]) -> Iterator[Row]:
                 "accuracy": accuracy.value,
                 "low": accuracy.low,
                 "high": accuracy.high,
-                "named": named.value,
-                "named_right": named_right.value,
+                "named": np.average(rows["named"], weights=weights),
+                "named_right": np.average(rows["named"] & rows["right"], weights=weights),
+                "cautious_low": cautious.low,
+                "cautious_high": cautious.high,
             }
 
 

@@ -19,7 +19,10 @@ _FALSE_ALARMS = [
     for measure in ("hours", "false_alarms_per_hour", "false_songs_per_hour")
 ]
 TRIAL_TABLES = {
-    "scores": ["level", "scope", "label", "count", "groups", "accuracy", "low", "high", "named", "named_right"],
+    "scores": [
+        *("level", "scope", "label", "count", "groups", "accuracy", "low", "high"),
+        *("named", "named_right", "cautious_low", "cautious_high"),
+    ],
     "summary": [
         *("calibration_error", "negatives_named", "strangers_named"),
         *("event_f1", "syllable_error_rate", "transcribed", "unjudged", *_FALSE_ALARMS),
@@ -34,6 +37,7 @@ TRIAL_TABLES = {
     "mistakes": ["file", *BOX_COLUMNS, "label", *GUESS_COLUMNS],
 }
 BACKGROUND_COLUMNS = ["count", "accuracy", "low", "high", "chance", "above_chance", "gives_away"]
+TREE_COLUMNS = ["recipe", "node", "parent", "label", "distance"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Evaluation:
     recordings: pd.DataFrame
     mistakes: pd.DataFrame
     background: pd.DataFrame
+    tree: pd.DataFrame
     notes: tuple[str, ...]
     problems: tuple[FileStatus, ...] = ()
     tonal: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -55,7 +60,7 @@ class Evaluation:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {name: getattr(self, name) for name in (*TRIAL_TABLES, "background")} | self.tonal
+        return {name: getattr(self, name) for name in (*TRIAL_TABLES, "background", "tree")} | self.tonal
 
     def to_json(self) -> str:
         """One object, with each table as a list of rows; a number that is not defined is null."""

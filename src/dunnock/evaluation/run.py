@@ -19,9 +19,10 @@ from dunnock.evaluation.end_to_end import FALSE, Judge, Judged
 from dunnock.evaluation.event_tables import curve_rows, event_rows, event_summary
 from dunnock.evaluation.naming import Row, accuracy_rows, confusion_rows, recording_summary
 from dunnock.evaluation.precision import check_precision
-from dunnock.evaluation.result import BACKGROUND_COLUMNS, TRIAL_TABLES, Evaluation, trial_table
+from dunnock.evaluation.result import BACKGROUND_COLUMNS, TREE_COLUMNS, TRIAL_TABLES, Evaluation, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
 from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
+from dunnock.evaluation.tree import tree_rows
 from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
 from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
@@ -139,7 +140,8 @@ def evaluate_fully(
     for chosen in recipes:
         if chosen.notice:
             log.warning("%s", chosen.notice)
-        models, unreadable = fit_folds(chosen, splits, conditions)
+        models, unreadable, syllables = fit_folds(chosen, splits, conditions)
+        rows["tree"] += [{"recipe": chosen.name} | row for row in tree_rows(syllables)]
         problems |= {status.file: status for status in unreadable}
         answers, statuses = collect_answers(chosen, models, splits, conditions)
         for status in statuses:
@@ -155,6 +157,7 @@ def evaluate_fully(
     return Evaluation(
         **tables,
         background=pd.DataFrame([control] if control else [], columns=BACKGROUND_COLUMNS),
+        tree=pd.DataFrame(rows["tree"], columns=TREE_COLUMNS).astype({"parent": "Int64"}),
         notes=tuple(_notes(splits, recipes, tables, control, problems)),
         problems=tuple(sorted(problems.values())),
         tonal=_tonal_tables(splits.tested, recipes, conditions) if tonal else {},
@@ -210,20 +213,29 @@ def _tabulate(trial: Trial, answers: Answers, judge: Judge, precision: float) ->
     judged = judge.judge(answers.detections)
     yield "summary", [recording_summary(answers, judge.classes) | event_summary(judged)]
     yield "confusion", confusion_rows(answers, judge.classes)
-    yield "events", event_rows(judged, precision)
+    events = list(event_rows(judged, precision))
+    yield "events", events
     yield "curves", curve_rows(judged)
     yield "recordings", answers.recordings.to_dict("records")
-    yield "mistakes", _worst_mistakes(answers, judged, judge.classes).to_dict("records")
+    wrong = _wrong_syllables(answers, judged, judge.classes) if events else _wrong_recordings(answers, judge.classes)
+    surest = wrong.sort_values("probability", ascending=False, kind="stable").drop_duplicates(["file", "guess"])
+    yield "mistakes", surest.head(MISTAKES).to_dict("records")
 
 
-def _worst_mistakes(answers: Answers, judged: Judged, classes: Sequence[str]) -> pd.DataFrame:
-    """The wrong guesses that the model was surest of, each name once for a recording."""
+def _wrong_syllables(answers: Answers, judged: Judged, classes: Sequence[str]) -> pd.DataFrame:
     syllables, found = answers.syllables, judged.detections
     misnamed = syllables[syllables["label"].isin(classes) & (syllables["label"] != syllables["guess"])]
     invented = found[found["named"] & (found["verdict"] == FALSE) & ~found["on_target"]].assign(label=REJECT_LABEL)
-    wrong = pd.concat([misnamed.dropna(subset="start_s"), invented])
-    wrong = wrong.sort_values("probability", ascending=False, kind="stable")
-    return wrong.drop_duplicates(["file", "guess"]).head(MISTAKES)
+    return pd.concat([misnamed.dropna(subset="start_s"), invented])
+
+
+def _wrong_recordings(answers: Answers, classes: Sequence[str]) -> pd.DataFrame:
+    """Each with the box of the syllable that most suggests the wrong name."""
+    recordings, found = answers.recordings, answers.detections
+    wrong = recordings[recordings["label"].isin(classes) & (recordings["label"] != recordings["guess"])]
+    wrong = wrong.merge(found, on="file", suffixes=("", "_of_box"))
+    agrees = wrong["guess"] == wrong["guess_of_box"]
+    return wrong.iloc[np.lexsort([-wrong["probability_of_box"], ~agrees])].drop_duplicates("file")
 
 
 def _notes(

@@ -60,8 +60,8 @@ class Conditions:
         return {STANDARD: []} | {name: used for name, used in ((MATCHED, matched), (MISMATCHED, mismatched)) if used}
 
 
-def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus]]:
-    """The models, and the recordings that could not be read whole."""
+def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus], Syllables]:
+    """The models, the recordings that could not be read whole, and the syllables that the last fold drew on."""
     noises = [noise for used in conditions.training_noise.values() for noise in used]
     sizes = {fold: splits.trained(fold)["label"].value_counts() for fold in splits.fold_names}
     fewest = pd.DataFrame(sizes).min(axis=1).reindex(splits.examples["label"].unique(), fill_value=1)
@@ -92,7 +92,7 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
         except LabelError as error:
             raise LabelError(f"training without {name}: {error}") from None
         problems.update(unread)
-    return models, problems
+    return models, problems, syllables
 
 
 def _fit_variants(

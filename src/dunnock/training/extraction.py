@@ -1,7 +1,7 @@
 """From labelled recordings to described syllables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
+from dunnock.audio.identity import ChunkContent, chunk_content, sound_id
 from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
 from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, Fittable
@@ -73,10 +74,17 @@ class Extractor:
     def _track(self, track: Track) -> tuple[list[Syllables], FileStatus]:
         labelled = _LabelledTrack(self, track)
         margins_s = self.detector.margin_s, self.description.margin_s, label_margin_s(labelled.spans, self.recut_over_s)
-        reader = Reader(labelled.syllables, max(margins_s), channel=track.channel)
+        contents: list[ChunkContent] = []
+        reader = Reader(
+            labelled.syllables,
+            max(margins_s),
+            channel=track.channel,
+            inspect=lambda *core: contents.append(chunk_content(*core)),
+        )
         results, status = reader.read(track.file)
         check_ends(track.rows, status)
-        return [part for parts in results for part in parts], status
+        sound = sound_id((content.digest for content in contents), track.channel)
+        return [replace(part, table=part.table.assign(sound=sound)) for parts in results for part in parts], status
 
 
 class _LabelledTrack:

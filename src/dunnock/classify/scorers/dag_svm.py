@@ -26,9 +26,19 @@ def gaussian(exponents: Floats) -> Floats:
     return np.exp(np.clip(exponents, _FARTHEST, 0, out=exponents), out=exponents)
 
 
+def branch_sides(branches: Ints) -> list[tuple[list[int], list[int]]]:
+    """The classes on either side of each branching of a `likeness_tree`."""
+    below = [[target] for target in range(len(branches) + 1)]
+    for first, second in branches:
+        below.append(below[first] + below[second])
+    return [(below[first], below[second]) for first, second in branches]
+
+
 @dataclass(frozen=True, eq=False)
 class DagScorer:
     """One SVM for each pair of classes a < b, in the order (0, 1), (0, 2), …; a positive value favours b.
+
+    With the `branches` of a tree, there is instead one for each branching; positive favours its second side.
 
     Node p sees a row x as (x − centres[p]) × scales[p], which has σ folded in. Its support vectors are
     `vectors[support[s]]`, with `coefficients[s]`, for s in `bounds[p]:bounds[p + 1]`.
@@ -41,11 +51,13 @@ class DagScorer:
     biases: Floats
     centres: Floats
     scales: Floats
+    branches: Ints | None = None
 
     def __post_init__(self) -> None:
         fits = (
             self.vectors.ndim == 2
-            and self.biases.shape == (math.comb(self.class_count, 2),)
+            and self.biases.ndim == 1
+            and (self.biases.size == math.comb(self.class_count, 2) if self.branches is None else self._is_tree())
             and self.centres.shape == self.scales.shape == (self.biases.size, self.vectors.shape[1])
             and self.support.shape == self.coefficients.shape == (self.support.size,)
             and self.bounds.shape == (self.biases.size + 1,)
@@ -60,11 +72,21 @@ class DagScorer:
 
     @property
     def class_count(self) -> int:
-        return math.isqrt(2 * self.biases.size) + 1
+        return (math.isqrt(2 * self.biases.size) if self.branches is None else self.biases.size) + 1
+
+    def _is_tree(self) -> bool:
+        """Whether every node but the root is joined once, and only after it was made."""
+        branches, count = np.asarray(self.branches), self.biases.size
+        if branches.shape != (count, 2) or branches.dtype.kind != "i":
+            return False
+        in_order = (branches.max(axis=1) <= count + np.arange(count)).all()
+        return bool(in_order and np.array_equal(np.sort(branches, axis=None), np.arange(2 * count)))
 
     def pair_decisions(self, values: Floats, first: int, second: int) -> Floats:
         """The decision values of the SVM for classes `first` < `second`."""
-        node = first * (2 * self.class_count - first - 3) // 2 + second - 1
+        return self.node_decisions(values, first * (2 * self.class_count - first - 3) // 2 + second - 1)
+
+    def node_decisions(self, values: Floats, node: int) -> Floats:
         own = slice(self.bounds[node], self.bounds[node + 1])
         vectors = self.vectors.take(self.support[own], axis=0).astype(values.dtype, copy=False)
         vectors -= self.centres[node]
@@ -83,6 +105,13 @@ class DagScorer:
             raise UsageError(f"expected {self.vectors.shape[1]} features, got {values.shape[1]}")
         values = values.astype(np.result_type(values, np.float32), copy=False)
         scores = np.full((len(values), self.class_count), np.inf)
+        if self.branches is not None:
+            for node, (first_side, second_side) in enumerate(branch_sides(self.branches)):
+                lead = self.node_decisions(values, node)[:, None]
+                lead = np.where(lead > 0, 1, -1) * np.maximum(np.abs(lead), _LEAST_MARGIN)
+                scores[:, first_side] = np.minimum(scores[:, first_side], -lead)
+                scores[:, second_side] = np.minimum(scores[:, second_side], lead)
+            return scores
         # The classes still in the running are always a range, which each node shortens at one end.
         firsts = np.zeros(len(values), dtype=np.int64)
         everyone = np.arange(len(values))

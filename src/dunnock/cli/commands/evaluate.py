@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 TableName = StrEnum(
     "TableName",
-    "scores summary events confusion curves recordings mistakes background frame_roc tonal_rejection tonal_share",
+    "scores summary events confusion curves recordings mistakes background tree frame_roc tonal_rejection tonal_share",
 )
 
 

@@ -9,9 +9,6 @@ from dunnock.arrays import Bools, Floats, Ints
 from dunnock.detect.sinusoids.sine_distance import SHAPE_REACH, Framing, Tile, median_below
 from dunnock.jit import jit
 
-# Up here MP3 and Vorbis leave islands of noise that look like faint tones, so only a frame's strongest peak is sure.
-CODEC_HZ = 12_000.0
-
 
 class Components(NamedTuple):
     """In order of frame, then of frequency. `level` is the natural logarithm of the magnitude.
@@ -25,9 +22,11 @@ class Components(NamedTuple):
     sure: Bools
 
 
-def find_components(tiles: Iterable[Tile], framing: Framing, lenient_threshold: float) -> Components:
+def find_components(
+    tiles: Iterable[Tile], framing: Framing, lenient_threshold: float, codec_hz: float | None, interpolate: bool
+) -> Components:
     rows: list[Floats] = [np.empty((0, 6))]
-    codec_bin = round(CODEC_HZ / framing.bin_hz)
+    codec_bin = framing.bins if codec_hz is None else round(codec_hz / framing.bin_hz)
     for first, own, magnitude, distance, mask in tiles:
         lenient = median_below(distance, lenient_threshold)
         rows.append(_peaks(lenient, mask, magnitude, first, own.start, own.stop, codec_bin))
@@ -35,7 +34,7 @@ def find_components(tiles: Iterable[Tile], framing: Framing, lenient_threshold: 
     below, top, above = np.log(np.maximum(magnitudes, np.finfo(np.float32).tiny))
     # A parabola through three log magnitudes puts a clean tone within a few hertz, where bins are hundreds apart.
     bend = np.maximum(2 * top - below - above, 1e-6)
-    shift = np.clip((above - below) / (2 * bend), -0.5, 0.5)
+    shift = np.clip((above - below) / (2 * bend), -0.5, 0.5) * interpolate
     return Components(frame.astype(np.int64), (peak_bin + shift) * framing.bin_hz, top, sure > 0)
 
 
