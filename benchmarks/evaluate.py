@@ -38,7 +38,8 @@ def coverage(birds, accuracy, alike):
     for _ in range(DRAWS):
         bird = np.arange(birds).repeat(rng.integers(10, 101, birds))
         right = rng.random(len(bird)) < rng.beta(alike * accuracy, alike * (1 - accuracy), birds)[bird]
-        intervals = grouped_share(right, bird)[1:], cautious_share(right, bird)[1:], wilson_interval(right.sum(), len(right))
+        intervals = [share(right, bird)[1:] for share in (grouped_share, cautious_share)]
+        intervals.append(wilson_interval(right.sum(), len(right)))
         covered += [low <= accuracy <= high for low, high in intervals]
     ours, cautious, plain = covered / DRAWS
     check = f"Interval holds the truth: {birds} birds, {accuracy:.0%} right, α + β = {alike}"

@@ -20,6 +20,8 @@ from dunnock.training.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
 from dunnock.view.evaluation.figures import earlier_plots, save_plots
 from dunnock.view.evaluation.report import write_evaluation_report
+from dunnock.view.evaluation.rows import confusion_matrices, worst_classes
+from dunnock.view.evaluation.tables import text_tables
 from dunnock.view.evaluation.terminal import show_evaluation
 
 RATE = 22050
@@ -197,6 +199,54 @@ def test_background_control(everything, tmp_path):
     assert result.notes[-1].startswith("The site gives the answer away")
 
 
+def test_the_tree_first_joins_the_nearest_pitches(everything):
+    for _, tree in everything.tree.groupby("recipe"):
+        assert dict(zip(tree["label"][:3], tree["parent"], strict=False)) == {"low": 3, "mid": 3, ODD: 4}
+        assert tree["parent"].isna().tolist() == [False] * 4 + [True]
+
+
+def test_tables_and_matrices_put_the_worst_class_first(everything):
+    assert [counts.index[0] for _, _, counts in confusion_matrices(everything)] == ["low", "low"]
+    syllables = next(table for table in text_tables(everything) if table.title.startswith("Syllables named"))
+    assert syllables.rows[0][0] == "low" and syllables.totals[0][0] == "Overall, pooled"
+
+
+def test_a_large_matrix_keeps_every_count_of_its_worst_classes():
+    counts = pd.DataFrame(np.random.default_rng(0).integers(9, size=(50, 51)))
+    shown = worst_classes(counts, 20)
+    assert shown.shape == (20, 21) and shown.sum(axis=1).equals(counts[:20].sum(axis=1))
+
+
+def test_the_mistakes_about_whole_recordings_are_the_misnamed_recordings(timed):
+    data = whole_files(timed)
+    data.loc[data.index[-1], "label"] = "low"
+    result = evaluate_fully(data, recipe="gmm-mfcc", background=False)
+    wrong, columns = result.recordings.query("label != guess"), ["file", "label", "guess", "probability"]
+    assert len(wrong) and sorted(result.mistakes[columns].to_numpy().tolist()) == wrong[columns].to_numpy().tolist()
+    assert result.mistakes["start_s"].notna().all()
+
+
+def test_each_group_is_left_out_in_turn_whatever_the_fold_column(timed, monkeypatch):
+    from dunnock.evaluation import trials
+
+    data, left_out, fit = timed.assign(group=timed["file"].str[-5]), [], trials.fit_prepared
+
+    def watched(recipe, syllables, *rest):
+        left_out.append({*data["group"]} - {*syllables.table["group"]})
+        return fit(recipe, syllables, *rest)
+
+    monkeypatch.setattr(trials, "fit_prepared", watched)
+    scores = dunnock.evaluate(data, leave_one_group_out=True, **QUICK)
+    assert left_out == [{"0"}, {"1"}, {"2"}, {"3"}] and pooled(scores, "syllable")["count"].item() == 72
+
+
+def test_a_chunk_with_long_labels_and_unlabelled_sound_is_searched_once(timed):
+    Counting.heard.clear()
+    songs = timed.drop_duplicates("file").assign(start_s=0.0, end_s=1.0)
+    dunnock.train(songs, recipe=replace(get_recipe("nn-mfcc"), detector=Counting()), fully_annotated=True)
+    assert list(Counting.heard.values()) == [1] * 12
+
+
 def test_json_is_strict_and_complete(everything):
     document = json.loads(everything.to_json(), parse_constant=pytest.fail)
     assert all(len(document[name]) == len(table) > 0 for name, table in everything.tables.items())
@@ -225,12 +275,19 @@ def test_many_recipes_on_a_narrow_screen_lose_no_figure(everything):
 
 def test_plots_and_report(everything, tmp_path):
     names = {path.stem for path in save_plots(everything, tmp_path)}
-    assert {"confusion-nn-mfcc", "precision-recall", "noise-syllables", "components-syllables", "tonal-roc"} <= names
+    assert {
+        "confusion-nn-mfcc",
+        "tree-nn-mfcc",
+        "precision-recall",
+        "noise-syllables",
+        "components-syllables",
+        "tonal-roc",
+    } <= names
     (tmp_path / "photo.png").touch()
     assert {path.stem for path in earlier_plots(tmp_path)} == names
     write_evaluation_report(everything, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert page.count('class="chart"') == len(names)
+    assert page.count('class="panels') == len(names) and "nn-mfcc recipe" in page
     assert "low, taken for mid" in page and "data:audio/mpeg" in page
     assert "[red]&lt;b&gt;" in page and "<b>" not in page
 
@@ -250,6 +307,7 @@ def test_command_line(cli, timed, tmp_path):
     [
         (["--test", "copy.csv"], 1, "overlaps the training data"),
         (["--components", 2], 2, "gmm recipes"),
+        (["--leave-one-group-out", "--folds", 3], 2, "only one of"),
         (["--precision", 90], 2, "at most 1"),
         (["--noise", "pink"], 2, "expected 'white'"),
         (["--feature-weights"], 2, "no setting feature_weights in nn-mfcc"),

@@ -8,6 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, precision_recall_curve
 from dunnock.errors import UsageError
 from dunnock.evaluation.metrics import (
     calibration_error,
+    cautious_share,
     class_weights,
     edit_distance,
     grouped_share,
@@ -49,20 +50,34 @@ def test_wilson_interval_agrees_with_scipy(right, count):
 
 
 @pytest.mark.parametrize("right", [0, 14, 20])
-def test_repeating_each_bird_does_not_narrow_the_interval(right):
+def test_repeating_each_bird_does_not_narrow_the_cautious_interval(right):
     correct, birds = np.arange(20) < right, np.arange(20)
-    once, often = grouped_share(correct, birds), grouped_share(correct.repeat(100), birds.repeat(100))
+    once, often = cautious_share(correct, birds), cautious_share(correct.repeat(100), birds.repeat(100))
     assert once[1:] == pytest.approx(tuple(binomtest(right, 20).proportion_ci(method="exact")), abs=0.01)
     assert often.value == once.value
     assert often.low <= once.low + 1e-9 and often.high >= once.high - 1e-9
 
 
-def test_interval_covers_the_truth_when_birds_differ():
+@pytest.mark.parametrize(
+    ("right", "count", "groups"), [(223, 223, 3), (0, 223, 3), (150, 225, 3), (7, 9, 1), (14, 20, 20)]
+)
+def test_groups_that_fare_alike_give_the_exact_binomial_interval(right, count, groups):
+    share = grouped_share(np.arange(count) < right, np.arange(count) % groups)
+    assert share[1:] == pytest.approx(tuple(binomtest(right, count).proportion_ci(method="exact")))
+
+
+def test_birds_that_are_all_right_or_all_wrong_count_once_each():
+    birds = np.arange(20).repeat(100)
+    assert grouped_share(birds < 14, birds)[1:] == pytest.approx(tuple(binomtest(14, 20).proportion_ci(method="exact")))
+
+
+@pytest.mark.parametrize("interval", [grouped_share, cautious_share])
+def test_interval_covers_the_truth_when_birds_differ(interval):
     rng = np.random.default_rng(0)
     covered, widths = 0, []
     for _ in range(400):
         birds = np.arange(12).repeat(rng.integers(10, 100, 12))
-        share = grouped_share(rng.random(len(birds)) < rng.beta(1.4, 0.6, 12)[birds], birds)
+        share = interval(rng.random(len(birds)) < rng.beta(1.4, 0.6, 12)[birds], birds)
         covered += share.low <= 0.7 <= share.high
         widths.append(share.high - share.low)
     assert covered / 400 >= 0.92
@@ -71,7 +86,7 @@ def test_interval_covers_the_truth_when_birds_differ():
 
 def test_few_mistakes_do_not_rule_out_a_bird_that_always_fails():
     birds = np.arange(20).repeat(50)
-    perfect, one_wrong = (grouped_share(np.arange(1000) >= wrong, birds).low for wrong in (0, 1))
+    perfect, one_wrong = (cautious_share(np.arange(1000) >= wrong, birds).low for wrong in (0, 1))
     assert perfect == pytest.approx(0.025 ** (1 / 20), abs=0.005)
     assert perfect - 0.005 < one_wrong <= perfect
 
@@ -80,7 +95,7 @@ def test_few_mistakes_do_not_rule_out_a_bird_that_always_fails():
 def test_one_more_right_answer_never_lowers_a_bound(sizes):
     birds = np.arange(len(sizes)).repeat(sizes)
     for order in (np.arange(len(birds)), np.random.default_rng(0).permutation(len(birds))):
-        value, low, high = np.array([grouped_share(order < right, birds) for right in range(len(birds) + 1)]).T
+        value, low, high = np.array([cautious_share(order < right, birds) for right in range(len(birds) + 1)]).T
         assert (np.diff(low) >= 0).all() and (np.diff(high) >= 0).all()
         assert (low <= value).all() and (value <= high).all()
 
@@ -88,11 +103,11 @@ def test_one_more_right_answer_never_lowers_a_bound(sizes):
 def test_thousands_of_groups_give_nearly_the_exact_interval():
     correct = np.random.default_rng(0).random(5000) < 0.8
     exact = binomtest(int(correct.sum()), 5000).proportion_ci()
-    assert grouped_share(correct, np.arange(5000))[1:] == pytest.approx(tuple(exact), abs=0.004)
+    assert cautious_share(correct, np.arange(5000))[1:] == pytest.approx(tuple(exact), abs=0.004)
 
 
 def test_one_group_says_nothing_about_others():
-    assert grouped_share([1, 1, 0, 1], [5] * 4) == (0.75, 0, 1)
+    assert cautious_share([1, 1, 0, 1], [5] * 4) == (0.75, 0, 1)
 
 
 def test_class_weights_give_the_balanced_accuracy():

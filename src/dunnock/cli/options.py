@@ -16,7 +16,12 @@ Data = Annotated[
         help="A folder per class, a manifest, audio with annotations beside it, or a reviewed survey.",
     ),
 ]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file made by `dunnock train`.")]
+ModelFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="MODEL", help="A model file made by `dunnock train`, or a ready-made model: birdnet or birdnet-3."
+    ),
+]
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Channel = Annotated[

@@ -121,7 +121,7 @@ class EnergyDetector:
 
 
 def _blocks(spectra: ShortSpectra, block_s: float, context_s: float) -> Ints:
-    """For each block on the recording's grid, the rows where its context starts, it starts, it stops, and that stops."""
+    """Four rows for each block on the recording's grid: its start and stop, between those of its context."""
     first_s, last_s = spectra.first * spectra.hop_s, (spectra.first + len(spectra.power)) * spectra.hop_s
     starts_s = block_s * np.arange(math.floor(first_s / block_s), math.ceil(last_s / block_s))[:, None]
     times_s = starts_s + np.array([-context_s, 0, block_s, block_s + context_s])

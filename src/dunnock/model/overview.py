@@ -59,14 +59,15 @@ def _noted(model: Model, name: str) -> dict[str, Any]:
 
 def class_table(model: Model) -> pd.DataFrame:
     """Each class with the amount of training data behind it, and its usual band where that is known."""
-    rows = list(map(_noted(model, "counts").get, model.classes))
+    rows = list(map(_noted(model, "counts").get, model.listed_classes))
     counts = pd.DataFrame(
         [
             {"label": name} | (row if isinstance(row, dict) else {})
-            for name, row in zip(model.classes, rows, strict=True)
+            for name, row in zip(model.listed_classes, rows, strict=True)
         ]
     )
-    low_hz, high_hz = np.where(model.class_bands_hz[:, 1:] > 0, model.class_bands_hz, np.nan).T
+    bands_hz = model.class_bands_hz[: len(rows)]
+    low_hz, high_hz = np.where(bands_hz[:, 1:] > 0, bands_hz, np.nan).T
     return counts.assign(low_hz=low_hz, high_hz=high_hz)
 
 

@@ -1,7 +1,5 @@
 """Examples are mostly recorded close by, and birds mostly sing far from a recorder: so hear the examples from afar."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import soxr
 
@@ -19,20 +17,20 @@ SNR_DB = (20, 42)  # of the syllable's peak, over the noise at its frequency
 _FAINTEST = 0.1  # of the prominence of the syllable that an excerpt is made for
 
 
-def distant_copies(
-    clip: Clip, boxes: Boxes, prominence: Floats, count: int, detector: Detector, rng: Rng
-) -> Iterator[tuple[Clip, Boxes, Ints]]:
-    """`count` excerpts around prominent boxes of one class, dulled, smeared and in noise.
+def distant_copy(
+    clip: Clip, boxes: Boxes, prominence: Floats, detector: Detector, rng: Rng
+) -> tuple[Clip, Boxes, Ints]:
+    """An excerpt around a prominent box of one class, dulled, smeared and in noise.
 
-    Each comes with the boxes that the detector still finds on the class's syllables, and for each of those the
+    It comes with the boxes that the detector still finds on the class's syllables, and for each of those the
     position in `boxes` of the most prominent syllable that it lies on.
     """
-    for centre in rng.choice(len(boxes), count, p=prominence / prominence.sum()):
-        heard = _excerpt(clip, boxes[centre], rng)
-        found = detector.detect(heard)
-        beneath = meeting(found, boxes) * prominence
-        kept = beneath.max(axis=1) >= _FAINTEST * prominence[centre]
-        yield heard, found[kept], beneath[kept].argmax(axis=1)
+    centre = rng.choice(len(boxes), p=prominence / prominence.sum())
+    heard = _excerpt(clip, boxes[centre], rng)
+    found = detector.detect(heard)
+    beneath = meeting(found, boxes) * prominence
+    kept = beneath.max(axis=1) >= _FAINTEST * prominence[centre]
+    return heard, found[kept], beneath[kept].argmax(axis=1)
 
 
 def _excerpt(clip: Clip, box: Boxes, rng: Rng) -> Clip:

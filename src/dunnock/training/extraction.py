@@ -16,7 +16,7 @@ from dunnock.detect.base import Detector, Fittable
 from dunnock.errors import LabelError
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.synth.rng import Rng
-from dunnock.training.distant import distant_copies
+from dunnock.training.distant import distant_copy
 from dunnock.training.label_boxes import detected_twins, label_margin_s, training_boxes, unlabelled_boxes
 from dunnock.training.noise import Noise
 from dunnock.training.syllables import BACKGROUND, CLEAN, DETECTED, DISTANT, LABELLED, UNLABELLED, Syllables
@@ -162,9 +162,7 @@ class _LabelledTrack:
             boxes, prominence = rows[BOX_COLUMNS].to_numpy(), rows["prominence"].to_numpy()
             # Each copy has its own seed, so a larger class gets the first few of those that a smaller one does.
             for number in range(1, int(copies.sum() + chance) + 1):
-                ((heard, found, origin),) = distant_copies(
-                    clip, boxes, prominence, 1, self.detector, Rng(*seed, number)
-                )
+                heard, found, origin = distant_copy(clip, boxes, prominence, self.detector, Rng(*seed, number))
                 if len(found):
                     # It counts as much as the syllable did when close, since now the noise decides its prominence.
                     described = self.settings.description.describe(heard, found)._replace(prominence=prominence[origin])

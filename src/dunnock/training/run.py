@@ -128,6 +128,8 @@ def prepare(
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise UsageError(f"expected a whole number from 0 to {2**32 - 1} as the seed, got {seed}")
     targets = examples[is_target(examples["label"])]
+    if targets.empty and recipe.keeps_species:  # Rejections alone correct a ready-made model.
+        targets = examples[is_negative(examples["label"])]
     if targets.empty:
         raise LabelError("there is nothing to learn: every label is a negative or `unknown`")
     detector, description = recipe.detector, recipe.description
@@ -245,7 +247,7 @@ def _explain(model: Model, examples: pd.DataFrame) -> None:
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))
     counts = model.training["counts"]
-    if lone := [name for name in counts if name in model.classes and counts[name]["groups"] == 1]:
+    if lone := [name for name in model.listed_classes if counts[name]["groups"] == 1]:
         log.warning(
             "Only a single recording or individual of %s. The model may learn that bird or place rather than the "
             "class, and nothing is left to check it on, so its probabilities may be too high. Add other recordings.",

@@ -62,5 +62,5 @@ def train(
         **{name: value for name, value in settings.items() if value},
     )
     model.save(output, overwrite=force)
-    log.info("Saved a model of %d classes as %s", len(model.classes), output)
+    log.info("Saved a model of %d classes as %s", len(model.listed_classes), output)
     raise typer.Exit(1 if model.training["unreadable"] else 0)

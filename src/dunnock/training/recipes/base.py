@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, fields, is_dataclass
 
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.describe.base import Description
+from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.detect.base import Detector, check_ranges
+from dunnock.errors import UsageError
 from dunnock.labels.events import SONG_S
 from dunnock.model.pooling import Pooling
 from dunnock.model.settings import NO_SETTING
@@ -52,6 +54,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_ranges(self, distant_copies=(0, _MOST), recut_over_s=(0, _MOST))
+        if self.keeps_species and not isinstance(self.description, BirdnetDescription):
+            raise UsageError("keeps_species needs BirdNET's description, as in the birdnet recipe")
         for stage in (self.rows, self.calibration):
             names = [each.name for each in fields(stage)] if is_dataclass(stage) else []
             check_ranges(stage, **{name: (0, _MOST) for name in names if isinstance(getattr(stage, name), int | float)})

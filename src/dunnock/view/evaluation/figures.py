@@ -1,58 +1,89 @@
-"""An evaluation as figures."""
+"""An evaluation as figures. Each is made of panels narrow enough for a phone, which a page shows one by one."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
 from dunnock.evaluation.naming import CLASS, POOLED
 from dunnock.evaluation.result import Evaluation
-from dunnock.evaluation.trials import MATCHED, MISMATCHED, STANDARD
 from dunnock.files import PathLike, check_writable
-from dunnock.view.evaluation.rows import clean_trials, component_trials, confusion_matrices, noise_trials
-from dunnock.view.evaluation.tables import snr_name
+from dunnock.view.evaluation import panels
+from dunnock.view.evaluation.rows import (
+    clean_trials,
+    component_trials,
+    confusion_matrices,
+    noise_trials,
+    recipe_name,
+    worst_classes,
+)
 from dunnock.view.style import INK, PALETTE, figure, save_figure
 
 MOST_PANELS = 60
 MOST_NAMED_CLASSES = 80
-_LINES = {STANDARD: "o-", MATCHED: "s--", MISMATCHED: "^:"}
+_WIDTH_IN, _PANEL_IN, _LINE_IN = 3.45, (3.45, 2.8), 0.21
+_FILE_WIDTH_IN = 11
+_BANDS = "Bands are 95% intervals."
 
 
 class Plot(NamedTuple):
+    """`size_in` is that of one panel. The labelled lines of all panels share a legend."""
+
     name: str
     title: str
-    drawn: Figure
+    caption: str
+    panels: list[Callable[[Axes], None]]
+    size_in: tuple[float, float] = _PANEL_IN
 
 
-def plots(result: Evaluation) -> Iterator[Plot]:
+def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterator[Plot]:
+    """A confusion matrix has rows for `most_classes`."""
     for recipe, level, counts in confusion_matrices(result):
-        yield Plot(f"confusion-{recipe}", f"Confusion of {level}s, {recipe}", _confusion(counts, level))
-    curves = clean_trials(result.curves)
-    if len(curves):
+        yield _confusion(recipe, level, counts, most_classes)
+    for own, tree in result.tree.groupby("recipe", sort=False):
         yield Plot(
-            "precision-recall", "Precision against recall", _precision_recall(curves, clean_trials(result.events))
+            f"tree-{own}",
+            f"How alike the classes sound, {recipe_name(own)}",
+            "The nearer to the names two branches join, the more alike their syllables are described.",
+            [partial(panels.tree, tree)],
+            (_WIDTH_IN, min(0.2 + _LINE_IN * len(tree) / 2, 200)),
         )
+    if len(curves := clean_trials(result.curves)):
+        yield _precision_recall(curves, clean_trials(result.events))
     for level, noise, scores in noise_trials(result):
-        yield Plot(f"noise-{level}s", f"{level.capitalize()}s right in noise ({Path(noise).name})", _noise(scores))
+        drawn = [partial(panels.noise, rows, _colours(scores)) for _, rows in scores.groupby("training", sort=False)]
+        yield Plot(f"noise-{level}s", f"{level.capitalize()}s right in noise ({Path(noise).name})", _BANDS, [*drawn])
     for level, scores in component_trials(result):
-        yield Plot(f"components-{level}s", f"{level.capitalize()}s right by size of GMM", _components(scores))
+        title = f"{level.capitalize()}s right by size of GMM"
+        yield Plot(f"components-{level}s", title, _BANDS, [partial(panels.components, scores, _colours(scores))])
     if result.tonal:
-        yield Plot("tonal-roc", "Bird frames found against noise frames accepted", _roc(result.tonal["frame_roc"]))
-        yield Plot("tonal-rejection", "Tonal points lost in noise", _rejection(result.tonal["tonal_rejection"]))
-        yield Plot("tonal-share", "How much of each class is tonal", _share(result.tonal["tonal_share"]))
+        yield from _tonal(**result.tonal)
+
+
+def separate_figures(plot: Plot) -> Iterator[Figure]:
+    """A figure for each panel, and then one for the legend."""
+    lines: dict[str, Any] = {}
+    for draw in plot.panels:
+        with figure(*plot.size_in) as drawn:
+            draw(drawn.subplots())
+        lines |= _labelled_lines(drawn)
+        yield drawn
+    if lines:
+        with figure(min(0.8 + 0.085 * max(map(len, lines)), _WIDTH_IN), 0.3 + _LINE_IN * len(lines)) as drawn:
+            drawn.legend(lines.values(), lines, loc="center left")
+        yield drawn
 
 
 def earlier_plots(folder: PathLike) -> list[Path]:
     """The files that `save_plots` might replace."""
-    kinds = ("confusion-", "precision-", "noise-", "components-", "tonal-")
+    kinds = ("confusion-", "tree-", "precision-", "noise-", "components-", "tonal-")
     return sorted(path for path in Path(folder).glob("*.png") if path.name.startswith(kinds))
 
 
@@ -62,135 +93,73 @@ def save_plots(result: Evaluation, folder: PathLike, *, overwrite: bool = False)
     for path in files:
         check_writable(path, overwrite=overwrite)
     for path, plot in files.items():
-        plot.drawn.suptitle(plot.title, color=INK, parse_math=False)
-        save_figure(plot.drawn, path)
+        save_figure(_whole_figure(plot), path)
     return list(files)
 
 
-def _short(label: str, most: int = 28) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in label)
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _share_axis(axes: Axes, name: str) -> None:
-    axes.set(ylim=(0, 1.03), ylabel=name)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="y")
-
-
-def _confusion(counts: pd.DataFrame, level: str) -> Figure:
-    shares = counts.to_numpy() / counts.to_numpy().sum(axis=1, keepdims=True)
-    named = len(counts.columns) <= MOST_NAMED_CLASSES
-    side_in = min(0.36 * len(counts.columns), 10) + 1.6 + 0.07 * max(len(_short(name)) for name in counts.columns)
-    with figure(side_in + 1.2, side_in) as drawn:
-        axes = drawn.subplots()
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-        drawn.colorbar(image, shrink=0.6, format=PercentFormatter(1), label=f"Share of the class's {level}s")
-        axes.set(xlabel="Named", ylabel="True")
-        if named:
-            size = 9 if len(counts) <= 30 else 7
-            turn = 90 if max(map(len, counts.columns)) > 3 else 0
-            axes.set_xticks(range(counts.shape[1]), map(_short, counts.columns), rotation=turn, size=size)
-            axes.set_yticks(range(len(counts)), map(_short, counts.index), size=size)
-            for row, column in np.argwhere(shares > 0):
-                colour = "white" if shares[row, column] > 0.55 else INK
-                axes.text(
-                    column, row, str(counts.iat[row, column]), ha="center", va="center", color=colour, size=size - 2
-                )
+def _whole_figure(plot: Plot) -> Figure:
+    width_in, height_in = plot.size_in
+    across = max(1, min(len(plot.panels), int(_FILE_WIDTH_IN / width_in)))
+    down = math.ceil(len(plot.panels) / across)
+    with figure(max(across * width_in, 7), down * height_in + 1) as drawn:
+        for number, draw in enumerate(plot.panels):
+            draw(drawn.add_subplot(down, across, number + 1))
+        drawn.suptitle(plot.title, color=INK)
+        drawn.supxlabel(plot.caption, size=9, wrap=True)
+        if lines := _labelled_lines(drawn):
+            drawn.legend(lines.values(), lines, loc="outside right center")
     return drawn
 
 
-def _precision_recall(curves: pd.DataFrame, events: pd.DataFrame) -> Figure:
-    """A panel for all classes and one for each of the commonest; a dot marks the model's own threshold."""
-    sizes = events[(events["scope"] == CLASS) & (events["true"] > 0)].groupby("label")["true"].max()
-    panels = [(POOLED, ""), *((CLASS, label) for label in sorted(sizes.nlargest(MOST_PANELS - 1).index))]
-    colours = dict(zip(events["recipe"].unique(), cycle(PALETTE)))
-    across = min(len(panels), 6)
-    down = math.ceil(len(panels) / across)
-    with figure(1.85 * across + 0.7, 1.7 * down + 1) as drawn:
-        for number, (scope, label) in enumerate(panels):
-            axes = drawn.add_subplot(down, across, number + 1, xlim=(0, 1.03), xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
-            axes.set_title(_short(label, 22) or "All classes", size=9)
-            _share_axis(axes, "Precision" if number % across == 0 else "")
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
-            axes.tick_params(labelsize=8, labelleft=number % across == 0)
-            axes.set_xlabel("Recall" if number + across >= len(panels) else "")
-            line, dot = (table[(table["scope"] == scope) & (table["label"] == label)] for table in (curves, events))
-            for recipe, colour in colours.items():
-                name = recipe if number == 0 else None
-                axes.plot("recall", "precision", data=line[line["recipe"] == recipe], color=colour, label=name)
-                own = dot[dot["recipe"] == recipe]
-                axes.plot(own["recall"], own["precision"], "o", color=colour, markersize=4)
-        handles = drawn.axes[0].get_legend_handles_labels()
-        drawn.legend(*handles, loc="outside lower center", ncols=across, title="Dots mark the model's own threshold")
-    return drawn
+def _labelled_lines(drawn: Figure) -> dict[str, Any]:
+    return {label: line for axes in drawn.axes for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
 
 
-def _with_interval(
-    axes: Axes, across: "pd.Series[float]", scores: pd.DataFrame, line: str, colour: str, name: str
-) -> None:
-    axes.plot(across, scores["accuracy"], line, color=colour, label=name)
-    axes.vlines(across, scores["low"], scores["high"], color=colour, alpha=0.35)
+def _colours(table: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(table["recipe"].unique(), cycle(PALETTE)))
 
 
-def _noise(scores: pd.DataFrame) -> Figure:
-    levels = np.sort(scores["snr_db"].dropna().unique())
-    clean_at = levels[-1] + (np.diff(levels).mean() if len(levels) > 1 else 10)
-    with figure(8.5, 4.2) as drawn:
-        axes = drawn.subplots()
-        for colour, (recipe, own) in zip(cycle(PALETTE), scores.groupby("recipe", sort=False)):
-            for training, rows in own.sort_values("snr_db").groupby("training", sort=False):
-                across = rows["snr_db"].fillna(clean_at)
-                _with_interval(axes, across, rows, _LINES[str(training)], colour, f"{recipe}, {training}")
-        axes.set_xticks([*levels, clean_at], [*map(snr_name, levels), "clean"])
-        axes.set_xlabel("Signal-to-noise ratio of the test")
-        _share_axis(axes, "Right, with 95% interval")
-        drawn.legend(loc="outside right center")
-    return drawn
+def _confusion(recipe: str, level: str, counts: pd.DataFrame, most: int) -> Plot:
+    shown = worst_classes(counts, most)
+    which = f"The worst {most} of {len(counts)} classes" if len(counts) > len(shown) else "Worst class first"
+    names_in = 0.55 + 0.07 * max(len(panels.short_name(name)) for name in shown.columns)
+    cell_in = max(0.24, 0.08 * len(str(shown.to_numpy().max())), min(0.45, 2.5 / len(shown.columns)))
+    return Plot(
+        f"confusion-{recipe}",
+        f"Confusion of {level}s, {recipe_name(recipe)}",
+        f"{which}. Darker is a larger share of the row.",
+        [partial(panels.confusion, shown)],
+        (names_in + cell_in * shown.shape[1], names_in + cell_in * len(shown)),
+    )
 
 
-def _components(scores: pd.DataFrame) -> Figure:
-    with figure(7, 3.8) as drawn:
-        axes = drawn.subplots()
-        for colour, (recipe, rows) in zip(cycle(PALETTE), scores.groupby("recipe", sort=False)):
-            _with_interval(axes, rows["components"].astype(float), rows, "o-", colour, str(recipe))
-        sizes = sorted(scores["components"].unique())
-        axes.set(xscale="log", xlabel="Components per class")
-        axes.set_xticks(sizes, map(str, sizes))
-        axes.xaxis.set_minor_locator(NullLocator())
-        _share_axis(axes, "Right, with 95% interval")
-        drawn.legend(loc="outside right center")
-    return drawn
+def _precision_recall(curves: pd.DataFrame, events: pd.DataFrame) -> Plot:
+    classes = (
+        events[(events["scope"] == CLASS) & (events["true"] > 0)].groupby("label").agg({"true": "max", "f1": "mean"})
+    )
+    worst_first = classes.nlargest(MOST_PANELS - 1, "true").sort_values("f1", kind="stable").index
+    drawn: list[Callable[[Axes], None]] = []
+    for scope, label in [(POOLED, ""), *((CLASS, label) for label in worst_first)]:
+        line, dot = (table[(table["scope"] == scope) & (table["label"] == label)] for table in (curves, events))
+        drawn.append(partial(panels.precision_recall, label or "All classes", line, dot, _colours(events)))
+    which = (
+        f"The commonest {len(worst_first)} of {len(classes)} classes, worst"
+        if len(classes) >= MOST_PANELS
+        else "Worst class"
+    )
+    caption = f"{which} first. Dots mark the model's own threshold."
+    return Plot("precision-recall", "Precision against recall", caption, drawn, (_WIDTH_IN / 2 - 0.05, 1.7))
 
 
-def _roc(roc: pd.DataFrame) -> Figure:
-    with figure(11, 3.8) as drawn:
-        panels = drawn.subplots(1, roc["frame"].nunique(), sharex=True, sharey=True, squeeze=False)[0]
-        for axes, (frame, own) in zip(panels, roc.groupby("frame"), strict=True):
-            for _, rows in own.groupby("snr_db", dropna=False):
-                axes.plot(rows["false_acceptance"], rows["detected"], ".-", label=snr_name(rows["snr_db"].iloc[0]))
-            axes.set_xscale("symlog", linthresh=1e-3)
-            axes.set(title=f"Frames of {frame} samples", xlabel="Noise frames accepted", xlim=(0, 1))
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
-            _share_axis(axes, "Bird frames found" if axes is panels[0] else "")
-        drawn.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
-    return drawn
-
-
-def _rejection(rejection: pd.DataFrame) -> Figure:
-    with figure(6, 3.6) as drawn:
-        axes = drawn.subplots()
-        axes.plot(rejection["local_snr_db"], rejection["rejected"], "o-")
-        axes.set_xlabel("Local signal-to-noise ratio, dB")
-        _share_axis(axes, "Tonal points lost")
-    return drawn
-
-
-def _share(shares: pd.DataFrame) -> Figure:
-    shown = shares.nlargest(MOST_NAMED_CLASSES, "frames").sort_values("tonal_share")
-    with figure(7, 1.3 + 0.22 * len(shown)) as drawn:
-        axes = drawn.subplots()
-        axes.barh(range(len(shown)), shown["tonal_share"], tick_label=list(map(_short, shown["label"])))
-        axes.set(xlim=(0, 1), xlabel="Frames that are tonal", ylim=(-0.7, len(shown) - 0.3))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return drawn
+def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: pd.DataFrame) -> Iterator[Plot]:
+    by_frame = [partial(panels.frame_roc, rows) for _, rows in frame_roc.groupby("frame")]
+    yield Plot("tonal-roc", "Bird frames found against noise frames accepted", "", [*by_frame])
+    yield Plot("tonal-rejection", "Tonal points lost in noise", "", [partial(panels.rejection, tonal_rejection)])
+    shown = tonal_share.nlargest(MOST_NAMED_CLASSES, "frames").sort_values("tonal_share")
+    yield Plot(
+        "tonal-share",
+        "How much of each class is tonal",
+        f"The {len(shown)} classes with the most sound." if len(shown) < len(tonal_share) else "",
+        [partial(panels.tonal_share, shown)],
+        (_WIDTH_IN, 0.7 + _LINE_IN * len(shown)),
+    )

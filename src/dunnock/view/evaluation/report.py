@@ -4,13 +4,14 @@ from dunnock.evaluation.naming import POOLED
 from dunnock.evaluation.result import Evaluation
 from dunnock.files import PathLike, check_writable
 from dunnock.view.card import embedded_cards
-from dunnock.view.evaluation.figures import plots
-from dunnock.view.evaluation.rows import clean_trials
-from dunnock.view.evaluation.tables import text_tables
+from dunnock.view.evaluation.figures import plots, separate_figures
+from dunnock.view.evaluation.rows import clean_trials, confusion_matrices, recipe_name
+from dunnock.view.evaluation.tables import commonest_mistakes, text_tables
 from dunnock.view.html import write_page
 from dunnock.view.style import figure_uri
 
 MOST_CARDS = 24
+MOST_CONFUSED = 20  # The matrix then fits a sheet of paper.
 
 
 def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bool = False) -> None:
@@ -23,6 +24,7 @@ def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bo
         cards = embedded_cards(worst, channel=result.channel)
         mistakes[recipe] = list(zip(cards, worst.to_dict("records"), strict=True))
     scores = clean_trials(result.scores)
+    commonest = [commonest_mistakes(*matrix) for matrix in confusion_matrices(result)]
     write_page(
         path,
         "evaluation.html",
@@ -31,8 +33,10 @@ def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bo
         notes=result.notes[1:],
         headlines=scores[scores["scope"] == POOLED].to_dict("records"),
         end_to_end=clean_trials(result.summary).dropna(subset="event_f1").to_dict("records"),
-        text_tables=list(text_tables(result)),
-        charts=[(plot.title, figure_uri(plot.drawn)) for plot in plots(result)],
+        text_tables=[*text_tables(result), *filter(None, commonest)],
+        charts=[(plot, list(map(figure_uri, separate_figures(plot)))) for plot in plots(result, MOST_CONFUSED)],
         mistakes=mistakes,
+        whole_recordings=result.events.empty,
+        recipe_name=recipe_name,
         problems=result.problems,
     )

@@ -10,6 +10,11 @@ from dunnock.evaluation.trials import CLEAN, STANDARD
 from dunnock.labels.events import UNKNOWN
 
 
+def recipe_name(recipe: object) -> str:
+    """Alone, `species` or `syllables` would be read as the plain word."""
+    return f"{recipe} recipe"
+
+
 def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
     """Where several sizes of GMM were tried, the largest, and its size in the recipe's name."""
     sizes = table.groupby("recipe")["components"]
@@ -43,11 +48,21 @@ def component_trials(result: Evaluation) -> Iterator[tuple[str, pd.DataFrame]]:
 def confusion_matrices(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """The recipe, the level that the labels were given at, and counts of true classes (rows) by guesses.
 
-    The columns begin with the rows' classes, in their order.
+    The worst class is first. The columns begin with the rows' classes, in their order.
     """
     confusion = clean_trials(result.confusion)
     level = "recording" if result.events.empty and (confusion["level"] == "recording").any() else "syllable"
     for recipe, rows in confusion[confusion["level"] == level].groupby("recipe", sort=False):
         counts = rows.pivot_table("count", "label", "guess", aggfunc="sum", fill_value=0)
+        right = rows["count"].where(rows["label"] == rows["guess"], 0).groupby(rows["label"]).sum()
+        counts = counts.loc[(right / counts.sum(axis=1)).sort_values(kind="stable").index]
         extra = sorted(set(counts.columns) - set(counts.index), key=lambda name: (name == UNKNOWN, name))
         yield str(recipe), level, counts.reindex(columns=[*counts.index, *extra], fill_value=0)
+
+
+def worst_classes(counts: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The top left of a confusion matrix, with one column for all the other guesses."""
+    if counts.shape[1] <= most + 1:
+        return counts
+    others = counts.iloc[:most, most:].sum(axis=1).rename("(anything else)")
+    return pd.concat([counts.iloc[:most, :most], others], axis=1)

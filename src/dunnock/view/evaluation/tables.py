@@ -5,15 +5,22 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dunnock.evaluation.naming import CLASS, CLASS_MEAN, POOLED
 from dunnock.evaluation.result import Evaluation
-from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials
+from dunnock.labels.names import common_name
+from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials, recipe_name
 
 BLANK = "–"
+MOST_CONFUSIONS = 10
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
 _INTERVAL_ENDS = {"low": "  95% from", "high": "  to"}
+_INTERVALS = (
+    "Intervals are for more sound from groups (birds, sites or recordings) that differ no more than the {groups:,} "
+    "tested. The cautious one also allows for a kind of group that the test never met."
+)
 _ASKED = {"recording": "Recordings", "syllable": "Labelled syllables"}
 _COVERS = {
     "recording": "Recordings with timed labels of several classes are left out.",
@@ -60,6 +67,23 @@ def text_tables(result: Evaluation) -> Iterator[TextTable]:
         yield from _tonal(**result.tonal)
 
 
+def commonest_mistakes(recipe: str, level: str, counts: pd.DataFrame) -> TextTable | None:
+    """Of one of the `confusion_matrices`; None if it has none."""
+    values = counts.to_numpy()
+    wrong = np.where(np.eye(*values.shape, dtype=bool), 0, values)
+    largest = np.argsort(-wrong, axis=None, kind="stable")[: min(MOST_CONFUSIONS, np.count_nonzero(wrong))]
+    rows = [
+        [
+            f"{common_name(counts.index[row])} → {common_name(counts.columns[column])}",
+            f"{wrong[row, column]:,}",
+            f"{values[row].sum():,}",
+        ]
+        for row, column in zip(*np.unravel_index(largest, wrong.shape), strict=True)
+    ]
+    header = ["True class → named as", f"{level.capitalize()}s", "Of"]
+    return TextTable(f"Commonest mistakes, {recipe_name(recipe)}", "", header, rows) if rows else None
+
+
 def snr_name(snr_db: float) -> str:
     return "clean" if pd.isna(snr_db) else f"{snr_db:g} dB"
 
@@ -78,40 +102,60 @@ def _accuracy(level: str, scores: pd.DataFrame) -> TextTable:
     roomy = len(recipes) <= 2
     rows: list[list[str]] = []
     totals: list[list[str]] = []
-    for (scope, label), found in scores.groupby(["scope", "label"], sort=False):
+    mean = scores.groupby(["scope", "label"])["accuracy"].transform("mean").where(scores["scope"] == CLASS)
+    worst_first = scores.iloc[np.argsort(mean.to_numpy(), kind="stable")]
+    for (scope, label), found in worst_first.groupby(["scope", "label"], sort=False):
         shares = [_percent(share) for share in found["accuracy"]]
-        intervals = [f"{100 * low:.1f}–{100 * high:.1f}" for low, high in zip(found["low"], found["high"], strict=True)]
         count = "–".join(f"{n:,}" for n in sorted({found["count"].min(), found["count"].max()}))
-        figures = list(chain(*zip(shares, intervals, strict=True))) if roomy else shares
+        figures = list(chain(*zip(shares, _intervals(found["low"], found["high"]), strict=True))) if roomy else shares
         if scope == CLASS:
-            rows.append([str(label), count, *figures])
+            rows.append([common_name(str(label)), count, *figures])
             continue
         totals.append([_OVERALL[str(scope)], count, *figures])
         if not roomy:
             totals += [[text, "", *map(_percent, found[end])] for end, text in _INTERVAL_ENDS.items()]
-    header = [text for recipe in recipes for text in (recipe, "95% interval")] if roomy else recipes
-    caption = f"The likeliest class counts, however unsure. A {level} with nothing to score is wrong. {_COVERS[level]}"
-    return TextTable(f"{level.capitalize()}s named right, %", caption, ["Class", "Count", *header], rows, tuple(totals))
+    pooled = scores[scores["scope"] == POOLED]
+    if roomy:
+        cautious = _intervals(pooled["cautious_low"], pooled["cautious_high"])
+        totals.append(["Overall, cautious", "", *(text for interval in cautious for text in ("", interval))])
+    else:
+        totals += [
+            [f"Cautious, {text.strip()}", "", *map(_percent, pooled[f"cautious_{end}"])]
+            for end, text in _INTERVAL_ENDS.items()
+        ]
+    names = ["Right"] if len(recipes) == 1 else list(map(recipe_name, recipes))
+    header = [text for name in names for text in (name, "95% interval")] if roomy else names
+    caption = (
+        f"Worst class first. The likeliest class counts, however unsure. A {level} with nothing to score is wrong. "
+        f"{_COVERS[level]} {_INTERVALS.format(groups=pooled['groups'].max())}"
+    )
+    title = f"{level.capitalize()}s named right, %"
+    return TextTable(title, caption, ["Class", f"{level.capitalize()}s", *header], rows, tuple(totals))
+
+
+def _intervals(lows: "pd.Series[float]", highs: "pd.Series[float]") -> list[str]:
+    return [f"{_percent(low)}–{_percent(high)}" for low, high in zip(lows, highs, strict=True)]
 
 
 def _events(recipe: str, events: pd.DataFrame) -> TextTable:
     rows = [
         [
-            row["label"] if row["scope"] == CLASS else "Overall",
+            common_name(row["label"]) if row["scope"] == CLASS else "Overall",
             f"{row['true']:,}",
             f"{row['found']:,}",
             *(_percent(row[name]) for name in ("precision", "recall", "f1")),
             _text(row["threshold"], ".4f"),
             _percent(row["recall_at_threshold"]),
         ]
-        for row in events.to_dict("records")
+        for row in events.sort_values(["scope", "f1"], kind="stable").to_dict("records")
     ]
     caption = (
-        f"Found and named without the boundaries, at the model's threshold. Threshold is the one that reaches "
-        f"{100 * events['wanted_precision'].iloc[0]:g}% precision here; {BLANK} means that none does."
+        f"Worst class first. Found and named without the boundaries, at the model's threshold. "
+        f"Threshold is the one that reaches {100 * events['wanted_precision'].iloc[0]:g}% precision here; "
+        f"{BLANK} means that none does."
     )
     header = ["Class", "True", "Found", "Precision", "Recall", "F1", "Threshold", "Recall there"]
-    return TextTable(f"End to end with {recipe}, %", caption, header, rows[:-1], (rows[-1],))
+    return TextTable(f"End to end, {recipe_name(recipe)}, %", caption, header, rows[:-1], (rows[-1],))
 
 
 def _summary(result: Evaluation) -> Iterator[TextTable]:
@@ -126,7 +170,9 @@ def _summary(result: Evaluation) -> Iterator[TextTable]:
     if rows:
         hours = summary["negative_hours"].max()
         caption = f"The negatives last {60 * hours:,.1f} min." if hours > 0 else ""
-        yield TextTable("At the model's own threshold", caption, ["Measure", *summary["recipe"]], rows)
+        yield TextTable(
+            "At the model's own threshold", caption, ["Measure", *map(recipe_name, summary["recipe"])], rows
+        )
 
 
 def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: pd.DataFrame) -> Iterator[TextTable]:
@@ -144,7 +190,10 @@ def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: 
         "Share of each class's frames that is tonal, %",
         "",
         ["Class", "Frames", "Tonal"],
-        [[label, f"{count:,}", _percent(share)] for label, count, share in tonal_share.itertuples(index=False)],
+        [
+            [common_name(label), f"{count:,}", _percent(share)]
+            for label, count, share in tonal_share.itertuples(index=False)
+        ],
     )
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pandas as pd
 from rich import box
 from rich.cells import cell_len
@@ -12,10 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from dunnock.evaluation.result import Evaluation
-from dunnock.view.evaluation.rows import confusion_matrices
-from dunnock.view.evaluation.tables import TextTable, text_tables
-
-MOST_CONFUSIONS = 10
+from dunnock.labels.names import common_name
+from dunnock.view.evaluation.rows import confusion_matrices, recipe_name
+from dunnock.view.evaluation.tables import TextTable, commonest_mistakes, text_tables
 
 
 def show_evaluation(result: Evaluation, console: Console) -> None:
@@ -38,8 +36,10 @@ def _plain(text: str) -> Text:
 
 def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
     """As many tables, one below the other, as it takes to show every figure whole."""
-    # A long recipe name breaks at its hyphens when there are several.
-    header = [name if len(cells.header) <= 4 else re.sub(r"(?<=\w)-", "-\n", name) for name in cells.header]
+    # A long recipe name breaks at its hyphens and its space when there are several.
+    header = [
+        name if len(cells.header) <= 4 else re.sub(r"(?<=\w)(-)| (?=recipe$)", r"\1\n", name) for name in cells.header
+    ]
     widths = [_width(column) for column in zip(header, *cells.rows, *cells.totals, strict=True)]
     first_width = min(widths[0], max(screen_width // 3, screen_width - sum(widths[1:])))
     pages: list[list[int]] = [[]]
@@ -66,19 +66,13 @@ def _width(column: Iterable[str]) -> int:
 
 def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> TextTable | None:
     """The matrix if it fits the screen, and otherwise its largest mistakes."""
-    title, values = f"Confusion of {level}s, {recipe}", counts.to_numpy()
+    title, values = f"Confusion of {level}s, {recipe_name(recipe)}", counts.to_numpy()
     numbers = [str(number + 1) for number in range(counts.shape[1])]
-    names = [f"{number:>2} {name}" for number, name in zip(numbers, counts.columns, strict=True)]
+    names = [f"{number:>2} {common_name(name)}" for number, name in zip(numbers, counts.columns, strict=True)]
     column_widths = [2 + len(str(max(most, len(names)))) for most in values.max(axis=0)]
     if _width(names) + sum(column_widths) <= width:
         rows = [[name, *(str(count or "·") for count in row)] for name, row in zip(names, values, strict=False)]
         others = "".join(f" Column {name.strip()}." for name in names[len(rows) :])
-        return TextTable(title, f"True classes down, guesses across.{others}", ["", *numbers], rows)
-    wrong = np.where(np.eye(*values.shape, dtype=bool), 0, values)
-    largest = np.argsort(-wrong, axis=None, kind="stable")[: min(MOST_CONFUSIONS, np.count_nonzero(wrong))]
-    rows = [
-        [f"{counts.index[row]} → {counts.columns[column]}", f"{wrong[row, column]:,}", f"{values[row].sum():,}"]
-        for row, column in zip(*np.unravel_index(largest, wrong.shape), strict=True)
-    ]
-    caption = "The commonest mistakes. The whole matrix needs a wider screen, or --report."
-    return TextTable(title, caption, ["True → guess", "Count", "Of"], rows) if rows else None
+        return TextTable(title, f"True classes down, worst first; guesses across.{others}", ["", *numbers], rows)
+    largest = commonest_mistakes(recipe, level, counts)
+    return largest and largest._replace(caption="The whole matrix needs a wider screen, or --plots.")
