@@ -37,10 +37,8 @@ def test_the_hierarchy_decides_from_the_root_as_libsvm_would():
     model = DagSvm(hierarchy=True).fit(values, targets)
     goes_second = []
     for (first, second), (cost, width) in zip(branch_sides(model.branches_), model.settings_, strict=True):
-        own, peer = (
-            np.isin(targets, first + second),
-            make_pipeline(StandardScaler(), SVC(C=cost, gamma=0.25 / width**2)),
-        )
+        own = np.isin(targets, first + second)
+        peer = make_pipeline(StandardScaler(), SVC(C=cost, gamma=0.25 / width**2))
         goes_second.append(peer.fit(values[own], np.isin(targets[own], second)).predict(tests))
     expected = np.where(goes_second[2], np.where(goes_second[1], 3, 1), np.where(goes_second[0], 2, 0))
     np.testing.assert_array_equal(model.predict(tests), expected)

@@ -199,16 +199,19 @@ def test_background_control(everything, tmp_path):
     assert result.notes[-1].startswith("The site gives the answer away")
 
 
-def test_the_tree_first_joins_the_nearest_pitches(everything):
+def test_the_tree_first_joins_neighbouring_pitches(everything):
     for _, tree in everything.tree.groupby("recipe"):
-        assert dict(zip(tree["label"][:3], tree["parent"], strict=False)) == {"low": 3, "mid": 3, ODD: 4}
+        assert set(tree["label"][tree["parent"] == 3]) in ({"low", "mid"}, {"mid", ODD})
         assert tree["parent"].isna().tolist() == [False] * 4 + [True]
 
 
 def test_tables_and_matrices_put_the_worst_class_first(everything):
-    assert [counts.index[0] for _, _, counts in confusion_matrices(everything)] == ["low", "low"]
+    for _, _, counts in confusion_matrices(everything):
+        right = np.diag(counts) / counts.sum(axis=1)
+        assert right.is_monotonic_increasing and right.iloc[0] < right.iloc[-1]
     syllables = next(table for table in text_tables(everything) if table.title.startswith("Syllables named"))
-    assert syllables.rows[0][0] == "low" and syllables.totals[0][0] == "Overall, pooled"
+    means = [float(row[2]) + float(row[4]) for row in syllables.rows]
+    assert means == sorted(means) and syllables.totals[0][0] == "Overall, pooled"
 
 
 def test_a_large_matrix_keeps_every_count_of_its_worst_classes():

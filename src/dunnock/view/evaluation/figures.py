@@ -101,7 +101,7 @@ def _whole_figure(plot: Plot) -> Figure:
     width_in, height_in = plot.size_in
     across = max(1, min(len(plot.panels), int(_FILE_WIDTH_IN / width_in)))
     down = math.ceil(len(plot.panels) / across)
-    with figure(max(across * width_in, 7), down * height_in + 1) as drawn:
+    with figure(max(across * width_in + 2, 7), down * height_in + 1) as drawn:
         for number, draw in enumerate(plot.panels):
             draw(drawn.add_subplot(down, across, number + 1))
         drawn.suptitle(plot.title, color=INK)

@@ -12,7 +12,8 @@ from dunnock.labels.events import UNKNOWN
 
 def recipe_name(recipe: object) -> str:
     """Alone, `species` or `syllables` would be read as the plain word."""
-    return f"{recipe} recipe"
+    name, times, size = str(recipe).partition(" ×")
+    return f"{name} recipe{times}{size}"
 
 
 def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
     """As many tables, one below the other, as it takes to show every figure whole."""
     # A long recipe name breaks at its hyphens and its space when there are several.
     header = [
-        name if len(cells.header) <= 4 else re.sub(r"(?<=\w)(-)| (?=recipe$)", r"\1\n", name) for name in cells.header
+        name if len(cells.header) <= 4 else re.sub(r"(?<=\w)(-)| (?=recipe)", r"\1\n", name) for name in cells.header
     ]
     widths = [_width(column) for column in zip(header, *cells.rows, *cells.totals, strict=True)]
     first_width = min(widths[0], max(screen_width // 3, screen_width - sum(widths[1:])))
