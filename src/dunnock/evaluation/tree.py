@@ -17,7 +17,7 @@ def tree_rows(syllables: Syllables) -> list[dict[str, Any]]:
     if len(labels) < 3:
         return []
     branches, distances = likeness_tree(own.values, targets)
-    parents = {node: len(labels) + number for (number, _), node in np.ndenumerate(branches)}
+    parents = {int(node): len(labels) + number for (number, _), node in np.ndenumerate(branches)}
     nodes = [*((label, 0.0) for label in labels), *(("", distance) for distance in distances)]
     return [
         {"node": node, "parent": parents.get(node), "label": label, "distance": distance}

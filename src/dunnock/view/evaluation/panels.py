@@ -44,7 +44,8 @@ def tree(nodes: pd.DataFrame, axes: Axes) -> None:
     for node in range(count, len(nodes)):
         first, second = children[node]
         place[node] = (place[first] + place[second]) / 2
-        axes.plot(distance[[first, node, node, second]], place[[first, first, second, second]], color=MUTED, lw=1.2)
+        across, down = np.array([[first, node, node, second], [first, first, second, second]])
+        axes.plot(distance[across], place[down], color=MUTED, linewidth=1.2)
     axes.set_yticks(place[:count], map(short_name, nodes["label"].iloc[:count]), size=9, color=INK)
     axes.set(xticks=[], xlim=(0, 1.02 * distance.max() or 1), ylim=(count - 0.5, -0.5), frame_on=False)
 
