@@ -41,8 +41,8 @@ def accuracy_rows(answers: Answers, classes: Sequence[str]) -> Iterator[Row]:
                 "high": accuracy.high,
                 "named": np.average(rows["named"], weights=weights),
                 "named_right": np.average(rows["named"] & rows["right"], weights=weights),
-                "cautious_low": cautious.low,
-                "cautious_high": cautious.high,
+                "cautious_low": min(cautious.low, accuracy.low),
+                "cautious_high": max(cautious.high, accuracy.high),
             }
 
 

@@ -16,7 +16,7 @@ from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_t
 BLANK = "–"
 MOST_CONFUSIONS = 10
 _OVERALL = {POOLED: "Overall, pooled", CLASS_MEAN: "Mean of classes"}
-_INTERVAL_ENDS = {"low": "  95% from", "high": "  to"}
+_INTERVAL_ENDS = {"low": "  95% from", "high": "  95% to"}
 _INTERVALS = (
     "Intervals are for more sound from groups (birds, sites or recordings) that differ no more than the {groups:,} "
     "tested. The cautious one also allows for a kind of group that the test never met."
@@ -120,7 +120,7 @@ def _accuracy(level: str, scores: pd.DataFrame) -> TextTable:
         totals.append(["Overall, cautious", "", *(text for interval in cautious for text in ("", interval))])
     else:
         totals += [
-            [f"Cautious, {text.strip()}", "", *map(_percent, pooled[f"cautious_{end}"])]
+            [f"Cautious {text.strip()}", "", *map(_percent, pooled[f"cautious_{end}"])]
             for end, text in _INTERVAL_ENDS.items()
         ]
     names = ["Right"] if len(recipes) == 1 else list(map(recipe_name, recipes))
