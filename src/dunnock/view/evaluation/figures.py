@@ -26,7 +26,6 @@ from dunnock.view.evaluation.rows import (
 )
 from dunnock.view.style import INK, PALETTE, figure, save_figure
 
-MOST_PANELS = 60
 MOST_NAMED_CLASSES = 80
 _WIDTH_IN, _PANEL_IN, _LINE_IN = 3.45, (3.45, 2.8), 0.21
 _FILE_WIDTH_IN = 11
@@ -44,7 +43,7 @@ class Plot(NamedTuple):
 
 
 def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterator[Plot]:
-    """A confusion matrix has rows for `most_classes`."""
+    """A confusion matrix has rows, and precision against recall has panels, for `most_classes`."""
     for recipe, level, counts in confusion_matrices(result):
         yield _confusion(recipe, level, counts, most_classes)
     for own, tree in result.tree.groupby("recipe", sort=False):
@@ -56,7 +55,7 @@ def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterato
             (_WIDTH_IN, min(0.2 + _LINE_IN * len(tree) / 2, 200)),
         )
     if len(curves := clean_trials(result.curves)):
-        yield _precision_recall(curves, clean_trials(result.events))
+        yield _precision_recall(curves, clean_trials(result.events), most_classes)
     for level, noise, scores in noise_trials(result):
         drawn = [partial(panels.noise, rows, _colours(scores)) for _, rows in scores.groupby("training", sort=False)]
         yield Plot(f"noise-{level}s", f"{level.capitalize()}s right in noise ({Path(noise).name})", _BANDS, [*drawn])
@@ -133,19 +132,17 @@ def _confusion(recipe: str, level: str, counts: pd.DataFrame, most: int) -> Plot
     )
 
 
-def _precision_recall(curves: pd.DataFrame, events: pd.DataFrame) -> Plot:
+def _precision_recall(curves: pd.DataFrame, events: pd.DataFrame, most: int) -> Plot:
     classes = (
         events[(events["scope"] == CLASS) & (events["true"] > 0)].groupby("label").agg({"true": "max", "f1": "mean"})
     )
-    worst_first = classes.nlargest(MOST_PANELS - 1, "true").sort_values("f1", kind="stable").index
+    worst_first = classes.nlargest(most, "true").sort_values("f1", kind="stable").index
     drawn: list[Callable[[Axes], None]] = []
     for scope, label in [(POOLED, ""), *((CLASS, label) for label in worst_first)]:
         line, dot = (table[(table["scope"] == scope) & (table["label"] == label)] for table in (curves, events))
         drawn.append(partial(panels.precision_recall, label or "All classes", line, dot, _colours(events)))
     which = (
-        f"The commonest {len(worst_first)} of {len(classes)} classes, worst"
-        if len(classes) >= MOST_PANELS
-        else "Worst class"
+        f"The commonest {len(worst_first)} of {len(classes)} classes, worst" if len(classes) > most else "Worst class"
     )
     caption = f"{which} first. Dots mark the model's own threshold."
     return Plot("precision-recall", "Precision against recall", caption, drawn, (_WIDTH_IN / 2 - 0.05, 1.7))
