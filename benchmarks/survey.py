@@ -15,6 +15,7 @@ import time
 import wave
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -32,6 +33,22 @@ from dunnock.training.recipes import DEFAULT_RECIPE
 RATE = 48_000
 SPECIES = 6
 SEASON_H = 2e12 / (2 * RATE) / 3600
+
+
+class Cost(NamedTuple):
+    """`work_s` is the processor time of all its processes, and `peak_mb` the memory of the parent."""
+
+    clock_s: float
+    work_s: float
+    peak_mb: float
+
+    def __str__(self):
+        return f"{self.clock_s:.1f} s ({self.work_s:.1f} s of work)"
+
+
+def peak_of(pid):
+    """Megabytes. `ru_maxrss` would not do, as a child starts with its parent's."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 class Bench:
@@ -81,12 +98,16 @@ class Bench:
         return time.perf_counter() - started
 
     def cost(self, audio, output, *options, model=None):
-        """Seconds on the clock, seconds of all processes' work, and the largest process's peak megabytes."""
         started = time.perf_counter()
-        _, status, usage = os.wait4(self.start(audio, output, *options, model=model).pid, 0)
+        pid, peak_mb = self.start(audio, output, *options, model=model).pid, 0
+        while not (ended := os.wait4(pid, os.WNOHANG))[0]:
+            with suppress(OSError, IndexError):
+                peak_mb = peak_of(pid)
+            time.sleep(0.02)
+        _, status, usage = ended
         if status:
             raise SystemExit(f"analyze failed on {audio}")
-        return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_mb)
 
     def peaks_mb(self, audio, output):
         """The peak resident memory of the parent and of the largest worker."""
@@ -94,11 +115,11 @@ class Bench:
         while process.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
                 for each in (parent := psutil.Process(process.pid), *parent.children()):
-                    peaks[each.pid] = int(Path(f"/proc/{each.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+                    peaks[each.pid] = peak_of(each.pid)
             time.sleep(0.02)
         if process.returncode:
             raise SystemExit(f"analyze failed on {audio}")
-        return peaks.pop(process.pid) / 1024, max(peaks.values()) / 1024
+        return peaks.pop(process.pid), max(peaks.values())
 
     def table(self, output, name="detections.csv"):
         return (self.folder / output / name).read_bytes()
@@ -184,20 +205,25 @@ def kept(bench):
     dunnock.train(bench.folder / "birds", recipe=bench.recipe, seed=1).save(better)
     hours, count = 10 * bench.scale, round(60 * bench.scale)
     audio = bench.recordings("ten", count, 600, distinct=count)
-    first_s = bench.cost(audio, "first")[0]
+    first = bench.cost(audio, "first")
     size = sum(path.stat().st_size for path in bench.folder.glob("first/descriptions/*"))
     yield Row(f"Descriptions of {hours:g} h", f"{size / (hours * 3600 * RATE * 2):.1%} of the WAV", "< 5%")
-    fresh_s = bench.cost(audio, "fresh", "--no-descriptions", model=better)[0]
-    yield Row("Analysing, with and without keeping them", f"{first_s:.1f} s and {fresh_s:.1f} s")
-    next_s, _, next_mb = bench.cost(bench.folder / "first", "next", model=better)
-    equal = "the same table" if bench.table("next") == bench.table("fresh") else "ANOTHER TABLE"
-    target = f"{50 if bench.recipe == 'birdnet' else 8}× faster"
-    yield Row("Another model over them", f"{next_s:.1f} s, {fresh_s / next_s:.1f}× faster, {equal}", target)
+    yield Row("Analysing and keeping them", str(first))
+    fresh = bench.cost(audio, "fresh", "--no-descriptions", model=better)
+    yield Row("Analysing with --no-descriptions", str(fresh))
+    again = bench.cost(bench.folder / "first", "next", model=better)
+    for output in ("next", "fresh"):
+        bench.cost(audio, output, "--threshold", "0", model=better)
+    rows = bench.table("fresh").count(b"\n") - 1
+    equal = f"the same {rows:,} rows" if bench.table("next") == bench.table("fresh") else "ANOTHER TABLE"
+    yield Row("Another model over them", f"{again}, {equal}")
+    faster = f"{fresh.clock_s / again.clock_s:.1f}× by the clock, {fresh.work_s / again.work_s:.1f}× by the work"
+    yield Row("That is faster", faster, f"{50 if bench.recipe == 'birdnet' else 8}×")
     # Links under other times count as recordings of their own, and each is scored.
     bench.analyze(bench.recordings("ten", 10 * count, 600, distinct=count), "first")
-    large_s, _, large_mb = bench.cost(bench.folder / "first", "next-large", model=better)
-    yield Row(f"The same over {10 * hours:g} h", f"{large_s:.1f} s")
-    yield Row("Its peak memory, at both sizes", f"{next_mb:.0f} and {large_mb:.0f} MB", "flat")
+    large = bench.cost(bench.folder / "first", "next-large", model=better)
+    yield Row(f"The same over {10 * hours:g} h", str(large))
+    yield Row("Its peak memory, at both sizes", f"{again.peak_mb:.0f} and {large.peak_mb:.0f} MB", "flat")
 
 
 PARTS = {part.__name__: part for part in (memory, files, kills, dask, kept)}
