@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import LabelError
 from dunnock.labels.decisions import (
     DECISION_COLUMNS,
@@ -82,6 +83,25 @@ def test_every_decision_finds_its_own_row_among_overlapping_ones():
     expected = np.full(500, -1)
     expected[chosen] = np.arange(60)
     assert (match_decisions(table, decisions) == expected).all()
+
+
+@pytest.mark.parametrize("band", [[2000.0, 4000.0], [np.nan, np.nan]])
+def test_of_rows_with_one_box_a_decision_goes_to_the_label_that_it_was_made_on(band):
+    table = pd.DataFrame([["/a.wav", 3, 6, *band, label] for label in ("owl", "wren", "tit")], columns=EVENT_COLUMNS)
+    made = decision("/a.wav", "noise", "rejected", seen=[3, 6, *band])
+    assert match_decisions(table, made).tolist() == [-1, 0, -1]
+    # Another name for a boxed sound is still that sound, but a window may hold a second bird.
+    assert match_decisions(table[:1], made).tolist() == [-1 if np.isnan(band[0]) else 0]
+
+
+def test_outside_a_survey_decisions_go_by_the_sound_too(tmp_path, caplog):
+    sound = np.random.default_rng(0).normal(0, 0.1, 16000)
+    write_wav(tmp_path / "a.wav", sound, 8000)
+    add_decisions(tmp_path, decision(tmp_path / "a.wav", "wren").assign(chosen_by="spread"))
+    (tmp_path / "a.wav").write_bytes(encode(sound, 8000, "flac"))
+    assert read_decisions(tmp_path)[["chosen_by", "follows"]].to_numpy().tolist() == [["spread", ""]]
+    write_wav(tmp_path / "a.wav", -sound, 8000)
+    assert read_decisions(tmp_path).empty and "Set aside, and kept: 1" in caplog.text
 
 
 def test_a_manifest_is_corrected_and_keeps_its_groups(tmp_path):

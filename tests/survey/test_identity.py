@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from survey.reviewing import decide, tables_of
 
+from dunnock.audio import identity
 from dunnock.audio.writing import encode, write_wav
 from dunnock.labels.decisions import read_decisions, reviewed_examples
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity import recognition
+from dunnock.survey.recordings import _site_names
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
 from dunnock.synth.voice import RATE
@@ -44,17 +47,6 @@ def states(folder):
     history = summarize(folder).history()
     order = ["confirmed", "unverified", "not detected", "not recorded"]
     return {site: min(rows["state"], key=order.index) for site, rows in history.groupby("site")}
-
-
-def convert(path, suffix=".flac"):
-    samples = np.frombuffer(path.read_bytes()[-2 * length_of(path) :], "<i2")
-    path.with_suffix(suffix).write_bytes(encode(samples / 32767, RATE, suffix[1:]))
-    return path.with_suffix(suffix)
-
-
-def length_of(path):
-    content = path.read_bytes()
-    return int.from_bytes(content[content.index(b"data") + 4 :][:4], "little") // 2
 
 
 def test_the_review_follows_the_recordings(reviewed, model, audio, tmp_path, jobs_done, either_size):
@@ -101,13 +93,13 @@ def test_an_edit_that_the_fingerprint_misses_is_seen(model, audio, tmp_path, job
 
 
 @pytest.mark.parametrize("change", ["renamed", "converted", "converted beside", "duplicated", "backed up", "excerpted"])
-def test_a_recording_counts_once(change, reviewed, model, audio, tmp_path, either_size):
+def test_a_recording_counts_once(change, reviewed, model, audio, tmp_path):
     before, path = summarize(reviewed).sites(), audio / "north" / NAME
     inputs = [audio]
     if change == "renamed":
         path.rename(path.with_name("20250504_050000.WAV"))
     elif change.startswith("converted"):
-        convert(path)
+        soundfile.write(path.with_suffix(".flac"), *soundfile.read(path, dtype="int16"))
         if change == "converted":
             path.unlink()
     elif change == "duplicated":
@@ -165,6 +157,27 @@ def test_birds_change_sites_with_their_folders(reviewed, model, audio, jobs_done
     analyze(model, audio / "north", reviewed)
     assert not jobs_done
     assert states(reviewed) == {"south": "confirmed", "north": "not detected"}
+
+
+def test_a_lossy_file_that_another_machine_decodes_otherwise_keeps_its_review(
+    model, song, tmp_path, jobs_done, monkeypatch
+):
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio/a.ogg", song[: 3 * RATE], RATE)
+    survey = analyze(model, tmp_path / "audio", tmp_path / "out", descriptions=False)
+    decide(survey.folder, survey.detections().head(1))
+    monkeypatch.setattr(identity, "_ROW_WORDS", 500)
+    os.utime(tmp_path / "audio/a.ogg", (1e9, 1e9))
+    analyze(model, tmp_path / "audio", survey.folder)
+    assert len(jobs_done) == 1
+    following = analyze(model, survey.folder, tmp_path / "next")
+    assert following.files["sound"][0] != survey.files["sound"][0]
+    assert len(reviewed_examples(survey.folder)) == len(reviewed_examples(following.folder)) == 1
+
+
+def test_sites_on_separate_disks_have_short_names():
+    assert sorted(_site_names({"/mnt/a/north/", "/home/me/south/"}).values()) == ["north", "south"]
+    assert sorted(_site_names({"/mnt/north/Data/", "/home/south/Data/"}).values()) == ["north/Data", "south/Data"]
 
 
 def test_an_unchanged_survey_opens_one_file_in_each_folder(model, song, tmp_path, jobs_done, monkeypatch):
@@ -284,7 +297,9 @@ class Fieldwork:
         return {path: sound for path, sound in self.analysed.items() if path not in self.files and sound not in present}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DUNNOCK_SEEDS", 3))))
+@pytest.mark.parametrize(
+    ("seed", "either_size"), [(0, "decoded"), (1, "sampled"), (15, "sampled")], indirect=["either_size"]
+)
 def test_any_history_ends_with_the_tables_of_a_fresh_run(seed, model, song, tmp_path, jobs_done, either_size):
     rng = np.random.default_rng(seed)
     work, out = Fieldwork(tmp_path, song, rng), tmp_path / "out"

@@ -16,12 +16,13 @@ from dunnock.audio.silence import Span, find_silences
 from dunnock.errors import AudioError
 from dunnock.files import PathLike
 
-# A cryptographic hash of every sample would add a tenth to an analysis. So it takes one weighted sum for each run of
-# 2,000 samples. The weights are odd and the sums wrap round, so a change to any one sample changes its sum.
-_WEIGHTS = np.cumprod(np.full(1000, 0x9E3779B97F4A7C15, np.uint64))
+# A cryptographic hash of every sample would add a tenth to an analysis. So the samples' bits are laid out in rows of
+# this many 64-bit words, and the sums of each row and of each column are hashed. A changed or moved sample shows.
+_ROW_WORDS = 1000
 _SAMPLED_BYTES = 4096
 # Memory cards and some copying programs round a file's time to 2 s.
 _TIME_SLACK_NS = 2 * 10**9
+_LOSSY_SUFFIXES = (".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm")
 
 
 class ChunkContent(NamedTuple):
@@ -49,9 +50,10 @@ def chunk_content(core: Floats, offset: int, rate: int) -> ChunkContent:
     """Of a chunk's core, (channels, n), which begins at sample `offset`."""
     digest = hashlib.blake2b(f"{rate} {core.shape}".encode(), digest_size=16)
     for samples in core:
-        summed = len(samples) - len(samples) % (2 * len(_WEIGHTS))
-        digest.update(np.einsum("ij,j", samples[:summed].view(np.uint64).reshape(-1, len(_WEIGHTS)), _WEIGHTS))
-        digest.update(samples[summed:].tobytes())
+        summed = len(samples) - len(samples) % (2 * _ROW_WORDS)
+        words = samples[:summed].view(np.uint64).reshape(-1, _ROW_WORDS)
+        for numbers in (words.sum(axis=0), words.sum(axis=1), samples[summed:]):
+            digest.update(numbers.tobytes())
     return ChunkContent(digest.digest(), find_silences(core, offset, rate))
 
 
@@ -93,8 +95,13 @@ def same_time(mtime_ns: int, other_ns: int) -> bool:
     return abs(mtime_ns - other_ns) <= _TIME_SLACK_NS
 
 
-def holds(path: PathLike, known: Identity) -> bool:
-    """Whether a file holds the known recording. It is decoded only if its size, time and fingerprint leave doubt."""
+def is_lossy(path: PathLike) -> bool:
+    """Such a file may decode a little differently on another machine. But any edit shows in its fingerprint."""
+    return os.fspath(path).lower().endswith(_LOSSY_SUFFIXES)
+
+
+def holds(path: PathLike, known: Identity, *, decode: bool = True) -> bool:
+    """Whether a file holds the known recording. If its size, time and fingerprint leave doubt, `decode` settles it."""
     try:
         status, fingerprint = Path(path).stat(), read_fingerprint(path)
     except OSError:
@@ -102,7 +109,7 @@ def holds(path: PathLike, known: Identity) -> bool:
     looks_the_same = (status.st_size, fingerprint.digest) == (known.size, known.fingerprint)
     if not known.sound:
         return looks_the_same or known.fingerprint is None
-    if looks_the_same and status.st_mtime_ns == known.mtime_ns and not fingerprint.blank:
+    if looks_the_same and not fingerprint.blank and (status.st_mtime_ns == known.mtime_ns or is_lossy(path)):
         return True
     channel = known.sound.partition("-")[2]
-    return read_sound(path, int(channel) if channel else None)[0] == known.sound
+    return decode and read_sound(path, int(channel) if channel else None)[0] == known.sound

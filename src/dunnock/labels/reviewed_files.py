@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dunnock.audio.identity import Identity, holds
+from dunnock.audio.identity import Identity, holds, is_lossy
 from dunnock.errors import LabelError
 from dunnock.labels.paths import shared_length
 from dunnock.labels.sheets.text import unguard_formulas
@@ -91,9 +91,10 @@ def locate(file: ReviewedFile, folder: Path, survey: FileList | None) -> str | N
     """
     known = file.identity
     if survey and (listed := survey.find_reviewed(file, folder)):
-        sound = survey.sounds[listed]
-        is_same = not sound or (sound == known.sound if known.sound else not known.fingerprint or holds(listed, known))
-        return listed if is_same else None
+        if survey.sounds[listed] in ("", known.sound) or not (known.sound or known.fingerprint):
+            return listed
+        is_comparable = not known.sound or is_lossy(listed)
+        return listed if is_comparable and holds(listed, known, decode=False) else None
     present = list(filter(os.path.exists, file.paths(folder)))
     if not present:
         return None if survey and known.sound else file.absolute

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -100,8 +101,8 @@ class Recordings:
             example = f"{len(self._left_out)}, such as {printable(self._left_out[0])}"
             log.warning("Folders that the deployments table leaves out: %s", example)
         if len(untimed := analysed["file"][analysed["time"] == ""]):
-            count = f"{len(untimed):,} of {len(analysed):,} file(s)"
-            log.warning("No clock time in %s, such as %s, so they count in no day or hour", count, untimed.iloc[0])
+            share = f"{len(untimed):,} of {len(analysed):,} file(s)"
+            log.warning("No clock time in %s, such as %s, so they count in no day or hour", share, untimed.iloc[0])
         if self._doubts:
             path, (_, note) = next(iter(self._doubts.items()))
             example = f"{printable(path)}: {note}"
@@ -130,4 +131,7 @@ def _site_names(folders: set[str]) -> dict[str, str]:
     """Each folder's path from the one that holds them all, as two recorders may both call theirs `Data`."""
     parts = {folder: Path(folder).parts for folder in folders}
     shared = shared_length(parts.values())
+    if shared <= 1:
+        # No folder holds them all, so they go by as little of their paths as tells them apart.
+        shared = -next(n for n in count(1) if len({way[-n:] for way in parts.values()}) == len(parts))
     return {folder: printable(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from datetime import datetime
+from itertools import product
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -65,27 +66,33 @@ def forget_old_paths(journal: Journal, absent: set[str], deployments: Sequence[D
     if absent:
         entries = _with_conversions(journal, [each for each in journal.entries() if each.status], absent)
         copies = find_copies(entries, journal.folder, deployments, absent)
-        successors = {name: other for name, other in copies.items() if name in absent and other not in absent}
-        # A new name may give another time or site, so that it is no copy. Each new file then succeeds one that is gone.
-        taken = copies.keys() | set(successors.values())
-        arrivals = defaultdict(list)
-        for entry in reversed(entries):
-            if entry.is_new and entry.path not in absent and entry.path not in taken:
-                for key in _succession_keys(entry):
-                    arrivals[key].append(entry.path)
-        for choice in (0, -1):
-            for entry in entries:
-                if entry.path in absent and entry.path not in successors:
-                    waiting = arrivals[_succession_keys(entry)[choice]]
-                    while waiting and waiting[-1] in taken:
-                        waiting.pop()
-                    if waiting:
-                        successors[entry.path] = waiting[-1]
-                        taken.add(waiting[-1])
-        for name in successors.keys() | {name for name, other in copies.items() if other in successors} & absent:
-            journal.displace(name)
+        counted = [each for each in entries if each.path not in copies]
+        succeeding = {other for name, other in copies.items() if name in absent}
+        arrivals = [each for each in counted if each.is_new and each.path not in absent and each.path not in succeeding]
+        renamed = _renamed([each for each in counted if each.path in absent], arrivals)
+        for name in absent:
+            original = copies.get(name, name)
+            if original not in absent or original in renamed:
+                journal.displace(name)
     journal.drop_displaced()
     journal.clear_new()
+
+
+def _renamed(gone: Sequence[Entry], arrivals: Sequence[Entry]) -> set[str]:
+    """A new name may give another time or site, so that the file is no copy. Each then succeeds one that is gone."""
+    waiting = defaultdict(list)
+    for entry in reversed(arrivals):
+        for key in _succession_keys(entry):
+            waiting[key].append(entry.path)
+    successors: dict[str, str] = {}
+    taken = set()
+    for choice, entry in product((0, -1), gone):
+        candidates = waiting[_succession_keys(entry)[choice]]
+        while candidates and entry.path not in successors:
+            if (candidate := candidates.pop()) not in taken:
+                successors[entry.path] = candidate
+                taken.add(candidate)
+    return set(successors)
 
 
 def _succession_keys(entry: Entry) -> list[tuple[Hashable, ...]]:
@@ -98,7 +105,7 @@ def _content(entry: Entry) -> Hashable:
     """All dead microphones write the same, so there the folder's and the file's name must agree as well."""
     if _is_distinctive(entry):
         return entry.sound
-    return _fingerprint_or_sound(entry), _stem(entry), entry.path.split("/")[-2:-1].pop() if "/" in entry.path else ""
+    return _fingerprint_or_sound(entry), _stem(entry), PurePath(entry.path).parent.name
 
 
 def _fingerprint_or_sound(entry: Entry) -> Hashable:

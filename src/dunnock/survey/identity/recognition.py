@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from dunnock.audio.identity import Fingerprint, read_fingerprint, read_sound, same_time
+from dunnock.audio.identity import Fingerprint, is_lossy, read_fingerprint, read_sound, same_time
 from dunnock.audio.silence import Span, format_spans, unheard_spans
 from dunnock.labels.decisions import has_decisions, identify_decisions
 from dunnock.parallel import map_threads
@@ -165,6 +165,8 @@ class Recogniser:
                 yield file, own
             elif not (seen and alike):
                 yield file, None
+            elif is_lossy(file.path) and not seen.blank:
+                yield file, own if own and (own.size, own.fingerprint) == (file.size, seen.digest) else alike[0]
             elif are_few or seen.blank or len(alike) > 1:
                 to_decode.append(file)
             elif trusted := [each for each in (own, alike[0]) if each and self._looks_untouched(each, file)]:
