@@ -162,7 +162,7 @@ def test_a_description_with_a_row_for_each_frame_is_not_kept(birds, audio, tmp_p
     caplog.set_level("INFO")
     write_wav(audio / "a-dead-one.wav", np.zeros(RATE), RATE)
     survey = analyze(dunnock.train(birds, recipe="gmm-mfcc"), audio, tmp_path / "out")
-    assert caplog.text.count("too large to keep") == 1 and survey.hearing is None
+    assert caplog.text.count("Descriptions are not kept") == 1 and survey.hearing is None
 
 
 def test_damaged_descriptions_are_named_and_can_be_deleted(model, audio, tmp_path, jobs_done):

@@ -77,10 +77,11 @@ def test_times_that_an_earlier_version_misread_are_read_again(files_of, tmp_path
     ("offset", "zone"), [("-5", "UTC-5"), ("10", "UTC+10"), ("5,5", "UTC+5:30"), ("-03:30:00", "UTC-03:30"), ("", None)]
 )
 def test_deployments_as_people_head_them(tmp_path, caplog, offset, zone):
+    caplog.set_level("INFO", "dunnock")
     header = "Folder;Site code;Latitude (deg);Long (°E);utc_offset;Observer"
     (tmp_path / "d.csv").write_text(f"{header}\ncard;P1;18,25;-66,5;{offset};Ana\n", encoding="utf-8")
     assert read_deployments(tmp_path / "d.csv") == [("card", "P1", (18.25, -66.5), zone, (("Observer", "Ana"),))]
-    assert "not used, but as site covariates: Observer." in caplog.text
+    assert "not used for place or time: Observer" in caplog.text
 
 
 def test_deployments_as_people_type_them(tmp_path):
@@ -94,9 +95,10 @@ def test_deployments_as_people_type_them(tmp_path):
 
 
 def test_of_two_site_columns_one_is_named_as_unused(tmp_path, caplog):
+    caplog.set_level("INFO", "dunnock")
     (tmp_path / "d.csv").write_text("folder,Site code,Site name\ncard,P1,Pond\n")
     assert read_deployments(tmp_path / "d.csv")[0].site == "Pond"
-    assert "covariates: Site code." in caplog.text
+    assert "not used for place or time: Site code" in caplog.text
 
 
 @pytest.mark.parametrize("channel", [2, None])

@@ -55,8 +55,7 @@ def read_deployments(path: PathLike) -> list[Deployment]:
     table = Sheet(path).table(["folder"], numeric=["latitude", "longitude"], optional=_SPELLINGS, aliases=_ALIASES)
     table = table.loc[:, ~table.columns.duplicated()]
     if others := [name for name in table.columns if name not in _SPELLINGS]:
-        message = "%s: not used, but as site covariates: %s. The columns read are %s"
-        log.warning(message, path, ", ".join(others), ", ".join(_SPELLINGS))
+        log.info("Site covariates in %s, not used for place or time: %s", path, ", ".join(others))
     found: dict[str, Deployment] = {}
     for line, row in table.to_dict("index").items():
         where = f"{path} line {line}"

@@ -35,24 +35,18 @@ _NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "effort_s", "latitude", "
 class Survey:
     """The results in a folder that `analyze` wrote. In its tables `file` is absolute, and unknown text is "".
 
-    Parameters
-    ----------
-    folder
-        The folder that holds detections.csv and files.csv.
+    Args:
+        folder: The folder that holds detections.csv and files.csv.
 
-    Attributes
-    ----------
-    folder
-        The same, as an absolute path.
-    problems
-        From `analyze`: the `(file, status, message)` of each of its inputs that failed or was partly read.
-        A survey opened later has none here; see `status` in `files`.
+    Attributes:
+        folder: The same, as an absolute path.
+        problems: From `analyze`: the `(file, status, message)` of each of its inputs that failed or was partly read. A
+            survey opened later has none here; see `status` in `files`.
 
-    Examples
-    --------
-    >>> survey = dunnock.Survey("results")
-    >>> survey.files["duration_s"].sum()
-    >>> survey.detections().groupby("label")["probability"].max()
+    Example:
+        >>> survey = dunnock.Survey("results")
+        >>> survey.files["duration_s"].sum()
+        >>> survey.detections().groupby("label")["probability"].max()
     """
 
     def __init__(self, folder: PathLike) -> None:
@@ -142,22 +136,16 @@ class Survey:
     def description_batches(self, files: Iterable[str] | None = None) -> Iterator[tuple[pd.DataFrame, Floats]]:
         """The kept description of every sound that was found, named or not, a few thousand at a time.
 
-        Parameters
-        ----------
-        files
-            Only these recordings, as `files` names them. Default: all whose descriptions are kept.
+        Args:
+            files: Only these recordings, as `files` names them. Default: all whose descriptions are kept.
 
-        Yields
-        ------
-        boxes
-            `file,start_s,end_s,low_hz,high_hz,prominence`. A recording's rows come together and in order of time.
-        values
-            Float32, with a row for each box.
+        Yields:
+            A table of `file,start_s,end_s,low_hz,high_hz,prominence`, and float32 values with a row for each box. A
+            recording's rows come together and in order of time.
 
-        Examples
-        --------
-        >>> boxes, values = zip(*survey.description_batches())
-        >>> boxes, values = pd.concat(boxes, ignore_index=True), np.vstack(values)
+        Example:
+            >>> boxes, values = zip(*survey.description_batches())
+            >>> boxes, values = pd.concat(boxes, ignore_index=True), np.vstack(values)
         """
         for rows in self._descriptions.read(self._sounds(files)):
             own = rows.own
@@ -171,14 +159,12 @@ class Survey:
     ) -> Iterator[tuple[str, "Heard"]]:
         """What `Model.hear` gave for each chunk with a box, beside its recording's path.
 
-        Parameters
-        ----------
-        files
-            Only these recordings or, if it maps each to some numbers, only those of their 60 s chunks, counted from 0.
+        Args:
+            files: Only these recordings or, if it maps each to some numbers, only those of their 60 s chunks, counted
+                from 0.
 
-        Examples
-        --------
-        >>> guesses = [model.guess_heard(heard) for _, heard in survey.heard()]
+        Example:
+            >>> guesses = [model.guess_heard(heard) for _, heard in survey.heard()]
         """
         for rows in self._descriptions.read(self._sounds(files), files if isinstance(files, Mapping) else None):
             yield from rows.heard()

@@ -64,58 +64,39 @@ def analyze(
     The same call continues an interrupted run, and takes in new and changed files. With other options for the tables,
     it only rewrites them. The options from `threshold` to `descriptions` hold for later calls until they are changed.
 
-    Parameters
-    ----------
-    model
-        A model, the path of its file, or a ready-made model's name. A folder holds the results of one model.
-    audio
-        Recordings, or folders to search for them. Another survey's folder stands for its recordings: its kept
-        descriptions are scored if they suit the model, and its settings and review decisions are carried over.
-    output
-        The folder for the results.
-    threshold
-        The least probability that names a syllable, for all classes or for some by name. Default: the model's.
-    thresholds
-        A table of `label,threshold`, as `dunnock review` writes it. It overrides `threshold` for its classes.
-    keep_unknown
-        Also list the sounds that are not named, as `unknown`.
-    songs
-        Also write songs.csv, with syllables joined.
-    formats
-        Also write these: "parquet", "raven", "audacity", "textgrid" or "birdnet".
-    channel
-        Use only this channel, counted from 1. Default: all.
-    timezone
-        The zone of clock times that state none, such as "Europe/London" or "+02:00".
-    deployments
-        A table of `folder,site,latitude,longitude,timezone`.
-    lat, lon
-        Limit a ready-made model to the species likely there. Default: the deployment's or the recording's position.
-    week
-        And in this week, from 1 to 48. Default: each recording's own.
-    species
-        Limit it to these instead: names, or a file with one on each line.
-    descriptions
-        Keep each sound's description, for another model or a search. Default: true.
-    reset
-        Forget the options of earlier calls.
-    workers
-        How many processes. Default: one for each core, or fewer for a small job.
-    scheduler
-        The address of a Dask scheduler, to run on its cluster instead.
-    timeout_s
-        How long a worker may spend on one minute of sound before it counts as hung.
+    Args:
+        model: A model, the path of its file, or a ready-made model's name. A folder holds the results of one model.
+        audio: Recordings, or folders to search for them. Another survey's folder stands for its recordings: its kept
+            descriptions are scored if they suit the model, and its settings and review decisions are carried over.
+        output: The folder for the results.
+        threshold: The least probability that names a syllable, for all classes or for some by name. Default: the
+            model's.
+        thresholds: A table of `label,threshold`, as `dunnock review` writes it. It overrides `threshold` for its
+            classes.
+        keep_unknown: Also list the sounds that are not named, as `unknown`.
+        songs: Also write songs.csv, with syllables joined.
+        formats: Also write these: "parquet", "raven", "audacity", "textgrid" or "birdnet".
+        channel: Use only this channel, counted from 1. Default: all.
+        timezone: The zone of clock times that state none, such as "Europe/London" or "+02:00".
+        deployments: A table of `folder,site,latitude,longitude,timezone`.
+        lat: Limit a ready-made model to the species likely there. Default: the deployment's or the recording's
+            position.
+        lon: The longitude that goes with it; west is negative.
+        week: And in this week, from 1 to 48. Default: each recording's own.
+        species: Limit it to these instead: names, or a file with one on each line.
+        descriptions: Keep each sound's description, for another model or a search. Default: true.
+        reset: Forget the options of earlier calls.
+        workers: How many processes. Default: one for each core, or fewer for a small job.
+        scheduler: The address of a Dask scheduler, to run on its cluster instead.
+        timeout_s: How long a worker may spend on one minute of sound before it counts as hung.
 
-    Returns
-    -------
-    Survey
+    Returns:
         The results. Files that failed or were partly read are logged, and listed in its `problems`.
 
-    Examples
-    --------
-    >>> survey = dunnock.analyze("birds.dunnock", "recordings/", "results", timezone="Europe/Berlin")
-    >>> survey.detections()["label"].value_counts()
-    >>> dunnock.analyze("better.dunnock", "results", "next")
+    Example:
+        >>> survey = dunnock.analyze("birds.dunnock", "recordings/", "results", timezone="Europe/Berlin")
+        >>> survey.detections()["label"].value_counts()
+        >>> dunnock.analyze("better.dunnock", "results", "next")
     """
     started = time.monotonic()
     extras = {name.lower() for name in as_list(formats)}

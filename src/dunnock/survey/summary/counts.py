@@ -95,7 +95,9 @@ class Counts:
         """For each date of the season, the first date of its occasion. Each season starts a new one."""
         recorded = np.unique(self.effort["date"].to_numpy(str).astype("datetime64[D]"))
         pauses = np.flatnonzero(np.diff(recorded).astype(int) > max(_LONGEST_PAUSE_DAYS, days))
-        seasons = [np.arange(run[0], run[-1] + np.timedelta64(1, "D")) for run in np.split(recorded, pauses + 1) if len(run)]
+        seasons = [
+            np.arange(run[0], run[-1] + np.timedelta64(1, "D")) for run in np.split(recorded, pauses + 1) if len(run)
+        ]
         firsts = {str(day): str(season[place - place % days]) for season in seasons for place, day in enumerate(season)}
         return pd.Series(firsts, pd.Index(list(firsts), dtype=str), dtype=str)
 
