@@ -55,7 +55,8 @@ def plot(
         method: With neither of those, the detector: "floor", "energy", "tonal", one of your own, or "none".
         threshold: The least probability that the model names, for all classes or by class; by default its own.
         tonal: Add the sine-distance map and the tonal mask, from the detector in use if that is a tonal one.
-        start_s, end_s: The part shown; by default all of it.
+        start_s: Where the part shown starts.
+        end_s: Where it ends; by default with the recording.
         top_hz: The highest frequency shown; by default 12 kHz, or above the highest label.
         channel: Show only this channel, counted from 1, without the labels of the others.
 

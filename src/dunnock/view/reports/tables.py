@@ -12,7 +12,7 @@ from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import NOT_RECORDED, Counts, states
 from dunnock.survey.summary.occupancy import site_positions
 
-SITES_ACROSS, _LETTERS_ACROSS = 8, 80
+SITES_ACROSS, _LETTERS_ACROSS = 8, 76
 """As many as fit across A4 beside the species' names."""
 MOST_SITES = 200
 
@@ -62,8 +62,8 @@ def presence_blocks(counts: Counts, sites: pd.DataFrame, labels: list[str]) -> l
     keys = zip(by_site["label"], by_site["site"], strict=True)
     cells = dict(zip(keys, map(Cell, states(by_site), by_site["songs"]), strict=True))
     shown = sites[:MOST_SITES].to_dict("records")
-    longest_word = max((len(word) for site in shown for word in re.split(r"[ _/-]", site["site"])), default=0)
-    across = np.clip(_LETTERS_ACROSS // max(longest_word, 1), 1, SITES_ACROSS)
+    widths = sorted((max(map(len, re.split(r"[ _/-]", site["site"]))) for site in shown), reverse=True)
+    across = max(1, int((np.cumsum(widths[:SITES_ACROSS]) <= _LETTERS_ACROSS).sum()))
     blocks = []
     for places in np.array_split(np.arange(len(shown)), max(1, math.ceil(len(shown) / across))):
         some = [shown[place] for place in places]
