@@ -9,8 +9,10 @@ import pytest
 from made_birds import STARTS_S, put, song
 
 import dunnock
+from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
 from dunnock.model.limits import week_of
+from dunnock.model.model import Heard
 from dunnock.training import invented
 from dunnock.training.birdnet import matching_outputs
 from dunnock.training.recipes import get_recipe
@@ -61,6 +63,17 @@ def test_a_confident_window_with_no_box_gets_a_row_and_a_quiet_one_none(model):
         assert list(model.identify(quiet, rate=RATE)["label"]) == ["unknown"]
 
 
+def test_a_species_that_was_not_boxed_does_not_take_another_sounds_boxes(model):
+    # Only the high bird's boxes are given, as if the detector had missed the low one.
+    clip = Clip(window("low", "high"), RATE)
+    boxes = model.detector.detect(clip)
+    boxes, described = model.description.describe_with_windows(clip, boxes[boxes[:, 2] > 4000])
+    only_low = model.limited(species=[LOW])
+    guesses = only_low.guess_heard(Heard(boxes, described, np.ones(len(boxes), bool)))
+    rows = only_low.name_guesses([guesses], only_low.class_thresholds(None))
+    assert rows[["start_s", "end_s", "label"]].to_numpy().tolist() == [[0, 3, LOW]]
+
+
 def test_a_stream_and_a_saved_copy_give_the_rows_of_the_whole(model, tmp_path):
     samples = np.concatenate([window(*birds) for birds in (["low"], [], ["high", "low"], ["high"])] * 6)[RATE:]
     whole = model.analyze(samples, rate=RATE).drop(columns="file")
@@ -72,8 +85,6 @@ def test_a_stream_and_a_saved_copy_give_the_rows_of_the_whole(model, tmp_path):
 
 
 def test_what_is_heard_is_a_byte_a_value(model):
-    from dunnock.audio.clip import Clip
-
     values = model.hear(Clip(window("low", "high"), RATE)).described.values
     assert np.array_equal(np.rint(values / model.steps).astype(np.int8) * model.steps, values)
 

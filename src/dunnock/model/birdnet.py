@@ -20,6 +20,8 @@ from dunnock.model.model import Guesses, Heard, Model, Scored
 
 BIRDNET_THRESHOLD = 0.25  # BirdNET-Analyzer's default
 _LOGITS_PER_SCORE = 10.0
+# A bird heard alone seldom loses this many logits, and another sound in its window nearly always does.
+_MOST_LOST_ALONE = 5.0
 _MOST_CANDIDATES, _LEAST_CANDIDATE = 5, 0.002  # in each window
 
 
@@ -108,7 +110,7 @@ class BirdnetModel(Model):
         numbers = window_numbers(boxes)
         for window in np.flatnonzero(whole):
             inside = np.flatnonzero((numbers == numbers[window]) & ~whole)
-            tops = logits[inside].max(axis=0) if len(inside) else logits[window]
+            tops = logits[[window, *inside]].max(axis=0)
             candidates = np.flatnonzero(tops > logit(_LEAST_CANDIDATE))
             candidates = candidates[np.argsort(-tops[candidates], kind="stable")[:_MOST_CANDIDATES]]
             is_boxed = (logits[np.ix_(inside, candidates)] == tops[candidates]) & (
@@ -147,12 +149,8 @@ class BirdnetModel(Model):
         """The classifier's scores, and each box's logit for each possible class."""
         outputs = self.outputs[self._possible]
         logits, alone = self.description.logits(values, outputs.clip(0))
-        # A class keeps BirdNET's logit on the voice that is most its own, and on any that reaches it alone.
-        numbers, has_band = window_numbers(boxes), ~np.isnan(boxes[:, 2])
-        for number in np.unique(numbers[(alone[:, :1] != logits[:, :1]).any(axis=1)]):
-            inside = np.flatnonzero((numbers == number) & has_band)
-            together, best_voice = logits[inside[0]], alone[inside].max(axis=0)
-            logits[inside] = together - (np.minimum(together, best_voice) - alone[inside]).clip(0)
+        logits[:, outputs < 0] = alone[:, outputs < 0] = 0
+        is_for_boxes = _share_out(boxes, logits, alone)
 
         scores = self.scorer.scores(values).astype(np.float64)
         trained = self._possible[self._possible < self.trained]
@@ -164,4 +162,19 @@ class BirdnetModel(Model):
             is_possible: Bools = np.isin(self.rejected_classes, self._possible)
             places = np.searchsorted(self._possible, self.rejected_classes[is_possible])
             logits[:, places] -= _LOGITS_PER_SCORE * self.rejections.scores(values)[:, is_possible].clip(0)
-        return scores, logits
+        return scores, np.where(is_for_boxes, -np.inf, logits)
+
+
+def _share_out(boxes: Boxes, logits: Floats, alone: Floats) -> Bools:
+    """Lower the logits of the voices that are not a class's. Returns where a window leaves a class to its boxes."""
+    numbers, whole = window_numbers(boxes), np.isnan(boxes[:, 2])
+    is_for_boxes = np.zeros(logits.shape, bool)
+    for number in np.unique(numbers[~whole]):
+        inside = np.flatnonzero((numbers == number) & ~whole)
+        together, best_voice = logits[inside], alone[inside].max(axis=0)
+        is_boxed = best_voice > together[0] - _MOST_LOST_ALONE
+        is_for_boxes[(numbers == number) & whole] = is_boxed
+        # The best voice keeps BirdNET's logit, and so does any that reaches it alone.
+        enough = np.where(is_boxed, np.minimum(together, best_voice), together)
+        logits[inside] = together - (enough - alone[inside]).clip(0)
+    return is_for_boxes

@@ -30,7 +30,7 @@ def ready_made(name: str) -> BirdnetModel:
         threshold=BIRDNET_THRESHOLD,
         recording_calibration=unused,
         recording_threshold=BIRDNET_THRESHOLD,
-        training={"notice": files.LICENCES[description.version]},
+        training={"notice": files.LICENCES[description.version], "counts": {}},
         outputs=np.arange(len(classes)),
     )
     # It has no file, and a survey must know it again under a later Dunnock that hears alike.

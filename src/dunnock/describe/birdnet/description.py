@@ -24,7 +24,7 @@ _LOGIT_TO_SPLIT = -1.4  # Each voice costs a run, so they are told apart only wh
 
 
 class Columns(NamedTuple):
-    """The parts of a row. `rest` is what else BirdNET's vector holds, and `alone` is 0 where there is one voice."""
+    """The parts of a row. `rest` is what else BirdNET's vector holds, and `alone` is how its voice changes that."""
 
     embedding: slice
     encoder: slice
@@ -101,7 +101,7 @@ class BirdnetDescription:
         for index, (samples, start_s) in enumerate(windows.values()):
             inside = np.flatnonzero(of_boxes == index)
             voices = group_voices(boxes[inside], unit(encoded.values[inside])) if is_heard[index] else inside[:0]
-            if voices.any():
+            if len(voices):
                 moved = boxes[inside] - [start_s, start_s, 0, 0]
                 heard = self._vectors(list(each_alone(samples, self.network.rate, moved, voices)))
                 alone[len(whole) + inside] = heard[voices]
