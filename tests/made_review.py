@@ -1,11 +1,16 @@
 """Folders with chosen songs, for the tests of their review."""
 
 import json
+import shutil
+from functools import cache
+from unittest.mock import patch
 
+import made_birds
 import numpy as np
 import pandas as pd
 from made_survey import make_survey
 
+import dunnock
 from dunnock.view.review.folder import open_folder
 from dunnock.view.review.review import Review
 
@@ -45,6 +50,27 @@ def clusters_folder(folder):
     made = make_survey(folder, count=8, labels=["type-01", "type-02"], seconds=4)
     (made / "detections.csv").rename(made / "labels.csv")
     return made
+
+
+@cache
+def _analysed(base):
+    folder = base / "analysed-for-review"
+    pitches_hz = np.linspace(6200, 4000, 32)
+    for recording in range(4):
+        songs = []
+        for number in range(recording, len(pitches_hz), 4):
+            with patch.dict(made_birds.PITCH_HZ, high=pitches_hz[number]):
+                songs += [made_birds.song("high", seed=number)[: made_birds.RATE]]
+            songs += [np.random.default_rng(number).normal(0, 0.002, made_birds.RATE)]
+        made_birds.put(folder / "audio" / f"{recording}.wav", np.concatenate(songs))
+    model = dunnock.train(made_birds.write_birds(folder / "birds"), centres=200, max_dimensions=40)
+    dunnock.analyze(model, folder / "audio", folder / "survey", threshold=0.05, workers=1)
+    return folder
+
+
+def analysed_survey(folder, base):
+    """A real survey of 32 songs, from the bird `high` down to a stranger, analysed once for all that share `base`."""
+    return shutil.copytree(_analysed(base), folder / "copy") / "survey"
 
 
 def opened(folder):

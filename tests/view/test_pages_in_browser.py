@@ -5,7 +5,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from made_review import WREN, clusters_folder, scattered_songs, song, songs_survey
+from made_review import WREN, analysed_survey, clusters_folder, scattered_songs, song, songs_survey
 from made_survey import serving
 
 from dunnock.labels.decisions import read_decisions
@@ -273,3 +273,20 @@ def test_clusters_are_named_dropped_split_and_merged(tmp_path, visit):
         keys(page, "mtrill\n\n")
         expect(page.locator("nav small")).to_have_text(["4 / 4", "4 / 4"])
         expect(page.locator(".card")).to_have_count(4)
+
+
+def test_one_button_learns_and_says_how_to_use_the_new_model(tmp_path, tmp_path_factory, visit):
+    survey = analysed_survey(tmp_path, tmp_path_factory.getbasetemp())
+    with serving(survey) as url:
+        page = visit(url)
+        learn = page.get_by_role("button", name="Learn from my decisions")
+        learn.click()
+        expect(page.locator("#step")).to_contain_text("nothing to learn from yet")
+        page.keyboard.press("Escape")
+        keys(page, "rr")
+        learn.click()
+        expect(page.locator("#progress")).to_be_visible()
+        expect(page.locator("#command")).to_contain_text("model-2.dunnock", timeout=120_000)
+        expect(page.locator(".card.rejected")).to_have_count(0)
+    with serving(survey) as url:
+        expect(visit(url).locator("#learned")).to_have_text("In the order of model-2.dunnock")

@@ -116,9 +116,11 @@ class ReviewPage:
         review = self.review
         sizes, decided, given = Counter(self.queues.sizes(view)), Counter[str](), Counter[str]()
         for outcome in review.decided.values():
-            if view.holds(outcome.song) and not outcome.repeat:
-                label = review.group(outcome.song)
-                sizes[label] += not self.queues.is_in_table(outcome.song)
+            song, label = outcome.song, review.group(outcome.song)
+            is_extra = not self.queues.is_in_table(song)
+            # A card that teaches is not counted beside the song of the table that it extends.
+            if view.holds(song) and not (is_extra and review.songs.extends_another(song)):
+                sizes[label] += is_extra
                 decided[label] += outcome.state != "open"
                 given.update(outcome.given)
         if not review.folder.has_types:

@@ -24,7 +24,10 @@ QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, "highest", "lowest", "")
 
 @dataclass(frozen=True)
 class View:
-    """A queue and its filters, where "" is any. `state` is one of STATES, "decided" or "all"."""
+    """A queue and its filters, where "" is any. `state` is one of STATES, "decided" or "all".
+
+    The page always names its queue. With none, the order is that of "lowest".
+    """
 
     queue: str = ""
     label: str = ""
@@ -68,6 +71,7 @@ class Queues:
         self._scores = review.songs.mean(review.folder.table["score"].to_numpy(float))
         self.ranking = Ranking(review.songs.table, self._scores)
         self._teaching: list[Song] = []
+        self._taught_in: dict[int, int] = {}
         self._teaching_for: Ranking | None = None
         self._under_threshold: dict[tuple[str, float, float, float | str], int] = {}
         self._grouped_as: object = None
@@ -133,15 +137,18 @@ class Queues:
         # What teaches most comes first, and then the rest from the least certain up.
         taught = self._teaching_songs() if view.queue == "teaching" else []
         first = [song.number for song in taught if view.holds(song) and view.label in ("", song.label)]
-        in_first = {self._review.songs.of(row).number for number in first for row in self._review.songs[number].sounds}
+        listed = set(first)
         offset, step = {FAIR_QUEUE: (count // 2, _golden_step(count)), "highest": (-1, -1)}.get(view.queue, (0, 1))
 
         def at(place: int) -> int | None:
-            if place < len(first):
-                song = first[place]
-            elif (song := int(rising[(offset + (place - len(first)) * step) % count])) in in_first:
+            is_first = place < len(first)
+            song = first[place] if is_first else int(rising[(offset + (place - len(first)) * step) % count])
+            if view.state != "all" and not self.awaits(view, song):
                 return None
-            return song if view.state == "all" or self.awaits(view, song) else None
+            is_repeat = not is_first and not listed.isdisjoint(
+                map(self._taught_in.get, self._review.songs[song].sounds)
+            )
+            return None if is_repeat else song
 
         return _Queue(len(first) + count, at)
 
@@ -151,9 +158,10 @@ class Queues:
 
     def _is_open(self, song: int) -> bool:
         review = self._review
-        if song >= len(self._scores):
-            return review.outcome(review.songs[song]).state == "open"
-        return song not in review.decided or review.decided[song].state == "open"
+        if song in review.decided:
+            return review.decided[song].state == "open"
+        # A card that teaches may have been decided as part of a song of the table.
+        return song < len(self._scores) or review.outcome(review.songs[song]).state == "open"
 
     def _decided(self, view: View) -> list[int]:
         def is_wanted(outcome: Outcome) -> bool:
@@ -190,6 +198,7 @@ class Queues:
                 sound = Sound(file, tuple(box), label, score)
                 cards.setdefault(card, {})[self._row_of(sound, row)] = sound
             self._teaching = review.songs.make(list(cards.values()))
+            self._taught_in = {row: song.number for song in self._teaching for row in song.sounds}
         return self._teaching
 
     def _row_of(self, sound: Sound, row: int) -> int:

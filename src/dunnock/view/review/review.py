@@ -40,7 +40,7 @@ class Review(Sounds):
     """For one thread at a time.
 
     A change is about the syllable `row` or, if that is None, the whole `song`. `chosen_by` is the queue that showed it.
-    Each returns the number of its action, for `undo`, or None if it changed nothing.
+    Each change returns the number of its action, for `undo`, or None if there was nothing to store.
     """
 
     def __init__(self, folder: Folder) -> None:
@@ -204,7 +204,10 @@ class Review(Sounds):
         """A card that teaches may share its rows with a song of the table, so a row can change two cards."""
         if self.clusters:
             self.clusters.refresh()
-        cards = (number for row in rows for number in (self.songs.of(row).number, *self._cards_of_row.get(row, ())))
+            # Naming a cluster gives none of its thousands a decision of its own.
+            grouped = {row for row, decision in self.decisions.items() if decision.verdict == "grouped"}
+            rows = [row for row in rows if row not in grouped or self.songs.number_of(row) in self.decided]
+        cards = (number for row in rows for number in (self.songs.number_of(row), *self._cards_of_row.get(row, ())))
         for number in dict.fromkeys(cards):
             song = self.songs[number]
             self.decided.pop(number, None)

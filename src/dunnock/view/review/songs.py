@@ -64,7 +64,14 @@ class Songs:
 
     def of(self, row: int) -> Song:
         self._sounds.sound(row)
-        return self[self._later_song_of_row[row] if row >= len(self._song_of_row) else int(self._song_of_row[row])]
+        return self[self.number_of(row)]
+
+    def number_of(self, row: int) -> int:
+        return self._later_song_of_row[row] if row >= len(self._song_of_row) else int(self._song_of_row[row])
+
+    def extends_another(self, song: Song) -> bool:
+        others = {self.number_of(row) for row in song.sounds} - {song.number}
+        return any(self[number].label == song.label for number in others)
 
     def mean(self, scores: Floats) -> Floats:
         """Each song's mean of a score for every row of the folder's table. NaN for one of added sounds alone."""

@@ -61,6 +61,7 @@ class Sounds:
         self._boxes = table[BOX_COLUMNS].to_numpy(np.float64)
         self._scores = table["score"].to_numpy(np.float64)
         self.added: list[Sound] = []
+        self._added_to_file: dict[str, list[int]] = {}
         self.decisions: dict[int, Decision] = {}
         """By row, the latest last."""
         self._undoable: dict[int, Changes] = {}
@@ -107,12 +108,11 @@ class Sounds:
         """The sounds of a recording between these times, but for added ones that have no decision."""
         rows = np.asarray(self._rows_of_file.get(file, ()), int)
         near: list[int] = rows[(self._boxes[rows, 1] > start_s) & (self._boxes[rows, 0] < end_s)].tolist()
-        for row, added in enumerate(self.added, len(self._boxes)):
-            if added.file == file and added.box[1] > start_s and added.box[0] < end_s and row in self.decisions:
-                near.append(row)
-        return near
+        added = (row for row in self._added_to_file.get(file, ()) if row in self.decisions)
+        return near + [row for row in added if self.box(row)[1] > start_s and self.box(row)[0] < end_s]
 
     def add(self, sound: Sound) -> int:
+        self._added_to_file.setdefault(sound.file, []).append(len(self))
         self.added.append(sound)
         return len(self) - 1
 

@@ -68,7 +68,9 @@ function showGroups(found) {
   const named = found.filter(({ label }) => label !== "unknown");
   const total = (key) => named.reduce((sum, group) => sum + group[key], 0);
   const name = FOLDER.kind === "survey" && !FOLDER.hasTypes ? "All species" : `All ${FOLDER.things}`;
-  groups = FOLDER.kind === "clusters" ? found : [{ label: "", name, size: total("size"), decided: total("decided") }, ...found];
+  const all = { label: "", name, size: total("size"), decided: total("decided") };
+  // Bouts all have one label, which needs no second entry.
+  groups = FOLDER.kind === "clusters" ? found : [all, ...found.filter(({ label }) => !(FOLDER.hasTypes && label === "bout"))];
   if (!groups.some(({ label }) => label === view.label)) groups.push({ label: view.label, name: nameOf(view.label), size: 0, decided: 0 });
   const count = (group) => `${group.decided.toLocaleString()} / ${group.size.toLocaleString()}`;
   byId("groups").replaceChildren(
