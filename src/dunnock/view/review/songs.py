@@ -122,8 +122,11 @@ def _with_added(sounds: Sounds) -> pd.DataFrame:
         {name: np.concatenate([part[name].to_numpy(float) for part in parts]) for name in BOX_COLUMNS[:2]}
     )
     for name in ("file", "label"):
-        columns = [pd.Categorical(part[name]) for part in parts if len(part)]
-        rows[name] = union_categoricals(columns) if columns else pd.Categorical([])
+        # Their text may be of different types.
+        columns = [pd.factorize(part[name], sort=True) for part in parts]
+        rows[name] = union_categoricals(
+            [pd.Categorical.from_codes(codes, text.astype(object)) for codes, text in columns]
+        )
     return rows
 
 
