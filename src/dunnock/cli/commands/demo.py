@@ -18,19 +18,23 @@ def demo(
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """See it all work on synthetic birds: train, analyse, compare with the truth, report. Downloads nothing.
+    """See it all work on invented birds: a survey with its review and report, and one bird's syntax.
+
+    Downloads nothing, and prints each command that it runs.
 
     \b
     Example:
       dunnock demo
     """
-    from dunnock.cli.demo import fresh_folder, run_demo
+    from dunnock.cli.demo.run import fresh_folder, run_demo
     from dunnock.cli.output import emit
 
     folder = fresh_folder(output)
     log.info("Working in %s", folder)
     scores = run_demo(folder, seed=seed)
-    log.info("\nSyllables in the synthetic soundscape, against the truth:")
+    log.info("\nDone. The survey's syllables on the days that nobody reviewed, against the truth:")
     emit(scores.round(3), None)
-    log.info("\nPicture: %s\nReport:  %s", folder / "soundscape.png", folder / "results" / "report.html")
-    log.info("Next, check the detections by ear: dunnock review %s", folder / "results")
+    log.info("\nOpen these:")
+    for name in ("results/report.html", "syntax/syntax.html", "soundscape.png"):
+        log.info("  %s", folder / name)
+    log.info("Then check songs by ear yourself: dunnock review %s", folder / "results")
