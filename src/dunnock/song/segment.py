@@ -36,7 +36,9 @@ def segment(
         audio: Files, folders or one array of samples.
         rate: The sample rate of an array.
         method: The detector: "floor", "energy", "tonal" or one of your own.
-        frame, false_acceptance, threshold: With "tonal", these settings of `TonalDetector`.
+        frame: With "tonal", the length of a frame: 32, 64 or 128 samples at 44.1 kHz.
+        false_acceptance: With "tonal", the share of white-noise frames to accept.
+        threshold: With "tonal", the sine-distance to accept, in place of that share.
         channel: Use only this channel, counted from 1.
 
     Example:

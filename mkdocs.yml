@@ -1,0 +1,84 @@
+site_name: Dunnock
+site_description: Find, box and name every bird syllable
+use_directory_urls: false # so that the built pages open straight from the disk
+exclude_docs: /tools/
+hooks: [docs/tools/hooks.py]
+watch: [README.md, CHANGELOG.md, src]
+
+theme:
+  name: material
+  font: false # Its fonts would be fetched from another host.
+  palette: { primary: brown, accent: deep orange }
+  features: [content.code.copy, navigation.footer, navigation.sections]
+extra_css: [manual.css]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - tables
+  - toc: { permalink: true }
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: google
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false }
+            filters: ["!^_"]
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Start:
+      - Dunnock: index.md
+      - demo.md
+      - glossary.md
+  - Guides:
+      - guides/which-birds.md
+      - guides/your-species.md
+      - guides/survey.md
+      - guides/one-bird.md
+      - guides/papers.md
+  - Models:
+      - birdnet.md
+      - training.md
+      - The species recipe: species.md
+      - fetch.md
+      - evaluate.md
+  - Surveys:
+      - files.md
+      - survey.md
+      - review.md
+      - learning.md
+      - search.md
+      - report.md
+      - streams.md
+  - One bird:
+      - discover.md
+      - The syllables recipe: syllables.md
+      - syntax.md
+      - measure.md
+  - The papers:
+      - fagerlund.md
+      - tonal.md
+  - Reference:
+      - commands.md
+      - python.md
+      - measured.md
+      - changelog.md
+  - For developers:
+      - developing.md
+      - pretraining.md
