@@ -102,3 +102,10 @@ def test_a_survey_is_searched_without_its_audio_into_a_folder_for_review(surveye
     assert "own folder" in cli("search", example, survey, "-o", survey, "--force").err
     assert "by itself" in cli("search", example, example, survey).err
     assert "name of a class" in cli("search", example, survey, "--label", "noise").err
+
+
+def test_recordings_that_are_neither_kept_nor_there_cost_only_their_own_hits(surveyed, tmp_path, cli, monkeypatch):
+    survey = Survey(shutil.copytree(surveyed.folder, tmp_path / "moved" / "survey"))
+    monkeypatch.setattr(Survey, "described_files", set(survey.files["file"][1:]))
+    outcome = cli("search", surveyed.files["file"][2], survey.folder)
+    assert outcome.status == 1 and "a.wav" in outcome.err and "b.wav" in outcome.out

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,10 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import AudioInput, Reader, list_sources
+from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
 from dunnock.discover.query import Example, Hearing, hearing_of, is_described_as_example, is_example, read_example
-from dunnock.errors import UsageError
+from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN, box_table, is_target
@@ -50,7 +51,8 @@ def search(
     Args:
         example: A file or array with the sound to look for, or several, or a folder of them.
         audio: Where to look: files, folders, one array of samples, or one survey, whose kept descriptions are used.
-        start_s, end_s: The part of a single example that holds the sound; by default all of it.
+        start_s: Where the sound begins in a single example.
+        end_s: Where it ends. Default: with the recording.
         top: How many hits to list.
         per_file: At most this many from one recording.
         rate: The sample rate of arrays.
@@ -69,7 +71,8 @@ def search(
     most = top if per_file is None else min(top, per_file)
     if most < 1:
         raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
-    given, places = as_list(example), [audio] if isinstance(audio, Survey) else as_list(audio)
+    given = as_list(example)
+    places: list[Any] = [audio] if isinstance(audio, Survey) else as_list(audio)
     sources = [source for item in given for source in list_sources(item)]
     if not sources:
         raise UsageError("expected an example to search for, got none")
@@ -89,15 +92,10 @@ def search(
         channel = own_channel
     examples = [read_example(hearing, source, start_s, end_s, rate, channel) for source in sources]
 
-    found = [_in_descriptions(survey, examples, top, most)] if survey and survey.hearing else []
     if survey:
-        places = sorted(set(survey.files["file"][survey.files["status"] != "failed"]) - survey.described_files)
-        if places:
-            log.info("The survey keeps no descriptions of %d recording(s), so their sound is read", len(places))
-    if places or not found:
-        found.append(_in_sound(hearing, places, examples, most, rate, own_channel))
-    hits = _best(found, top)
-    hits.attrs["problems"] = found[-1].attrs.get("problems", [])
+        hits = _in_survey(survey, hearing, examples, top, most)
+    else:
+        hits = _in_sound(hearing, places, examples, top, most, rate, channel)
     if label is not None:
         hits.insert(len(hits.columns) - 1, "label", label)
     if output is not None:
@@ -142,13 +140,35 @@ def _class_name(label: str | None, example: Source) -> str:
     return name
 
 
-def _best(tables: Iterable[pd.DataFrame], top: int) -> pd.DataFrame:
-    joined = pd.concat(tables, ignore_index=True)
+def _best(tables: Sequence[pd.DataFrame], top: int) -> pd.DataFrame:
+    joined = pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
     return joined.sort_values(["similarity", "file"], ascending=[False, True], ignore_index=True).head(top)
 
 
+def _in_survey(survey: Survey, hearing: Hearing, examples: list[Example], top: int, most: int) -> pd.DataFrame:
+    hits, problems = _in_descriptions(survey, examples, top, most), []
+    if files := sorted(set(survey.files["file"][survey.files["status"] != "failed"]) - survey.described_files):
+        log.info("The survey keeps no descriptions of %d recording(s), so their sound is read", len(files))
+        try:
+            heard = _in_sound(hearing, files, examples, top, most, None, survey.about.get("channel"))
+            hits, problems = _best([hits, heard], top), heard.attrs["problems"]
+        except (AudioError, UsageError) as error:
+            if not survey.described_files:
+                raise
+            log.warning("Those were not searched: %s", error)
+            problems = [FileStatus(file, 0.0, "failed", str(error)) for file in files]
+    hits.attrs["problems"] = problems
+    return hits
+
+
 def _in_sound(
-    hearing: Hearing, audio: AudioInput, examples: list[Example], most: int, rate: int | None, channel: int | None
+    hearing: Hearing,
+    audio: AudioInput,
+    examples: list[Example],
+    top: int,
+    most: int,
+    rate: int | None,
+    channel: int | None,
 ) -> pd.DataFrame:
     queries = np.column_stack([each.vector for each in examples])
 
@@ -162,7 +182,7 @@ def _in_sound(
         similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
         return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]
 
-    return Reader(work, hearing.margin_s, rate, channel).tabulate(audio, finish, "Searching")
+    return _best([Reader(work, hearing.margin_s, rate, channel).tabulate(audio, finish, "Searching")], top)
 
 
 def _in_descriptions(survey: Survey, examples: list[Example], top: int, most: int) -> pd.DataFrame:

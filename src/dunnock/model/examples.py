@@ -26,8 +26,9 @@ class Examples:
         """`values[i]` describes the row `owner[i]` of the table. With `steps`, each value is stored in a byte."""
         columns = [each.to_numpy(None if is_numeric_dtype(each) else np.str_) for _, each in table.items()]
         stored = values if steps is None else np.rint(values / steps).astype(np.int8)
+        rows = np.rec.fromarrays(columns, formats=[each.dtype for each in columns], names=list(table.columns))
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, table=np.rec.fromarrays(columns, names=list(table)), values=stored, owner=owner)
+        np.savez_compressed(buffer, table=rows, values=stored, owner=owner)
         return cls(np.frombuffer(buffer.getvalue(), np.uint8))
 
     def unpack(self, steps: Floats | None) -> tuple[pd.DataFrame, Floats, Ints]:

@@ -119,7 +119,7 @@ def _model_of(survey: Survey) -> Model:
     model = load_model(survey.model_path) if survey.model_path else None
     if model is None or not (model.examples or model.keeps_species):
         raise ModelError(
-            f"{survey.folder} has no model that carries its examples, as none from Dunnock 0.1.0 does. Run "
+            f"{survey.folder} has no model that carries its examples; those of Dunnock 0.1.0 carry none. Run "
             f"`dunnock train DATA {survey.folder} -o NEW.dunnock` with the DATA that it was trained on, then "
             f"`dunnock analyze NEW.dunnock {survey.folder} -o NEXT`; the review of NEXT can learn by itself"
         )
@@ -164,7 +164,9 @@ def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> Syllables:
     files = labels["sound"].map(listed).fillna(labels["file"])
     is_gone = files.isin([file for file in files.unique() if not survey.holds(file)])
     # Without its recording, a box that was moved must make do with the description of where it was.
-    sought = labels[BOX_COLUMNS].mask(is_gone, labels[SEEN_COLUMNS].to_numpy(np.float64), axis=0).assign(file=files)
+    sought = (
+        labels[BOX_COLUMNS].mask(is_gone, labels[SEEN_COLUMNS].set_axis(BOX_COLUMNS, axis=1), axis=0).assign(file=files)
+    )
     # What is kept of a whole window describes no sound in it, so it could not show a class.
     sought = sought[(labels["verdict"] != "example") & ~(labels["low_hz"].isna() & is_target(labels["label"]))]
     boxes_of = {file: rows[BOX_COLUMNS].to_numpy(np.float64) for file, rows in sought.groupby("file")}

@@ -157,6 +157,6 @@ def _guessed(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.Dat
         files += [file] * len(guessed.boxes)
         values.append(heard.described.values[find_boxes(guessed.boxes, heard.boxes)].astype(np.float16))
     sounds = model.name_guesses(guesses, np.zeros(len(model.classes)), keep_unknown=True)
-    sounds.insert(0, "file", pd.array(files, dtype=str))
+    sounds.insert(0, "file", pd.Series(files, dtype=str))
     wanted = is_target(sounds["label"].astype(str)).to_numpy()
-    return sounds[wanted].reset_index(drop=True), np.concatenate(values or [np.zeros((0, 0))])[wanted]
+    return sounds[wanted].reset_index(drop=True), np.concatenate(values or [np.zeros((0, 0), np.float16)])[wanted]
