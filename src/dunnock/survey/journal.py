@@ -169,8 +169,10 @@ class Journal:
             option = "without --channel" if held["channel"] is None else f"with --channel {held['channel']}"
             raise UsageError(f"{self.folder} holds results made {option}; do the same, or choose another folder")
 
-    def entries(self) -> Iterator[Entry]:
-        for number, path, *rest in self._db.execute("SELECT * FROM files WHERE path IS NOT NULL").fetchall():
+    def entries(self, *, with_remarks: bool = False) -> Iterator[Entry]:
+        """All, or only those with a message or a note."""
+        query = "SELECT * FROM files WHERE path IS NOT NULL" + (" AND message || note != ''" if with_remarks else "")
+        for number, path, *rest in self._db.execute(query):
             yield Entry(number, os.fsdecode(path), *rest)
 
     def add(self, entry: Entry) -> int:

@@ -16,7 +16,7 @@ _PROBLEMS_SHOWN = 10
 def report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str, str, str]]:
     """Say what went wrong with this run's inputs, and return it. Only the first few are named, as files.csv has all."""
     problems, remarks = [], []
-    for entry in journal.entries():
+    for entry in journal.entries(with_remarks=True):
         if entry.path not in inputs:
             continue
         if entry.status in ("failed", "partial"):

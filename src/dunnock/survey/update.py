@@ -74,7 +74,7 @@ class Update:
         if (
             self._model.keeps_species
             and (to_analyse or to_score)
-            and not any(each.limits for each in journal.entries())
+            and not {each.limits for each in journal.entries()} - {"", None}
         ):
             log.warning(WORLDWIDE)
         return bool(to_analyse or to_score)

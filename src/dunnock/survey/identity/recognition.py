@@ -55,7 +55,11 @@ class Recogniser:
                     self.absent.add(file.name)
                 continue
             seen = known._replace(path=file.name, size=file.size, mtime_ns=file.mtime_ns, stamp=file.stamp)
-            seen = seen._replace(fingerprint=self._fingerprints[file.name].digest, **stated_metadata(file.path))
+            seen = seen._replace(fingerprint=self._fingerprints[file.name].digest)
+            # The name may hold the time. An entry without a stamp is of format 1, which missed some zones.
+            is_as_read = known.stamp and self._looks_untouched(known, file)
+            if not (is_as_read and known.path.rpartition("/")[2] == file.name.rpartition("/")[2]):
+                seen = seen._replace(**stated_metadata(file.path))
             if known is own:
                 retimed += seen.start != own.start
                 self._journal.update(seen, changes_tables=seen._replace(stamp=own.stamp, mtime_ns=own.mtime_ns) != own)
