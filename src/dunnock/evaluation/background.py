@@ -1,6 +1,5 @@
 """The background control: can the class be named without the bird?"""
 
-import math
 from contextlib import suppress
 
 import numpy as np
@@ -25,7 +24,10 @@ BANDS, BAND_HZ = 40, (50.0, 11000.0)
 FRAME_S, LISTEN_S = 0.04, 60.0
 FLOOR_QUANTILE = 0.1
 GIVES_AWAY = 0.2
-"""The share of the way from chance to perfect at which the background counts as giving the answer away."""
+"""The share of the way from chance to perfect at which the background counts as giving the answer away.
+
+Its interval must begin at half of that, or one small test in forty would say so by luck.
+"""
 
 
 def noise_floor(file: str, channel: int | None = None) -> Floats:
@@ -64,15 +66,15 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
     tested = np.isin(folds, list(splits.fold_names))
     share = cautious_share(right[tested], asked["unit"][tested], class_weights(labels[tested]))
     chance = 1 / len(splits.classes)
-    lead = (share.value - chance) / (1 - chance) if share.low > chance else -math.inf
+    lead, least_lead = ((value - chance) / (1 - chance) for value in (share.value, share.low))
     return {
         "count": int(tested.sum()),
         "accuracy": share.value,
         "low": share.low,
         "high": share.high,
         "chance": chance,
-        "above_chance": lead > 0,
-        "gives_away": lead >= GIVES_AWAY,
+        "above_chance": least_lead > 0,
+        "gives_away": lead >= GIVES_AWAY and least_lead >= GIVES_AWAY / 2,
     }
 
 

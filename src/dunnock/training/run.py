@@ -246,7 +246,7 @@ def _explain(model: Model, examples: pd.DataFrame) -> None:
     """Say where the data was too thin for the model to be all that the user expects."""
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))
-    counts = model.training["counts"]
+    counts = model.training.get("counts", {})
     if lone := [name for name in model.listed_classes if counts[name]["groups"] == 1]:
         log.warning(
             "Only a single recording or individual of %s. The model may learn that bird or place rather than the "
