@@ -38,4 +38,5 @@ def info(
     else:
         loaded = load_model(model)
         print(overview(loaded), end="\n\n", flush=True)
-        emit(class_table(loaded), None)
+        if loaded.listed_classes:  # The thousands of a ready-made model are not listed.
+            emit(class_table(loaded), None)
