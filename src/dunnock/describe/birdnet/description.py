@@ -40,7 +40,7 @@ class BirdnetDescription:
     The weights are not ours to copy into a model file, so they are loaded wherever the model is used.
     """
 
-    version: str = "2.4"
+    version: str = field(default="2.4", metadata={"setting": False})  # The recipe says it, with its licence.
     encoder: EncoderDescription = field(default_factory=lambda: EncoderDescription(with_outline=True, step=1 / 128))
 
     margin_s = MARGIN_S
