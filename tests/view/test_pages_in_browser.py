@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import time
+from contextlib import suppress
 
 import pandas as pd
 import pytest
@@ -91,6 +93,20 @@ def swipe(page, start, end):
     page.wait_for_timeout(200)  # A finger that rests does not fling the page.
     session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     settle(page)
+
+
+def double_tap(page, button):
+    """The page moves on between the taps, and the second lands on the same button of the next card."""
+    session, now_s = page.context.new_cdp_session(page), time.time()
+    for later_s in (0, 0.15):
+        area = button.bounding_box()
+        for kind, points in (("touchStart", [{"x": area["x"] + 20, "y": area["y"] + 20}]), ("touchEnd", [])):
+            session.send(
+                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": points, "timestamp": now_s + later_s}
+            )
+        expect(page.locator(".card.rejected").first).to_be_visible()
+        page.wait_for_timeout(300)
+        settle(page)
 
 
 def test_single_keys_play_decide_and_set_thresholds(tmp_path, visit):
@@ -208,12 +224,17 @@ def test_pictures_that_are_no_longer_wanted_are_cancelled(survey, visit):
     with serving(survey) as url:
         page, cancelled = visit(url), []
         page.on("requestfailed", lambda request: cancelled.append(request.url))
-        page.route("**/picture/*", lambda route: None)
+        held = []
+        page.route("**/picture/*", lambda route: held.append(route))
         with page.expect_request("**/picture/*"):
             page.reload(wait_until="domcontentloaded")
         with page.expect_event("requestfailed"):
             keys(page, "]")
         assert "/picture/" in cancelled[0]
+        page.unroute_all(behavior="ignoreErrors")
+        for route in held:
+            with suppress(playwright.Error):
+                route.abort()
 
 
 @pytest.mark.parametrize("size", [TABLET, PHONE])
@@ -227,8 +248,9 @@ def test_everything_can_be_done_by_touch(survey, visit, size):
         page = visit(f"{url}#queue=highest", size)
         first = page.locator(".card").first
         assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+        scrolled = page.evaluate("scrollY")
         swipe(page, point(first, 2.2, 1000), point(first, 2.7, 9000))
-        assert stored(survey) == [] and (size == TABLET or page.evaluate("scrollY") > 0)
+        assert stored(survey) == [] and (size == TABLET or page.evaluate("scrollY") > scrolled)
         tap("Relabel")
         tap("Cancel", "#naming")
         tap("Enlarge")
@@ -246,6 +268,9 @@ def test_everything_can_be_done_by_touch(survey, visit, size):
         assert stored(survey) == [WREN] * 3
         tap("Undo", "#bar")
         assert stored(survey) == ["robin"]
+        page.wait_for_timeout(400)
+        double_tap(page, page.locator('.chosen [data-do="reject"]'))
+        assert stored(survey) == ["noise"] * 3
 
 
 def test_a_bout_shows_its_sequence(tmp_path, visit):

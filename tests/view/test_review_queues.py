@@ -111,3 +111,8 @@ def test_the_fair_sample_shows_again_what_other_queues_decided(tmp_path):
 def test_a_survey_that_found_nothing_has_empty_queues(tmp_path):
     queues = Queues(opened(songs_survey(tmp_path, [song(syllables=0)], seconds=1)))
     assert not any(queued(queues, queue) for queue in ("teaching", "spread", "presence", "daily"))
+
+
+def test_the_teaching_queue_shows_a_long_bout_whole(tmp_path):
+    review = opened(songs_survey(tmp_path, [song(list("ab" * 20), syllables=40)], seconds=18, recipe="syllables"))
+    assert [len(review.songs[number].sounds) for number in queued(Queues(review), "teaching")] == [40]

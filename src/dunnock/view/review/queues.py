@@ -11,6 +11,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.errors import UsageError
+from dunnock.model.joining import BOUT
 from dunnock.survey.teaching import teaching_queue
 from dunnock.view.review.precision import FAIR_QUEUE
 from dunnock.view.review.ranking import Ranking
@@ -197,9 +198,21 @@ class Queues:
             for card, row, file, label, score, *box in lines[columns].to_numpy(object).tolist():
                 sound = Sound(file, tuple(box), label, score)
                 cards.setdefault(card, {})[self._row_of(sound, row)] = sound
-            self._teaching = review.songs.make(list(cards.values()))
+            self._teaching = review.songs.make(self._whole_bouts(cards.values()))
             self._taught_in = {row: song.number for song in self._teaching for row in song.sounds}
         return self._teaching
+
+    def _whole_bouts(self, cards: Iterable[dict[int, Sound]]) -> list[dict[int, Sound]]:
+        """A sequence is judged whole, so cards that hold parts of one of the table's bouts become that bout."""
+        review = self._review
+        if not review.folder.has_bouts:
+            return list(cards)
+        merged: dict[int, dict[int, Sound]] = {}
+        for place, sounds in enumerate(cards, 1):
+            songs = (review.songs.of(row) for row in sounds if not review.is_added(row))
+            bout = next((song for song in songs if song.label == BOUT), None)
+            merged.setdefault(bout.number if bout else -place, dict(bout.sounds) if bout else {}).update(sounds)
+        return list(merged.values())
 
     def _row_of(self, sound: Sound, row: int) -> int:
         """A window without a band is a sound of its own for each label."""

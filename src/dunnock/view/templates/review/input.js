@@ -43,3 +43,6 @@ document.addEventListener(
 );
 // Nor may it choose that card.
 grid.addEventListener("mousedown", (event) => event.detail > 1 && event.preventDefault());
+// A dialog gives the focus back to its button, which Space would press again.
+for (const dialog of document.querySelectorAll("dialog"))
+  dialog.onclose = () => document.querySelector("dialog[open]") || grid.querySelector(".chosen")?.focus({ preventScroll: true });

@@ -37,8 +37,8 @@ async function openPage(wanted, start = 0, isNewPlace = true) {
   page = { start, previous: state.previous, next: state.next };
   show(state);
   writeAddress(isNewPlace);
-  choose(grid.firstElementChild, false);
   scrollTo(0, 0);
+  choose(grid.firstElementChild);
 }
 
 const openView = (changes) => openPage({ ...view, ...changes });
