@@ -73,7 +73,7 @@ def read_deployments(path: PathLike) -> list[Deployment]:
         beside = Path(path).parent / written
         folder = os.path.realpath(beside) if os.path.isdir(beside) else str(written)  # noqa: PTH112
         site = tidy_label(row.get("site", "")) or Path(folder).name
-        covariates = tuple((name, row[name]) for name in others)
+        covariates = tuple((name, tidy_label(row[name])) for name in others)
         deployment = Deployment(folder, site, None if unplaced else (north, east), zone, covariates)
         if found.setdefault(folder, deployment)[:-1] != deployment[:-1]:
             raise LabelError(f"{where}: an earlier line says something else about the folder {row['folder']}")
