@@ -34,6 +34,7 @@ plugins:
             docstring_style: google
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
+            extensions: [docs/tools/examples.py]
             filters: ["!^_"]
             members_order: source
             merge_init_into_class: true

@@ -47,12 +47,13 @@ def command_section(name, command):
     examples = re.sub(r"(?m)^(Examples?:\n| +)", "", examples.strip())
     context = typer.Context(command)
     required = [spelling(each, context) for each in command.params if each.required or is_argument(each)]
+    usage = " ".join(["dunnock", name, *required, "…"]).replace("-o, --output", "-o")
     rows = [f"| {code(spelling(each, context))} | {meaning(each)} |" for each in command.params]
     return "\n\n".join(
         [
             f"## {name}",
             description,
-            f"**Usage:** {code(' '.join(['dunnock', name, *required, '…']))}",
+            f"**Usage:** {code(usage)}",
             "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows]),
             f"```sh\n{examples}\n```" if examples else "",
         ]

@@ -71,7 +71,7 @@ def test_the_notebook(truth):
     names = {}
     for cell in json.loads((DOCS / "tour.ipynb").read_text())["cells"]:
         if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
+            exec("".join(line for line in cell["source"] if not line.startswith("%")), names)
     found = set(names["species"][["site", "label"]].itertuples(index=False, name=None))
     assert found >= LIVE_THERE | {("Reedbed", "Synthetic Whistler")}
     assert Path("tour/report.html").is_file()
