@@ -60,7 +60,7 @@ def draw_pictures():
 
 
 if __name__ == "__main__":
-    os.environ["COLUMNS"] = "130"
+    os.environ["COLUMNS"] = "100"
     for wanted in sys.argv[1:] or ["pictures", *sorted(guide.name for guide in GUIDES.glob("*.md"))]:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             if wanted == "pictures":

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import dunnock
 from dunnock.cli.demo.recordings import write_recordings
 from dunnock.labels.reading import read_labels
 
@@ -65,6 +66,12 @@ def test_one_birds_transcript_is_what_it_sang(truth):
     sung = truth[truth["file"].str.contains("/songs/")].groupby("file")["label"].agg(" ".join)
     assert list(pd.read_csv("order/bouts.csv")["sequence"]) == list(sung)
     assert len(read_labels("measures.csv")) == sung.str.split().str.len().sum()
+
+
+def test_reproducing_the_papers(truth):
+    follow("papers.md", truth)
+    assert "fagerlund-2007" in Path("fagerlund.html").read_text()
+    assert dunnock.load_model("mfcc.dunnock").description.representation == "mfcc"
 
 
 def test_the_notebook(truth):
