@@ -18,9 +18,9 @@ def demo(
     ] = None,
     seed: options.Seed = 0,
 ) -> None:
-    """See it all work on invented birds: a survey with its review and report, and one bird's syntax.
+    """See it all work, on invented birds.
 
-    Downloads nothing, and prints each command that it runs.
+    Runs a survey with its review and report, and finds one bird's syntax. Prints each command, and downloads nothing.
 
     \b
     Example:
@@ -30,7 +30,7 @@ def demo(
     from dunnock.cli.output import emit
 
     folder = fresh_folder(output)
-    log.info("Working in %s", folder)
+    log.info("Working in %s. The first run takes a few minutes, while Dunnock compiles its loops.", folder)
     scores = run_demo(folder, seed=seed)
     log.info("\nDone. The survey's syllables on the days that nobody reviewed, against the truth:")
     emit(scores.round(3), None)
