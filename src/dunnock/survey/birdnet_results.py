@@ -55,10 +55,15 @@ def import_birdnet(
             f"{lost['origin'].iloc[0]}: its recording {Path(lost['file'].iloc[0]).name} is not among the audio, or is "
             f"there more than once ({lost['file'].nunique():,} in all); give the folder that BirdNET analysed"
         )
-    options = {"timezone": timezone, "deployments": deployments, "thresholds": thresholds}
-    analysed = _analysed(recordings, tables, rows)
     return write_survey(
-        _detections(rows), output, name="BirdNET-Analyzer", recordings=analysed, threshold=threshold, **options
+        _detections(rows),
+        output,
+        name="BirdNET-Analyzer",
+        recordings=_analysed(recordings, tables, rows),
+        threshold=threshold,
+        thresholds=thresholds,
+        timezone=timezone,
+        deployments=deployments,
     )
 
 

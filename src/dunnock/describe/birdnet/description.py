@@ -67,7 +67,7 @@ class BirdnetDescription:
     def _steps(self) -> list[Floats]:
         embedding, rest = np.split(self.network.steps, [self.network.embedding_size])
         assert self.encoder.steps is not None
-        aside = [np.array([_LOG_LENGTH_STEP]), rest, 2 * self.network.steps]
+        aside = [np.array([_LOG_LENGTH_STEP]), rest, 4 * self.network.steps]
         return [_EMBEDDING_LENGTH * embedding, _ENCODER_LENGTH * self.encoder.steps, *(_ASIDE * x for x in aside)]
 
     def for_rate(self, rate: int) -> Self:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -79,7 +79,6 @@ class _Version2:
     _IMAGE_SHAPE = (1, 96, 511, 2)
 
     def __init__(self, path: Path) -> None:
-        import flatbuffers
         from ai_edge_litert.schema_py_generated import ModelT
 
         try:
@@ -106,18 +105,27 @@ class _Version2:
             half[:, -1] /= 2
             self._filters.append((hop, half.astype(np.float32), float(take(exponent))))
         self._weights, self._biases = take(self._WEIGHTS), take(self._BIASES)
+        self._path, self._model, self._thread = path, model, threading.local()
+
+    @cached_property
+    def _convolutions(self) -> bytes:
+        """The network's file without the rest. Scoring kept descriptions never needs it."""
+        import flatbuffers
+
+        model, graph = self._model, self._model.subgraphs[0]
         graph.operators = graph.operators[self._FIRST_OPERATOR : -1]
         graph.inputs, graph.outputs, model.signatureDefs = [self._IMAGE], [self._EMBEDDING], []
         for tensor in graph.tensors:
             tensor.buffer *= model.buffers[tensor.buffer].data is not None
         builder = flatbuffers.Builder(32 * 1024**2)
         builder.Finish(model.Pack(builder), b"TFL3")
-        self._path, self._convolutions = path, bytes(builder.Output())
-        self._thread = threading.local()
+        del self._model
+        return bytes(builder.Output())
 
     def hear(self, window: Floats) -> Floats:
         if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
-            self._thread.interpreter = _interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
+            with _loading:
+                self._thread.interpreter = _interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
         scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
         backwards = scaled[::-1].copy()
         image = np.empty(self._IMAGE_SHAPE, np.float32)
