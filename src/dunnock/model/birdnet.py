@@ -104,25 +104,24 @@ class BirdnetModel(Model):
         """Each box gets its likeliest class. A class that is heard in a window but best on no box gets the window."""
         boxes = heard.boxes
         logits = self._logits(boxes, heard.described.values)[1]
-        whole = np.isnan(boxes[:, 2])
-        rows, best = [np.flatnonzero(~whole)], [logits[~whole].argmax(axis=1)]
-        values = [logits[rows[0], best[0]]]
-        numbers = window_numbers(boxes)
-        for window in np.flatnonzero(whole):
-            inside = np.flatnonzero((numbers == numbers[window]) & ~whole)
-            tops = logits[[window, *inside]].max(axis=0)
-            candidates = np.flatnonzero(tops > logit(_LEAST_CANDIDATE))
-            candidates = candidates[np.argsort(-tops[candidates], kind="stable")[:_MOST_CANDIDATES]]
-            is_boxed = (logits[np.ix_(inside, candidates)] == tops[candidates]) & (
-                tops[candidates] == logits[inside].max(axis=1, keepdims=True)
-            )
-            boxless = candidates[~is_boxed.any(axis=0)]
-            rows.append(np.full(len(boxless), window))
-            best.append(boxless)
-            values.append(tops[boxless])
-        order = np.argsort(np.concatenate(rows), kind="stable")
-        row, place, value = (np.concatenate(parts)[order] for parts in (rows, best, values))
-        return Guesses(boxes[row], self._possible[place], expit(value.astype(np.float64)))
+        firsts, window = _windows(boxes)
+        tops = np.maximum.reduceat(logits, firsts)
+
+        banded, whole = (np.flatnonzero(np.isnan(boxes[:, 2]) == is_whole) for is_whole in (False, True))
+        best = logits[banded].argmax(axis=1)
+        values = logits[banded, best]
+        is_boxed, is_top = np.zeros(tops.shape, bool), values == tops[window[banded], best]
+        is_boxed[window[banded][is_top], best[is_top]] = True
+
+        heard_in, candidate = np.nonzero(tops > logit(_LEAST_CANDIDATE))
+        by_rank = np.lexsort([-tops[heard_in, candidate], heard_in])
+        rank = np.arange(len(heard_in)) - np.searchsorted(heard_in, heard_in)
+        boxless = by_rank[(rank < _MOST_CANDIDATES) & ~is_boxed[heard_in, candidate][by_rank]]
+        heard_in, candidate = heard_in[boxless], candidate[boxless]
+
+        rows, best = np.r_[banded, whole[heard_in]], np.r_[best, candidate]
+        values, order = np.r_[values, tops[heard_in, candidate]].astype(np.float64), np.argsort(rows, kind="stable")
+        return Guesses(boxes[rows[order]], self._possible[best[order]], expit(values[order]))
 
     def default_thresholds(self, threshold: float) -> Floats:
         return np.where(np.arange(len(self.classes)) < self.trained, threshold, BIRDNET_THRESHOLD)
@@ -150,31 +149,33 @@ class BirdnetModel(Model):
         outputs = self.outputs[self._possible]
         logits, alone = self.description.logits(values, outputs.clip(0))
         logits[:, outputs < 0] = alone[:, outputs < 0] = 0
-        is_for_boxes = _share_out(boxes, logits, alone)
+        logits = _shared_out(boxes, logits, alone)
 
         scores = self.scorer.scores(values).astype(np.float64)
         trained = self._possible[self._possible < self.trained]
         if len(trained):
             own = logit(self.calibration.probabilities(scores, self.trained)[:, trained].clip(1e-12, 1 - 1e-12))
             raised = logits[:, : len(trained)] + _LOGITS_PER_SCORE * scores[:, trained]
-            logits[:, : len(trained)] = np.where(outputs[: len(trained)] < 0, own, raised)
+            logits[:, : len(trained)] = np.where((outputs[: len(trained)] < 0) & (raised > -np.inf), own, raised)
         if self.rejections is not None:
             is_possible: Bools = np.isin(self.rejected_classes, self._possible)
             places = np.searchsorted(self._possible, self.rejected_classes[is_possible])
             logits[:, places] -= _LOGITS_PER_SCORE * self.rejections.scores(values)[:, is_possible].clip(0)
-        return scores, np.where(is_for_boxes, -np.inf, logits)
+        return scores, logits
 
 
-def _share_out(boxes: Boxes, logits: Floats, alone: Floats) -> Bools:
-    """Lower the logits of the voices that are not a class's. Returns where a window leaves a class to its boxes."""
-    numbers, whole = window_numbers(boxes), np.isnan(boxes[:, 2])
-    is_for_boxes = np.zeros(logits.shape, bool)
-    for number in np.unique(numbers[~whole]):
-        inside = np.flatnonzero((numbers == number) & ~whole)
-        together, best_voice = logits[inside], alone[inside].max(axis=0)
-        is_boxed = best_voice > together[0] - _MOST_LOST_ALONE
-        is_for_boxes[(numbers == number) & whole] = is_boxed
-        # The best voice keeps BirdNET's logit, and so does any that reaches it alone.
-        enough = np.where(is_boxed, np.minimum(together, best_voice), together)
-        logits[inside] = together - (enough - alone[inside]).clip(0)
-    return is_for_boxes
+def _windows(boxes: Boxes) -> tuple[Ints, Ints]:
+    """For boxes in order of start: the first of each window, and each box's window, counted from 0."""
+    is_first = np.diff(window_numbers(boxes), prepend=-1) != 0
+    return np.flatnonzero(is_first), np.cumsum(is_first) - 1
+
+
+def _shared_out(boxes: Boxes, together: Floats, alone: Floats) -> Floats:
+    """Logits that are lower on the voices that are not a class's, and −∞ on a window that leaves it to its boxes."""
+    firsts, window = _windows(boxes)
+    whole = np.isnan(boxes[:, 2:3])
+    best_voice = np.maximum.reduceat(np.where(whole, -np.inf, alone), firsts)[window]
+    is_boxed = best_voice > together - _MOST_LOST_ALONE
+    # The best voice keeps BirdNET's logit, and so does any that reaches it alone.
+    enough = np.where(is_boxed, np.minimum(together, best_voice), together)
+    return np.where(whole & is_boxed, -np.inf, together - (enough - alone).clip(0))

@@ -11,8 +11,7 @@ BATCH_ROWS = 2048
 
 
 def gaussian_kernel(rows: Floats, centres: Floats, gamma: float) -> Floats:
-    kernel: Floats = rows @ centres.T
-    kernel *= 2 * gamma
+    kernel: Floats = (rows * (2 * gamma)) @ centres.T
     kernel -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
     kernel -= gamma * np.einsum("ij,ij->i", centres, centres)
     np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
