@@ -49,7 +49,8 @@ def join_boxes(boxes: Floats, gap: float, longest: float) -> Floats:
                 break
             earlier -= 1
         else:
-            joined[count] = box
+            for edge in range(4):  # Assigning a whole row would take seconds longer to compile.
+                joined[count, edge] = box[edge]
             count += 1
     return joined[:count]
 
