@@ -2,11 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made_birds import RATE, song, write_birds
 from scipy.spatial.distance import cdist, pdist
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
+import dunnock
 from dunnock.classify.dag_svm import DagSvm
 from dunnock.classify.likeness import class_distances, likeness_tree
 from dunnock.classify.scorers.dag_svm import branch_sides
@@ -49,3 +51,11 @@ def test_the_hierarchy_decides_from_the_root_as_libsvm_would():
     for broken in ([[0, 2], [1, 3]], [[0, 2], [1, 2], [4, 5]], [[0, 5], [1, 3], [2, 4]]):
         with pytest.raises(UsageError, match="do not fit"):
             replace(model.scorer_, branches=np.array(broken))
+
+
+def test_a_model_that_decides_along_the_hierarchy_is_saved_whole(tmp_path):
+    model = dunnock.train(write_birds(tmp_path), recipe="svm-mfcc", set={"classifier.hierarchy": True})
+    model.save(tmp_path / "model")
+    loaded = dunnock.load_model(tmp_path / "model")
+    assert loaded.scorer.branches.tolist() == [[0, 1]]
+    assert loaded.identify(song("low"), rate=RATE)["label"].item() == "low"
