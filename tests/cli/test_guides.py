@@ -78,7 +78,8 @@ def test_the_notebook(truth):
     names = {}
     for cell in json.loads((DOCS / "tour.ipynb").read_text())["cells"]:
         if cell["cell_type"] == "code":
-            exec("".join(line for line in cell["source"] if not line.startswith("%")), names)
+            exec("".join(cell["source"]), names)
     found = set(names["species"][["site", "label"]].itertuples(index=False, name=None))
     assert found >= LIVE_THERE | {("Reedbed", "Synthetic Whistler")}
     assert Path("tour/report.html").is_file()
+    assert dunnock.plot(names["recording"], method="none")._repr_png_().startswith(b"\x89PNG")  # as Jupyter asks

@@ -158,11 +158,10 @@ def test_an_option_turns_them_off(cli, model_file, model, audio, tmp_path, jobs_
     assert len(jobs_done) == 2
 
 
-def test_a_description_with_a_row_for_each_frame_is_not_kept(birds, audio, tmp_path, jobs_done, caplog):
-    caplog.set_level("INFO")
+def test_a_description_with_a_row_for_each_frame_is_not_kept(birds, audio, tmp_path, jobs_done):
     write_wav(audio / "a-dead-one.wav", np.zeros(RATE), RATE)
     survey = analyze(dunnock.train(birds, recipe="gmm-mfcc"), audio, tmp_path / "out")
-    assert caplog.text.count("Descriptions are not kept") == 1 and survey.hearing is None
+    assert survey.hearing is None
 
 
 def test_damaged_descriptions_are_named_and_can_be_deleted(model, audio, tmp_path, jobs_done):

@@ -39,7 +39,13 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
 for module in pkgutil.iter_modules(commands.__path__):
     app.command()(_guarded(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)))
 

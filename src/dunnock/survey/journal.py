@@ -162,7 +162,7 @@ class Journal:
             self.set("analysis", wanted)
         elif held["sha256"] != wanted["sha256"]:
             raise UsageError(
-                f"{self.folder} holds the results of another model ({held['model']} as it was then); "
+                f"{self.folder} holds the results of another model, which was called {held['model']}; "
                 f"choose another folder, as in `dunnock analyze MODEL {self.folder} -o next`, which keeps the review"
             )
         elif held["channel"] != wanted["channel"]:

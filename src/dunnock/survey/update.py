@@ -94,7 +94,6 @@ class Update:
         if whole.too_large and not self._is_too_large:
             self._is_too_large = True
             self._journal.set("too_large_to_keep", self._chosen.sha256)
-            log.info("Descriptions are not kept for this kind of model, as they would take over 5% of the sound's size")
         self._journal.finish_file(file, whole, parts, self._model.check_rate, self._channel)
         if self._journal.staged_bytes >= FILE_BYTES:
             self._write_descriptions()

@@ -65,11 +65,21 @@ def styled() -> Iterator[None]:
         yield
 
 
+class _NotebookFigure(Figure):
+    """Jupyter shows a plain figure only once pyplot has been set up."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        with styled():
+            self.savefig(png, format="png")
+        return png.getvalue()
+
+
 @contextmanager
 def figure(width_in: float, height_in: float) -> Iterator[Figure]:
     """A styled figure that needs no display and leaves pyplot's state alone."""
     with styled():
-        yield Figure(figsize=(width_in, height_in), layout="constrained")
+        yield _NotebookFigure(figsize=(width_in, height_in), layout="constrained")
 
 
 def label_colours(labels: Iterable[str]) -> dict[str, str]:

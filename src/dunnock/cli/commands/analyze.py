@@ -44,7 +44,9 @@ def analyze(
         ),
     ] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Forget the options of earlier runs into DIR.")] = False,
-    workers: Annotated[int | None, typer.Option(min=1, help="How many processes. Default: one for each core.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many processes. Default: one for each core.")
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="Give up on a file when one minute of it takes this long.")

@@ -20,7 +20,7 @@ def clips(
     folder: Annotated[Path, typer.Argument(metavar="SURVEY", help="A folder made by `analyze`.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder.")],
     pick: Annotated[Pick, typer.Option(help="The best are confirmed songs, and then the most probable.")] = Pick.best,
-    count: Annotated[int, typer.Option(min=1, help="Songs of each species at each site, at most.")] = 5,
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="Songs of each species at each site, at most.")] = 5,
     context: Annotated[float, typer.Option(metavar="SECONDS", help="Sound to keep on each side of a song.")] = 1.0,
     label: Annotated[list[str] | None, typer.Option(help="Only this species; repeat it for several.")] = None,
     site: Annotated[list[str] | None, typer.Option(help="Only this site; repeat it for several.")] = None,

@@ -23,7 +23,9 @@ def cluster(
             metavar="floor|energy|tonal", help="How syllables are found. Default: by their level, as suits one bird."
         ),
     ] = None,
-    types: Annotated[int | None, typer.Option(min=1, help="The number of types. Default: found by itself.")] = None,
+    types: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The number of types. Default: found by itself.")
+    ] = None,
     keep_all: Annotated[bool, typer.Option("--keep-all", help="Give types to cage noise and lone calls too.")] = False,
     channel: options.Channel = None,
     seed: options.Seed = 0,

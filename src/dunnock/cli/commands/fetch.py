@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 def fetch(
     species: Annotated[list[str], typer.Argument(metavar="SPECIES...", help="Scientific names, each in quotes.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The training folder to make or add to.")],
-    per_species: Annotated[int, typer.Option(min=1, max=10_000, help="Recordings of each species.")] = 20,
+    per_species: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="Recordings of each species.")] = 20,
     country: Annotated[list[str] | None, typer.Option(help="Only this country, in English. Repeatable.")] = None,
     quality: Annotated[str, typer.Option(help="The worst rating accepted: A (best) to E, or any.")] = "B",
     licence: Annotated[
@@ -18,7 +18,9 @@ def fetch(
         typer.Option("--licence", "--license", help="Only this licence, such as BY-SA, BY-NC-SA or CC0. Repeatable."),
     ] = None,
     sound: Annotated[str | None, typer.Option(help='Only this kind of sound, such as song or "flight call".')] = None,
-    max_length: Annotated[int, typer.Option(min=1, help="The longest recording accepted, in seconds.")] = 120,
+    max_length: Annotated[
+        int, typer.Option(min=1, metavar="SECONDS", help="The longest recording accepted, in seconds.")
+    ] = 120,
 ) -> None:
     """Build a training folder from xeno-canto. Run it again to resume, or to add species.
 

@@ -10,10 +10,15 @@ def identify(
     audio: options.Audio,
     top: Annotated[
         int | None,
-        typer.Option(min=1, help="How many classes to list. Default: the best; with a ready-made model, all it names."),
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="How many classes to list. Default: the best; with a ready-made model, all it names.",
+        ),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Say `unknown` below this probability. Default: the model's.")
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="Say `unknown` below this probability. Default: the model's."),
     ] = None,
     lat: limits.Lat = None,
     lon: limits.Lon = None,

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def listen(
     model: options.ModelFile,
     rate: Annotated[int | None, typer.Option(help="The sample rate of bare PCM. A WAV header states its own.")] = None,
-    channels: Annotated[int, typer.Option(min=1, help="How many channels bare PCM has.")] = 1,
+    channels: Annotated[int, typer.Option(min=1, metavar="N", help="How many channels bare PCM has.")] = 1,
     encoding: Annotated[str, typer.Option(help="Of bare PCM: s16le, s24le, s32le, f32le or u8.")] = "s16le",
     channel: options.Channel = None,
     threshold: Annotated[

@@ -21,10 +21,10 @@ def plot(
     method: Annotated[
         str, typer.Option(metavar="floor|energy|tonal|none", help="Without a model or labels: how boxes are found.")
     ] = "floor",
-    threshold: Annotated[float | None, typer.Option(min=0, max=1, help="Default: the model's.")] = None,
+    threshold: Annotated[float | None, typer.Option(min=0, max=1, metavar="P", help="Default: the model's.")] = None,
     tonal: Annotated[bool, typer.Option("--tonal", help="Add the sine-distance map and the tonal mask.")] = False,
-    start: Annotated[float, typer.Option(min=0, help="Where to begin, in seconds.")] = 0.0,
-    end: Annotated[float | None, typer.Option(min=0, help="Where to stop, in seconds.")] = None,
+    start: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Where to begin, in seconds.")] = 0.0,
+    end: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Where to stop, in seconds.")] = None,
     top_hz: Annotated[float | None, typer.Option(help="The highest frequency shown. Default: 12000.")] = None,
     channel: options.Channel = None,
     force: options.Force = False,

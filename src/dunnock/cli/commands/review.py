@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 
 def review(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `analyze`, `search` or `cluster`.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1. Default: any free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1. Default: any free one.")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
     precision: Annotated[
         float | None,

@@ -21,7 +21,9 @@ def syntax(
     by: Annotated[
         list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Count each of these apart. May be repeated.")
     ] = None,
-    min_syllables: Annotated[int, typer.Option(min=1, help="Leave out shorter bouts; 2 leaves out lone calls.")] = 1,
+    min_syllables: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Leave out shorter bouts; 2 leaves out lone calls.")
+    ] = 1,
     label_column: options.LabelColumn = None,
     force: options.Force = False,
 ) -> None:
