@@ -25,13 +25,16 @@ ModelFile = Annotated[
 TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Channel = Annotated[
-    int | None, typer.Option(min=1, help="Use only this channel, counted from 1. Default: a label's own, or all.")
+    int | None,
+    typer.Option(min=1, metavar="N", help="Use only this channel, counted from 1. Default: a label's own, or all."),
 ]
 LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that holds the labels, if it is unclear.")]
 FullyAnnotated = Annotated[
     bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same data and seed give the same result.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same data and seed give the same result.")
+]
 Method = Annotated[str, typer.Option(metavar="floor|energy|tonal", help="How syllables are found.")]
 Snr = Annotated[
     list[float] | None,

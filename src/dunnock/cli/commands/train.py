@@ -28,7 +28,9 @@ def train(
     ] = None,
     snr: options.Snr = None,
     feature_weights: options.FeatureWeights = False,
-    components: Annotated[int | None, typer.Option(min=1, help="Components per class in the gmm recipes.")] = None,
+    components: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Components per class in the gmm recipes.")
+    ] = None,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
     seed: options.Seed = 0,
