@@ -21,7 +21,7 @@ validation:
 markdown_extensions:
   - tables
   - toc: { permalink: true }
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
 
 plugins:
