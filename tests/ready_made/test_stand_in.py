@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -199,3 +200,10 @@ def test_rejections_silence_a_species_and_the_unreviewed_stay_as_they_were(model
     assert learned.analyze(window("high"), rate=RATE).empty
     assert set(learned.analyze(window("low"), rate=RATE)["label"]) == {LOW}
     pd.testing.assert_frame_equal(learned.analyze(cricket(3), rate=RATE), model.analyze(cricket(3), rate=RATE))
+
+
+def test_a_stored_model_that_learned_from_a_review_keeps_its_answers(stand_in):
+    model = dunnock.load_model(Path(__file__).parents[1] / "stored" / "v3-stand-in.dunnock")
+    rows = model.analyze(np.r_[window("low"), window("high"), cricket(3)], rate=RATE)
+    assert list(rows["label"]) == [LOW] * 6 + [CRICKET]
+    assert list(rows["probability"]) == pytest.approx([1] * 6 + [0.88], abs=0.01)
