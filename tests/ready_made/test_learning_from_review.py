@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from made_birds import put, song
 
 import dunnock
@@ -30,3 +31,18 @@ def test_a_ready_made_model_unlearns_what_was_rejected_and_keeps_its_other_speci
         model = dunnock.load_model(path)
         assert model.keeps_species and set(model.analyze(files)["label"]) == {HIGH}
         assert np.array_equal(rescored(survey, table, path) > 0.25, table["label"] == HIGH)
+
+
+@pytest.mark.parametrize(("verdict", "label"), [("rejected", "noise"), ("relabelled", "frog")])
+def test_refuting_one_species_leaves_the_other_of_its_window_as_it_was(stand_in, tmp_path, monkeypatch, verdict, label):
+    monkeypatch.setattr(invented, "FRESH_SCENES", 10)
+    file = put(tmp_path / "audio" / "both.wav", song("low") + np.roll(song("high"), 3600))
+    survey = dunnock.analyze("birdnet-3", file, tmp_path / "survey", workers=1)
+    before = survey.detections()
+    rows = before[before["label"] == LOW]
+    seen = {f"seen_{name}": rows[name] for name in BOX_COLUMNS}
+    add_decisions(survey.folder, rows.assign(verdict=verdict, proposed=LOW, label=label, **seen))
+    for model in (dunnock.load_model(learn(survey)), dunnock.train(survey.folder, set={"recipe.distant_copies": 0})):
+        best = model.analyze(file).groupby("label")["probability"].max()
+        assert LOW not in best
+        assert best[HIGH] == pytest.approx(before["probability"][before["label"] == HIGH].max(), abs=1e-3)

@@ -179,12 +179,14 @@ def reviewed_examples(folder: PathLike, manifest: pd.DataFrame | None = None) ->
     """EVENT_COLUMNS to train on: each reviewed sound under the reviewer's label, rejections as `noise`.
 
     A survey's unreviewed detections are guesses and are left out, so its rows have `spot_check` set: their recordings
-    are never fully annotated. The rows of `manifest`, such as a cluster folder's own labels, are kept with their other
+    are never fully annotated. They also say what was `proposed`.
+
+    The rows of `manifest`, such as a cluster folder's own labels, are kept with their other
     columns, and corrected where they were reviewed.
     """
     decisions = _standing(folder)
     if manifest is None:
-        examples = _audible(decisions, Path(folder).resolve())[EVENT_COLUMNS].sort_values(
+        examples = _audible(decisions, Path(folder).resolve())[[*EVENT_COLUMNS, "proposed"]].sort_values(
             ["file", "start_s"], kind="stable"
         )
         return examples.reset_index(drop=True).assign(spot_check=True)

@@ -175,7 +175,7 @@ def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> Syllables:
     for kept in _kept(survey, chunks_of(sought), lambda file, boxes: find_boxes(boxes, boxes_of[file]) >= 0):
         found = find_sounds(sought, kept.table)
         rows = sought.index[found >= 0]
-        said = {name: labels.loc[rows, name].tolist() for name in ("label", "not_label", "example")}
+        said = {name: labels.loc[rows, name].tolist() for name in ("label", "not_label", "proposed", "example")}
         parts, unheard = [kept.take(found[found >= 0], **said)], labels.drop(index=rows)
     if len(lost := unheard[is_gone[unheard.index]]):
         log.warning("Left out %d reviewed box(es) whose recording is gone, such as %s", len(lost), lost["file"].iloc[0])

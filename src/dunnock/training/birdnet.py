@@ -14,7 +14,7 @@ from dunnock.labels.events import is_negative
 from dunnock.model.birdnet import BirdnetModel
 from dunnock.model.limits import NameIndex
 from dunnock.model.model import Model
-from dunnock.training.syllables import LABELLED, REVIEWED, Syllables
+from dunnock.training.syllables import LABELLED, Syllables
 
 _LEAST_FALSE_ALARM = 0.1  # the probability from which BirdNET was wrong about a rejected sound
 _MOST_REJECTIONS = 1000
@@ -48,14 +48,16 @@ def matching_outputs(classes: tuple[str, ...], labels: tuple[str, ...]) -> Ints:
 def _rejections(
     description: BirdnetDescription, chosen: Syllables, names: tuple[str, ...], outputs: Ints
 ) -> tuple[NearScorer | None, Ints]:
-    """A score of 1 on each sound that the user rejected, for the rejected classes that BirdNET heard in it."""
-    table = chosen.table
-    is_singled_out = table["source"].isin([LABELLED, REVIEWED]) | (table["not_label"] != "")
-    singled_out = chosen.subset(is_singled_out & is_negative(table["label"]))
-    rejected, not_label = singled_out.values, singled_out.table["not_label"].to_numpy(object)[:, None]
-    known = np.flatnonzero(outputs >= 0)
+    """A score of 1 on each sound that the user said is not a class, if BirdNET heard that class in it."""
+    table, known = chosen.table, np.flatnonzero(outputs >= 0)
+    # A reviewer speaks only of the name shown: another species of the same window may well be there.
+    wrong = table["not_label"].where(
+        table["not_label"] != "", table["proposed"].mask(table["proposed"] == table["label"], "")
+    )
+    is_rejected = (wrong != "") | ((table["source"] == LABELLED) & is_negative(table["label"]))
+    rejected, denied = chosen.subset(is_rejected).values, wrong[is_rejected].to_numpy(object)[:, None]
     is_false = expit(description.logits(rejected, outputs[known])[0]) > _LEAST_FALSE_ALARM
-    is_false &= (not_label == "") | (not_label == np.array(names, object)[known])
+    is_false &= (denied == "") | (denied == np.array(names, object)[known])
     rows = np.flatnonzero(is_false.any(axis=1))
     if not len(rows):
         return None, known[:0]

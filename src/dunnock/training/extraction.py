@@ -103,6 +103,9 @@ class _LabelledTrack:
             "group": np.array([*rows["group"], rows["group"].iloc[0]], object),
             "example": np.array([*map(str, rows.index), track.file], object),
             "not_label": np.array([*not_label, ""], object),
+            "proposed": np.array(
+                [*(rows["proposed"].fillna("") if "proposed" in rows else [""] * len(rows)), ""], object
+            ),
             "source": np.array([*(BACKGROUND if name else LABELLED for name in not_label), UNLABELLED], object),
         }
 

@@ -32,7 +32,8 @@ class Syllables:
     """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
 
     Columns: BOX_COLUMNS, `prominence`, `file`, `group`, `label`, `source`, `copy`, `example` (the same for the boxes
-    that one label covers) and `not_label` (a class that a BACKGROUND sound is known not to be, or "").
+    that one label covers), `not_label` (a class that a BACKGROUND sound is known not to be, or "") and `proposed`
+    (the name that a reviewer was shown, or "").
     Chosen rows also have a `weight`. `sound`, where it is known, is the id of the recording's content.
     """
 
@@ -44,7 +45,7 @@ class Syllables:
     def of(cls, boxes: Boxes, described: Described, **columns: Any) -> Self:
         placed = dict(zip(BOX_COLUMNS, boxes.T, strict=True))
         prominence = 1.0 if described.prominence is None else described.prominence
-        table = pd.DataFrame({**placed, "prominence": prominence, "not_label": "", **columns})
+        table = pd.DataFrame({**placed, "prominence": prominence, "not_label": "", "proposed": "", **columns})
         return cls(table, described.values, described.owner)
 
     @classmethod
@@ -70,7 +71,7 @@ class Syllables:
         real = self.subset(self.table["source"] != INVENTED)
         table = real.table
         numbers = {name: pd.factorize(table[name])[0] for name in _NUMBERED}
-        table = table[[*BOX_COLUMNS, "prominence", "weight", "label", "not_label", "source"]].assign(
+        table = table[[*BOX_COLUMNS, "prominence", "weight", "label", "not_label", "proposed", "source"]].assign(
             **numbers,
             copy=table["copy"].where(table["copy"].isin([CLEAN, DETECTED, DISTANT]), pd.factorize(table["copy"])[0]),
             sound=table["sound"].fillna("") if "sound" in table else "",
