@@ -20,8 +20,8 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.decisions import add_decisions
 from dunnock.labels.events import UNKNOWN
-from dunnock.survey import teaching
-from dunnock.survey.learning import learn
+from dunnock.survey.learning import teaching
+from dunnock.survey.learning.run import learn
 
 SPLITS, CARDS = range(20), 100  # Settings were chosen on splits 100 to 119.
 teaching.MOST_CARDS = 10_000  # so that random cards are drawn from all that there are

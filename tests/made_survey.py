@@ -9,7 +9,7 @@ import pandas as pd
 from dunnock.audio.writing import write_wav
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.view.review.folder import open_folder
-from dunnock.view.review.queues import Review
+from dunnock.view.review.review import Review
 from dunnock.view.review.server import ReviewServer
 
 RATE = 32000

@@ -9,15 +9,15 @@ if TYPE_CHECKING:
     from dunnock.discover.cluster import cluster as cluster
     from dunnock.discover.search import search as search
     from dunnock.evaluation.run import evaluate as evaluate
+    from dunnock.model.loading import load_model as load_model
     from dunnock.model.model import Model as Model
-    from dunnock.model.model import load_model as load_model
     from dunnock.model.stream import Stream as Stream
     from dunnock.song.measure import measure as measure
     from dunnock.song.segment import segment as segment
-    from dunnock.survey.birdnet_results import import_birdnet as import_birdnet
     from dunnock.survey.clips import clips as clips
     from dunnock.survey.folder import Survey as Survey
-    from dunnock.survey.learning import learn as learn
+    from dunnock.survey.importing.birdnet import import_birdnet as import_birdnet
+    from dunnock.survey.learning.run import learn as learn
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
     from dunnock.training.run import train as train
@@ -36,9 +36,9 @@ _HOMES = {
     "clips": "survey.clips",
     "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
-    "import_birdnet": "survey.birdnet_results",
-    "learn": "survey.learning",
-    "load_model": "model.model",
+    "import_birdnet": "survey.importing.birdnet",
+    "learn": "survey.learning.run",
+    "load_model": "model.loading",
     "measure": "song.measure",
     "plot": "view.plots.recording",
     "report": "view.reports.survey",

@@ -12,7 +12,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.synth.voice import RATE
 from dunnock.view.card import embedded_cards
 from dunnock.view.review.folder import open_folder
-from dunnock.view.review.queues import Review
+from dunnock.view.review.review import Review
 
 
 def blobs(sizes, seed=0):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dunnock.describe.birdnet import files, networks
-from dunnock.model import limits
+from dunnock.model.birdnet import limits
 
 STAND_IN_LABELS = ["Avis gravis_Low Whistler", "Avis acuta_High Whistler", "Insectum perenne_Steady Cricket"]
 STAND_IN_HZ = [2570, 6170, 13000]

@@ -5,8 +5,8 @@ from made_birds import put, song
 import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.decisions import add_decisions
-from dunnock.survey.learning import learn
-from dunnock.survey.teaching import rescored, teaching_queue
+from dunnock.survey.learning.run import learn
+from dunnock.survey.learning.teaching import rescored, teaching_queue
 from dunnock.training import invented
 
 LOW, HIGH = "Avis gravis_Low Whistler", "Avis acuta_High Whistler"

@@ -12,7 +12,7 @@ from made_birds import STARTS_S, put, song
 import dunnock
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
-from dunnock.model.limits import week_of
+from dunnock.model.birdnet.limits import week_of
 from dunnock.model.model import Heard
 from dunnock.training import invented
 from dunnock.training.birdnet import matching_outputs

@@ -13,10 +13,11 @@ from dunnock.audio.reader import Reader
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.decisions import read_decisions
-from dunnock.survey import journal, update
+from dunnock.survey import journal
 from dunnock.survey.descriptions import store
 from dunnock.survey.folder import Survey
 from dunnock.survey.run import analyze
+from dunnock.survey.running import update
 from dunnock.survey.workers import analyser
 from dunnock.synth.aviary import write_training_set
 from dunnock.synth.voice import RATE

@@ -15,9 +15,9 @@ from dunnock.audio.writing import encode, write_wav
 from dunnock.labels.decisions import read_decisions, reviewed_examples
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity import recognition
-from dunnock.survey.recordings import _site_names
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
+from dunnock.survey.writing.recordings import _site_names
 from dunnock.synth.voice import RATE
 
 NAME = "20250503_035955.WAV"

@@ -13,9 +13,9 @@ from dunnock.errors import ModelError
 from dunnock.labels.decisions import SEEN_COLUMNS, add_decisions, read_decisions, remove_action
 from dunnock.labels.reading import read_labels
 from dunnock.model.examples import Examples
-from dunnock.survey.hits import learned_searches
-from dunnock.survey.learning import latest_model, learn, trained_on
-from dunnock.survey.teaching import rescored, teaching_queue
+from dunnock.survey.learning.hits import learned_searches
+from dunnock.survey.learning.run import latest_model, learn, trained_on
+from dunnock.survey.learning.teaching import rescored, teaching_queue
 from dunnock.training.syllables import CLEAN, REVIEWED, Syllables
 
 BIRDS = {**PITCH_HZ, "middle": 4000}

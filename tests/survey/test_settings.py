@@ -10,7 +10,7 @@ from survey.reviewing import decide, tables_of
 import dunnock
 from dunnock.audio.writing import write_wav
 from dunnock.survey.folder import Survey
-from dunnock.survey.imported import write_survey
+from dunnock.survey.importing.rows import write_survey
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
 from dunnock.synth.voice import RATE

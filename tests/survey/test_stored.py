@@ -22,7 +22,7 @@ from dunnock.errors import UsageError
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.examples import gather_examples
 from dunnock.view.review.folder import open_folder
-from dunnock.view.review.queues import Review
+from dunnock.view.review.review import Review
 
 STORED = Path(__file__).parents[1] / "stored"
 MODEL = STORED / "models/v1-svm-mixture.dunnock"

@@ -13,7 +13,7 @@ from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
 from dunnock.labels.reading import read_labels
 from dunnock.survey import folder as reading
-from dunnock.survey.deployments import read_deployments
+from dunnock.survey.places.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
 from dunnock.synth.voice import RATE

@@ -11,7 +11,7 @@ from audio_files import put_wav, riff_chunk, wav_bytes
 from dunnock.errors import LabelError
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.reading import read_labels
-from dunnock.survey.deployments import read_deployments
+from dunnock.survey.places.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.synth.voice import RATE
 

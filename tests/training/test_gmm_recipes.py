@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
-from dunnock.model.model import load_model
+from dunnock.model.loading import load_model
 from dunnock.training.run import train
 
 RATE = 44_100

@@ -13,7 +13,7 @@ from dunnock.audio.clip import Clip
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.errors import UsageError
-from dunnock.model.model import load_model
+from dunnock.model.loading import load_model
 from dunnock.training.run import train
 
 RATE = 32_000

@@ -15,7 +15,7 @@ from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.floor import FloorDetector
 from dunnock.dsp.fingerprint import Fingerprint, fingerprint
 from dunnock.errors import AudioError, UsageError
-from dunnock.model.model import load_model
+from dunnock.model.loading import load_model
 from dunnock.survey.folder import Survey
 
 _SAME_SOUND = 0.99  # the cosine that a sound must also have to be the example's own, if it starts when that does

@@ -1,12 +1,10 @@
 """A trained recogniser."""
 
-import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias, get_args
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,18 +19,17 @@ from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.base import Described, Description, Rounded
 from dunnock.detect.base import Detector, own_boxes
-from dunnock.errors import ModelError, UsageError
+from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
+from dunnock.model.birdnet.limits import Species
+from dunnock.model.birdnet.placing import Place, metadata_of, tabulate_in_place
 from dunnock.model.examples import Examples
-from dunnock.model.file import read_model, stages_digest, write_model
+from dunnock.model.file import stages_digest, write_model
 from dunnock.model.joining import joining_for
-from dunnock.model.limits import Species
-from dunnock.model.placing import Place, metadata_of, tabulate_in_place
 from dunnock.model.pooling import Pooling, average_rows, pool
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
-from dunnock.model.stages import READY_MADE
 
 log = logging.getLogger(__name__)
 
@@ -379,56 +376,3 @@ class Model:
         if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
-
-
-def load_model(path: PathLike, *, trial: bool = True) -> Model:
-    """Open a model. A file that is damaged, foreign or from a newer Dunnock raises ModelError.
-
-    Args:
-        path: A model file, or the name of a ready-made model: `birdnet` or `birdnet-3`.
-        trial: Try it on a whistle, so that parts which do not fit fail now and not hours into a survey.
-
-    Example:
-        >>> dunnock.load_model("birds.dunnock").classes
-    """
-    if str(path) in READY_MADE and not Path(path).is_file():
-        from dunnock.model.ready_made import ready_made
-
-        return ready_made(str(path))
-    model = read_model(path, _tried_model if trial else _built_model)
-    with Path(path).open("rb") as file:
-        object.__setattr__(model, "file_sha256", hashlib.file_digest(file, "sha256").hexdigest())
-    return model
-
-
-def _built_model(**stored: Any) -> Model:
-    if "outputs" in stored:
-        from dunnock.model.birdnet import BirdnetModel
-
-        return BirdnetModel(**stored)
-    return Model(**stored)
-
-
-def _tried_model(**stored: Any) -> Model:
-    model = _built_model(**stored)
-    rate = 32000
-    whistle = Clip(np.sin(np.arange(rate // 4, dtype=np.float32) * 0.6), rate)
-    model.detector.detect(whistle)
-    box = np.array([[0.05, 0.2, 2000, 4000]])
-    scored = model.score(box, model.description.describe(whistle, box))
-    sound = (
-        all(isinstance(name, str) for name in (model.recipe, *model.classes))
-        and 0 < len(set(model.classes)) == len(model.classes)
-        and model.fits_together()
-        and scored.scores.shape[1] - len(model.listed_classes) in (0, 1)
-        and model.class_bands_hz.shape == (len(model.classes), 2)
-        and isinstance(model.songs, SongNaming | SingerCheck | None)
-        and model.pooling in get_args(Pooling)
-        and 0 <= model.margin_s <= 60
-        and isinstance(model.training, dict)
-        and np.isfinite([scored.probabilities[0], model.recording_probabilities([scored])]).all()
-        and all(0 <= limit <= 1 for limit in (model.threshold, model.recording_threshold))
-    )
-    if not sound:
-        raise ModelError("damaged: its parts do not fit each other")
-    return model

@@ -11,24 +11,24 @@ from pathlib import Path
 from dunnock.arguments import as_list
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
-from dunnock.model.limits import Species
+from dunnock.model.birdnet.limits import Species
 from dunnock.model.model import Model
 from dunnock.parallel import core_count
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import find_inputs, list_inputs
 from dunnock.survey.journal import Journal, open_journal, printable
 from dunnock.survey.layout import FORMATS
-from dunnock.survey.outputs import Outputs
-from dunnock.survey.pending import Unfinished
-from dunnock.survey.problems import report_problems
-from dunnock.survey.settings import Settings
-from dunnock.survey.sources import Source, adopt, read_source
-from dunnock.survey.survey_model import SurveyModel
-from dunnock.survey.tables import Naming, Tables
-from dunnock.survey.update import Update
+from dunnock.survey.running.pending import Unfinished
+from dunnock.survey.running.problems import report_problems
+from dunnock.survey.running.settings import Settings
+from dunnock.survey.running.sources import Source, adopt, read_source
+from dunnock.survey.running.survey_model import SurveyModel
+from dunnock.survey.running.update import Update
 from dunnock.survey.workers.analyser import Analyser
 from dunnock.survey.workers.jobs import Limits, Pool
 from dunnock.survey.workers.local_pool import LocalPool
+from dunnock.survey.writing.outputs import Outputs
+from dunnock.survey.writing.tables import Naming, Tables
 
 log = logging.getLogger(__name__)
 

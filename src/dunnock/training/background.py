@@ -43,7 +43,7 @@ def sounds_like_a_class(table: pd.DataFrame, scores: Floats, targets: Ints, clas
     lead = scores[:, :-1] - scores[:, -1:]
     examples = np.flatnonzero((targets < len(classes)) & ~np.isnan(scores[:, 0]))
     weights = table["weight"].to_numpy()[examples]
-    typical = np.quantile(lead[examples, targets[examples]], _TYPICAL, weights=weights, method="inverted_cdf")
+    typical = float(np.quantile(lead[examples, targets[examples]], _TYPICAL, weights=weights, method="inverted_cdf"))
     if (table["source"] == REVIEWED).any():  # A reviewed survey does hold the classes, so any lead is enough.
         typical = min(typical, 0)
     possible = table["not_label"].to_numpy()[:, None] != np.array(classes, object)

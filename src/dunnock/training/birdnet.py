@@ -11,8 +11,8 @@ from dunnock.classify.scorers.kernel import NearScorer, gaussian_kernel
 from dunnock.describe.birdnet import files
 from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.labels.events import is_negative
-from dunnock.model.birdnet import BirdnetModel
-from dunnock.model.limits import NameIndex
+from dunnock.model.birdnet.limits import NameIndex
+from dunnock.model.birdnet.model import BirdnetModel
 from dunnock.model.model import Model
 from dunnock.training.syllables import LABELLED, Syllables
 

@@ -14,9 +14,9 @@ from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_negative
+from dunnock.model.birdnet.ready_made import ready_made
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
-from dunnock.model.ready_made import ready_made
 from dunnock.model.singer import SingerCheck
 from dunnock.training.background import sounds_like_a_class
 from dunnock.training.birdnet import with_birdnet

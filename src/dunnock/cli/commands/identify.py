@@ -36,7 +36,7 @@ def identify(
       dunnock identify birds.dunnock garden.wav --top 3
     """
     from dunnock.cli.results import deliver
-    from dunnock.model.model import load_model
+    from dunnock.model.loading import load_model
 
     deliver(
         lambda: load_model(model).identify(

@@ -30,7 +30,7 @@ def import_birdnet(
     Example:
       dunnock import-birdnet birdnet-output/ recordings/ -o results
     """
-    from dunnock.survey import birdnet_results
+    from dunnock.survey.importing import birdnet as birdnet_results
 
     survey = birdnet_results.import_birdnet(
         results, audio, output, threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments

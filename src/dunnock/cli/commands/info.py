@@ -22,7 +22,7 @@ def info(
       dunnock info --recipe fagerlund-2007
     """
     from dunnock.cli.output import emit
-    from dunnock.model.model import load_model
+    from dunnock.model.loading import load_model
     from dunnock.model.overview import class_table, overview, setting_lines, settings
 
     if recipe is not None and model is None:

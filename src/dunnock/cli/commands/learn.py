@@ -23,7 +23,7 @@ def learn(
       dunnock learn results/ -o better.dunnock
       dunnock analyze better.dunnock results/ -o results-2/
     """
-    from dunnock.survey import learning
+    from dunnock.survey.learning import run as learning
 
     path = learning.learn(folder, output=output, progress=lambda step, done: log.info("%s", step))
     log.info("Saved %s; use it with: dunnock analyze %s %s -o NEXT", path, path, learning.survey_of(folder).folder)

@@ -59,8 +59,8 @@ def listen(
 
     from dunnock.audio.pipe import Pipe
     from dunnock.labels.sheets.csv_out import write_csv
-    from dunnock.model.limits import week_of
-    from dunnock.model.model import load_model
+    from dunnock.model.birdnet.limits import week_of
+    from dunnock.model.loading import load_model
     from dunnock.model.stream import STREAM_COLUMNS, Stream
 
     if started and lat is not None:

@@ -10,7 +10,7 @@ from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.survey.descriptions.store import DescriptionStore, Rows
 from dunnock.survey.journal import Entry, Journal
-from dunnock.survey.limits import limited, limits_key
+from dunnock.survey.running.limits import limited, limits_key
 from dunnock.survey.workers.analyser import pack
 from dunnock.survey.workers.jobs import Limits
 

@@ -10,10 +10,10 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from dunnock.arrays import Floats
-from dunnock.survey.deployments import Deployment, assign_deployments
 from dunnock.survey.folder import absolute
 from dunnock.survey.identity.recognition import tell_decisions
 from dunnock.survey.journal import Entry, Journal
+from dunnock.survey.places.deployments import Deployment, assign_deployments
 from dunnock.survey.workers.analyser import unpack
 
 # What file managers add to the name of a duplicate.

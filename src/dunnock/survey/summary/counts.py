@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dunnock.survey.clock import Clock
 from dunnock.survey.folder import Survey
 from dunnock.survey.layout import BATCH_ROWS
+from dunnock.survey.places.clock import Clock
 from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs, survey_joining
 
 NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"

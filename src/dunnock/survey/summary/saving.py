@@ -11,14 +11,14 @@ from dunnock.errors import UsageError
 from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.survey.exports import write_raven_songs
 from dunnock.survey.folder import Survey
 from dunnock.survey.journal import open_journal
 from dunnock.survey.layout import SUMMARIES
-from dunnock.survey.outputs import Outputs
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.occupancy import Occupancy
 from dunnock.survey.summary.songs import described, song_batches, survey_joining
+from dunnock.survey.writing.exports import write_raven_songs
+from dunnock.survey.writing.outputs import Outputs
 
 log = logging.getLogger(__name__)
 

@@ -18,9 +18,10 @@ from dunnock.audio.metadata import read_metadata
 from dunnock.audio.reader import Reader, Status
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError
-from dunnock.model.model import Guesses, load_model
+from dunnock.model.loading import load_model
+from dunnock.model.model import Guesses
 from dunnock.survey.descriptions.packing import pack_heard
-from dunnock.survey.limits import completed, limited
+from dunnock.survey.running.limits import completed, limited
 from dunnock.survey.workers.jobs import FileInfo, Job, Limits, Outcome, PackedChunk, Part, failure
 
 Result = TypeVar("Result")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from dunnock.survey.journal import COMMIT_EVERY_S, Journal
-from dunnock.survey.limits import completed, limits_key
-from dunnock.survey.pending import Unfinished
+from dunnock.survey.running.limits import completed, limits_key
+from dunnock.survey.running.pending import Unfinished
 from dunnock.survey.workers.jobs import Job, Outcome, Part, Pool
 from dunnock.survey.workers.progress import SurveyProgress
 

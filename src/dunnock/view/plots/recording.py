@@ -20,7 +20,8 @@ from dunnock.files import PathLike
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import read_labels
-from dunnock.model.model import Model, Threshold, load_model
+from dunnock.model.loading import load_model
+from dunnock.model.model import Model, Threshold
 from dunnock.song.segment import get_detector
 from dunnock.survey.layout import DETECTIONS
 from dunnock.view.plots.panels import Panel, spectrogram_figure

@@ -15,10 +15,10 @@ from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.reading import read_labels
 from dunnock.model.joining import SongJoining, joining_for
-from dunnock.survey.clock import Clock
 from dunnock.survey.folder import Survey
-from dunnock.survey.hits import HITS, searched_survey
 from dunnock.survey.layout import DETECTIONS
+from dunnock.survey.learning.hits import HITS, searched_survey
+from dunnock.survey.places.clock import Clock
 
 CLUSTER_LABELS = "labels.csv"
 

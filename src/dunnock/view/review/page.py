@@ -13,7 +13,7 @@ from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
 from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.model.joining import BOUT
-from dunnock.model.model import load_model
+from dunnock.model.loading import load_model
 from dunnock.view.html import render
 from dunnock.view.review.cards import Cards
 from dunnock.view.review.precision import THRESHOLDS_FILE, count_scores, precision_table, thresholds

@@ -12,7 +12,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.errors import UsageError
 from dunnock.model.joining import BOUT
-from dunnock.survey.teaching import teaching_queue
+from dunnock.survey.learning.teaching import teaching_queue
 from dunnock.view.review.precision import FAIR_QUEUE
 from dunnock.view.review.ranking import Ranking
 from dunnock.view.review.review import STATES, Outcome, Review

@@ -10,8 +10,8 @@ from typing import Any
 
 from dunnock.errors import DunnockError
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning import latest_model, learn
-from dunnock.survey.teaching import rescored
+from dunnock.survey.learning.run import latest_model, learn
+from dunnock.survey.learning.teaching import rescored
 from dunnock.view.review.folder import Folder
 from dunnock.view.review.queues import Queues
 

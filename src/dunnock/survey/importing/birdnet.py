@@ -18,7 +18,7 @@ from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
 from dunnock.survey.folder import Survey, is_survey
-from dunnock.survey.imported import write_survey
+from dunnock.survey.importing.rows import write_survey
 
 log = logging.getLogger(__name__)
 

@@ -19,12 +19,12 @@ from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.identity.recognition import tell_decisions
 from dunnock.survey.journal import open_journal
-from dunnock.survey.outputs import Outputs
-from dunnock.survey.problems import report_problems
-from dunnock.survey.settings import Settings
-from dunnock.survey.tables import Naming, Tables
+from dunnock.survey.running.problems import report_problems
+from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
 from dunnock.survey.workers.jobs import FileInfo, Part
+from dunnock.survey.writing.outputs import Outputs
+from dunnock.survey.writing.tables import Naming, Tables
 
 
 def write_survey(

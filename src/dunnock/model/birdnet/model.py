@@ -15,7 +15,7 @@ from dunnock.describe.base import Described
 from dunnock.describe.birdnet import files
 from dunnock.describe.birdnet.description import BirdnetDescription, window_numbers
 from dunnock.detect.base import own_boxes
-from dunnock.model.limits import NameIndex, Species, check_place, unlikely_species
+from dunnock.model.birdnet.limits import NameIndex, Species, check_place, unlikely_species
 from dunnock.model.model import Guesses, Heard, Model, Scored
 
 BIRDNET_THRESHOLD = 0.25  # BirdNET-Analyzer's default

@@ -16,12 +16,12 @@ from dunnock.arrays import Floats, Ints
 from dunnock.audio.metadata import clock_times
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.labels.paths import shared_length
-from dunnock.survey.deployments import Deployment, assign_deployments
 from dunnock.survey.folder import FILE_COLUMNS, absolute
 from dunnock.survey.identity.copies import find_copies
 from dunnock.survey.journal import Entry, Journal, printable
 from dunnock.survey.layout import COPIES
-from dunnock.survey.starts import settle_summer_time
+from dunnock.survey.places.deployments import Deployment, assign_deployments
+from dunnock.survey.places.starts import settle_summer_time
 
 log = logging.getLogger(__name__)
 

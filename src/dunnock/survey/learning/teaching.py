@@ -15,11 +15,12 @@ from dunnock.files import PathLike
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
 from dunnock.model.joining import SongJoining, joining_for
-from dunnock.model.model import Model, load_model
+from dunnock.model.loading import load_model
+from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning import Progress, latest_model
-from dunnock.survey.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
+from dunnock.survey.learning.run import Progress, latest_model
+from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 
 MOST_CARDS = 500
 _LONGEST_CARD_S = 5.0  # from its first syllable's start to its last one's

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
-from dunnock.model.model import Model, load_model
+from dunnock.model.loading import load_model
+from dunnock.model.model import Model
 from dunnock.survey.journal import Journal
 from dunnock.survey.layout import MODEL
 from dunnock.survey.workers.jobs import Limits

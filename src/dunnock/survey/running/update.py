@@ -9,18 +9,18 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
-from dunnock.model.limits import WORLDWIDE
-from dunnock.survey.deployments import assign_deployments
+from dunnock.model.birdnet.limits import WORLDWIDE
 from dunnock.survey.descriptions.scoring import score_kept
 from dunnock.survey.descriptions.store import FILE_BYTES, DescriptionStore
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.identity.recognition import Recogniser, tell_decisions
 from dunnock.survey.journal import Journal
-from dunnock.survey.pending import Unfinished, find_pending
-from dunnock.survey.settings import Settings
-from dunnock.survey.sources import Source, usable_descriptions
-from dunnock.survey.survey_model import SurveyModel
+from dunnock.survey.places.deployments import assign_deployments
+from dunnock.survey.running.pending import Unfinished, find_pending
+from dunnock.survey.running.settings import Settings
+from dunnock.survey.running.sources import Source, usable_descriptions
+from dunnock.survey.running.survey_model import SurveyModel
 from dunnock.survey.workers.dispatch import Dispatcher
 from dunnock.survey.workers.jobs import Limits, Part, Pool
 

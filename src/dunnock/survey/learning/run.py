@@ -19,10 +19,11 @@ from dunnock.labels.events import REJECT_LABEL, UNKNOWN, is_target, is_unknown
 from dunnock.labels.folders import MANIFEST
 from dunnock.labels.reading import read_labels
 from dunnock.model.joining import SongJoining
-from dunnock.model.model import Model, load_model
+from dunnock.model.loading import load_model
+from dunnock.model.model import Model
 from dunnock.survey.folder import Survey
-from dunnock.survey.hits import HITS, learned_searches, note_learned_searches, searched_survey
-from dunnock.survey.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
+from dunnock.survey.learning.hits import HITS, learned_searches, note_learned_searches, searched_survey
+from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 from dunnock.training.background import background_syllables
 from dunnock.training.extraction import Extractor
 from dunnock.training.retraining import recipe_of, retrain

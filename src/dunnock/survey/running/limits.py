@@ -5,7 +5,7 @@ import json
 from datetime import datetime
 from functools import lru_cache
 
-from dunnock.model.limits import week_of
+from dunnock.model.birdnet.limits import week_of
 from dunnock.model.model import Model
 from dunnock.survey.journal import Entry
 from dunnock.survey.workers.jobs import FileInfo, Limits

@@ -11,7 +11,7 @@ import pandas as pd
 from dunnock.audio.metadata import Metadata, read_metadata
 from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources, tabulate_recordings
 from dunnock.audio.recording import Source
-from dunnock.model.limits import WORLDWIDE, Species, week_of
+from dunnock.model.birdnet.limits import WORLDWIDE, Species, week_of
 
 if TYPE_CHECKING:
     from dunnock.model.model import Model

@@ -9,8 +9,8 @@ from dunnock.survey.descriptions.store import DescriptionStore
 from dunnock.survey.folder import Survey, absolute
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.journal import JOURNAL, Entry, Journal, printable, read_journal
-from dunnock.survey.settings import Settings
-from dunnock.survey.tables import earlier_extras
+from dunnock.survey.running.settings import Settings
+from dunnock.survey.writing.tables import earlier_extras
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from dunnock.classify.scorers.blend import BlendScorer
 from dunnock.describe.birdnet import files
 from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.detect.floor import FloorDetector
-from dunnock.model.birdnet import BIRDNET_THRESHOLD, BirdnetModel
+from dunnock.model.birdnet.model import BIRDNET_THRESHOLD, BirdnetModel
 from dunnock.model.file import stages_digest
 from dunnock.model.stages import READY_MADE
 

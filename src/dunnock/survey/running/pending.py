@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dunnock.errors import UsageError
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.journal import Entry, Journal, printable
-from dunnock.survey.limits import completed, limits_key
+from dunnock.survey.running.limits import completed, limits_key
 from dunnock.survey.workers.jobs import Job, Limits, Part
 
 log = logging.getLogger(__name__)

@@ -20,15 +20,15 @@ from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import joining_for
 from dunnock.model.model import Guesses, Model
 from dunnock.survey import layout
-from dunnock.survey.deployments import site_covariates
-from dunnock.survey.exports import write_parquet, write_per_recording
 from dunnock.survey.folder import Survey, whole_files
 from dunnock.survey.journal import Journal, printable
-from dunnock.survey.outputs import Outputs
-from dunnock.survey.recordings import Recordings
-from dunnock.survey.settings import Settings
+from dunnock.survey.places.deployments import site_covariates
+from dunnock.survey.running.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
 from dunnock.survey.workers.analyser import pack, unpack
+from dunnock.survey.writing.exports import write_parquet, write_per_recording
+from dunnock.survey.writing.outputs import Outputs
+from dunnock.survey.writing.recordings import Recordings
 
 _BATCH_PARTS = 5_000
 # detections.csv shows a probability to four places.

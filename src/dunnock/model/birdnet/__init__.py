@@ -1,0 +1,1 @@
+"""Models that stand on BirdNET, and the limits on their species."""

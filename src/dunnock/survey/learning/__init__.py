@@ -1,0 +1,1 @@
+"""From a review to a better model, and what to review next."""

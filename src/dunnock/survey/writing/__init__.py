@@ -1,0 +1,1 @@
+"""From the journal to the files in a survey's folder."""
