@@ -20,10 +20,16 @@ def search(
     more: Annotated[
         list[Path] | None, typer.Option("--example", "-e", metavar="EXAMPLE", help="Another example. Repeatable.")
     ] = None,
-    start: Annotated[float, typer.Option(min=0, help="Where the sound begins in EXAMPLE, in seconds.")] = 0.0,
-    end: Annotated[float | None, typer.Option(min=0, help="Where it ends. Default: with the recording.")] = None,
-    top: Annotated[int, typer.Option(min=1, help="How many hits to list.")] = 20,
-    per_file: Annotated[int | None, typer.Option(min=1, help="At most this many from one recording.")] = None,
+    start: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="Where the sound begins in EXAMPLE, in seconds.")
+    ] = 0.0,
+    end: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Where it ends. Default: with the recording.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits to list.")] = 20,
+    per_file: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="At most this many from one recording.")
+    ] = None,
     channel: options.Channel = None,
     label: Annotated[
         str | None, typer.Option(metavar="NAME", help="The examples' class. Default: with -o DIR, EXAMPLE's name.")
