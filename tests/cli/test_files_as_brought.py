@@ -52,6 +52,10 @@ def test_every_readable_file_gives_the_song_and_the_others_are_named(cli, folder
     table = pd.read_csv(output)
     table = table.set_index(table["file"].str.rpartition("/")[2]).drop(WITHOUT_EVENTS * (command == "identify"))
     readable = {file.name for file in folder.glob("[!.]*")} - {*FAILING, *WITHOUT_EVENTS}
+    if command == "analyze":  # A survey counts the same sound under the same name once.
+        copies = set(pd.read_csv(tmp_path / "copies.csv")["file"].str.rpartition("/")[2])
+        assert copies == {"a.aiff", "a.w64"}
+        readable -= copies
     assert set(table.index) == readable
     if command != "identify":
         np.testing.assert_allclose(table["start_s"], np.tile(STARTS_S, len(readable)), atol=0.01)

@@ -28,7 +28,7 @@ def decision(file, label, verdict="accepted", seen=BOX, box=None):
 
 def test_an_unreviewed_folder_has_no_decisions_and_is_left_alone(tmp_path):
     assert read_decisions(tmp_path).empty
-    assert list(reviewed_examples(tmp_path)) == [*EVENT_COLUMNS, "spot_check"]
+    assert list(reviewed_examples(tmp_path)) == [*EVENT_COLUMNS, "proposed", "spot_check"]
     assert not list(tmp_path.iterdir())
 
 

@@ -152,7 +152,7 @@ def test_nothing_is_ever_unpickled(made, tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     header, members = unpack(made()[1])
-    assert all(np.load(io.BytesIO(content), allow_pickle=False).dtype.kind in "fi" for content in members.values())
+    assert all(np.load(io.BytesIO(content), allow_pickle=False).dtype.kind in "fiu" for content in members.values())
     pickled = members | {"class_bands_hz.npy": npy(np.array([MakesAFolder()]))}
     assert is_refused(pack(tmp_path / "inside", header, pickled))
     (tmp_path / "whole").write_bytes(pickle.dumps(MakesAFolder()))
@@ -172,7 +172,7 @@ def test_foreign_and_newer_files_are_refused_with_the_cause(made, tmp_path):
         tmp_path / "cut": "damaged",
         tmp_path / "arrays.npz": "a zip file, but not a Dunnock model",
         pack(tmp_path / "keras", {"format": "layers-model"}, {}): "not a Dunnock model",
-        pack(tmp_path / "next", {**header, "format_version": 3}, members): "newer Dunnock .* upgrade",
+        pack(tmp_path / "next", {**header, "format_version": 99}, members): "newer Dunnock .* upgrade",
         pack(tmp_path / "stage", changed(header, ("model", "scorer", "stage"), "oak"), members): "'oak'.* upgrade",
     }.items():
         with pytest.raises(ModelError, match=cause) as refusal:

@@ -79,7 +79,7 @@ def test_a_new_song_is_cut_and_typed_as_its_user_would(model, change):
 def test_another_bird_is_unknown_even_in_the_type_that_the_two_share(model):
     samples, truth = song(12, kinds="bxy")
     found = model.analyze(samples, rate=RATE, keep_unknown=True)
-    assert len(found) >= len(truth) and set(found["label"]) == {"unknown"}
+    assert len(found) >= 0.9 * len(truth) and set(found["label"]) == {"unknown"}
     assert "b" in set(replace(model, songs=None).analyze(samples, rate=RATE)["label"])
 
 

@@ -1,7 +1,8 @@
 """What a recipe asks of its detector."""
 
 from collections.abc import Iterable
-from typing import Protocol, Self, runtime_checkable
+from types import NoneType
+from typing import Protocol, Self, get_args, get_type_hints, runtime_checkable
 
 from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
@@ -45,7 +46,10 @@ def own_boxes(detector: Detector, clip: Clip) -> Boxes:
 
 
 def check_ranges(stage: object, **ranges: tuple[float, float]) -> None:
-    """Refuse a stage with a setting outside its (lowest, highest). None stands for no limit, and passes."""
+    """Refuse a stage with a setting outside its (lowest, highest). None, for no limit, passes if its type has it."""
     for name, (low, high) in ranges.items():
-        if (value := getattr(stage, name)) is not None and not low <= value <= high:
+        value = getattr(stage, name)
+        if value is None and NoneType in get_args(get_type_hints(type(stage).__init__)[name]):
+            continue
+        if value is None or not low <= value <= high:
             raise UsageError(f"expected {name} from {low:g} to {high:g}, got {value}")

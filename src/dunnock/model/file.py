@@ -100,7 +100,7 @@ def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
 
 def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
     if _HEADER not in archive.namelist():
-        raise ModelError("a zip file, but not a Dunnock model")
+        raise ModelError("a zip file, but not a Dunnock model, or damaged")
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > MAX_UNPACKED_BYTES or archive.getinfo(_HEADER).file_size > MAX_JSON_BYTES:
         raise ModelError(

@@ -52,7 +52,7 @@ def unlikely_species(version: str, lat: float, lon: float, week: int | None) -> 
     # Version 2.4 has a week of its own for the whole year.
     weeks = [week] if week else [-1] if version == "2.4" else range(1, WEEKS + 1)
     occurrence = networks.occurrence(version, np.array([[lat, lon, each] for each in weeks])).max(axis=0)
-    is_unlikely = occurrence < min(_LEAST_OCCURRENCE, occurrence.max())
+    is_unlikely = occurrence < min(_LEAST_OCCURRENCE, float(occurrence.max()))
     labels = files.range_model(version).labels
     return frozenset(labels[index].partition("_")[0] for index in np.flatnonzero(is_unlikely))
 

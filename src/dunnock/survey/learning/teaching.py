@@ -129,8 +129,8 @@ def _card_numbers(sounds: pd.DataFrame, values: Floats, joining: SongJoining) ->
     piece = (sounds["start_s"] - sounds["start_s"].groupby(song).transform("min")) // _LONGEST_CARD_S
     boxes, voice = sounds[BOX_COLUMNS].to_numpy(np.float64), np.zeros(len(sounds), int)
     if values.size and not joining.bouts:
-        for rows in piece.groupby([song, piece]).indices.values():
-            rows = rows[~np.isnan(boxes[rows, 2])]
+        for members in piece.groupby([song, piece]).indices.values():
+            rows = np.asarray(members)[~np.isnan(boxes[members, 2])]
             voice[rows] = group_voices(boxes[rows], unit(values[rows].astype(np.float32)))
     return piece.groupby([song, piece, voice]).ngroup().to_numpy()
 
