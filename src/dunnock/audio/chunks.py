@@ -46,7 +46,10 @@ class Chunker:
 
     def push(self, block: NDArray[Any]) -> list[Clip]:
         """Take float or integer samples, (n,) or (channels, n), and return the chunks that they complete."""
-        block = as_float(np.atleast_2d(block), "stream")
+        return self.push_checked(as_float(np.atleast_2d(block), "stream"))
+
+    def push_checked(self, block: Floats) -> list[Clip]:
+        """The same for (channels, n) that `as_float` has passed, as a recording's blocks have."""
         if block.ndim != 2 or (self._buffer is not None and len(block) != len(self._buffer)):
             raise UsageError(f"expected (n,) or (channels, n), the same channels each time; got shape {block.shape}")
         if self._buffer is None:
@@ -97,7 +100,7 @@ def chunks(
     if stop is not None and stop <= first:
         return
     for block in recording.blocks(chunker.start, None if stop is None else chunker.span(stop - 1)[1]):
-        yield from chunker.push(block)
+        yield from chunker.push_checked(block)
     yield from chunker.finish(stop)
 
 

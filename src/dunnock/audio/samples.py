@@ -27,10 +27,9 @@ def as_float(samples: NDArray[Any], name: str) -> Floats:
     if samples.dtype.kind in "iu":
         # 64 bits are NumPy's default for any integers. Scaled by that range, their power would vanish in float32.
         full_scale = 2.0 ** (8 * min(samples.dtype.itemsize, 4) - 1)
-        scaled: Floats = samples.astype(np.float32, order="C")
+        scaled: Floats = np.multiply(samples, np.float32(1 / full_scale), dtype=np.float32, order="C")
         if samples.dtype.kind == "u":
-            scaled -= full_scale
-        scaled *= 1 / full_scale
+            scaled -= 1
         return scaled
     if samples.dtype.kind != "f":
         raise AudioError(f"{name}: samples must be real numbers, not {samples.dtype}")
