@@ -65,5 +65,9 @@ class Rounded(Protocol):
         """Float32, one for each column; None if this one does not round."""
 
 
+def rounding_steps(description: Description) -> Floats | None:
+    return description.steps if isinstance(description, Rounded) else None
+
+
 def rounded(values: Floats, steps: Floats) -> Floats:
     return np.asarray(np.rint(values / steps).clip(-127, 127) * steps, np.float32)

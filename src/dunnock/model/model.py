@@ -17,7 +17,7 @@ from dunnock.audio.reader import AudioInput, Reader, Status
 from dunnock.audio.recording import Source
 from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
-from dunnock.describe.base import Described, Description, Rounded
+from dunnock.describe.base import Described, Description, rounding_steps
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
@@ -284,7 +284,7 @@ class Model:
     @property
     def steps(self) -> Floats | None:
         """If the description is rounded, each column's step: its values are exactly an int8 times this, in float32."""
-        return self.description.steps if isinstance(self.description, Rounded) else None
+        return rounding_steps(self.description)
 
     def hear(self, clip: Clip) -> Heard:
         """All the work on a chunk that needs its sound."""

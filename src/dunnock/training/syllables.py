@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
-from dunnock.describe.base import Described, Description, Rounded
+from dunnock.describe.base import Described, Description, rounding_steps
 from dunnock.model.examples import Examples
 from dunnock.training.label_boxes import meeting
 
@@ -76,11 +76,11 @@ class Syllables:
             copy=table["copy"].where(table["copy"].isin([CLEAN, DETECTED, DISTANT]), pd.factorize(table["copy"])[0]),
             sound=table["sound"].fillna("") if "sound" in table else "",
         )
-        return Examples.of(table, real.values, real.owner, _steps(description))
+        return Examples.of(table, real.values, real.owner, rounding_steps(description))
 
     @classmethod
     def from_examples(cls, examples: Examples, description: Description) -> Self:
-        table, values, owner = examples.unpack(_steps(description))
+        table, values, owner = examples.unpack(rounding_steps(description))
         return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner)
 
 
@@ -92,7 +92,3 @@ def lies_on(sounds: pd.DataFrame, others: pd.DataFrame) -> Bools:
     for recording in own.keys() & their.keys() - {""}:
         met[own[recording]] = meeting(own_boxes[own[recording]], their_boxes[their[recording]]).any(axis=1)
     return met
-
-
-def _steps(description: Description) -> Floats | None:
-    return description.steps if isinstance(description, Rounded) else None

@@ -5,7 +5,8 @@ import json
 from datetime import datetime
 from functools import lru_cache
 
-from dunnock.model.birdnet.limits import week_of
+from dunnock.audio.metadata import Metadata
+from dunnock.model.birdnet.placing import Place
 from dunnock.model.model import Model
 from dunnock.survey.journal import Entry
 from dunnock.survey.workers.jobs import FileInfo, Limits
@@ -15,11 +16,11 @@ def completed(limits: Limits | None, stated: FileInfo | Entry) -> Limits | None:
     """With the recording's own place and week where none was given. What would change nothing is left out."""
     if limits is None:
         return None
-    lat, lon = (stated.latitude, stated.longitude) if limits.lat is None else (limits.lat, limits.lon)
-    if limits.species or lat is None:
+    start = datetime.fromisoformat(stated.start) if stated.start else None
+    own = Place(*limits).completed(Metadata(start, stated.latitude, stated.longitude))
+    if own.species or own.lat is None:
         return Limits(None, None, None, limits.species)
-    week = limits.week or (week_of(datetime.fromisoformat(stated.start)) if stated.start else None)
-    return Limits(lat, lon, week, None)
+    return Limits(own.lat, own.lon, own.week, None)
 
 
 @lru_cache
