@@ -19,6 +19,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - def_list
   - tables
   - toc: { permalink: true }
   - pymdownx.highlight: { pygments_lang_class: true }
@@ -33,12 +34,14 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
-            docstring_options: { warn_missing_types: false }
+            docstring_options: { warn_missing_types: false, returns_multiple_items: false }
             extensions: [docs/tools/examples.py]
             filters: ["!^_"]
+            line_length: 320 # manual.css wraps the signatures
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_labels: false
             show_root_heading: true
             show_source: false
 
@@ -53,14 +56,16 @@ nav:
       - guides/survey.md
       - guides/one-bird.md
       - guides/papers.md
+  - Your files:
+      - recordings.md
+      - labels.md
+      - fetch.md
   - Models:
       - birdnet.md
       - training.md
       - The species recipe: species.md
-      - fetch.md
       - evaluate.md
   - Surveys:
-      - files.md
       - survey.md
       - review.md
       - learning.md
@@ -78,6 +83,7 @@ nav:
   - Reference:
       - commands.md
       - python.md
+      - parts.md
       - measured.md
       - changelog.md
   - For developers:

@@ -26,7 +26,7 @@ class Terminal(io.StringIO):
 def follow(guide, truth):
     """The guide's text, with today's output in each `text` block that follows a block of commands.
 
-    A block that opens with "…" shows only the paragraph that starts with its next line.
+    A block that opens with "…" is an excerpt: from the first line that starts as its own does, to the next empty one.
     """
     rounds = iter([DAYS[:2], [""]])  # The simulated reviewer does two days of the first survey, and all of the next.
 
@@ -44,8 +44,8 @@ def follow(guide, truth):
                 name_clusters(Path(arguments[1]), truth)
         plain = Text.from_ansi(screen.getvalue()).plain.replace(f"{Path.cwd()}/", "")
         output = re.sub(r"(?m) +$", "", plain).strip("\n")
-        if shown and (excerpt := re.match(r"\n```text\n…\n(.*)", shown)):
-            output = "…\n" + next(part for part in output.split("\n\n") if part.startswith(excerpt[1]))
+        if shown and (excerpt := re.match(r"\n```text\n…\n(\S+ \S*)", shown)):
+            output = "…\n" + output[output.index(f"\n{excerpt[1]}") + 1 :].partition("\n\n")[0]
         return f"{block}\n```text\n{output}\n```\n" if shown else block
 
     return _COMMANDS_AND_OUTPUT.sub(run_block, (GUIDES / guide).read_text(encoding="utf-8"))

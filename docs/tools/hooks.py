@@ -1,6 +1,5 @@
 """MkDocs hooks that make the pages which are written elsewhere: the README, the changelog and the two references."""
 
-import html
 import re
 from pathlib import Path
 
@@ -32,7 +31,7 @@ def on_page_markdown(markdown, **_):
 
 def python_reference():
     """Everything that `import dunnock` offers, functions first, for mkdocstrings to fill in."""
-    options = {"Model": f"\n    options:\n      members: {MODEL_MEMBERS}"}
+    options = {"Model": f"\n    options:\n      members: {MODEL_MEMBERS}\n      merge_init_into_class: false"}
     return "\n\n".join(f"::: dunnock.{name}{options.get(name, '')}" for name in sorted(dir(dunnock), key=str.swapcase))
 
 
@@ -47,17 +46,9 @@ def command_section(name, command):
     examples = re.sub(r"(?m)^(Examples?:\n| +)", "", examples.strip())
     context = typer.Context(command)
     required = [spelling(each, context) for each in command.params if each.required or is_argument(each)]
-    usage = " ".join(["dunnock", name, *required, "…"]).replace("-o, --output", "-o")
-    rows = [f"| {code(spelling(each, context))} | {meaning(each)} |" for each in command.params]
-    return "\n\n".join(
-        [
-            f"## {name}",
-            description,
-            f"**Usage:** {code(usage)}",
-            "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows]),
-            f"```sh\n{examples}\n```" if examples else "",
-        ]
-    )
+    usage = " ".join(["dunnock", name, *required, "[OPTIONS]"]).replace("-o, --output", "-o")
+    options = [f"`{spelling(each, context)}`\n:   {meaning(each)}" for each in command.params]
+    return "\n\n".join([f"## {name}", description, f"```sh\n{examples}\n```", f"**Usage:** `{usage}`", *options])
 
 
 def is_argument(parameter):
@@ -70,11 +61,6 @@ def spelling(parameter, context):
 
 
 def meaning(parameter):
-    text, default = (parameter.help or "").replace("|", "&#124;"), parameter.default
+    text, default = parameter.help or "", parameter.default
     is_unsaid = not (default is None or isinstance(default, bool) or "Default" in text)
     return f"{text} Default: {getattr(default, 'value', default)}." if is_unsaid else text
-
-
-def code(text):
-    """As HTML, since a bar between backticks would end a table's cell."""
-    return f"<code>{html.escape(text).replace('|', '&#124;')}</code>"
