@@ -12,12 +12,12 @@ from common import DATA, Row, show
 import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.finder import find_audio
-from dunnock.evaluation.background import background_control
 from dunnock.evaluation.copies import recording_numbers
 from dunnock.evaluation.metrics import cautious_share, grouped_share, syllable_error_rate
 from dunnock.evaluation.precision import wilson_interval
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.evaluation.splits import cross_validation
+from dunnock.evaluation.tables.background import background_control
 from dunnock.labels.examples import gather_examples
 
 DRAWS = 2000

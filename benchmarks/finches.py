@@ -8,7 +8,7 @@ from dunnock.audio.reader import Reader
 from dunnock.labels.examples import gather_examples
 from dunnock.parallel import map_threads
 from dunnock.training.label_boxes import given_boxes
-from dunnock.training.noise import Noise
+from dunnock.training.listening.noise import Noise
 from dunnock.training.run import train
 
 BIRDS = ("bird0", "gy6or6")

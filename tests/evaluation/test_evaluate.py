@@ -16,7 +16,7 @@ from dunnock.audio.writing import write_wav
 from dunnock.detect.energy import EnergyDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.run import evaluate_fully
-from dunnock.training.noise import Noise
+from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
 from dunnock.view.evaluation.figures import earlier_plots, save_plots
 from dunnock.view.evaluation.report import write_evaluation_report

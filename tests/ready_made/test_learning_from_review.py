@@ -7,7 +7,7 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.decisions import add_decisions
 from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored, teaching_queue
-from dunnock.training import invented
+from dunnock.training.listening import invented
 
 LOW, HIGH = "Avis gravis_Low Whistler", "Avis acuta_High Whistler"
 

@@ -14,8 +14,8 @@ from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
 from dunnock.model.birdnet.limits import week_of
 from dunnock.model.model import Heard
-from dunnock.training import invented
 from dunnock.training.birdnet import matching_outputs
+from dunnock.training.listening import invented
 from dunnock.training.recipes import get_recipe
 
 RATE = 32000

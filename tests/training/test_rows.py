@@ -5,7 +5,7 @@ import pytest
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.synth.outdoors import under_noise
 from dunnock.synth.voice import RATE
-from dunnock.training.background import sounds_like_a_class
+from dunnock.training.fitting import sounds_like_a_class
 from dunnock.training.rows import ByProminence, InTurns
 from dunnock.training.syllables import BACKGROUND, CLEAN, DISTANT, INVENTED, LABELLED, REVIEWED, Syllables
 

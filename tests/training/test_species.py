@@ -17,7 +17,7 @@ from dunnock.synth.outdoors import from_afar
 from dunnock.synth.rng import Rng
 from dunnock.synth.species import individual
 from dunnock.synth.voice import RATE
-from dunnock.training import invented
+from dunnock.training.listening import invented
 from dunnock.training.recipes import get_recipe
 
 DESCRIPTION = EncoderDescription(with_outline=True)

@@ -23,8 +23,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.reading import read_labels
 from dunnock.song.segment import segment
-from dunnock.training.extraction import check_ends
-from dunnock.training.label_boxes import given_boxes
+from dunnock.training.label_boxes import check_ends, given_boxes
 
 
 def cluster(

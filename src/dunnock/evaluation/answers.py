@@ -20,9 +20,9 @@ from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.model.model import Guesses, Model, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.training.extraction import check_ends, tracks
-from dunnock.training.label_boxes import label_margin_s, training_boxes
-from dunnock.training.noise import Noise
+from dunnock.training.label_boxes import check_ends, label_margin_s, training_boxes
+from dunnock.training.listening.extraction import tracks
+from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes.base import Recipe
 
 GUESS_COLUMNS = ["guess", "probability", "named"]

@@ -2,16 +2,19 @@
 
 import json
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import FileStatus
 from dunnock.evaluation.answers import GUESS_COLUMNS
-from dunnock.evaluation.naming import Row
 from dunnock.evaluation.trials import TRIAL_COLUMNS
 
 FORMAT_VERSION = 1
+
+Row: TypeAlias = dict[str, Any]
+CLASS, POOLED, CLASS_MEAN = "class", "pooled", "class_mean"
 
 _FALSE_ALARMS = [
     f"{audio}_{measure}"

@@ -14,20 +14,20 @@ from dunnock.audio.reader import FileStatus, on_channel
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
-from dunnock.evaluation.background import background_control, background_verdict
-from dunnock.evaluation.end_to_end import FALSE, Judge, Judged
-from dunnock.evaluation.event_tables import curve_rows, event_rows, event_summary
-from dunnock.evaluation.naming import Row, accuracy_rows, confusion_rows, recording_summary
 from dunnock.evaluation.precision import check_precision
-from dunnock.evaluation.result import BACKGROUND_COLUMNS, TREE_COLUMNS, TRIAL_TABLES, Evaluation, trial_table
+from dunnock.evaluation.result import BACKGROUND_COLUMNS, TREE_COLUMNS, TRIAL_TABLES, Evaluation, Row, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
-from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
-from dunnock.evaluation.tree import tree_rows
+from dunnock.evaluation.tables.accuracy import accuracy_rows, confusion_rows, recording_summary
+from dunnock.evaluation.tables.background import background_control, background_verdict
+from dunnock.evaluation.tables.events import curve_rows, event_rows, event_summary
+from dunnock.evaluation.tables.tonal import frame_roc, rejection_by_local_snr, tonal_share
+from dunnock.evaluation.tables.tree import tree_rows
 from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
+from dunnock.evaluation.verdicts import FALSE, Judge, Judged
 from dunnock.files import PathLike
 from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import Data, gather_examples
-from dunnock.training.noise import noise_conditions
+from dunnock.training.listening.noise import noise_conditions
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.recipes.changing import changed_recipes, merged_settings, try_out

@@ -13,7 +13,7 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.model.model import Model
 from dunnock.progress import track
-from dunnock.training.noise import WHITE, Noise
+from dunnock.training.listening.noise import WHITE, Noise
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.run import Prepared, fit_prepared, prepare

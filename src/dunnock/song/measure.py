@@ -27,8 +27,7 @@ from dunnock.labels.examples import gather_examples
 from dunnock.labels.presence import with_labels
 from dunnock.song.segment import get_detector
 from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
-from dunnock.training.extraction import END_TOLERANCE_S, check_ends
-from dunnock.training.label_boxes import given_boxes
+from dunnock.training.label_boxes import END_TOLERANCE_S, check_ends, given_boxes
 
 LONGEST_S = 120.0
 MEASURES = ["duration_s", "gap_s", *PITCH_NAMES, *SHAPE_NAMES]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from dunnock.arrays import Floats, Ints
+from dunnock.arrays import Bools, Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.birdnet.description import BirdnetDescription
@@ -18,11 +18,12 @@ from dunnock.model.birdnet.ready_made import ready_made
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
 from dunnock.model.singer import SingerCheck
-from dunnock.training.background import sounds_like_a_class
 from dunnock.training.birdnet import with_birdnet
 from dunnock.training.folds import ALWAYS_TRAINED, calibration_folds
 from dunnock.training.recipes.base import Recipe
-from dunnock.training.syllables import BACKGROUND, CLEAN, INVENTED, Syllables
+from dunnock.training.syllables import BACKGROUND, CLEAN, INVENTED, REVIEWED, Syllables
+
+_TYPICAL = 0.5  # A background sound is taken for a class if it scores as well as this share of held-out examples.
 
 
 class _Fit(NamedTuple):
@@ -118,6 +119,18 @@ def _without_birds_in_background(
     scores[~background] = first.scores
     scores[background] = average_rows(first.scorer.scores(unlabelled.values), unlabelled.owner, len(unlabelled.table))
     return chosen.subset(~sounds_like_a_class(chosen.table, scores, _targets(chosen.table, classes), classes))
+
+
+def sounds_like_a_class(table: pd.DataFrame, scores: Floats, targets: Ints, classes: Sequence[str]) -> Bools:
+    """Which background rows a fit without them names. The other rows' scores are held out; the last is the reject's."""
+    lead = scores[:, :-1] - scores[:, -1:]
+    examples = np.flatnonzero((targets < len(classes)) & ~np.isnan(scores[:, 0]))
+    weights = table["weight"].to_numpy()[examples]
+    typical = float(np.quantile(lead[examples, targets[examples]], _TYPICAL, weights=weights, method="inverted_cdf"))
+    if (table["source"] == REVIEWED).any():  # A reviewed survey does hold the classes, so any lead is enough.
+        typical = min(typical, 0)
+    possible = table["not_label"].to_numpy()[:, None] != np.array(classes, object)
+    return np.asarray((table["source"] == BACKGROUND).to_numpy() & ((lead >= typical) & possible).any(axis=1))
 
 
 def _fit(classifier: ScoringClassifier, chosen: Syllables, classes: Sequence[str], seed: int) -> _Fit:

@@ -1,12 +1,17 @@
 """Which boxes a user's labels stand for: a label may mark a syllable, a song, an instant or a whole recording."""
 
 import numpy as np
+import pandas as pd
 
 from dunnock.arrays import Bools, Boxes, Ints
 from dunnock.audio.chunks import CHUNK_S
 from dunnock.audio.clip import Clip
+from dunnock.audio.reader import FileStatus
 from dunnock.detect.base import Detector, all_boxes, own_boxes
+from dunnock.errors import LabelError
 from dunnock.labels.events import SONG_S
+
+END_TOLERANCE_S = 0.010
 
 
 def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
@@ -117,3 +122,13 @@ def meeting(boxes: Boxes, spans: Boxes) -> Bools:
     """Shape (boxes, spans): which meet in both time and frequency."""
     apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
     return np.asarray(~(apart | _bands_apart(boxes[:, None], spans)))
+
+
+def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
+    """A label past the end of a whole recording belongs to some other recording."""
+    late = rows[rows["end_s"] > status.duration_s + END_TOLERANCE_S + 1e-9]
+    if status.status == "ok" and len(late):
+        raise LabelError(
+            f"{late['origin'].iloc[0]}: the event ends at {late['end_s'].iloc[0]:g} s, "
+            f"but {status.file} lasts only {status.duration_s:.3f} s" + (status.message and f"; {status.message}")
+        )

@@ -9,7 +9,7 @@ import pandas as pd
 from dunnock.arrays import Floats, Ints
 from dunnock.describe.base import Description
 from dunnock.labels.events import is_negative
-from dunnock.training.invented import invented_negatives
+from dunnock.training.listening.invented import invented_negatives
 from dunnock.training.syllables import DISTANT, LABELLED, REVIEWED, Syllables
 
 _NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this many times as numerous as a class.

@@ -27,10 +27,10 @@ from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model
 from dunnock.parallel import map_threads
-from dunnock.training.background import background_syllables
-from dunnock.training.extraction import Extractor, only_spot_checked, tracks
 from dunnock.training.fitting import fit_model
-from dunnock.training.noise import Noise, noise_conditions, only_noisy
+from dunnock.training.listening.background import background_syllables
+from dunnock.training.listening.extraction import Extractor, only_spot_checked, tracks
+from dunnock.training.listening.noise import Noise, noise_conditions, only_noisy
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.recipes.changing import merged_settings, noted_settings, try_out

@@ -24,8 +24,8 @@ from dunnock.model.model import Model
 from dunnock.survey.folder import Survey
 from dunnock.survey.learning.hits import HITS, learned_searches, note_learned_searches, searched_survey
 from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
-from dunnock.training.background import background_syllables
-from dunnock.training.extraction import Extractor
+from dunnock.training.listening.background import background_syllables
+from dunnock.training.listening.extraction import Extractor
 from dunnock.training.retraining import recipe_of, retrain
 from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, lies_on
 

@@ -7,7 +7,7 @@ import pandas as pd
 from dunnock.detect.fitted.training import FEWEST_SYLLABLES
 from dunnock.labels.events import SONG_S, is_target
 from dunnock.model.joining import SongJoining
-from dunnock.training.extraction import END_TOLERANCE_S
+from dunnock.training.label_boxes import END_TOLERANCE_S
 from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)

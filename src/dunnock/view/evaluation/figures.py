@@ -12,8 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dunnock.evaluation.naming import CLASS, POOLED
-from dunnock.evaluation.result import Evaluation
+from dunnock.evaluation.result import CLASS, POOLED, Evaluation
 from dunnock.files import PathLike, check_writable
 from dunnock.view.evaluation import panels
 from dunnock.view.evaluation.rows import (

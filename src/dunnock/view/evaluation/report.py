@@ -1,7 +1,6 @@
 """An evaluation as one self-contained page."""
 
-from dunnock.evaluation.naming import POOLED
-from dunnock.evaluation.result import Evaluation
+from dunnock.evaluation.result import POOLED, Evaluation
 from dunnock.files import PathLike, check_writable
 from dunnock.view.card import embedded_cards
 from dunnock.view.evaluation.figures import plots, separate_figures

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from dunnock.evaluation.naming import POOLED
-from dunnock.evaluation.result import Evaluation
+from dunnock.evaluation.result import POOLED, Evaluation
 from dunnock.evaluation.trials import CLEAN, STANDARD
 from dunnock.labels.events import UNKNOWN
 

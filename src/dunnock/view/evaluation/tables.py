@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.evaluation.naming import CLASS, CLASS_MEAN, POOLED
-from dunnock.evaluation.result import Evaluation
+from dunnock.evaluation.result import CLASS, CLASS_MEAN, POOLED, Evaluation
 from dunnock.labels.names import common_name
 from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials, recipe_name
 

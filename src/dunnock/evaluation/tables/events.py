@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from dunnock.evaluation.end_to_end import FALSE, HIT, UNJUDGED, Judged
 from dunnock.evaluation.matching import EventScores
 from dunnock.evaluation.metrics import ratio, syllable_error_rate
-from dunnock.evaluation.naming import CLASS, POOLED, Row
 from dunnock.evaluation.precision import precision_curve, threshold_for_precision
+from dunnock.evaluation.result import CLASS, POOLED, Row
+from dunnock.evaluation.verdicts import FALSE, HIT, UNJUDGED, Judged
 from dunnock.model.joining import SongJoining
 
 CURVE_POINTS = 100

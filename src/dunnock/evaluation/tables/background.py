@@ -15,7 +15,7 @@ from dunnock.dsp.mel import mel_bank
 from dunnock.dsp.spectra import band_power, fft_size
 from dunnock.errors import AudioError
 from dunnock.evaluation.metrics import cautious_share, class_weights
-from dunnock.evaluation.naming import Row
+from dunnock.evaluation.result import Row
 from dunnock.evaluation.splits import Splits
 from dunnock.parallel import map_threads
 from dunnock.progress import track

@@ -18,9 +18,8 @@ from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_target
-from dunnock.training.extraction import check_ends
-from dunnock.training.label_boxes import training_boxes
-from dunnock.training.noise import PAPER_SNRS_DB, WHITE, Noise
+from dunnock.training.label_boxes import check_ends, training_boxes
+from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise
 
 THRESHOLDS = tuple(step / 100 for step in range(18, 37))
 LOCAL_SNRS_DB = np.arange(-20, 41, 5)

@@ -13,15 +13,13 @@ from dunnock.audio.identity import ChunkContent, chunk_content, sound_id
 from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
 from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, Fittable
-from dunnock.errors import LabelError
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.synth.rng import Rng
-from dunnock.training.distant import distant_copy
-from dunnock.training.label_boxes import detected_twins, label_margin_s, training_boxes, unlabelled_boxes
-from dunnock.training.noise import Noise
+from dunnock.training.label_boxes import check_ends, detected_twins, label_margin_s, training_boxes, unlabelled_boxes
+from dunnock.training.listening.distant import distant_copy
+from dunnock.training.listening.noise import Noise
 from dunnock.training.syllables import BACKGROUND, CLEAN, DETECTED, DISTANT, LABELLED, UNLABELLED, Syllables
 
-END_TOLERANCE_S = 0.010
 _MOST_COPIES_OF_A_LABEL = 8
 
 
@@ -178,13 +176,3 @@ class _LabelledTrack:
 def only_spot_checked(rows: pd.DataFrame) -> bool:
     """Whether a recording's labels all come from reviewing a survey, which leaves most of its birds unlabelled."""
     return "spot_check" in rows and bool(rows["spot_check"].notna().all())
-
-
-def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
-    """A label past the end of a whole recording belongs to some other recording."""
-    late = rows[rows["end_s"] > status.duration_s + END_TOLERANCE_S + 1e-9]
-    if status.status == "ok" and len(late):
-        raise LabelError(
-            f"{late['origin'].iloc[0]}: the event ends at {late['end_s'].iloc[0]:g} s, "
-            f"but {status.file} lasts only {status.duration_s:.3f} s" + (status.message and f"; {status.message}")
-        )

@@ -4,7 +4,7 @@ import pytest
 from scipy.io import wavfile
 
 from dunnock.errors import LabelError
-from dunnock.evaluation.tonal_trials import frame_roc, rejection_by_local_snr, tonal_share
+from dunnock.evaluation.tables.tonal import frame_roc, rejection_by_local_snr, tonal_share
 from dunnock.labels.examples import gather_examples
 
 RATE = 32_000

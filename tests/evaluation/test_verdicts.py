@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dunnock.evaluation.end_to_end import Judge
-from dunnock.evaluation.event_tables import event_rows, event_summary
+from dunnock.evaluation.tables.events import event_rows, event_summary
+from dunnock.evaluation.verdicts import Judge
 
 WHOLE = (np.nan, np.nan)
 

@@ -1,17 +1,14 @@
 """Tables of how often recordings and syllables get the right name."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dunnock.evaluation.answers import Answers
 from dunnock.evaluation.metrics import calibration_error, cautious_share, class_weights, grouped_share, ratio
+from dunnock.evaluation.result import CLASS, CLASS_MEAN, POOLED, Row
 from dunnock.labels.events import is_negative
-
-Row: TypeAlias = dict[str, Any]
-CLASS, POOLED, CLASS_MEAN = "class", "pooled", "class_mean"
 
 
 def scored_levels(answers: Answers, classes: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:

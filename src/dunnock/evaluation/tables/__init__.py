@@ -1,0 +1,1 @@
+"""Each module makes the rows of some of an evaluation's tables."""
