@@ -6,7 +6,7 @@ import pytest
 
 import dunnock
 from dunnock.audio.writing import write_wav
-from dunnock.survey import run
+from dunnock.survey.workers import pools
 from dunnock.synth.aviary import soundscape, write_training_set
 from dunnock.synth.voice import RATE
 
@@ -43,7 +43,10 @@ def jobs_done(monkeypatch):
     done = []
 
     class InlinePool:
-        def __init__(self, make_analyser, *_, **__):
+        def __init__(self, *_, **__):
+            pass
+
+        def load(self, make_analyser):
             self.analyse = pickle.loads(make_analyser)(lambda: None)
 
         def cores(self):
@@ -58,5 +61,5 @@ def jobs_done(monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setattr(run, "LocalPool", InlinePool)
+    monkeypatch.setattr(pools, "LocalPool", InlinePool)
     return done

@@ -61,7 +61,7 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
     wait_until(lambda: len(cluster.scheduler.workers) == 2)
     good = ["accident", *map(str, range(40))]
     with monkeypatch.context() as patch:
-        patch.setattr(run, "Analyser", FaultyAnalyser)
+        patch.setattr("dunnock.survey.workers.analyser.Analyser", FaultyAnalyser)
         folder = make_files(tmp_path / "faulty", "crash", "hang", *good)
         survey = run.analyze(model_file, folder, tmp_path / "a", scheduler=cluster.scheduler_address, timeout_s=1.5)
     assert statuses(survey) == {"crash": "failed", "hang": "failed"} | dict.fromkeys(good, "ok")
@@ -74,7 +74,7 @@ def test_a_cluster_survives_bad_files_and_a_lost_worker(cluster, add_worker, mod
 
 
 def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, model_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
+    monkeypatch.setattr("dunnock.survey.workers.analyser.Analyser", FaultyAnalyser)
     folder = make_files(tmp_path / "faulty", "a", "assassin", "b", "c")
     with ThreadPoolExecutor(1) as thread:
         survey = thread.submit(run.analyze, model_file, folder, tmp_path / "out", scheduler=cluster.scheduler_address)
@@ -93,7 +93,7 @@ def test_a_file_that_kills_dask_workers_costs_one_file(cluster, add_worker, mode
 def test_the_jobs_of_an_unable_worker_go_elsewhere(
     prelude, cause, cluster, add_worker, model_file, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
+    monkeypatch.setattr("dunnock.survey.workers.analyser.Analyser", FaultyAnalyser)
     names = list(map(str, range(120)))
     folder = make_files(tmp_path / "audio", *names)
     (folder / "dangling.wav").symlink_to("nowhere")

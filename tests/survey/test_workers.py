@@ -13,6 +13,7 @@ import pytest
 from survey.faults import FaultyAnalyser, make_files, statuses, wait_until
 
 from dunnock.audio.writing import write_wav
+from dunnock.errors import ModelError
 from dunnock.survey import run
 from dunnock.synth.voice import RATE
 
@@ -40,7 +41,7 @@ def busy_workers(process, busy_s):
 
 
 def test_a_file_that_crashes_or_hangs_costs_one_file(model_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "Analyser", FaultyAnalyser)
+    monkeypatch.setattr("dunnock.survey.workers.analyser.Analyser", FaultyAnalyser)
     bad, good = ["crash", "deadlock", "hang", "raise"], ["a", "chatty", "slow", "stdin", "unlucky", "z"]
     audio = make_files(tmp_path / "audio", *bad, *good)
     survey = run.analyze(model_file, audio, tmp_path / "out", workers=3, timeout_s=1.5)
@@ -61,7 +62,9 @@ from dunnock.survey.workers.jobs import Job
 from dunnock.survey.workers.local_pool import LocalPool
 from survey.faults import FaultyAnalyser
 make_analyser = pickle.dumps(functools.partial(FaultyAnalyser, b"", None, False))
-LocalPool(make_analyser, {timeout_s}, 1).submit([Job("{fault}.wav")]).result()
+pool = LocalPool({timeout_s}, 1)
+pool.load(make_analyser)
+pool.submit([Job("{fault}.wav")]).result()
 """
     visits = tmp_path / f"{fault}.visits"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -69,6 +72,18 @@ LocalPool(make_analyser, {timeout_s}, 1).submit([Job("{fault}.wav")]).result()
         wait_until(lambda: visits.exists() and visits.read_text())
         parent.kill()
     wait_until(lambda: has_ended(int(visits.read_text().split()[0])), 20)
+
+
+def test_workers_start_before_the_numeric_libraries_are_imported():
+    script = "import sys, dunnock.survey.run; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_workers_that_started_early_end_if_no_work_comes(audio, tmp_path):
+    before = set(psutil.Process().children())
+    with pytest.raises(ModelError):
+        run.analyze(tmp_path / "missing.dunnock", audio, tmp_path / "out")
+    assert set(psutil.Process().children()) <= before
 
 
 def test_a_script_needs_no_main_guard(model_file, audio, tmp_path):

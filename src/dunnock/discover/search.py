@@ -21,7 +21,8 @@ from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN, box_table, is_target
 from dunnock.progress import track
-from dunnock.survey.folder import Survey, is_survey, whole_files
+from dunnock.survey.folder import Survey, whole_files
+from dunnock.survey.layout import is_survey
 from dunnock.survey.learning.hits import check_hits_folder, write_hits
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,8 @@ from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
-from dunnock.model.birdnet.limits import Species
-from dunnock.model.birdnet.placing import Place, metadata_of, tabulate_in_place
+from dunnock.model.birdnet.limits import Limits, Species
+from dunnock.model.birdnet.placing import metadata_of, tabulate_in_place
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, write_model
 from dunnock.model.joining import joining_for
@@ -152,7 +152,7 @@ class Model:
         def reader(model: Model) -> Reader[Guesses]:
             return Reader(model.guess, self.margin_s, rate, channel, self.check_rate)
 
-        table = tabulate_in_place(self, Place(lat, lon, week, species), audio, reader, finish, "Analysing")
+        table = tabulate_in_place(self, Limits(lat, lon, week, species), audio, reader, finish, "Analysing")
         if not songs:
             return table
         merged = joining_for(self.recipe).join(table)
@@ -211,7 +211,7 @@ class Model:
         def reader(model: Model) -> Reader[Scored]:
             return Reader(model.evidence, self.margin_s, rate, channel, self.check_rate)
 
-        return tabulate_in_place(self, Place(lat, lon, week, species), audio, reader, finish, "Identifying")
+        return tabulate_in_place(self, Limits(lat, lon, week, species), audio, reader, finish, "Identifying")
 
     def limited(
         self,

@@ -18,8 +18,8 @@ from dunnock.errors import DunnockError, LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.sheets.text import unguard_formulas
-from dunnock.survey.journal import JOURNAL, printable, read_journal
-from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, MODEL
+from dunnock.survey.journal import printable, read_journal
+from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, JOURNAL, MODEL
 
 if TYPE_CHECKING:
     from dunnock.model.model import Heard
@@ -207,10 +207,6 @@ class Survey:
         table = table.assign(**{name: unguard_formulas(table[name]) for name in table.columns if name not in _NUMBERS})
         home = printable(str(self.folder))
         return table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
-
-
-def is_survey(path: PathLike) -> bool:
-    return all(Path(path, name).is_file() for name in (DETECTIONS, FILES))
 
 
 def absolute(home: str, name: str) -> str:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dunnock.audio.identity import Identity, sound_id
 from dunnock.audio.silence import format_spans, parse_spans, unheard_spans
 from dunnock.errors import DunnockError, UsageError
+from dunnock.survey.layout import JOURNAL
 from dunnock.survey.workers.jobs import FileInfo, PackedChunk, Part
 
 if TYPE_CHECKING:
     from dunnock.survey.identity.inputs import InputFile
 
-JOURNAL = "journal.sqlite"
 FORMAT_VERSION = 2
 COMMIT_EVERY_S = 0.5
 """Each commit waits for the disk, so they are spaced; a kill loses this much work, and the tasks under way."""

@@ -1,5 +1,8 @@
 """The names in a survey's folder."""
 
+from pathlib import Path
+
+from dunnock.files import PathLike
 from dunnock.labels.formats import FORMATS as LABEL_FORMATS
 from dunnock.labels.formats import SUFFIXES
 
@@ -11,6 +14,7 @@ DETECTIONS = "detections.csv"
 FILES = "files.csv"
 COPIES = "copies.csv"
 DESCRIPTIONS = "descriptions"
+JOURNAL = "journal.sqlite"
 MODEL = "survey-model.dunnock"
 SONGS = "songs.csv"
 PARQUET = "detections.parquet"
@@ -22,6 +26,10 @@ PER_RECORDING = tuple(name for name in SUFFIXES if not LABEL_FORMATS[name].is_ma
 FORMATS = ("csv", "parquet", *PER_RECORDING)
 
 BATCH_ROWS = 20_000
+
+
+def is_survey(path: PathLike) -> bool:
+    return all(Path(path, name).is_file() for name in (DETECTIONS, FILES))
 
 
 def output_names(extras: set[str]) -> list[str]:

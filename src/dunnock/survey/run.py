@@ -1,43 +1,27 @@
 """Analysing many recordings into a folder, resumably, on every core or on a cluster."""
 
-import logging
-import pickle
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dunnock.arguments import as_list
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
-from dunnock.model.birdnet.limits import Species
-from dunnock.model.model import Model
-from dunnock.parallel import core_count
-from dunnock.survey.folder import Survey
-from dunnock.survey.identity.inputs import find_inputs, list_inputs
-from dunnock.survey.journal import Journal, open_journal, printable
-from dunnock.survey.layout import FORMATS
-from dunnock.survey.running.pending import Unfinished
-from dunnock.survey.running.problems import report_problems
-from dunnock.survey.running.settings import Settings
-from dunnock.survey.running.sources import Source, adopt, read_source
-from dunnock.survey.running.survey_model import SurveyModel
-from dunnock.survey.running.update import Update
-from dunnock.survey.workers.analyser import Analyser
-from dunnock.survey.workers.jobs import Limits, Pool
-from dunnock.survey.workers.local_pool import LocalPool
-from dunnock.survey.writing.outputs import Outputs
-from dunnock.survey.writing.tables import Naming, Tables
+from dunnock.survey.identity.inputs import find_inputs
+from dunnock.survey.layout import FORMATS, JOURNAL
+from dunnock.survey.workers.pools import Workers
 
-log = logging.getLogger(__name__)
-
-# A worker takes a second to start, which less work than this does not repay.
-_BYTES_PER_WORKER, _FILES_PER_WORKER = 8 * 1024**2, 32
+# Nothing here imports a numeric library, so that the workers can start before this process does.
+if TYPE_CHECKING:
+    from dunnock.model.birdnet.limits import Species
+    from dunnock.model.model import Model
+    from dunnock.survey.folder import Survey
 
 
 def analyze(
-    model: Model | PathLike,
+    model: "Model | PathLike",
     audio: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
@@ -52,13 +36,13 @@ def analyze(
     lat: float | None = None,
     lon: float | None = None,
     week: int | None = None,
-    species: Species | None = None,
+    species: "Species | None" = None,
     descriptions: bool | None = None,
     reset: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = 120.0,
-) -> Survey:
+) -> "Survey":
     """Name every syllable in many recordings, and write the tables into a folder.
 
     The same call continues an interrupted run, and takes in new and changed files. With other options for the tables,
@@ -102,76 +86,32 @@ def analyze(
     extras = {name.lower() for name in as_list(formats)}
     _check_options(extras, channel, workers, scheduler, timeout_s)
     extras = extras - {"csv"} | ({"songs"} if songs else set())
-    paths, surveys = find_inputs(audio)
-    chosen = SurveyModel(model)
-    with chosen.blamed_if_damaged():
-        limits = _checked_limits(chosen.model, lat, lon, week, species)
-        sources = [read_source(survey) for survey in surveys]
-        with open_journal(Path(output)) as journal:
-            earlier, channel = _earlier_settings(journal, sources, chosen, channel)
-            settings = (Settings() if reset else earlier).changed(
-                threshold=threshold,
-                thresholds=thresholds,
-                keep_unknown=keep_unknown,
-                timezone=timezone,
-                deployments=deployments,
-                descriptions=descriptions,
-                **limits._asdict(),
-            )
-            chosen.bind(journal, channel)
-            if journal.get("extras") is None and not reset:
-                extras = extras.union(*(source.extras for source in sources))
-            tables, outputs = Tables(journal, Naming.of(chosen.model, settings), settings, extras), Outputs(journal)
-            tables.check(outputs)
-            settings.save(journal)
-            chosen.keep_copy(journal)
+    folder = Path(output).resolve()
+    inputs, surveys = find_inputs(audio, folder)
+    with closing(Workers(workers, scheduler, timeout_s, folder)) as pools:
+        if not (surveys or (folder / JOURNAL).exists()):  # Then every input is still to be analysed.
+            pools.start_early(inputs.values())
+        from dunnock.model.birdnet.limits import Limits
+        from dunnock.survey.running.steps import run_steps
 
-            inputs = list_inputs(paths, journal.folder)
-            del paths  # A season's worth takes much memory.
-            update = Update(journal, chosen, settings, channel)
-            for source in sources:
-                inputs |= adopt(journal, source, channel)
-                update.use_descriptions_of(source)
-            did_work = update.run(inputs, partial(_pool, workers, scheduler, timeout_s, journal.folder), started)
-            _write_tables(tables, outputs, printable(str(output)), did_work)
-            journal.compact()
-            survey = Survey(output)
-            survey.problems = report_problems(journal, inputs)
-    return survey
-
-
-def _checked_limits(
-    model: Model, lat: float | None, lon: float | None, week: int | None, species: Species | None
-) -> Limits:
-    possible = model.limited(lat, lon, week, species).possible_classes
-    lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
-    return Limits(lat, lon, week and int(week), None if species is None else possible)
-
-
-def _earlier_settings(
-    journal: Journal, sources: Sequence[Source], chosen: SurveyModel, channel: int | None
-) -> tuple[Settings, int | None]:
-    """The settings and channel of this folder's last run, or else of the first survey that it is made from."""
-    settings = Settings.of(journal)
-    analysis = journal.get("analysis") if journal.has_guesses() else None
-    for source in sources[:1]:
-        analysis = analysis or source.analysis
-        if settings is None and source.settings:
-            is_same_model = source.analysis["sha256"] == chosen.sha256
-            settings = source.settings if is_same_model else source.settings.for_another_model()
-    settings = settings or Settings()
-    if not chosen.model.keeps_species:
-        settings = replace(settings, lat=None, lon=None, week=None, species=None)
-    return settings, channel or (analysis or {}).get("channel")
-
-
-def _write_tables(tables: Tables, outputs: Outputs, folder: str, did_work: bool) -> None:
-    if tables.are_current():
-        log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", folder)
-        return
-    if not did_work:
-        log.info("Every file is already analysed, so only the tables are rewritten")
-    log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", folder)
+        return run_steps(
+            model,
+            inputs,
+            surveys,
+            Path(output),
+            pools,
+            started=started,
+            extras=extras,
+            channel=channel,
+            reset=reset,
+            limits=Limits(lat, lon, week, species),
+            threshold=threshold,
+            thresholds=thresholds,
+            keep_unknown=keep_unknown,
+            timezone=timezone,
+            deployments=deployments,
+            descriptions=descriptions,
+        )
 
 
 def _check_options(
@@ -186,29 +126,3 @@ def _check_options(
         raise UsageError("give --workers for this machine or --scheduler for a cluster, not both")
     if not 0 < timeout_s <= 86_400:
         raise UsageError(f"expected a timeout above 0 s and up to a day, got {timeout_s}")
-
-
-def _pool(
-    workers: int | None,
-    scheduler: str | None,
-    timeout_s: float,
-    folder: Path,
-    pending: Sequence[Unfinished],
-    model_file: bytes,
-    channel: int | None,
-    keep: bool,
-) -> Pool:
-    def make_analyser(threads: bool) -> bytes:
-        return pickle.dumps(partial(Analyser, model_file, channel, threads, keep=keep))
-
-    if scheduler:
-        try:
-            from dunnock.survey.workers.dask_pool import DaskPool
-        except ModuleNotFoundError:
-            raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
-        return DaskPool(make_analyser(False), timeout_s, scheduler, folder)
-    cores = core_count()
-    total_bytes = sum(max(each.file.size, 0) for each in pending)
-    worthwhile = 1 + len(pending) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER
-    has_spare_cores = len(pending) < cores and (workers is None or workers >= cores)
-    return LocalPool(make_analyser(has_spare_cores), timeout_s, workers or min(cores, worthwhile), start=worthwhile)

@@ -16,7 +16,7 @@ from dunnock.labels.paths import map_distinct, shared_length
 from dunnock.labels.remarks import report_alike
 from dunnock.labels.sheets.text import TEXT, as_text
 from dunnock.survey.folder import Survey
-from dunnock.survey.layout import DETECTIONS
+from dunnock.survey.layout import is_survey
 
 
 def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column: str | None = None) -> pd.DataFrame:
@@ -30,7 +30,7 @@ def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column
 
 
 def _is_survey(item: object) -> bool:
-    return isinstance(item, str | os.PathLike) and Path(item, DETECTIONS).is_file()
+    return isinstance(item, str | os.PathLike) and is_survey(item)
 
 
 def _reviewed(survey: Survey) -> pd.DataFrame:

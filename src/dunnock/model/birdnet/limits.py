@@ -9,15 +9,14 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from dunnock.audio.metadata import Metadata
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
-from dunnock.labels.columns import tidy_label
 from dunnock.labels.names import common_name, scientific_name
-from dunnock.labels.sheets.text import read_utf8
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +27,22 @@ WEEKS = 48
 MOST_NAMES = 50_000
 _LEAST_OCCURRENCE = 0.03  # as in BirdNET-Analyzer
 _MOST_MISSING_NAMES_CHECKED = 20
+
+
+class Limits(NamedTuple):
+    """What limits a ready-made model's species: the arguments of `Model.limited`."""
+
+    lat: float | None = None
+    lon: float | None = None
+    week: int | None = None
+    species: Species | None = None
+
+    def completed(self, recording: Metadata) -> "Limits":
+        """With the recording's own position and week where none was given. What would change nothing is left out."""
+        lat, lon = (recording.latitude, recording.longitude) if self.lat is None else (self.lat, self.lon)
+        if self.species is not None or lat is None:
+            return Limits(species=self.species)
+        return Limits(lat, lon, self.week or (week_of(recording.start) if recording.start else None))
 
 
 def week_of(day: date) -> int:
@@ -59,6 +74,10 @@ def unlikely_species(version: str, lat: float, lon: float, week: int | None) -> 
 
 def read_species(path: PathLike) -> list[str]:
     """One name on each line. A spreadsheet's quotes and empty cells are dropped."""
+    # Imported here, since they need pandas, which a survey's workers do without.
+    from dunnock.labels.columns import tidy_label
+    from dunnock.labels.sheets.text import read_utf8
+
     lines = (tidy_label(line).strip('\t,;" ') for line in read_utf8(Path(path)).decode().splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 

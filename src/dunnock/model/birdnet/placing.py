@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from dunnock.audio.metadata import Metadata, read_metadata
 from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources, tabulate_recordings
 from dunnock.audio.recording import Source
-from dunnock.model.birdnet.limits import WORLDWIDE, Species, week_of
+from dunnock.model.birdnet.limits import WORLDWIDE, Limits
 
 if TYPE_CHECKING:
     from dunnock.model.model import Model
@@ -21,43 +20,27 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Place:
-    """What the user said of where and when the recordings were made, or of which species are there."""
-
-    lat: float | None = None
-    lon: float | None = None
-    week: int | None = None
-    species: Species | None = None
-
-    def completed(self, recording: Metadata) -> "Place":
-        """With the recording's own position and week where none was given."""
-        lat, lon = (recording.latitude, recording.longitude) if self.lat is None else (self.lat, self.lon)
-        week = self.week or (week_of(recording.start) if recording.start else None)
-        return Place(lat, lon, week, self.species)
-
-
 def metadata_of(source: Source, timezone: str | None = None) -> Metadata:
     return Metadata() if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)
 
 
 def tabulate_in_place(
     model: "Model",
-    place: Place,
+    place: Limits,
     audio: AudioInput,
     reader: Callable[["Model"], Reader[Result]],
     finish: Callable[[list[Result], Source], pd.DataFrame],
     title: str,
 ) -> pd.DataFrame:
     """`Reader.tabulate`, with a reader for the model as each recording's place limits it."""
-    given = model.limited(place.lat, place.lon, place.week, place.species)
+    given = model.limited(*place)
     if not given.keeps_species or place.species is not None:
         return reader(given).tabulate(audio, finish, title)
     sources, unplaced = list_sources(audio), []
 
     def table_of(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
         own = place.completed(metadata_of(source))
-        limited = model.limited(own.lat, own.lon, own.week)
+        limited = model.limited(*own)
         results, status = reader(limited).read(source, threads=len(sources) == 1)
         unplaced.append(len(limited.possible_classes) == len(model.classes))
         return None if status.status == "failed" else finish(results, source), status

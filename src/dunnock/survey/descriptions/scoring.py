@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import itemgetter
 
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.model import Model
 from dunnock.parallel import map_threads
 from dunnock.progress import track
@@ -12,7 +13,6 @@ from dunnock.survey.descriptions.store import DescriptionStore, Rows
 from dunnock.survey.journal import Entry, Journal
 from dunnock.survey.running.limits import limited, limits_key
 from dunnock.survey.workers.analyser import pack
-from dunnock.survey.workers.jobs import Limits
 
 
 def score_kept(

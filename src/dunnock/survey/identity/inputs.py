@@ -6,11 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
 from dunnock.files import PathLike
-from dunnock.survey.folder import Survey, is_survey
+from dunnock.survey.layout import is_survey
+
+if TYPE_CHECKING:
+    from dunnock.survey.folder import Survey
 
 _CLIPS_COLUMN = b"source_start_s"
 
@@ -29,17 +33,20 @@ class InputFile:
     stamp: str = ""
 
 
-def find_inputs(audio: PathLike | Iterable[PathLike]) -> tuple[list[Path], list[Survey]]:
-    """The recordings, and the surveys, which stand for theirs."""
+def find_inputs(audio: PathLike | Iterable[PathLike], folder: Path) -> tuple[dict[str, InputFile], list["Survey"]]:
+    """The recordings as `list_inputs` gives them, and the surveys, which stand for theirs."""
     searched, surveys = [], []
     for path in map(Path, as_list(audio)):
         if is_survey(path):
+            from dunnock.survey.folder import Survey
+
             surveys.append(survey := Survey(path))
             # Results written into the folder of the recordings, to which more may have been added.
             if not survey.files["file"].str.startswith(f"{survey.folder}{os.sep}").any():
                 continue
         searched.append(path)
-    return find_audio(searched, any_name=True, skip=_holds_clips) if searched or not surveys else [], surveys
+    paths = find_audio(searched, any_name=True, skip=_holds_clips) if searched or not surveys else []
+    return list_inputs(paths, folder), surveys
 
 
 def _holds_clips(folder: Path) -> bool:

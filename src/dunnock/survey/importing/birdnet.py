@@ -17,8 +17,9 @@ from dunnock.labels.names import common_name
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
-from dunnock.survey.folder import Survey, is_survey
+from dunnock.survey.folder import Survey
 from dunnock.survey.importing.rows import write_survey
+from dunnock.survey.layout import is_survey
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,8 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, atomic_write, check_writable
 from dunnock.labels.folders import MANIFEST
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.survey.folder import Survey, is_survey
+from dunnock.survey.folder import Survey
+from dunnock.survey.layout import is_survey
 
 HITS = "hits.csv"
 _ABOUT = "search.json"

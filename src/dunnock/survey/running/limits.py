@@ -6,21 +6,18 @@ from datetime import datetime
 from functools import lru_cache
 
 from dunnock.audio.metadata import Metadata
-from dunnock.model.birdnet.placing import Place
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.model import Model
 from dunnock.survey.journal import Entry
-from dunnock.survey.workers.jobs import FileInfo, Limits
+from dunnock.survey.workers.jobs import FileInfo
 
 
 def completed(limits: Limits | None, stated: FileInfo | Entry) -> Limits | None:
-    """With the recording's own place and week where none was given. What would change nothing is left out."""
+    """`Limits.completed`, from what the journal holds of a recording."""
     if limits is None:
         return None
     start = datetime.fromisoformat(stated.start) if stated.start else None
-    own = Place(*limits).completed(Metadata(start, stated.latitude, stated.longitude))
-    if own.species or own.lat is None:
-        return Limits(None, None, None, limits.species)
-    return Limits(own.lat, own.lon, own.week, None)
+    return limits.completed(Metadata(start, stated.latitude, stated.longitude))
 
 
 @lru_cache

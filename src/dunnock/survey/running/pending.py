@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dunnock.errors import UsageError
+from dunnock.model.birdnet.limits import Limits
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.journal import Entry, Journal, printable
 from dunnock.survey.running.limits import completed, limits_key
-from dunnock.survey.workers.jobs import Job, Limits, Part
+from dunnock.survey.workers.jobs import Job, Part
 
 log = logging.getLogger(__name__)
 

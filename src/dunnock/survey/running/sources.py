@@ -8,7 +8,8 @@ from dunnock.labels.decisions import carry_decisions
 from dunnock.survey.descriptions.store import DescriptionStore
 from dunnock.survey.folder import Survey, absolute
 from dunnock.survey.identity.inputs import InputFile, list_inputs
-from dunnock.survey.journal import JOURNAL, Entry, Journal, printable, read_journal
+from dunnock.survey.journal import Entry, Journal, printable, read_journal
+from dunnock.survey.layout import JOURNAL
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.writing.tables import earlier_extras
 

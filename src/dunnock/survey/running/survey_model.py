@@ -9,11 +9,11 @@ from pathlib import Path
 
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model
 from dunnock.survey.journal import Journal
 from dunnock.survey.layout import MODEL
-from dunnock.survey.workers.jobs import Limits
 
 
 class SurveyModel:

@@ -2,14 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
 
-from dunnock.model.birdnet.limits import WORLDWIDE
+from dunnock.model.birdnet.limits import WORLDWIDE, Limits
 from dunnock.survey.descriptions.scoring import score_kept
 from dunnock.survey.descriptions.store import FILE_BYTES, DescriptionStore
 from dunnock.survey.identity.copies import forget_old_paths
@@ -22,12 +21,10 @@ from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.sources import Source, usable_descriptions
 from dunnock.survey.running.survey_model import SurveyModel
 from dunnock.survey.workers.dispatch import Dispatcher
-from dunnock.survey.workers.jobs import Limits, Part, Pool
+from dunnock.survey.workers.jobs import Part
+from dunnock.survey.workers.pools import Workers
 
 log = logging.getLogger(__name__)
-
-StartPool: TypeAlias = Callable[[Sequence[Unfinished], bytes, int | None, bool], Pool]
-"""From the files to analyse, the model's bytes, the channel, and whether descriptions are kept."""
 
 
 class Update:
@@ -46,7 +43,7 @@ class Update:
             else:
                 self._others.append(store)
 
-    def run(self, inputs: Mapping[str, InputFile], start_pool: StartPool, started: float) -> bool:
+    def run(self, inputs: Mapping[str, InputFile], workers: Workers, started: float) -> bool:
         """Returns whether anything was scored or analysed."""
         journal, deployments = self._journal, self._settings.deployments
         self._write_descriptions()  # Those that a killed run left.
@@ -65,7 +62,7 @@ class Update:
             log.info("Scored the kept descriptions of %s, %s", count_files(len(to_score)), duration)
         if to_analyse:
             self._chosen.download_weights(self._limits(each.file) for each in to_analyse)
-            audio_s = self._analyse(to_analyse, start_pool)
+            audio_s = self._analyse(to_analyse, workers)
             speed = audio_s / (time.monotonic() - started)
             log.info("Analysed %s, %s, at %.0f× real time", count_files(len(to_analyse)), _duration(audio_s), speed)
             known.identify_finished()
@@ -79,10 +76,11 @@ class Update:
             log.warning(WORLDWIDE)
         return bool(to_analyse or to_score)
 
-    def _analyse(self, files: Sequence[Unfinished], start_pool: StartPool) -> float:
+    def _analyse(self, files: Sequence[Unfinished], workers: Workers) -> float:
         keep = self._settings.descriptions and not self._is_too_large
         try:
-            with closing(start_pool(files, self._chosen.content, self._channel, keep)) as pool:
+            pool = workers.pool([each.file for each in files], self._chosen.content, self._channel, keep=keep)
+            with closing(pool):
                 audio_s = Dispatcher(self._journal, files, pool, self._finish).run()
         except KeyboardInterrupt:
             log.info("Stopped. What is done is kept, and the same command continues")

@@ -18,18 +18,19 @@ from dunnock.audio.metadata import read_metadata
 from dunnock.audio.reader import Reader, Status
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Guesses
 from dunnock.survey.descriptions.packing import pack_heard
 from dunnock.survey.running.limits import completed, limited
-from dunnock.survey.workers.jobs import FileInfo, Job, Limits, Outcome, PackedChunk, Part, failure
+from dunnock.survey.workers.jobs import FileInfo, Job, Outcome, PackedChunk, Part, failure
 
 Result = TypeVar("Result")
 
 # Part of the journal's format, since a resumed run continues from the parts that it finds.
 PART_CHUNKS = 5
-# A smaller file is not worth opening a second time to ask for its length.
-_SPLIT_BYTES = 2 * 1024**2
+# A file with less than this for each chunk of a part is soon done, and not worth opening twice to ask for its length.
+_SPLIT_BYTES = 3 * 1024**2
 
 
 class Analyser:
@@ -109,7 +110,7 @@ def read_part(
 def inspect_file(path: str, size: int) -> FileInfo:
     if not Path(path).is_file():
         return FileInfo()
-    parts = _count_parts(path, size) if size > _SPLIT_BYTES else 1
+    parts = _count_parts(path, size) if size > PART_CHUNKS * _SPLIT_BYTES else 1
     return FileInfo(parts, read_fingerprint(path).digest, **stated_metadata(path))
 
 

@@ -158,7 +158,8 @@ def _make_plugin(make_analyser: bytes, timeout_s: float) -> WorkerPlugin:
             except ImportError as error:
                 self.problem = f"cannot import Dunnock ({error})"
             else:
-                self.pool = LocalPool(make_analyser, timeout_s, worker.state.nthreads)
+                self.pool = LocalPool(timeout_s, worker.state.nthreads)
+                self.pool.load(make_analyser)
 
         def run(self, pickled_jobs: bytes) -> tuple[str, str, str, list[Any]]:
             """The worker's address, host and problem; without one, each outcome and whether its file is readable."""

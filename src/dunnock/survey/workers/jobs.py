@@ -2,16 +2,10 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-
-class Limits(NamedTuple):
-    """What limits a ready-made model to the species that are likely in one recording."""
-
-    lat: float | None
-    lon: float | None
-    week: int | None
-    species: tuple[str, ...] | None
+if TYPE_CHECKING:
+    from dunnock.model.birdnet.limits import Limits
 
 
 class Job(NamedTuple):
@@ -20,7 +14,7 @@ class Job(NamedTuple):
     path: str
     part: int = 0
     parts: int | None = None
-    limits: Limits | None = None
+    limits: "Limits | None" = None
 
 
 class FileInfo(NamedTuple):

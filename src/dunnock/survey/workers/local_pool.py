@@ -12,7 +12,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -33,18 +33,20 @@ _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 1024**2), "MALLOC_TRIM_THRESH
 
 
 class LocalPool:
-    """Up to `size` worker processes, `start` of which begin loading the model now. One that is lost is replaced.
+    """Up to `size` worker processes, `start` of which begin importing now. One that is lost is replaced."""
 
-    `make_analyser` is a pickled function that takes the heartbeat, and returns a function from a job to its outcome.
-    """
-
-    def __init__(self, make_analyser: bytes, timeout_s: float, size: int, *, start: int = 0) -> None:
-        self._make_analyser, self._timeout_s, self._size = make_analyser, timeout_s, size
+    def __init__(self, timeout_s: float, size: int, *, start: int = 0) -> None:
+        self._timeout_s, self._size = timeout_s, size
+        self._make_analyser: Future[bytes] = Future()
         self._threads = ThreadPoolExecutor(size)
         self._lock = threading.Lock()
         self._closed = False
-        self._idle = [_Worker(make_analyser, timeout_s) for _ in range(min(start, size))]
+        self._idle = [_Worker(self._make_analyser, timeout_s) for _ in range(min(start, size))]
         self._workers = set(self._idle)
+
+    def load(self, make_analyser: bytes) -> None:
+        """Give every worker this pickled function. From a heartbeat, it makes one from a job to its outcome."""
+        self._make_analyser.set_result(make_analyser)
 
     def cores(self) -> int:
         return self._size
@@ -54,6 +56,7 @@ class LocalPool:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        self._make_analyser.cancel()
         with self._lock:
             self._closed = True
             workers = list(self._workers)
@@ -101,7 +104,7 @@ class _WorkerLost(Exception):
 class _Worker:
     """The pool's end of one process."""
 
-    def __init__(self, make_analyser: bytes, timeout_s: float) -> None:
+    def __init__(self, make_analyser: Future[bytes], timeout_s: float) -> None:
         self.ready = False
         self._timeout_s = timeout_s
         self._replies: SimpleQueue[Any] = SimpleQueue()
@@ -137,11 +140,11 @@ class _Worker:
             self._process.stdin.write(pickled)
             self._process.stdin.flush()
 
-    def _queue_replies(self, make_analyser: bytes) -> None:
+    def _queue_replies(self, make_analyser: Future[bytes]) -> None:
         """In a thread, since waiting on a pipe with a time limit is not portable."""
         assert self._process.stdout
-        with suppress(EOFError, OSError, pickle.UnpicklingError), self._process:
-            self._send(make_analyser)
+        with suppress(CancelledError, EOFError, OSError, pickle.UnpicklingError), self._process:
+            self._send(make_analyser.result())
             while True:
                 self._replies.put(pickle.load(self._process.stdout))
         code = self._process.wait()

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from math import inf
 
 from dunnock.errors import DunnockError
@@ -60,6 +61,7 @@ def serve(timeout_s: float) -> None:
     parent = _Parent(timeout_s)
     gc.disable()  # Imports make many objects and no garbage.
     try:
+        import_module("dunnock.survey.workers.analyser")  # Now, as the parent may not yet have loaded the model.
         analyse = pickle.load(sys.stdin.buffer)(parent.heartbeat)
     except (DunnockError, ImportError, MemoryError) as error:
         parent.send(DunnockError(f"a worker could not load the model: {str(error) or 'out of memory'}"))

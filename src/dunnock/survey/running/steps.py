@@ -1,0 +1,99 @@
+"""A survey's run, from locking its folder to writing its tables."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dunnock.files import PathLike
+from dunnock.model.birdnet.limits import Limits
+from dunnock.model.model import Model
+from dunnock.survey.folder import Survey
+from dunnock.survey.identity.inputs import InputFile
+from dunnock.survey.journal import Journal, open_journal, printable
+from dunnock.survey.running.problems import report_problems
+from dunnock.survey.running.settings import Settings
+from dunnock.survey.running.sources import Source, adopt, read_source
+from dunnock.survey.running.survey_model import SurveyModel
+from dunnock.survey.running.update import Update
+from dunnock.survey.workers.pools import Workers
+from dunnock.survey.writing.outputs import Outputs
+from dunnock.survey.writing.tables import Naming, Tables
+
+log = logging.getLogger(__name__)
+
+
+def run_steps(
+    model: Model | PathLike,
+    inputs: dict[str, InputFile],
+    surveys: Sequence[Survey],
+    output: Path,
+    workers: Workers,
+    *,
+    started: float,
+    extras: set[str],
+    channel: int | None,
+    reset: bool,
+    limits: Limits,
+    **options: Any,
+) -> Survey:
+    """`extras` are the formats and "songs". `options` are the other `Settings`, each None if it is not to change."""
+    chosen = SurveyModel(model)
+    with chosen.blamed_if_damaged():
+        options |= _checked(limits, chosen.model)._asdict()
+        sources = [read_source(survey) for survey in surveys]
+        with open_journal(output) as journal:
+            earlier, channel = _earlier_settings(journal, sources, chosen, channel)
+            settings = (Settings() if reset else earlier).changed(**options)
+            chosen.bind(journal, channel)
+            if journal.get("extras") is None and not reset:
+                extras = extras.union(*(source.extras for source in sources))
+            tables, outputs = Tables(journal, Naming.of(chosen.model, settings), settings, extras), Outputs(journal)
+            tables.check(outputs)
+            settings.save(journal)
+            chosen.keep_copy(journal)
+
+            update = Update(journal, chosen, settings, channel)
+            for source in sources:
+                inputs |= adopt(journal, source, channel)
+                update.use_descriptions_of(source)
+            did_work = update.run(inputs, workers, started)
+            _write_tables(tables, outputs, printable(str(output)), did_work)
+            journal.compact()
+            survey = Survey(output)
+            survey.problems = report_problems(journal, inputs)
+    return survey
+
+
+def _checked(limits: Limits, model: Model) -> Limits:
+    """As plain values that the journal can hold, with the species under the model's own names."""
+    possible = model.limited(*limits).possible_classes
+    lat, lon = (None if degrees is None else float(degrees) for degrees in (limits.lat, limits.lon))
+    return Limits(lat, lon, limits.week and int(limits.week), None if limits.species is None else possible)
+
+
+def _earlier_settings(
+    journal: Journal, sources: Sequence[Source], chosen: SurveyModel, channel: int | None
+) -> tuple[Settings, int | None]:
+    """The settings and channel of this folder's last run, or else of the first survey that it is made from."""
+    settings = Settings.of(journal)
+    analysis = journal.get("analysis") if journal.has_guesses() else None
+    for source in sources[:1]:
+        analysis = analysis or source.analysis
+        if settings is None and source.settings:
+            is_same_model = source.analysis["sha256"] == chosen.sha256
+            settings = source.settings if is_same_model else source.settings.for_another_model()
+    settings = settings or Settings()
+    if not chosen.model.keeps_species:
+        settings = replace(settings, lat=None, lon=None, week=None, species=None)
+    return settings, channel or (analysis or {}).get("channel")
+
+
+def _write_tables(tables: Tables, outputs: Outputs, folder: str, did_work: bool) -> None:
+    if tables.are_current():
+        log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", folder)
+        return
+    if not did_work:
+        log.info("Every file is already analysed, so only the tables are rewritten")
+    log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", folder)

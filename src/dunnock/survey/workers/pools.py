@@ -1,0 +1,55 @@
+"""Choosing a run's pool of workers, and starting it."""
+
+import pickle
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from dunnock.errors import UsageError
+from dunnock.parallel import core_count
+from dunnock.survey.identity.inputs import InputFile
+from dunnock.survey.workers.jobs import Pool
+from dunnock.survey.workers.local_pool import LocalPool
+
+# A worker takes a second to start, which less work than this does not repay.
+_BYTES_PER_WORKER, _FILES_PER_WORKER = 8 * 1024**2, 32
+
+
+class Workers:
+    """`count` processes on this machine, or as many as the work repays, or the cluster of a Dask `scheduler`."""
+
+    def __init__(self, count: int | None, scheduler: str | None, timeout_s: float, folder: Path) -> None:
+        self._count, self._scheduler, self._timeout_s, self._folder = count, scheduler, timeout_s, folder
+        self._early: LocalPool | None = None
+
+    def start_early(self, files: Collection[InputFile]) -> None:
+        """Let local workers import their libraries while this process imports its own."""
+        if not self._scheduler:
+            self._early = self._local_pool(files)
+
+    def pool(self, files: Collection[InputFile], model_file: bytes, channel: int | None, *, keep: bool) -> Pool:
+        """The pool that analyses these files, and `keep`s their descriptions or not. The caller closes it."""
+        from dunnock.survey.workers.analyser import Analyser
+
+        cores = core_count()
+        has_spare_cores = not self._scheduler and len(files) < cores <= (self._count or cores)
+        make_analyser = pickle.dumps(partial(Analyser, model_file, channel, has_spare_cores, keep=keep))
+        if self._scheduler:
+            try:
+                from dunnock.survey.workers.dask_pool import DaskPool
+            except ModuleNotFoundError:
+                raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
+            return DaskPool(make_analyser, self._timeout_s, self._scheduler, self._folder)
+        pool = self._early or self._local_pool(files)
+        pool.load(make_analyser)
+        return pool
+
+    def close(self) -> None:
+        """Stop those that started early, in case no work came."""
+        if self._early:
+            self._early.close()
+
+    def _local_pool(self, files: Collection[InputFile]) -> LocalPool:
+        total_bytes = sum(max(file.size, 0) for file in files)
+        worthwhile = 1 + len(files) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER
+        return LocalPool(self._timeout_s, self._count or min(core_count(), worthwhile), start=worthwhile)
