@@ -4,10 +4,9 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from dunnock.arguments import as_list
 from dunnock.audio.chunks import Inspect, chunks
@@ -18,12 +17,17 @@ from dunnock.errors import AudioError, UsageError
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 AudioInput: TypeAlias = Source | Iterable[Source]
 Status: TypeAlias = Literal["ok", "partial", "failed"]
+Finish: TypeAlias = Callable[[list[Result]], "pd.DataFrame"]
+"""Makes a recording's table from the results of its chunks."""
 
 
 class FileStatus(NamedTuple):
@@ -92,26 +96,33 @@ class Reader(Generic[Result]):
         except AudioError as error:
             return [], FileStatus(name, 0.0, "failed", str(error).removeprefix(f"{name}: "))
 
-    def tabulate(
-        self, audio: AudioInput, finish: Callable[[list[Result], Source], pd.DataFrame], title: str
-    ) -> pd.DataFrame:
-        """`tabulate_recordings`, with the table that `finish` makes of each recording's results."""
-        sources = list_sources(audio)
+    def tabulate(self, audio: AudioInput, finish: Finish[Result], title: str) -> "pd.DataFrame":
+        """`tabulate_each`, where every recording is read and finished alike."""
+        return tabulate_each(audio, lambda _: (self, finish), title)
 
-        def table_of(source: Source) -> tuple[pd.DataFrame | None, FileStatus]:
-            results, status = self.read(source, threads=len(sources) == 1)
-            return None if status.status == "failed" else finish(results, source), status
 
-        return tabulate_recordings(table_of, sources, title)
+def tabulate_each(
+    audio: AudioInput, plan: Callable[[Source], tuple[Reader[Result], Finish[Result]]], title: str
+) -> "pd.DataFrame":
+    """`tabulate_recordings`, with each recording read and finished as `plan` says."""
+    sources = list_sources(audio)
+
+    def table_of(source: Source) -> tuple["pd.DataFrame | None", FileStatus]:
+        reader, finish = plan(source)
+        results, status = reader.read(source, threads=len(sources) == 1)
+        return None if status.status == "failed" else finish(results), status
+
+    return tabulate_recordings(table_of, sources, title)
 
 
 def tabulate_recordings(
-    table_of: Callable[[Item], tuple[pd.DataFrame | None, FileStatus]], items: Sequence[Item], title: str
-) -> pd.DataFrame:
+    table_of: Callable[[Item], tuple["pd.DataFrame | None", FileStatus]], items: Sequence[Item], title: str
+) -> "pd.DataFrame":
     """The recordings' tables as one, after a column `file`. A recording that failed has None for its table.
 
     Those that failed or were partly read are listed in `attrs["problems"]`. If all failed, that is an error.
     """
+    import pandas as pd  # A survey's workers read without it.
 
     def named(item: Item) -> tuple[pd.DataFrame | None, FileStatus]:
         table, status = table_of(item)
@@ -142,25 +153,3 @@ def list_sources(audio: AudioInput) -> Sequence[Source]:
     if len(given) > 1:
         raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
     return given
-
-
-def own_channel(stated: Any, default: int | None) -> int | None:
-    """An event is heard on the channel that its label states, and on `default` if that is NaN. None is the mix."""
-    return default if pd.isna(stated) else int(stated)
-
-
-def by_channel(events: pd.DataFrame, default: int | None) -> list[tuple[int | None, pd.DataFrame]]:
-    """The events of each channel that `own_channel` gives."""
-    if "channel" not in events or events.empty:
-        return [(default, events)]
-    stated = pd.to_numeric(events["channel"]).fillna(default or np.nan)
-    return [(own_channel(number, None), rows) for number, rows in events.groupby(stated.to_numpy(), dropna=False)]
-
-
-def on_channel(events: pd.DataFrame, channel: int | None) -> pd.DataFrame:
-    """The events, moved to the channel that the user chose, if any. Many tools write channel 1 whatever they heard."""
-    if channel is None or "channel" not in events:
-        return events
-    if moved := (events["channel"].fillna(channel) != channel).sum():
-        log.warning("%d label(s) state another channel, but are heard on channel %d as you asked", moved, channel)
-    return events.assign(channel=channel)

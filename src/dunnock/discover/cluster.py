@@ -12,7 +12,7 @@ from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Bools, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings, on_channel
+from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
@@ -20,6 +20,7 @@ from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.discover.density_clustering import find_types
 from dunnock.discover.not_song import not_song
 from dunnock.errors import LabelError, UsageError
+from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.reading import read_labels
 from dunnock.song.segment import segment

@@ -178,7 +178,7 @@ def _in_sound(
         others = ~is_example(clip, boxes, examples)
         return boxes[others], (vectors[others] @ queries).max(axis=1)
 
-    def finish(parts: list[tuple[Boxes, Floats]], _: Source) -> pd.DataFrame:
+    def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
         similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
         return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.audio.reader import FileStatus, on_channel
+from dunnock.audio.reader import FileStatus
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
@@ -25,6 +25,7 @@ from dunnock.evaluation.tables.tree import tree_rows
 from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
 from dunnock.evaluation.verdicts import FALSE, Judge, Judged
 from dunnock.files import PathLike
+from dunnock.labels.channels import on_channel
 from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.training.listening.noise import noise_conditions

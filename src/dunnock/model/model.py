@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.metadata import clock_times
-from dunnock.audio.reader import AudioInput, Reader, Status
+from dunnock.audio.metadata import Metadata, clock_times, read_metadata
+from dunnock.audio.reader import AudioInput, Finish, Reader, Status, tabulate_each
 from dunnock.audio.recording import Source
 from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
@@ -22,8 +22,7 @@ from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
-from dunnock.model.birdnet.limits import Limits, Species
-from dunnock.model.birdnet.placing import metadata_of, tabulate_in_place
+from dunnock.model.birdnet.limits import Species, limit_by_recording
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, write_model
 from dunnock.model.joining import joining_for
@@ -141,18 +140,20 @@ class Model:
             >>> model.analyze("dawn.wav", songs=True)
         """
         limits = self.class_thresholds(threshold)
+        model_for = limit_by_recording(self, lat, lon, week, species)
 
-        def finish(guesses: list[Guesses], source: Source) -> pd.DataFrame:
-            table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
-            metadata = metadata_of(source, timezone)
-            if metadata.note:
-                log.warning("%s: %s", source, metadata.note)
-            return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
+        def plan(source: Source) -> tuple[Reader[Guesses], Finish[Guesses]]:
+            metadata = _metadata(source, timezone)
 
-        def reader(model: Model) -> Reader[Guesses]:
-            return Reader(model.guess, self.margin_s, rate, channel, self.check_rate)
+            def finish(guesses: list[Guesses]) -> pd.DataFrame:
+                if metadata.note:
+                    log.warning("%s: %s", source, metadata.note)
+                table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
+                return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
 
-        table = tabulate_in_place(self, Limits(lat, lon, week, species), audio, reader, finish, "Analysing")
+            return Reader(model_for(metadata).guess, self.margin_s, rate, channel, self.check_rate), finish
+
+        table = tabulate_each(audio, plan, "Analysing")
         if not songs:
             return table
         merged = joining_for(self.recipe).join(table)
@@ -197,8 +198,9 @@ class Model:
         if top is not None and top < 1:
             raise UsageError(f"expected top to be 1 or more, got {top}")
         limits = self.class_thresholds(threshold, default=self.recording_threshold)
+        model_for = limit_by_recording(self, lat, lon, week, species)
 
-        def finish(parts: list[Scored], _: Source) -> pd.DataFrame:
+        def finish(parts: list[Scored]) -> pd.DataFrame:
             chances = self.recording_probabilities(parts)
             named = (chances > 0) & (chances >= limits)
             order = np.lexsort([-chances, ~named] if self.keeps_species else [-chances])
@@ -208,10 +210,11 @@ class Model:
             table = pd.DataFrame(rows, columns=["label", "probability", "below_threshold"])
             return table if top and top > 1 else table.head(len(order)).drop(columns="below_threshold")
 
-        def reader(model: Model) -> Reader[Scored]:
-            return Reader(model.evidence, self.margin_s, rate, channel, self.check_rate)
+        def plan(source: Source) -> tuple[Reader[Scored], Finish[Scored]]:
+            model = model_for(_metadata(source)) if self.keeps_species else self
+            return Reader(model.evidence, self.margin_s, rate, channel, self.check_rate), finish
 
-        return tabulate_in_place(self, Limits(lat, lon, week, species), audio, reader, finish, "Identifying")
+        return tabulate_each(audio, plan, "Identifying")
 
     def limited(
         self,
@@ -376,3 +379,7 @@ class Model:
         if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
+
+
+def _metadata(source: Source, timezone: str | None = None) -> Metadata:
+    return Metadata() if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)

@@ -14,7 +14,7 @@ from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import is_audio
-from dunnock.audio.reader import FileStatus, Reader, by_channel, list_sources, on_channel, tabulate_recordings
+from dunnock.audio.reader import FileStatus, Reader, list_sources, tabulate_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, measure_pitch
@@ -22,6 +22,7 @@ from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
+from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import is_negative, is_unknown
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.presence import with_labels
@@ -77,7 +78,7 @@ def measure(
 
     reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
-        return reader.tabulate(audio, lambda parts, _: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
+        return reader.tabulate(audio, lambda parts: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
     examples = on_channel(_examples(labelled, audio, label_column), channel)
     labels = {Path(str(file)): rows for file, rows in examples.groupby("file")}
 

@@ -52,4 +52,4 @@ def segment(
         raise UsageError("--false-acceptance sets the threshold, so give either it or --threshold")
     detector = get_detector(method, **settings)
     reader = Reader(lambda clip: own_boxes(detector, clip), detector.margin_s, rate, channel)
-    return reader.tabulate(audio, lambda parts, _: box_table(parts), "Segmenting")
+    return reader.tabulate(audio, box_table, "Segmenting")

@@ -91,7 +91,6 @@ def analyze(
     with closing(Workers(workers, scheduler, timeout_s, folder)) as pools:
         if not (surveys or (folder / JOURNAL).exists()):  # Then every input is still to be analysed.
             pools.start_early(inputs.values())
-        from dunnock.model.birdnet.limits import Limits
         from dunnock.survey.running.steps import run_steps
 
         return run_steps(
@@ -104,7 +103,7 @@ def analyze(
             extras=extras,
             channel=channel,
             reset=reset,
-            limits=Limits(lat, lon, week, species),
+            limits=(lat, lon, week, species),
             threshold=threshold,
             thresholds=thresholds,
             keep_unknown=keep_unknown,

@@ -17,12 +17,13 @@ from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.chunks import chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
-from dunnock.audio.reader import FileStatus, on_channel
+from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
 from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
 from dunnock.files import PathLike
+from dunnock.labels.channels import on_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model

@@ -16,9 +16,9 @@ from PIL import Image
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import own_channel
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
+from dunnock.labels.channels import own_channel
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.view.spectrogram import darkness, pixel_power

@@ -12,11 +12,12 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
+from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.detect.energy import EnergyDetector
 from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
 from dunnock.errors import LabelError
+from dunnock.labels.channels import by_channel
 from dunnock.labels.events import is_target
 from dunnock.training.label_boxes import check_ends, training_boxes
 from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise

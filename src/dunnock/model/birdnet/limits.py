@@ -5,11 +5,12 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from dunnock.audio.metadata import Metadata
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
 from dunnock.labels.names import common_name, scientific_name
+
+if TYPE_CHECKING:
+    from dunnock.model.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Limits(NamedTuple):
     lat: float | None = None
     lon: float | None = None
     week: int | None = None
-    species: Species | None = None
+    species: tuple[str, ...] | None = None
 
     def completed(self, recording: Metadata) -> "Limits":
         """With the recording's own position and week where none was given. What would change nothing is left out."""
@@ -43,6 +47,24 @@ class Limits(NamedTuple):
         if self.species is not None or lat is None:
             return Limits(species=self.species)
         return Limits(lat, lon, self.week or (week_of(recording.start) if recording.start else None))
+
+
+def limit_by_recording(
+    model: "Model", lat: float | None, lon: float | None, week: int | None, species: Species | None
+) -> Callable[[Metadata], "Model"]:
+    """From what a recording states, the model under these limits and its own place and week."""
+    given = model.limited(lat, lon, week, species)
+    if not given.keeps_species or species is not None:
+        return lambda recording: given
+    unplaced = count()
+
+    def limited(recording: Metadata) -> "Model":
+        own = model.limited(*Limits(lat, lon, week).completed(recording))
+        if len(own.possible_classes) == len(model.classes) and next(unplaced) == 0:
+            log.info(WORLDWIDE)
+        return own
+
+    return limited
 
 
 def week_of(day: date) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dunnock.files import PathLike
-from dunnock.model.birdnet.limits import Limits
+from dunnock.model.birdnet.limits import Limits, Species
 from dunnock.model.model import Model
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import InputFile
@@ -35,13 +35,13 @@ def run_steps(
     extras: set[str],
     channel: int | None,
     reset: bool,
-    limits: Limits,
+    limits: tuple[float | None, float | None, int | None, Species | None],
     **options: Any,
 ) -> Survey:
     """`extras` are the formats and "songs". `options` are the other `Settings`, each None if it is not to change."""
     chosen = SurveyModel(model)
     with chosen.blamed_if_damaged():
-        options |= _checked(limits, chosen.model)._asdict()
+        options |= _checked_limits(chosen.model, *limits)._asdict()
         sources = [read_source(survey) for survey in surveys]
         with open_journal(output) as journal:
             earlier, channel = _earlier_settings(journal, sources, chosen, channel)
@@ -66,11 +66,13 @@ def run_steps(
     return survey
 
 
-def _checked(limits: Limits, model: Model) -> Limits:
+def _checked_limits(
+    model: Model, lat: float | None, lon: float | None, week: int | None, species: Species | None
+) -> Limits:
     """As plain values that the journal can hold, with the species under the model's own names."""
-    possible = model.limited(*limits).possible_classes
-    lat, lon = (None if degrees is None else float(degrees) for degrees in (limits.lat, limits.lon))
-    return Limits(lat, lon, limits.week and int(limits.week), None if limits.species is None else possible)
+    possible = model.limited(lat, lon, week, species).possible_classes
+    lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
+    return Limits(lat, lon, week and int(week), None if species is None else possible)
 
 
 def _earlier_settings(

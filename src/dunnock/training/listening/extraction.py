@@ -10,9 +10,10 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.identity import ChunkContent, chunk_content, sound_id
-from dunnock.audio.reader import FileStatus, Reader, by_channel, map_recordings
+from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.describe.base import Description
 from dunnock.detect.base import Detector, Fittable
+from dunnock.labels.channels import by_channel
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.synth.rng import Rng
 from dunnock.training.label_boxes import check_ends, detected_twins, label_margin_s, training_boxes, unlabelled_boxes

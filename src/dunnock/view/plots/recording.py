@@ -11,12 +11,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.audio.reader import by_channel
 from dunnock.audio.recording import Recording, Source
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
+from dunnock.labels.channels import by_channel
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import read_labels

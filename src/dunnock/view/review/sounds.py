@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.audio.reader import own_channel
 from dunnock.errors import UsageError
+from dunnock.labels.channels import own_channel
 from dunnock.labels.decisions import (
     CONTEXT_COLUMNS,
     DECISION_COLUMNS,
