@@ -7,7 +7,7 @@ import typer
 from mkdocs.structure.files import File
 
 import dunnock
-from dunnock.cli.app import app
+from dunnock.cli.app import make_app
 
 ROOT = Path(__file__).resolve().parents[2]
 ROOT_PAGES = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
@@ -36,7 +36,7 @@ def python_reference():
 
 
 def command_reference():
-    commands = sorted(typer.main.get_command(app).commands.items())
+    commands = sorted(typer.main.get_command(make_app()).commands.items())
     return "\n\n".join(command_section(name, command) for name, command in commands)
 
 

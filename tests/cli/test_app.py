@@ -6,9 +6,9 @@ import sys
 import pytest
 from typer.main import get_command
 
-from dunnock.cli.app import app
+from dunnock.cli.app import make_app
 
-COMMANDS = get_command(app).commands
+COMMANDS = get_command(make_app()).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -42,3 +42,12 @@ def test_wrong_usage_exits_with_2(cli, arguments):
     outcome = cli(*arguments)
     assert (outcome.status, outcome.out) == (2, "")
     assert "error" in outcome.err.lower()
+
+
+def test_messages_name_files_from_the_working_folder_and_cannot_command_the_terminal(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "labels.csv").write_text("file,label\nsite/\x1b[2Ja.wav,wren\n")
+    shown = cli("train", "labels.csv", "-o", "model").err
+    assert shown == "error: labels.csv line 2: the recording site/?[2Ja.wav is not there\n"
+    (tmp_path / "labels.csv").write_text(f"file,label\n/mnt{tmp_path}/a.wav,wren\n")
+    assert f" /mnt{tmp_path}/a.wav " in cli("train", "labels.csv", "-o", "model").err

@@ -5,7 +5,7 @@ import pytest
 import typer
 
 import dunnock
-from dunnock.cli.app import app
+from dunnock.cli.app import make_app
 from dunnock.detect.energy import EnergyDetector
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.detect.tonal import TonalDetector
@@ -39,7 +39,7 @@ def test_every_option_of_a_command_is_in_python_under_the_manuals_name(command):
         taken.update(*(get_recipe(recipe).classifier.get_params() for recipe in ("svm-mfcc", "gmm-mfcc")))
     flags = [
         flag
-        for parameter in typer.main.get_command(app).commands[command.replace("_", "-")].params
+        for parameter in typer.main.get_command(make_app()).commands[command.replace("_", "-")].params
         for flag in parameter.opts
     ]
     for name in {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - ABOUT_OUTPUT:

@@ -8,7 +8,7 @@ from scipy.signal import butter, sosfilt
 
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
-from dunnock.cli.output import readable
+from dunnock.cli.terminal import readable
 from dunnock.detect.tonal import TonalDetector
 from dunnock.survey.summary.songs import clock_time
 from dunnock.view.card import Card, Window

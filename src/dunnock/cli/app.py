@@ -16,10 +16,11 @@ from dunnock import __version__
 from dunnock.cli import commands
 from dunnock.cli.inputs import input_paths, is_input
 from dunnock.cli.lists import repeat_options
+from dunnock.cli.messages import Messages
 from dunnock.cli.output import piped_output
 from dunnock.errors import DunnockError, UsageError
 from dunnock.files import protect_inputs
-from dunnock.progress import console
+from dunnock.progress import show_progress
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -39,15 +40,20 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"max_content_width": 120},
-)
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(_guarded(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name)))
+def make_app(command: str = "") -> typer.Typer:
+    """With only this command, which is quicker, or with all of them if there is none of that name."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 120},
+    )
+    app.callback()(_options)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [name for name in names if name.replace("_", "-") == command] or names:
+        app.command()(_guarded(getattr(import_module(f"{commands.__name__}.{name}"), name)))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -56,7 +62,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -66,25 +71,18 @@ def _options(
     """
 
 
-class _Messages(logging.Handler):
-    """Prints through the console, so that messages do not tear a progress bar."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
-        console.print(prefix + record.getMessage())
-
-
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
     # On its way out Python would search every object of Numba and pandas for garbage, which takes 0.2 s.
     atexit.register(gc.freeze)
-    console.quiet = False
     gc.set_threshold(100_000)  # Importing the numeric libraries makes many objects and no garbage.
+    show_progress()
     log = logging.getLogger("dunnock")
-    log.handlers = [_Messages()]
+    log.handlers = [Messages()]
     log.setLevel(logging.INFO)
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        app(repeat_options(sys.argv[1:] if arguments is None else arguments), prog_name="dunnock")
+        make_app(*arguments[:1])(repeat_options(arguments), prog_name="dunnock")
     except (DunnockError, OSError) as error:
         log.error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -2,22 +2,27 @@
 
 import io
 import os
-import re
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from dunnock.files import check_writable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_SHOWN = 200
-_UNBROKEN_COLUMNS = 9
-_SCIENTIFIC = "scientific name"
-# In a label or a file name, these would command the terminal.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+def deliver(make_table: Callable[[], "pd.DataFrame"], output: Path | None, force: bool) -> NoReturn:
+    """Check the output first, do the work, write the table, and exit with 1 if some input failed."""
+    if output is not None:
+        check_writable(output, overwrite=force)
+    table = make_table()
+    emit(table, output)
+    raise typer.Exit(1 if table.attrs.get("problems") else 0)
 
 
 def emit(table: "pd.DataFrame", output: Path | None) -> None:
@@ -25,6 +30,7 @@ def emit(table: "pd.DataFrame", output: Path | None) -> None:
 
     The command checks `output` with `check_writable` before its work starts.
     """
+    from dunnock.cli.terminal import readable
     from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.labels.writing import write_labels
 
@@ -48,70 +54,3 @@ def piped_output() -> Iterator[None]:
     except BrokenPipeError:
         # Or Python would complain when it flushes again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def site_lists(species: "pd.DataFrame", efforts_s: "pd.Series[float]") -> str:
-    """A survey's species list for a terminal: whole, and under a heading for each site in `efforts_s`."""
-    from dunnock.model.joining import BOUT
-    from dunnock.view.html import duration_text
-
-    columns = {"label": "species", "songs": "songs", "confirmed_songs": "confirmed", "days": "days"}
-    columns |= {"first_date": "first", "last_date": "last"}
-    shown = _with_names(_as_text(species[list(columns)]), indent=2).rename(columns=columns)
-    if (species["days"] == 0).all():
-        shown = shown.drop(columns=["days", "first", "last"])
-    for name in shown.columns.intersection(["species", _SCIENTIFIC]) if len(shown) else ():
-        shown[name] = shown[name].str.ljust(max(len(name), shown[name].str.len().max()))
-    header, *rows = shown.to_string(index=False, justify="left").splitlines()
-    lines = []
-    for site, effort_s in efforts_s.items():
-        own = [rows[place] for place in (species["site"] == site).to_numpy().nonzero()[0]]
-        found = "song" if own and set(species["label"]) == {BOUT} else f"{len(own) or 'no'} species"
-        heading = f"{_CONTROLS.sub('?', str(site))}: {found} in {duration_text(effort_s)} of sound"
-        lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ())), ""]
-    return "\n".join(lines).rstrip()
-
-
-def readable(table: "pd.DataFrame") -> str:
-    """The first rows, aligned, without empty columns, and with common names.
-
-    Only a very wide table is broken into blocks of columns.
-    """
-    from dunnock.labels.paths import shared_length
-
-    if table.empty:
-        return "  ".join(map(str, table.columns)) + "\n(no rows)"
-    shown, text = _as_text(table.head(_ROWS_SHOWN).dropna(axis=1, how="all")), ""
-    if "file" in shown:
-        paths = [Path(file).parts for file in shown["file"]]
-        if shared := shared_length(parts[:-1] for parts in paths):
-            shown["file"] = [str(Path(*parts[shared:])) for parts in paths]
-            text = f"In {Path(*paths[0][:shared])}:\n"
-    width = shutil.get_terminal_size().columns if len(shown.columns) > _UNBROKEN_COLUMNS else None
-    text += (_with_names(shown) if "label" in shown else shown).to_string(index=False, line_width=width)
-    hidden = len(table) - len(shown)
-    return f"{text}\n… and {hidden:,} more rows; write them all with -o FILE or a pipe" if hidden else text
-
-
-def _as_text(table: "pd.DataFrame") -> "pd.DataFrame":
-    from dunnock.labels.sheets.tables import TEXT
-
-    shown = table.copy()
-    for name, column in shown.items():
-        if column.dtype.kind == "f":
-            shown[name] = column.map(("{:.0f}" if str(name).endswith("_hz") else "{:.3f}").format, na_action="ignore")
-        else:
-            shown[name] = column.astype(TEXT).str.replace(_CONTROLS.pattern, "?", regex=True)
-    return shown.fillna("")
-
-
-def _with_names(shown: "pd.DataFrame", indent: int = 0) -> "pd.DataFrame":
-    """Common names for `label`, and the scientific names beside them if the terminal has room."""
-    from dunnock.labels.names import common_name, scientific_name
-
-    labels = shown["label"].astype(str)
-    common = shown.assign(label=labels.map(common_name))
-    both = common.copy()
-    both.insert(list(shown).index("label") + 1, _SCIENTIFIC, labels.map(scientific_name))
-    fits = indent + both.to_string(index=False).index("\n") <= shutil.get_terminal_size().columns
-    return both if fits and (both[_SCIENTIFIC] != "").any() else common

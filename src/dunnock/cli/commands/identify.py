@@ -35,7 +35,7 @@ def identify(
       dunnock identify birdnet garden.m4a --lat 52.2 --lon 0.1
       dunnock identify birds.dunnock garden.wav --top 3
     """
-    from dunnock.cli.results import deliver
+    from dunnock.cli.output import deliver
     from dunnock.model.loading import load_model
 
     deliver(

@@ -37,8 +37,7 @@ def measure(
       dunnock measure bird7/labels.csv -o measures.csv
       dunnock measure bird7/labels.csv --full --contours contours.csv
     """
-    from dunnock.cli.output import emit
-    from dunnock.cli.results import deliver
+    from dunnock.cli.output import deliver, emit
     from dunnock.song import measure as measuring
 
     if contours is not None:

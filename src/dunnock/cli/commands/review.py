@@ -32,7 +32,7 @@ def review(
       dunnock review survey/
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
-    from dunnock.cli.results import deliver
+    from dunnock.cli.output import deliver
     from dunnock.survey.folder import Survey
     from dunnock.view.review.folder import open_folder
     from dunnock.view.review.precision import survey_precision, thresholds

@@ -51,7 +51,7 @@ def search(
       dunnock search examples/ recordings/
       dunnock search frog.wav results/ --label "Hyla arborea" --top 100 -o frogs/
     """
-    from dunnock.cli.results import deliver
+    from dunnock.cli.output import deliver
     from dunnock.discover.search import search as find
 
     if audio[0].is_file() and audio[-1].is_dir():

@@ -28,7 +28,7 @@ def segment(
     Example:
       dunnock segment dawn.wav -o syllables.csv
     """
-    from dunnock.cli.results import deliver
+    from dunnock.cli.output import deliver
     from dunnock.song.segment import segment as find_boxes
 
     def make_table() -> "pd.DataFrame":

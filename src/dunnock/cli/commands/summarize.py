@@ -31,7 +31,8 @@ def summarize(
       dunnock summarize results
       dunnock summarize results --occasion 7 --confirmed
     """
-    from dunnock.cli.output import emit, site_lists
+    from dunnock.cli.output import emit
+    from dunnock.cli.terminal import site_lists
     from dunnock.survey.summary import summarize
 
     summary = summarize(folder, gap_s=gap, occasion=occasion, confirmed=confirmed, raven=raven)

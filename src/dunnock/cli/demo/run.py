@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Boxes
-from dunnock.cli.app import app
+from dunnock.cli.app import make_app
 from dunnock.cli.demo.recordings import DAYS, EXAMPLES, SITES, SPECIES, STRANGER, write_recordings
 from dunnock.cli.demo.reviewer import name_clusters, review_songs
 from dunnock.errors import DunnockError, UsageError
@@ -104,7 +104,8 @@ def _say(text: str) -> None:
 def _run(command: str, seed: int = 0) -> None:
     command += f" --seed {seed}" if seed else ""
     log.info("\n$ dunnock %s", command)
-    if app(shlex.split(command), prog_name="dunnock", standalone_mode=False):
+    arguments = shlex.split(command)
+    if make_app(arguments[0])(arguments, prog_name="dunnock", standalone_mode=False):
         raise DunnockError(f"the demo stopped, since `dunnock {command}` failed")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dunnock.errors import MissingExtra
-from dunnock.progress import console
+from dunnock.progress import console, is_watched
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def _downloaded(kind: Literal["acoustic", "geo"], version: str) -> Download:
     from filelock import FileLock
     from rich.progress import Progress
 
-    bars = Progress(console=console, transient=True, disable=console.quiet or not console.is_terminal)
+    bars = Progress(console=console(), transient=True, disable=not is_watched())
     tasks: dict[str, Any] = {}
 
     def show(download: Any) -> None:

@@ -16,8 +16,7 @@ from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.sheets.cells import split_cells
 from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.text import TEXT as TEXT
-from dunnock.labels.sheets.text import read_utf8, unguard_formulas
+from dunnock.labels.sheets.text import TEXT, read_utf8, unguard_formulas
 
 _HEADER_LINES = 50
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from dunnock.progress import console
+from dunnock.progress import console, is_watched
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ class SurveyProgress:
         self.audio_s = 0.0
         self._bytes, self._total = 0.0, max(total_bytes, 1.0)
         self._started = self._logged = time.monotonic()
-        self._watched = console.is_terminal and not console.quiet
+        self._watched = is_watched()
         columns = TextColumn("Analysing"), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=console, transient=True, refresh_per_second=2)
+        self._bar = Progress(*columns, console=console(), transient=True, refresh_per_second=2)
         self._task = self._bar.add_task("", total=self._total)
 
     def __enter__(self) -> Self:

@@ -1,0 +1,29 @@
+"""The library's log, as a person reads it."""
+
+import logging
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
+        lines = _from_here(record.getMessage()).split("\n")
+        with suppress(BrokenPipeError):  # The work goes on, though nobody reads about it.
+            print(prefix + "\n".join(map(without_controls, lines)), file=sys.stderr)
+
+
+def without_controls(text: str) -> str:
+    """In a label or a file name, they would command the terminal."""
+    return re.sub("[\x00-\x1f\x7f-\x9f]", "?", text)
+
+
+def _from_here(message: str) -> str:
+    """The library knows files by absolute paths; those below the working folder are shown as they would be typed."""
+    with suppress(OSError):  # The folder may have been deleted.
+        here = re.escape(f"{Path.cwd()}{os.sep}")
+        return re.sub(rf"(?<![^\s'(]){here}(?=\w)", "", message)
+    return message
