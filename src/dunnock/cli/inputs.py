@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
 from dunnock.errors import LabelError
-from dunnock.labels.formats import ANNOTATION_ENDINGS
+from dunnock.labels.formats import MANIFEST, may_be_annotation
 
 _OUTPUT_PARAMETERS = ("output", "contours", "plots", "report")
 # These stand for recordings alone, which `check_writable` protects wherever they are.
@@ -37,12 +37,11 @@ def _possible_labels(path: Path) -> list[Path]:
         files = list(walk(path))
     else:
         files = [file for file in path.parent.iterdir() if file.name.startswith(path.stem)] if is_audio(path) else []
-    return [file for file in files if file.name.lower().endswith(ANNOTATION_ENDINGS) and file.is_file()]
+    return [file for file in files if may_be_annotation(file) and file.is_file()]
 
 
 def _holds_labels(file: Path) -> bool:
     """Whether a search of its folder would use it. An earlier output of the same command is not used."""
-    from dunnock.labels.folders import MANIFEST
     from dunnock.labels.pairing import AudioIndex
     from dunnock.labels.reading import file_examples
     from dunnock.labels.sheets.text import NotLabels

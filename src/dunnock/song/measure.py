@@ -25,7 +25,7 @@ from dunnock.files import PathLike
 from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import is_negative, is_unknown
 from dunnock.labels.examples import gather_examples
-from dunnock.labels.presence import with_labels
+from dunnock.labels.examples.presence import with_labels
 from dunnock.song.segment import get_detector
 from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
 from dunnock.training.label_boxes import END_TOLERANCE_S, check_ends, given_boxes

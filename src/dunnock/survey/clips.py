@@ -21,7 +21,7 @@ from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import EVENT_COLUMNS
-from dunnock.labels.folders import MANIFEST
+from dunnock.labels.formats import MANIFEST
 from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import unguard_formulas

@@ -12,8 +12,8 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.decisions import reviewed_examples
 from dunnock.labels.examples import Data, gather_examples
+from dunnock.labels.examples.remarks import report_alike
 from dunnock.labels.paths import map_distinct, shared_length
-from dunnock.labels.remarks import report_alike
 from dunnock.labels.sheets.text import TEXT, as_text
 from dunnock.survey.folder import Survey
 from dunnock.survey.layout import is_survey

@@ -12,6 +12,7 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, atomic_write
+from dunnock.labels.formats import MANIFEST
 from dunnock.labels.reading import read_labels
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.progress import track
@@ -30,7 +31,7 @@ def fetch_recordings(
 ) -> list[str]:
     """Bring each species up to `per_species` recordings, keeping those already there. Returns what went wrong."""
     names, folder = dict.fromkeys(map(scientific_name, as_list(species))), Path(folder).resolve()
-    rows, problems = _earlier_rows(folder / "labels.csv"), []
+    rows, problems = _earlier_rows(folder / MANIFEST), []
     with XenoCanto() as service:
         for name in names:
             before = len(rows)
@@ -38,7 +39,7 @@ def fetch_recordings(
                 problems += _fetch_species(service, name, folder, rows, per_species, filters or Filters())
             finally:
                 if len(rows) > before:
-                    write_csv(pd.DataFrame(rows), folder / "labels.csv")
+                    write_csv(pd.DataFrame(rows), folder / MANIFEST)
     return problems
 
 

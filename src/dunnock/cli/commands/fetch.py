@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from dunnock.labels.formats import MANIFEST
+
 log = logging.getLogger(__name__)
 
 
@@ -44,4 +46,4 @@ def fetch(
         log.error("%s", problem)
     if problems:
         raise typer.Exit(1)
-    log.info("Labels, recordists and licences are in %s", output / "labels.csv")
+    log.info("Labels, recordists and licences are in %s", output / MANIFEST)

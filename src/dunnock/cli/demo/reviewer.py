@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dunnock.labels.decisions import REJECTED_LABEL
-from dunnock.labels.events import NEGATIVE_LABELS
+from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL
 from dunnock.view.review.folder import open_folder
 from dunnock.view.review.precision import FAIR_QUEUE
 from dunnock.view.review.queues import Queues, View
@@ -43,5 +42,5 @@ def _true_label(sounds: Iterable[Sound], truth: pd.DataFrame) -> str:
     for sound in sounds:
         middle_s = (sound.box[0] + sound.box[1]) / 2
         is_there = (truth["file"] == sound.file) & (truth["start_s"] <= middle_s) & (middle_s <= truth["end_s"])
-        votes.update([label for label in truth["label"][is_there] if label not in NEGATIVE_LABELS] or [REJECTED_LABEL])
+        votes.update([label for label in truth["label"][is_there] if label not in NEGATIVE_LABELS] or [REJECT_LABEL])
     return votes.most_common(1)[0][0]

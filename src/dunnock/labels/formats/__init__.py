@@ -58,4 +58,10 @@ FORMATS = {
 SUFFIXES = {name: each.suffix for name, each in sorted(FORMATS.items()) if each.suffix}
 """Of the formats that can be written."""
 ENDINGS = tuple(ending for each in FORMATS.values() for ending in each.endings)
-ANNOTATION_ENDINGS = tuple(ending for each in FORMATS.values() if not each.is_manifest for ending in each.endings)
+_ANNOTATION_ENDINGS = tuple(ending for each in FORMATS.values() if not each.is_manifest for ending in each.endings)
+MANIFEST = "labels.csv"
+"""The only manifest that a folder is searched for."""
+
+
+def may_be_annotation(file: Path) -> bool:
+    return file.name.lower().endswith(_ANNOTATION_ENDINGS)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
-from dunnock.labels.boxes import with_boxes
 from dunnock.labels.columns import LABEL_KEYS, choose_labels
+from dunnock.labels.formats.manifest_boxes import with_boxes
 from dunnock.labels.paths import from_table, map_distinct
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.tables import Header, Sheet, rename_known

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from dunnock.audio.identity import Fingerprint, is_lossy, read_fingerprint, read_sound, same_time
 from dunnock.audio.silence import Span, format_spans, unheard_spans
-from dunnock.labels.decisions import has_decisions, identify_decisions
+from dunnock.labels.decisions import identify_decisions
+from dunnock.labels.decisions.store import has_decisions
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.survey.folder import absolute

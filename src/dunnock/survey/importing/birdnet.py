@@ -12,7 +12,7 @@ from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio, walk
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
-from dunnock.labels.folders import may_be_annotation
+from dunnock.labels.formats import may_be_annotation
 from dunnock.labels.names import common_name
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.reading import file_examples

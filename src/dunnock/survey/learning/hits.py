@@ -10,7 +10,7 @@ import pandas as pd
 
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, atomic_write, check_writable
-from dunnock.labels.folders import MANIFEST
+from dunnock.labels.formats import MANIFEST
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.survey.folder import Survey
 from dunnock.survey.layout import is_survey

@@ -16,7 +16,7 @@ from dunnock.errors import LabelError, ModelError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.decisions import SEEN_COLUMNS, read_decisions
 from dunnock.labels.events import REJECT_LABEL, UNKNOWN, is_target, is_unknown
-from dunnock.labels.folders import MANIFEST
+from dunnock.labels.formats import MANIFEST
 from dunnock.labels.reading import read_labels
 from dunnock.model.joining import SongJoining
 from dunnock.model.loading import load_model

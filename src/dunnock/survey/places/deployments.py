@@ -12,7 +12,7 @@ from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label
-from dunnock.labels.remarks import report_alike
+from dunnock.labels.examples.remarks import report_alike
 from dunnock.labels.sheets.tables import Sheet
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dunnock.errors import UsageError
-from dunnock.labels.decisions import REJECTED_LABEL
-from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
+from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.model.joining import BOUT
@@ -58,7 +57,7 @@ class ReviewPage:
             can_learn="learn" in self.actions,
             sites=sorted(set(folder.recordings["site"]) - {""}),
             days=[day for day in songs["day"].cat.categories if day],
-            classes=_names({*known, *(survey.classes if survey else ()), REJECTED_LABEL, UNKNOWN}),
+            classes=_names({*known, *(survey.classes if survey else ()), REJECT_LABEL, UNKNOWN}),
         )
 
     def queue(self, view: dict[str, str], start: int) -> Answer:

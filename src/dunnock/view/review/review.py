@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from dunnock.errors import UsageError
 from dunnock.labels.columns import tidy_label
-from dunnock.labels.decisions import REJECTED_LABEL
-from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
+from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.extents import read_extent
 from dunnock.view.review.clusters import Clusters
 from dunnock.view.review.folder import Folder
@@ -60,7 +59,7 @@ class Review(Sounds):
         return self._decide(card, labels, chosen_by)
 
     def reject(self, row: int | None, *, song: int | None = None, chosen_by: str = "") -> int | None:
-        return self.relabel(row, REJECTED_LABEL, song=song, chosen_by=chosen_by)
+        return self.relabel(row, REJECT_LABEL, song=song, chosen_by=chosen_by)
 
     def relabel(self, row: int | None, label: str, *, song: int | None = None, chosen_by: str = "") -> int | None:
         card, rows = self._covered(row, song)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dunnock.audio.identity import Identity, holds, is_lossy
 from dunnock.errors import LabelError
+from dunnock.files import FILES, is_survey
 from dunnock.labels.paths import shared_length
 from dunnock.labels.sheets.text import unguard_formulas
 
@@ -65,11 +66,10 @@ class FileList:
 
 def survey_files(folder: Path) -> FileList | None:
     """None if the folder is not a survey's."""
-    table = folder / "files.csv"
-    if not (table.is_file() and (folder / "detections.csv").is_file()):
+    if not is_survey(folder):
         return None
-    status = table.stat()
-    return _read_files(table, (status.st_ino, status.st_size, status.st_mtime_ns))
+    status = (folder / FILES).stat()
+    return _read_files(folder / FILES, (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @lru_cache(maxsize=2)

@@ -11,22 +11,18 @@ import pandas as pd
 
 from dunnock.audio.finder import check_name, is_audio, walk
 from dunnock.errors import LabelError
-from dunnock.labels.classes import class_examples
+from dunnock.files import ABOUT, DETECTIONS, is_survey
 from dunnock.labels.columns import checked_events
-from dunnock.labels.decisions import has_decisions, reviewed_examples
-from dunnock.labels.formats import ANNOTATION_ENDINGS
+from dunnock.labels.decisions import reviewed_examples
+from dunnock.labels.decisions.store import has_decisions
+from dunnock.labels.examples.classes import class_examples
+from dunnock.labels.formats import MANIFEST, may_be_annotation
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
 
 log = logging.getLogger(__name__)
-
-MANIFEST, _DETECTIONS = "labels.csv", "detections.csv"
-
-
-def may_be_annotation(file: Path) -> bool:
-    return file.name.lower().endswith(ANNOTATION_ENDINGS)
 
 
 def recording_examples(recordings: Sequence[Path], label_column: str | None) -> Iterator[pd.DataFrame]:
@@ -46,16 +42,12 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
 def folder_examples(folder: Path, label_column: str | None) -> list[pd.DataFrame]:
     if (folder / MANIFEST).is_file() or has_decisions(folder):
         return [_described(folder, label_column)]
-    if _is_survey(folder):
+    if is_survey(folder):
         raise LabelError(
             f"{folder} is a survey that nobody has reviewed, and a model would learn its own mistakes from it; run"
-            f" `dunnock review` on it first, or name {folder / _DETECTIONS} if that is what you want"
+            f" `dunnock review` on it first, or name {folder / DETECTIONS} if that is what you want"
         )
     return _searched(folder, label_column)
-
-
-def _is_survey(folder: Path) -> bool:
-    return (folder / _DETECTIONS).is_file() and (folder / "files.csv").is_file()
 
 
 def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
@@ -68,7 +60,7 @@ def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
         table = table.assign(file=map_distinct(table["file"], os.path.realpath)).reset_index(drop=True)
     table = reviewed_examples(folder, table).reset_index(drop=True)
     with suppress(OSError, ValueError, LookupError, TypeError):  # Only a survey made with --channel states one.
-        table["channel"] = float(json.loads((folder / "survey.json").read_bytes())["channel"])
+        table["channel"] = float(json.loads((folder / ABOUT).read_bytes())["channel"])
     origin = f"the review of {folder}"
     table["origin"] = table["origin"].fillna(origin) if "origin" in table else origin
     return checked_events(table, f"{folder} decision")
@@ -103,7 +95,7 @@ def _candidates(folder: Path) -> list[Path]:
     files = [file for file in walk(folder) if is_audio(file) or may_be_annotation(file)]
     for file in files:
         check_name(str(file.absolute()))
-    surveys = {file.parent for file in files if file.name == _DETECTIONS and _is_survey(file.parent)}
+    surveys = {file.parent for file in files if file.name == DETECTIONS and is_survey(file.parent)}
     _report_skipped("survey folders, which are used only when named", sorted(surveys))
     return _outside(surveys, files)
 

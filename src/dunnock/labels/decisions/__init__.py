@@ -20,14 +20,11 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Ints, ragged_ranges
 from dunnock.audio.identity import Identity, file_identity, holds, read_sound
 from dunnock.files import PathLike
-from dunnock.labels.decision_store import has_decisions as has_decisions
-from dunnock.labels.decision_store import insert_rows, last_action, read_rows, writing
+from dunnock.labels.decisions.recordings import FileList, ReviewedFile, locate, survey_files
+from dunnock.labels.decisions.store import insert_rows, last_action, read_rows, writing
 from dunnock.labels.events import EVENT_COLUMNS
-from dunnock.labels.reviewed_files import FileList, ReviewedFile, locate, survey_files
 
 log = logging.getLogger(__name__)
-
-REJECTED_LABEL = "noise"
 
 SEEN_COLUMNS = [f"seen_{column}" for column in BOX_COLUMNS]
 DECISION_COLUMNS = [*EVENT_COLUMNS, "verdict", "proposed", "probability", *SEEN_COLUMNS]

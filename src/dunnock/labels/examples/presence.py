@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
-from dunnock.labels.decisions import has_decisions
-from dunnock.labels.folders import MANIFEST, may_be_annotation
-from dunnock.labels.formats import ENDINGS
+from dunnock.labels.decisions.store import has_decisions
+from dunnock.labels.formats import ENDINGS, MANIFEST, may_be_annotation
 from dunnock.labels.pairing import AudioIndex
 
 

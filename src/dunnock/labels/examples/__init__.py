@@ -14,12 +14,12 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.columns import checked_events, tidy_label
 from dunnock.labels.events import EVENT_COLUMNS
-from dunnock.labels.folders import folder_examples, recording_examples
+from dunnock.labels.examples.folders import folder_examples, recording_examples
+from dunnock.labels.examples.remarks import report_examples
 from dunnock.labels.formats import manifest
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import file_examples
-from dunnock.labels.remarks import report_examples
 from dunnock.labels.sheets.text import as_text
 
 Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
