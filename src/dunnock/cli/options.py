@@ -22,13 +22,19 @@ ModelFile = Annotated[
         metavar="MODEL", help="A model file made by `dunnock train`, or a ready-made model: birdnet or birdnet-3."
     ),
 ]
-TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here, not to the screen.")]
+TableOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the table here, not to the screen.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Channel = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="Use only this channel, counted from 1. Default: a label's own, or all."),
+    typer.Option(
+        min=1, metavar="N", help="Use only this channel, counted from 1. Default: all, or one that a label states."
+    ),
 ]
-LabelColumn = Annotated[str | None, typer.Option(help="The column or tier that holds the labels, if it is unclear.")]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column or tier that holds the labels, if it is unclear.")
+]
 FullyAnnotated = Annotated[
     bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
 ]
@@ -52,7 +58,7 @@ FeatureWeights = Annotated[
     bool, typer.Option("--feature-weights", help="In the svm recipes, weight the features for each pair of classes.")
 ]
 Timezone = Annotated[
-    str | None, typer.Option(help="The zone of times that name none, such as Europe/London or +02:00.")
+    str | None, typer.Option(metavar="ZONE", help="The zone of times that name none, such as Europe/London or +02:00.")
 ]
 
 RECIPE_HELP = f"{', '.join(RECIPES)}. Default: species, or syllables for one bird's syllable types."

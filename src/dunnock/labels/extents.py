@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError
 
 
@@ -21,6 +20,8 @@ class Extent(NamedTuple):
 
 def read_extent(file: str, length_s: float | None = None) -> Extent:
     """Giving `length_s` saves decoding the recording to find its end."""
+    from dunnock.audio.recording import Recording  # Slow to import, and most tables need no sound.
+
     with suppress(AudioError), Recording(file) as recording:
         if length_s is None:
             # Only the end is decoded where the format can seek.

@@ -27,7 +27,7 @@ def convert(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="The file to write; a folder for Audacity or TextGrid of several recordings."
+            "--output", "-o", metavar="FILE|DIR", help="A file, or a folder to get a file for each recording."
         ),
     ] = None,
     label_column: LabelColumn = None,

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from dunnock.cli import options
+from dunnock.cli.output import emit
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ def demo(
       dunnock demo
     """
     from dunnock.cli.demo.run import fresh_folder, run_demo
-    from dunnock.cli.output import emit
 
     folder = fresh_folder(output)
     log.info("Working in %s. The first run takes a few minutes, while Dunnock compiles its loops.", folder)

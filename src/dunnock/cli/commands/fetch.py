@@ -11,15 +11,28 @@ log = logging.getLogger(__name__)
 
 def fetch(
     species: Annotated[list[str], typer.Argument(metavar="SPECIES...", help="Scientific names, each in quotes.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The training folder to make or add to.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The training folder to make or add to.")
+    ],
     per_species: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="Recordings of each species.")] = 20,
-    country: Annotated[list[str] | None, typer.Option(help="Only this country, in English. Repeatable.")] = None,
-    quality: Annotated[str, typer.Option(help="The worst rating accepted: A (best) to E, or any.")] = "B",
+    country: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this country, in English. Repeatable.")
+    ] = None,
+    quality: Annotated[
+        str, typer.Option(metavar="A-E|any", help="The worst rating accepted: A (best) to E, or any.")
+    ] = "B",
     licence: Annotated[
         list[str] | None,
-        typer.Option("--licence", "--license", help="Only this licence, such as BY-SA, BY-NC-SA or CC0. Repeatable."),
+        typer.Option(
+            "--licence",
+            "--license",
+            metavar="NAME",
+            help="Only this licence, such as BY-SA, BY-NC-SA or CC0. Repeatable.",
+        ),
     ] = None,
-    sound: Annotated[str | None, typer.Option(help='Only this kind of sound, such as song or "flight call".')] = None,
+    sound: Annotated[
+        str | None, typer.Option(metavar="KIND", help='Only this kind of sound, such as song or "flight call".')
+    ] = None,
     max_length: Annotated[
         int, typer.Option(min=1, metavar="SECONDS", help="The longest recording accepted, in seconds.")
     ] = 120,
@@ -29,7 +42,8 @@ def fetch(
     Needs your key, from https://xeno-canto.org/account, in the environment variable XENO_CANTO_API_KEY.
 
     \b
-    dunnock fetch "Pica pica" "Corvus corax" --country Germany -o birds
+    Example:
+      dunnock fetch "Pica pica" "Corvus corax" --country Germany -o birds
     """
     from dunnock.xeno_canto.fetch import fetch_recordings
     from dunnock.xeno_canto.query import Filters

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from dunnock.cli import limits, options
+from dunnock.cli.output import deliver
 
 
 def identify(
@@ -35,7 +36,6 @@ def identify(
       dunnock identify birdnet garden.m4a --lat 52.2 --lon 0.1
       dunnock identify birds.dunnock garden.wav --top 3
     """
-    from dunnock.cli.output import deliver
     from dunnock.model.loading import load_model
 
     deliver(

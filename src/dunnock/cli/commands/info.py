@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dunnock.cli.output import emit
 from dunnock.errors import UsageError
 
 
@@ -11,7 +12,9 @@ def info(
     model: Annotated[
         Path | None, typer.Argument(metavar="[MODEL]", help="A model file, or a ready-made model.")
     ] = None,
-    recipe: Annotated[str | None, typer.Option(help="List the settings of this recipe, in place of a model.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="List the settings of this recipe, in place of a model.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every setting as JSON.")] = False,
 ) -> None:
     """Show a model's recipe, thresholds, settings and classes.
@@ -21,7 +24,6 @@ def info(
       dunnock info birds.dunnock
       dunnock info --recipe fagerlund-2007
     """
-    from dunnock.cli.output import emit
     from dunnock.model.loading import load_model
     from dunnock.model.overview import class_table, overview, setting_lines, settings
 

@@ -15,16 +15,20 @@ log = logging.getLogger(__name__)
 
 def listen(
     model: options.ModelFile,
-    rate: Annotated[int | None, typer.Option(help="The sample rate of bare PCM. A WAV header states its own.")] = None,
+    rate: Annotated[
+        int | None, typer.Option(metavar="HZ", help="The sample rate of bare PCM. A WAV header states its own.")
+    ] = None,
     channels: Annotated[int, typer.Option(min=1, metavar="N", help="How many channels bare PCM has.")] = 1,
-    encoding: Annotated[str, typer.Option(help="Of bare PCM: s16le, s24le, s32le, f32le or u8.")] = "s16le",
+    encoding: Annotated[
+        str, typer.Option(metavar="NAME", help="Of bare PCM: s16le, s24le, s32le, f32le or u8.")
+    ] = "s16le",
     channel: options.Channel = None,
     threshold: Annotated[
         float | None,
         typer.Option(metavar="P", help="The least probability that names a syllable. Default: the model's."),
     ] = None,
     keep_unknown: Annotated[
-        bool, typer.Option("--keep-unknown", help="Also list rejected sounds, as unknown.")
+        bool, typer.Option("--keep-unknown", help="Also list the sounds that got no name, as unknown.")
     ] = False,
     start: Annotated[
         str | None, typer.Option(metavar="now|TIME", help="The clock time of the first sample, to fill in `time`.")
@@ -43,13 +47,8 @@ def listen(
     """
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("pipe sound into this command, from arecord or ffmpeg; for files, use `dunnock analyze`")
-    try:
-        started = None if start in (None, "now") else datetime.fromisoformat(start or "")
-    except ValueError:
-        raise UsageError(f"expected --start now, or a time like 2025-05-03T04:30:00+02:00; got {start!r}") from None
-    if start == "now":
-        # Before the slow imports, as the recorder is already running.
-        started = datetime.now().astimezone()
+    # Before the slow imports, as the recorder is already running.
+    started = None if start is None else _clock_time(start)
     if sys.platform == "linux":
         import fcntl
 
@@ -75,3 +74,10 @@ def listen(
     with suppress(KeyboardInterrupt):
         for found in stream.follow(pipe.blocks()):
             write_csv(found, sys.stdout, header=False)
+
+
+def _clock_time(given: str) -> datetime:
+    try:
+        return datetime.now().astimezone() if given == "now" else datetime.fromisoformat(given)
+    except ValueError:
+        raise UsageError(f"expected --start now, or a time like 2025-05-03T04:30:00+02:00; got {given!r}") from None
