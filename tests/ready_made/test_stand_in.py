@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +114,16 @@ def test_the_week_comes_from_each_recording_unless_it_is_given(model, tmp_path, 
     assert cli("identify", "birdnet-3", tmp_path / "card", "--lat", 50, "--lon", 0, "--week", 20).out.count(HIGH) == 2
     assert "--lat and --lon" in cli("identify", "birdnet-3", tmp_path / "card").err
     assert [week_of(date(2025, *day)) for day in ((1, 1), (1, 7), (1, 8), (2, 22), (12, 31))] == [1, 1, 2, 8, 48]
+
+
+def test_a_survey_knows_which_of_its_species_each_recording_ruled_out(stand_in, tmp_path):
+    for seed, name in enumerate(("20250105_060000", "20250605_060000")):
+        put(tmp_path / "card" / f"{name}.wav", window("low", "high", seed=seed), RATE)
+    analyze = partial(dunnock.analyze, "birdnet-3", tmp_path / "card", tmp_path / "out", workers=1)
+    assert analyze(lat=50, lon=0).ruled_out.tolist() == [(HIGH,), ()]
+    assert analyze(threshold=0.3).ruled_out.tolist() == [(HIGH,), ()]
+    in_summer = analyze(week=20)
+    assert in_summer.ruled_out.tolist() == [(), ()] and "ruled_out" not in in_summer.files
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

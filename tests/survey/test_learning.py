@@ -14,7 +14,8 @@ from dunnock.labels.decisions import SEEN_COLUMNS, add_decisions, read_decisions
 from dunnock.labels.reading import read_labels
 from dunnock.model.examples import Examples
 from dunnock.survey.learning.hits import learned_searches
-from dunnock.survey.learning.run import latest_model, learn, trained_on
+from dunnock.survey.learning.models import latest_model, trained_on
+from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored, teaching_queue
 from dunnock.training.syllables import CLEAN, REVIEWED, Syllables
 
@@ -127,6 +128,16 @@ def test_kept_descriptions_teach_what_the_sound_does_and_a_moved_box_is_heard_an
     a, b = (each.subset((each.table["label"] == "middle") & (each.table["copy"] == CLEAN)).values for each in both)
     assert len(a) == len(rows)
     np.testing.assert_allclose(a, b, atol=1.01 / 128)
+
+
+def test_leaving_out_a_reviewed_box_is_a_failure_of_the_input(survey, tmp_path, cli):
+    decide(survey.folder, sounds(survey, "middle-0"), "relabelled", "middle")
+    decide(survey.folder, sounds(survey, "high-0").head(1), "accepted", "high")
+    shutil.rmtree(survey.folder / "descriptions")
+    (survey.folder.parent / "audio/high-0.wav").unlink()
+    outcome = cli("learn", survey.folder)
+    assert outcome.status == 1 and "Left out 1 reviewed box" in outcome.err
+    assert "middle" in dunnock.load_model(latest_model(survey)).classes
 
 
 def test_reviewed_hits_of_one_example_become_a_class(survey, tmp_path, cli):

@@ -14,10 +14,12 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Floats
 from dunnock.audio.identity import Identity, holds
+from dunnock.describe.birdnet.files import LICENCES
 from dunnock.errors import DunnockError, LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.sheets.text import unguard_formulas
+from dunnock.model.joining import SongJoining, joining_for
 from dunnock.survey.journal import printable, read_journal
 from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, JOURNAL, MODEL
 
@@ -29,7 +31,9 @@ DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
 _FORMAT_1_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
 _CONTENT_COLUMNS = ["effort_s", "unheard_s", "sound"]
 FILE_COLUMNS = [*_FORMAT_1_COLUMNS, *_CONTENT_COLUMNS]
-_NUMBERS = {*BOX_COLUMNS, "probability", "duration_s", "effort_s", "latitude", "longitude"}
+RULED_OUT = "ruled_out"
+"""In survey.json, lists of classes. In files.csv, which of them is each recording's, counted from 1; 0 for none."""
+_NUMBERS = {RULED_OUT, *BOX_COLUMNS, "probability", "duration_s", "effort_s", "latitude", "longitude"}
 
 
 class Survey:
@@ -70,12 +74,27 @@ class Survey:
             raise LabelError(f"{path} is damaged: {error}") from None
         if newer:
             raise LabelError(f"{path} was written by a newer Dunnock; upgrade Dunnock to read it")
+        if about.get("recipe") == "birdnet":  # Format 1 did not store it, and had no other recipe with one.
+            about.setdefault("notice", LICENCES["2.4"])
         return about
 
     @property
     def classes(self) -> list[str]:
         """All that the model could name, found or not; of a ready-made model's thousands, those found."""
         return list(self.about.get("classes", self.about.get("thresholds", ())))
+
+    @property
+    def joining(self) -> SongJoining:
+        """How its syllables make songs."""
+        return joining_for(self.about.get("recipe", ""))
+
+    @cached_property
+    def ruled_out(self) -> "pd.Series[Any]":
+        """For each of `files`, a tuple of the `classes` that its place, its week or a species list ruled out."""
+        lists = pd.Series([(), *map(tuple, self.about.get(RULED_OUT, ()))])
+        if RULED_OUT not in self.files or len(lists) == 1:
+            return pd.Series([()] * len(self.files), dtype=object)
+        return self.files[RULED_OUT].map(lists)
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -96,7 +115,7 @@ class Survey:
         `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is its duration
         less the spans of digital silence in `unheard_s`, and `sound` is the id of its content.
         """
-        files = pd.concat(self._batches(FILES, _FORMAT_1_COLUMNS, _CONTENT_COLUMNS), ignore_index=True)
+        files = pd.concat(self._batches(FILES, _FORMAT_1_COLUMNS, [*_CONTENT_COLUMNS, RULED_OUT]), ignore_index=True)
         is_format_1 = "sound" not in files
         return files.assign(effort_s=files["duration_s"], unheard_s="", sound="") if is_format_1 else files
 

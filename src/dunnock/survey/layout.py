@@ -25,7 +25,8 @@ PER_RECORDING = tuple(name for name in SUFFIXES if not LABEL_FORMATS[name].is_ma
 """Formats that are one file for each recording, in a folder of the format's name."""
 FORMATS = ("csv", "parquet", *PER_RECORDING)
 
-BATCH_ROWS = 20_000
+BATCH_ROWS = 100_000
+"""Of a table that is read."""
 
 
 def is_survey(path: PathLike) -> bool:

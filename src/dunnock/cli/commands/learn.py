@@ -23,7 +23,8 @@ def learn(
       dunnock learn results/ -o better.dunnock
       dunnock analyze better.dunnock results/ -o results-2/
     """
-    from dunnock.survey.learning import run as learning
+    from dunnock.survey.learning.run import learn_from
 
-    path = learning.learn(folder, output=output, progress=lambda step, done: log.info("%s", step))
-    log.info("Saved %s; use it with: dunnock analyze %s %s -o NEXT", path, path, learning.survey_of(folder).folder)
+    path, survey, is_complete = learn_from(folder, output, lambda step, done: log.info("%s", step))
+    log.info("Saved %s; use it with: dunnock analyze %s %s -o NEXT", path, path, survey.folder)
+    raise typer.Exit(0 if is_complete else 1)

@@ -12,8 +12,9 @@ from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described, rounded
 from dunnock.describe.birdnet import files
 from dunnock.describe.birdnet.networks import WINDOW_S, Birdnet, as_window, birdnet
-from dunnock.describe.birdnet.voices import each_alone, group_voices
+from dunnock.describe.birdnet.separation import each_alone
 from dunnock.describe.encoder import EncoderDescription
+from dunnock.describe.voices import group_voices
 from dunnock.dsp.foreground import MARGIN_S
 from dunnock.errors import UsageError
 
@@ -69,6 +70,9 @@ class BirdnetDescription:
         assert self.encoder.steps is not None
         aside = [np.array([_LOG_LENGTH_STEP]), rest, 4 * self.network.steps]
         return [_EMBEDDING_LENGTH * embedding, _ENCODER_LENGTH * self.encoder.steps, *(_ASIDE * x for x in aside)]
+
+    def download(self) -> None:
+        files.weights(self.version)
 
     def for_rate(self, rate: int) -> Self:
         return self

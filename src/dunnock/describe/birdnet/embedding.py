@@ -8,6 +8,7 @@ import numpy as np
 from dunnock.arrays import Boxes, unit
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
+from dunnock.describe.birdnet import files
 from dunnock.describe.birdnet.networks import WINDOW_S, as_window, birdnet
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.errors import UsageError
@@ -26,6 +27,9 @@ class EmbeddingDescription:
     def __post_init__(self) -> None:
         if not 0.1 <= self.hop_s <= WINDOW_S:
             raise UsageError(f"expected hop_s from 0.1 to {WINDOW_S:g}, got {self.hop_s}")
+
+    def download(self) -> None:
+        files.weights("2.4")
 
     def for_rate(self, rate: int) -> Self:
         return self

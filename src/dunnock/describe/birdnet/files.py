@@ -7,7 +7,7 @@ import zlib
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from dunnock.errors import MissingExtra
 from dunnock.progress import console, is_watched
@@ -28,6 +28,13 @@ class Download(NamedTuple):
 
     path: Path
     labels: tuple[str, ...]
+
+
+@runtime_checkable
+class NeedsWeights(Protocol):
+    """A description whose network is not in the model file."""
+
+    def download(self) -> None: ...
 
 
 def weights(version: str) -> Path:

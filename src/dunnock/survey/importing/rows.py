@@ -1,7 +1,7 @@
 """A survey of detections that another program made, so that they can be reviewed, summarised and reported."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
@@ -37,13 +37,12 @@ def write_survey(
     thresholds: PathLike | None = None,
     timezone: str | None = None,
     deployments: PathLike | None = None,
-    extras: Sequence[str] = (),
 ) -> Survey:
     """Make a survey's folder from rows of `file`, BOX_COLUMNS, `label` and `probability`.
 
     `name` says what made them, and `recordings` are those that it analysed without finding anything. Each recording
     is decoded once, for its identity and effort. A second call replaces the rows of its recordings, and keeps the
-    others and the review. `extras` are "songs" and formats; the other options are those of `analyze`.
+    others and the review. The other options are those of `analyze`.
     """
     with open_journal(Path(output)) as journal:
         journal.bind({"model": name, "sha256": f"imported from {name}", "channel": None})
@@ -54,7 +53,7 @@ def write_survey(
         # The journal's guesses hold class numbers, so new classes follow the earlier ones.
         classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
         usual = np.full(len(classes), settings.threshold or 0.0)
-        tables = Tables(journal, Naming(classes, (), usual, {"recipe": "imported"}), settings, set(extras))
+        tables = Tables(journal, Naming(classes, (), usual, {"recipe": "imported"}), settings, set())
         tables.check(Outputs(journal))
         settings.save(journal)
         journal.set("classes", classes)

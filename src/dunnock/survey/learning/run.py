@@ -1,16 +1,15 @@
 """Learning from a survey's review."""
 
 import logging
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
+from dunnock.audio.reader import FileStatus
 from dunnock.describe.base import Described
 from dunnock.errors import LabelError, ModelError, UsageError
 from dunnock.files import PathLike, check_writable
@@ -22,7 +21,9 @@ from dunnock.model.joining import SongJoining
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model
 from dunnock.survey.folder import Survey
+from dunnock.survey.learning import Progress
 from dunnock.survey.learning.hits import HITS, learned_searches, note_learned_searches, searched_survey
+from dunnock.survey.learning.models import next_model_path
 from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 from dunnock.training.listening.background import background_syllables
 from dunnock.training.listening.extraction import Extractor
@@ -31,11 +32,17 @@ from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, l
 
 log = logging.getLogger(__name__)
 
-Progress: TypeAlias = Callable[[str, float], None]
-"""Is told the step that begins, and the share of the work that is done."""
 
 _MOST_IN_A_BOX = 20  # syllables, where the reviewer drew one box around a song
 _MOST_BACKGROUND = 20_000  # sounds; training draws far fewer from them
+
+
+class Learned(NamedTuple):
+    """The new model's file. It `is_complete` unless some reviewed sound could not be heard."""
+
+    path: Path
+    survey: Survey
+    is_complete: bool
 
 
 def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress: Progress | None = None) -> Path:
@@ -52,9 +59,12 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
     Example:
         >>> dunnock.analyze(dunnock.learn("results"), "results", "results-2")
     """
-    report = progress or (lambda step, done: None)
     home = folder.folder if isinstance(folder, Survey) else Path(folder)
-    survey = survey_of(home)
+    return learn_from(home, output, progress or (lambda step, done: None)).path
+
+
+def learn_from(home: Path, output: PathLike | None, report: Progress) -> Learned:
+    survey = _survey_of(home)
     if output is not None:
         check_writable(output, overwrite=False)
     report("Reading the decisions", 0.0)
@@ -63,7 +73,7 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
     decisions = read_decisions(survey.folder, cleared=True)
     for search in searches:
         decisions = _with_hits(decisions, search, survey)
-    reviewed = _described(survey, model, _as_labels(decisions))
+    reviewed, is_complete = _described(survey, model, _as_labels(decisions))
 
     def background() -> list[Syllables]:
         report("Sampling the survey's other sound", 0.2)
@@ -73,38 +83,14 @@ def learn(folder: PathLike | Survey, *, output: PathLike | None = None, progress
 
     learned = retrain(model, reviewed, _places(decisions, reviewed.table), background)
     report("Saving", 0.95)
-    path = Path(output or survey.folder / f"model-{max(_learned_models(survey), default=1) + 1}.dunnock")
+    path = Path(output or next_model_path(survey))
     learned.save(path)
     if searches:
         note_learned_searches(survey, searches)
-    return path
+    return Learned(path, survey, is_complete)
 
 
-def latest_model(survey: Survey) -> Path | None:
-    """The last model that was learned in the survey, or else its own."""
-    learned = _learned_models(survey)
-    return learned[max(learned)] if learned else survey.model_path
-
-
-def trained_on(survey: Survey, decisions: pd.DataFrame) -> Bools:
-    """Which rows from `read_decisions` lie on an example of the model that made the survey."""
-    path = survey.model_path if len(decisions) else None
-    places = _places_of_examples(path, path.stat().st_mtime_ns) if path else None
-    return np.zeros(len(decisions), bool) if places is None else lies_on(decisions, places)
-
-
-@lru_cache(maxsize=1)
-def _places_of_examples(path: Path, mtime_ns: int) -> pd.DataFrame | None:
-    model = load_model(path, trial=False)
-    return Syllables.from_examples(model.examples, model.description).table if model.examples else None
-
-
-def _learned_models(survey: Survey) -> dict[int, Path]:
-    named = (re.fullmatch(r"model-(\d+)\.dunnock", path.name) for path in survey.folder.glob("model-*"))
-    return {int(name[1]): survey.folder / name[0] for name in named if name}
-
-
-def survey_of(folder: Path) -> Survey:
+def _survey_of(folder: Path) -> Survey:
     """The folder itself, or the survey that its hits came from."""
     survey = searched_survey(folder) if (folder / HITS).is_file() else Survey(folder)
     if survey is None:
@@ -158,8 +144,8 @@ def _as_labels(decisions: pd.DataFrame) -> pd.DataFrame:
     return table.assign(example=songs.astype(str), group=table["file"]).reset_index(drop=True)
 
 
-def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> Syllables:
-    """From the kept descriptions where the box is the detector's, and otherwise from the sound."""
+def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> tuple[Syllables, bool]:
+    """From the kept descriptions where the box is the detector's, or else from the sound; and whether all was heard."""
     # A decision has the real path of its recording, and the survey may know that by a link.
     listed = survey.files.drop_duplicates("sound").set_index("sound")["file"].drop("", errors="ignore")
     files = labels["sound"].map(listed).fillna(labels["file"])
@@ -173,22 +159,23 @@ def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> Syllables:
     boxes_of = {file: rows[BOX_COLUMNS].to_numpy(np.float64) for file, rows in sought.groupby("file")}
 
     parts, unheard = [], labels
-    for kept in _kept(survey, chunks_of(sought), lambda file, boxes: find_boxes(boxes, boxes_of[file]) >= 0):
+    if kept := _kept(survey, chunks_of(sought), lambda file, boxes: find_boxes(boxes, boxes_of[file]) >= 0):
         found = find_sounds(sought, kept.table)
         rows = sought.index[found >= 0]
         said = {name: labels.loc[rows, name].tolist() for name in ("label", "not_label", "proposed", "example")}
         parts, unheard = [kept.take(found[found >= 0], **said)], labels.drop(index=rows)
     if len(lost := unheard[is_gone[unheard.index]]):
         log.warning("Left out %d reviewed box(es) whose recording is gone, such as %s", len(lost), lost["file"].iloc[0])
-    parts += _from_sound(survey, model, unheard.drop(index=lost.index))
+    heard, problems = _from_sound(survey, model, unheard.drop(index=lost.index))
+    parts += heard
     if not parts:
         raise LabelError(f"none of the reviewed sounds can be heard, such as that in {labels['file'].iloc[0]}")
     reviewed = Syllables.join(parts)
     reviewed.table["source"] = REVIEWED
-    return reviewed
+    return reviewed, lost.empty and not problems
 
 
-def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> Iterator[Syllables]:
+def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> tuple[list[Syllables], list[FileStatus]]:
     recipe = recipe_of(model)
     extractor = Extractor(
         model.detector,
@@ -198,18 +185,23 @@ def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> Iterator[
         detected_boxes=recipe.detected_boxes,
     )
     labels = labels.assign(origin="a reviewed box")
+    parts: list[Syllables] = []
+    problems: list[FileStatus] = []
     is_example = labels["verdict"] == "example"
     for own, channel in ((labels[is_example], None), (labels[~is_example], survey.about.get("channel"))):
-        for part in extractor.extract(own, channel)[0] if len(own) else ():
-            decided = labels.loc[part.table["example"].astype(int)]
-            part.table["example"] = decided["example"].tolist()
-            if decided["sound"].iloc[0]:
-                part.table["sound"] = decided["sound"].iloc[0]
-            yield part
+        if len(own):
+            found, unread = extractor.extract(own, channel)
+            parts, problems = parts + found, problems + unread
+    for part in parts:
+        decided = labels.loc[part.table["example"].astype(int)]
+        part.table["example"] = decided["example"].tolist()
+        if decided["sound"].iloc[0]:
+            part.table["sound"] = decided["sound"].iloc[0]
+    return parts, problems
 
 
-def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], Bools]) -> list[Syllables]:
-    """The wanted sounds of these chunks as one part, or no part if none is kept. They are labelled as background."""
+def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], Bools]) -> Syllables | None:
+    """The wanted sounds of these chunks, labelled as background; None if none is kept."""
     files, parts = [], []
     for file, heard in survey.heard(by_file(chunks)):
         rows = np.flatnonzero(heard.own & wanted(file, heard.boxes))
@@ -217,11 +209,11 @@ def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], B
         files += [file] * len(rows)
         parts.append((heard.boxes[rows], values, np.ones(len(rows)) if prominence is None else prominence))
     if not files:
-        return []
+        return None
     boxes, values, prominence = map(np.concatenate, zip(*parts, strict=True))
     described = Described(values, np.arange(len(values)), prominence)
     columns = {"label": REJECT_LABEL, "source": BACKGROUND, "copy": CLEAN, "sound": _sound_ids(survey, files)}
-    return [Syllables.of(boxes, described, file=files, group=files, example=files, **columns)]
+    return Syllables.of(boxes, described, file=files, group=files, example=files, **columns)
 
 
 def _background(survey: Survey, model: Model) -> list[Syllables]:
@@ -229,7 +221,8 @@ def _background(survey: Survey, model: Model) -> list[Syllables]:
     if survey.hearing:
         # A box without a band is a whole window, and no one sound.
         most = _MOST_BACKGROUND / max(1, len(chunks))
-        return _kept(survey, chunks, lambda _, boxes: (rng.permutation(len(boxes)) < most) & ~np.isnan(boxes[:, 2]))
+        kept = _kept(survey, chunks, lambda _, boxes: (rng.permutation(len(boxes)) < most) & ~np.isnan(boxes[:, 2]))
+        return [kept] if kept else []
     files = [Path(file) for file in chunks["file"].unique() if Path(file).is_file()]
     if not files:
         return []

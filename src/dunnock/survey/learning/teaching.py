@@ -10,16 +10,17 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints, unit
 from dunnock.audio.chunks import CHUNK_S
-from dunnock.describe.birdnet.voices import group_voices
+from dunnock.describe.voices import group_voices
 from dunnock.files import PathLike
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
-from dunnock.model.joining import SongJoining, joining_for
+from dunnock.model.joining import SongJoining
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning.run import Progress, latest_model
+from dunnock.survey.learning import Progress
+from dunnock.survey.learning.models import latest_model
 from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 
 MOST_CARDS = 500
@@ -52,7 +53,7 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
         sounds = sounds[sampled & is_target(sounds["label"])].rename(columns={"score": "probability"})
         sounds, values = sounds[[*EVENT_COLUMNS, "probability"]].reset_index(drop=True), np.zeros((len(sounds), 0))
 
-    joining = joining_for(survey.about.get("recipe", ""))
+    joining = survey.joining
     card = _card_numbers(sounds, values, joining)
     cards = sounds.assign(
         label=joining.song_labels(sounds["label"]),

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
 from dunnock.audio.metadata import Metadata
 from dunnock.model.birdnet.limits import Limits
 from dunnock.model.model import Model
-from dunnock.survey.journal import Entry
+from dunnock.survey.journal import Entry, Journal
 from dunnock.survey.workers.jobs import FileInfo
 
 
@@ -25,6 +26,18 @@ def limits_key(limits: Limits | None) -> str:
     """As the journal notes the limits that a file's guesses were made under; "" for none."""
     is_limited = limits is not None and (limits.species or limits.lat is not None)
     return hashlib.blake2b(json.dumps(limits).encode(), digest_size=8).hexdigest() if is_limited else ""
+
+
+def note_limits(journal: Journal, used: Iterable[Limits | None]) -> None:
+    """Remember what the keys of the journal's recordings stand for."""
+    known = noted_limits(journal) | {limits_key(limits): limits for limits in used if limits}
+    keys = {entry.limits for entry in journal.entries()}
+    journal.set("limits", {key: limits for key, limits in known.items() if key and key in keys})
+
+
+def noted_limits(journal: Journal) -> dict[str, Limits]:
+    noted = journal.get("limits") or {}
+    return {key: Limits(lat, lon, week, species and tuple(species)) for key, (lat, lon, week, species) in noted.items()}
 
 
 def limited(model: Model, limits: Limits | None) -> Model:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dunnock.describe.birdnet.files import NeedsWeights
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
 from dunnock.model.birdnet.limits import Limits
@@ -30,7 +31,7 @@ class SurveyModel:
                 self.model.save(Path(folder, "model"))
                 self.content = Path(folder, "model").read_bytes()
         self.name = f"a {self.model.recipe} model" if isinstance(given, Model) else os.fspath(given)
-        self._content_sha256 = (self._untried and self.model.file_sha256) or hashlib.sha256(self.content).hexdigest()
+        self._content_sha256 = hashlib.sha256(self.content).hexdigest()
         # A loaded model goes by the digest of its file: if another version wrote that, saving gives other bytes.
         self.sha256 = self.model.file_sha256 or self._content_sha256
 
@@ -48,8 +49,8 @@ class SurveyModel:
 
     def download_weights(self, limits: Iterable[Limits | None]) -> None:
         """Once and here, before workers start, which on a cluster may not reach the internet."""
-        if self._untried and (self.model.keeps_species or "birdnet" in self.model.recipe):
-            load_model(self._untried)
+        if isinstance(self.model.description, NeedsWeights):
+            self.model.description.download()
         if placed := next((each for each in limits if each and each.lat is not None and not each.species), None):
             self.model.limited(*placed)
 

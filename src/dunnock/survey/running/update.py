@@ -16,6 +16,7 @@ from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.identity.recognition import Recogniser, tell_decisions
 from dunnock.survey.journal import Journal
 from dunnock.survey.places.deployments import assign_deployments
+from dunnock.survey.running.limits import completed, note_limits
 from dunnock.survey.running.pending import Unfinished, find_pending
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.sources import Source, usable_descriptions
@@ -68,12 +69,11 @@ class Update:
             known.identify_finished()
             forget_old_paths(journal, known.absent, deployments)
             tell_decisions(journal)
-        if (
-            self._model.keeps_species
-            and (to_analyse or to_score)
-            and not {each.limits for each in journal.entries()} - {"", None}
-        ):
-            log.warning(WORLDWIDE)
+        if self._model.keeps_species:
+            entries = list(journal.entries())
+            note_limits(journal, {completed(self._limits(known.files[entry.path]), entry) for entry in entries})
+            if (to_analyse or to_score) and not any(entry.limits for entry in entries):
+                log.warning(WORLDWIDE)
         return bool(to_analyse or to_score)
 
     def _analyse(self, files: Sequence[Unfinished], workers: Workers) -> float:

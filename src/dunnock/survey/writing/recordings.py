@@ -30,7 +30,7 @@ _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until
 
 
 class Recordings:
-    """In the order of their paths. `table` is files.csv, with `file` absolute; `ids` are the journal's.
+    """In the order of their paths. `table` is files.csv, with `file` absolute; `entries` are the journal's.
 
     `copies` is copies.csv: the files that do not count, as another holds the same recording.
     """
@@ -43,7 +43,7 @@ class Recordings:
         self.copies = pd.DataFrame(pairs, columns=["file", "copy_of"])
         found = [(absolute(home, entry.path), entry) for entry in entries if entry.path not in copies]
         found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
-        self.ids = [entry.id for _, entry in found]
+        self.entries = [entry for _, entry in found]
         folders = [path.rpartition(os.sep)[0] + os.sep for path, _ in found]
         places, sites = assign_deployments(set(folders), deployments), _site_names(set(folders))
         self._left_out = sorted(folder for folder, row in places.items() if deployments and not row.folder)

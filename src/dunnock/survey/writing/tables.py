@@ -1,7 +1,7 @@
 """From the journal to the tables. They are written a batch at a time, so memory does not grow with the survey."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,12 +17,14 @@ from dunnock.labels.decisions import read_decisions
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import TEXT
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.joining import joining_for
 from dunnock.model.model import Guesses, Model
 from dunnock.survey import layout
-from dunnock.survey.folder import Survey, whole_files
+from dunnock.survey.folder import RULED_OUT, Survey, whole_files
 from dunnock.survey.journal import Journal, printable
 from dunnock.survey.places.deployments import site_covariates
+from dunnock.survey.running.limits import noted_limits
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
 from dunnock.survey.workers.analyser import pack, unpack
@@ -30,7 +32,7 @@ from dunnock.survey.writing.exports import write_parquet, write_per_recording
 from dunnock.survey.writing.outputs import Outputs
 from dunnock.survey.writing.recordings import Recordings
 
-_BATCH_PARTS = 5_000
+_BATCH_ROWS, _BATCH_PARTS = 20_000, 5_000
 # detections.csv shows a probability to four places.
 _STEPS = 10_000
 
@@ -42,6 +44,8 @@ class Naming(NamedTuple):
     listed: Sequence[str]
     thresholds: Floats
     about: Mapping[str, Any]
+    possible: Callable[[Limits], Sequence[str]] = lambda limits: ()
+    """The classes that a ready-made model can name under these limits."""
 
     @classmethod
     def of(cls, model: Model, settings: Settings) -> Self:
@@ -50,7 +54,11 @@ class Naming(NamedTuple):
             "keeps_species": model.keeps_species,
             "notice": model.training.get("notice", ""),
         }
-        return cls(model.classes, model.listed_classes, model.class_thresholds(settings.threshold), about)
+
+        def possible(limits: Limits) -> Sequence[str]:
+            return model.limited(*limits).possible_classes
+
+        return cls(model.classes, model.listed_classes, model.class_thresholds(settings.threshold), about, possible)
 
 
 class Tables:
@@ -60,12 +68,12 @@ class Tables:
         self._journal, self._naming, self._settings = journal, naming, settings
         parse_timezone(settings.timezone)
         self._labels = np.array([*naming.classes, UNKNOWN], object)
-        self._thresholds, self._limits = naming.thresholds.copy(), naming.thresholds.copy()
+        self._thresholds, self._least = naming.thresholds.copy(), naming.thresholds.copy()
         numbers = {tidy_label(name): number for number, name in enumerate(naming.classes) if settings.thresholds}
         for label, threshold in (settings.thresholds or {}).items():
             if label not in numbers:
                 raise UsageError(f"the model has no class {label!r} to set a threshold for")
-            self._thresholds[numbers[label]], self._limits[numbers[label]] = threshold, _least_shown_as(threshold)
+            self._thresholds[numbers[label]], self._least[numbers[label]] = threshold, _least_shown_as(threshold)
         self._asked_for = extras
         # What an earlier run added is kept in step, or it would contradict the new tables.
         self._extras = extras | earlier_extras(journal)
@@ -83,7 +91,7 @@ class Tables:
             },
             "covariates": site_covariates(settings.deployments),
         }
-        self._state = json.dumps([self._about, sorted(self._extras), settings.deployments, self._limits.tolist()])
+        self._state = json.dumps([self._about, sorted(self._extras), settings.deployments, self._least.tolist()])
 
     def check(self, outputs: Outputs) -> None:
         outputs.check(layout.output_names(self._asked_for))
@@ -105,10 +113,14 @@ class Tables:
                     write_csv(batch, file, relative_to=home, header=number == 0)
                     count += len(batch)
                     found.update(batch["label"].unique())
+            about, files = self._about | self._about_classes(found), recordings.table
+            numbers, ruled_out = self._ruled_out(recordings, about["classes"])
+            if ruled_out:
+                about[RULED_OUT], files = ruled_out, files.assign(**{RULED_OUT: numbers})
             with outputs.draft_text(layout.FILES) as file:
-                write_csv(recordings.table, file, relative_to=home)
+                write_csv(files, file, relative_to=home)
             with outputs.draft_text(layout.ABOUT) as file:
-                print(json.dumps(self._about | self._about_classes(found), indent=1), file=file)
+                print(json.dumps(about, indent=1), file=file)
             outputs.remove(layout.COPIES)
             if len(recordings.copies):
                 with outputs.draft_text(layout.COPIES) as file:
@@ -133,6 +145,16 @@ class Tables:
             "thresholds": {name: threshold for name, threshold, was_set in by_class if was_set or name in shown},
         }
 
+    def _ruled_out(self, recordings: Recordings, classes: Sequence[str]) -> tuple[list[int], list[tuple[str, ...]]]:
+        """RULED_OUT of files.csv and of survey.json: which of these classes each recording's limits left out."""
+        number_of_list: dict[tuple[str, ...], int] = {(): 0}
+        number_of_key: dict[str | None, int] = {}
+        for key, limits in noted_limits(self._journal).items():
+            possible = set(self._naming.possible(limits))
+            left_out = tuple(name for name in classes if name not in possible)
+            number_of_key[key] = number_of_list.setdefault(left_out, len(number_of_list))
+        return [number_of_key.get(entry.limits, 0) for entry in recordings.entries], list(number_of_list)[1:]
+
     def _write_extras(self, outputs: Outputs, recordings: Recordings, home: Path) -> None:
         if "songs" in self._extras:
             with outputs.draft_text(layout.SONGS) as file:
@@ -151,8 +173,8 @@ class Tables:
         placed = bool(self._settings.deployments) or files["latitude"].notna().any()
         for rows, guesses in self._guesses(recordings):
             whole = Guesses(*map(np.concatenate, zip(unpack(pack([])), *guesses, strict=True)))
-            kept = whole.listed(self._limits, self._settings.keep_unknown)
-            labels = self._labels[np.where(whole.named(self._limits), whole.best, -1)[kept]]
+            kept = whole.listed(self._least, self._settings.keep_unknown)
+            labels = self._labels[np.where(whole.named(self._least), whole.best, -1)[kept]]
             table = box_table([whole.boxes[kept]])
             table = table.assign(label=pd.array(labels, dtype=TEXT), probability=whole.probability[kept])
             owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])[kept]
@@ -170,9 +192,9 @@ class Tables:
         rows: list[int] = []
         guesses: list[Guesses] = []
         count = 0
-        for row, file in enumerate(recordings.ids):
-            for packed in self._journal.guesses(file):
-                if count >= layout.BATCH_ROWS or len(rows) >= _BATCH_PARTS:
+        for row, entry in enumerate(recordings.entries):
+            for packed in self._journal.guesses(entry.id):
+                if count >= _BATCH_ROWS or len(rows) >= _BATCH_PARTS:
                     yield rows, guesses
                     rows, guesses, count = [], [], 0
                 rows.append(row)

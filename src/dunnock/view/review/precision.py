@@ -106,7 +106,9 @@ def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
     decisions = read_decisions(survey.folder)
     decisions = decisions[decisions["chosen_by"].isin(FAIR)]
     if len(decisions):
-        from dunnock.survey.learning.run import trained_on  # It loads scikit-learn, which a report need not wait for.
+        from dunnock.survey.learning.models import (
+            trained_on,  # It loads scikit-learn, which a report need not wait for.
+        )
 
         decisions = decisions[~trained_on(survey, decisions)]
     said = decisions.reset_index(drop=True).reindex(match_decisions(decided, decisions))

@@ -10,7 +10,8 @@ from typing import Any
 
 from dunnock.errors import DunnockError
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning.run import latest_model, learn
+from dunnock.survey.learning.models import latest_model
+from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored
 from dunnock.view.review.folder import Folder
 from dunnock.view.review.queues import Queues

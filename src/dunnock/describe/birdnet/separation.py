@@ -8,30 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 
-MOST_VOICES = 3
-_BAND_WEIGHT, _ONE_VOICE = 0.25, 0.3  # the most distance within a voice
 _HOP = 256
 _TAPER = np.sin(np.pi * np.arange(2 * _HOP) / (2 * _HOP)).astype(np.float32)
 # A sound reaches past its box, and its echo follows it.
 _PADDING_S, _PADDING_RATIO = np.array([-0.03, 0.2]), np.array([0.85, 1.15])
-
-
-def group_voices(boxes: Boxes, directions: Floats) -> Ints:
-    """Each box's voice, from 0, by average linkage.
-
-    The encoder's unit vectors take in the sounds around a box, so how far the boxes share a band counts too.
-    """
-    from scipy.cluster.hierarchy import fcluster, linkage
-
-    if len(directions) < 2:
-        return np.zeros(len(directions), int)
-    low, high = np.log1p(boxes[:, 2:]).T
-    shared = np.minimum.outer(high, high) - np.maximum.outer(low, low)
-    spanned = np.maximum.outer(high, high) - np.minimum.outer(low, low)
-    distances = 1 - directions @ directions.T + _BAND_WEIGHT * (1 - shared / spanned)
-    tree = linkage(distances[np.triu_indices(len(boxes), 1)].clip(0), "average")
-    count = min(MOST_VOICES, 1 + int((tree[:, 2] > _ONE_VOICE).sum()))
-    return np.asarray(fcluster(tree, count, "maxclust") - 1)
 
 
 def each_alone(window: Floats, rate: int, boxes: Boxes, voices: Ints) -> Iterator[Floats]:
