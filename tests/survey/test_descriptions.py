@@ -1,6 +1,8 @@
 """Describing once: what a survey keeps, and a second model over it."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -194,3 +196,15 @@ def test_a_survey_that_is_being_written_is_no_source(model, audio, tmp_path, job
     analyze(model, audio, tmp_path / "first")
     with journal.open_journal(tmp_path / "first"), pytest.raises(UsageError, match="in use"):
         analyze(model, tmp_path / "first", tmp_path / "next")
+
+
+def test_a_worker_does_without_pandas(species_model, audio, tmp_path):
+    species_model.save(tmp_path / "model")
+    script = """
+import pathlib, sys
+from dunnock.survey.workers.analyser import Analyser, Job
+outcome = Analyser(pathlib.Path(sys.argv[1]).read_bytes(), None, False, lambda: None)(Job(sys.argv[2]))
+print(outcome.part.status, "pandas" in sys.modules)
+"""
+    arguments = tmp_path / "model", audio / "north/20250503_035955.WAV"
+    assert subprocess.check_output([sys.executable, "-c", script, *arguments], text=True) == "ok False\n"

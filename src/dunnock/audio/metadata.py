@@ -9,7 +9,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
@@ -132,6 +131,8 @@ def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> 
     instants = np.datetime64(start.replace(tzinfo=None) - (start.utcoffset() or timedelta()), "ms") + elapsed
     if start.tzinfo is None:
         return np.asarray(np.datetime_as_string(instants), np.str_)
+    import pandas as pd
+
     local = pd.DatetimeIndex(instants, tz=UTC).tz_convert(start.tzinfo).tz_localize(None).to_numpy("datetime64[ms]")
     minutes, which = np.unique((local - instants).astype(int) // 60_000, return_inverse=True)
     suffixes = np.array([f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in minutes])

@@ -1,11 +1,14 @@
 """The event table: one row per labelled sound, or per whole recording where the times are NaN."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Boxes
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 EVENT_COLUMNS = ["file", *BOX_COLUMNS, "label"]
 NEGATIVE_LABELS = frozenset({"noise", "other", "background", "silence"})
@@ -29,5 +32,7 @@ def is_target(labels: "pd.Series[str]") -> "pd.Series[bool]":
     return ~(is_negative(labels) | is_unknown(labels))
 
 
-def box_table(parts: Sequence[Boxes]) -> pd.DataFrame:
+def box_table(parts: Sequence[Boxes]) -> "pd.DataFrame":
+    import pandas as pd  # A survey's workers do without it.
+
     return pd.DataFrame(np.concatenate([np.empty((0, 4)), *parts]), columns=BOX_COLUMNS)

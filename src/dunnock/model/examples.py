@@ -3,16 +3,17 @@
 import io
 import zipfile
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import is_numeric_dtype
 
 from dunnock.arrays import Floats, Ints
 from dunnock.errors import ModelError
 from dunnock.model.file import MAX_UNPACKED_BYTES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +23,10 @@ class Examples:
     packed: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, values: Floats, owner: Ints, steps: Floats | None) -> Self:
+    def of(cls, table: "pd.DataFrame", values: Floats, owner: Ints, steps: Floats | None) -> Self:
         """`values[i]` describes the row `owner[i]` of the table. With `steps`, each value is stored in a byte."""
+        from pandas.api.types import is_numeric_dtype
+
         columns = [each.to_numpy(None if is_numeric_dtype(each) else np.str_) for _, each in table.items()]
         stored = values if steps is None else np.rint(values / steps).astype(np.int8)
         rows = np.rec.fromarrays(columns, formats=[each.dtype for each in columns], names=list(table.columns))
@@ -31,8 +34,10 @@ class Examples:
         np.savez_compressed(buffer, table=rows, values=stored, owner=owner)
         return cls(np.frombuffer(buffer.getvalue(), np.uint8))
 
-    def unpack(self, steps: Floats | None) -> tuple[pd.DataFrame, Floats, Ints]:
+    def unpack(self, steps: Floats | None) -> tuple["pd.DataFrame", Floats, Ints]:
         """The table, values and owners that `of` was given."""
+        import pandas as pd
+
         buffer = io.BytesIO(self.packed.tobytes())
         try:
             with zipfile.ZipFile(buffer) as archive:

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
@@ -25,10 +24,13 @@ from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.birdnet.limits import Species, limit_by_recording
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, write_model
-from dunnock.model.joining import joining_for
 from dunnock.model.pooling import Pooling, average_rows, pool
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
+
+# A survey's workers make no tables, and start a quarter of a second sooner without pandas.
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +119,7 @@ class Model:
         lon: float | None = None,
         week: int | None = None,
         species: Species | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Box and name every syllable.
 
         Args:
@@ -145,7 +147,7 @@ class Model:
         def plan(source: Source) -> tuple[Reader[Guesses], Finish[Guesses]]:
             metadata = _metadata(source, timezone)
 
-            def finish(guesses: list[Guesses]) -> pd.DataFrame:
+            def finish(guesses: list[Guesses]) -> "pd.DataFrame":
                 if metadata.note:
                     log.warning("%s: %s", source, metadata.note)
                 table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
@@ -156,6 +158,8 @@ class Model:
         table = tabulate_each(audio, plan, "Analysing")
         if not songs:
             return table
+        from dunnock.model.joining import joining_for
+
         merged = joining_for(self.recipe).join(table)
         merged.attrs = table.attrs
         return merged
@@ -172,7 +176,7 @@ class Model:
         lon: float | None = None,
         week: int | None = None,
         species: Species | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Name the bird in each recording.
 
         Args:
@@ -195,12 +199,14 @@ class Model:
         Example:
             >>> model.identify("garden.wav", top=3)
         """
+        import pandas as pd
+
         if top is not None and top < 1:
             raise UsageError(f"expected top to be 1 or more, got {top}")
         limits = self.class_thresholds(threshold, default=self.recording_threshold)
         model_for = limit_by_recording(self, lat, lon, week, species)
 
-        def finish(parts: list[Scored]) -> pd.DataFrame:
+        def finish(parts: list[Scored]) -> "pd.DataFrame":
             chances = self.recording_probabilities(parts)
             named = (chances > 0) & (chances >= limits)
             order = np.lexsort([-chances, ~named] if self.keeps_species else [-chances])
@@ -335,7 +341,7 @@ class Model:
         scored = self.score(heard.boxes, heard.described).take(heard.own)
         return Guesses.of(scored.boxes, scored.probabilities)
 
-    def name_guesses(self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> pd.DataFrame:
+    def name_guesses(self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> "pd.DataFrame":
         """BOX_COLUMNS, `label` and `probability`, under the limits from `class_thresholds`."""
         nothing = Guesses(np.empty((0, 4)), np.empty(0, int), np.empty(0))
         guesses = Guesses(*map(np.concatenate, zip(nothing, *parts, strict=True)))
