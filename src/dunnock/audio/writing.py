@@ -14,7 +14,7 @@ from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
 
 MEDIA_TYPES = {"mp3": "audio/mpeg", "flac": "audio/flac", "wav": "audio/wav"}
-_MP3_RATES = (32_000, 44_100, 48_000)
+_MP3_RATE = 32_000  # At this bit rate, the encoder would keep little above 16 kHz anyway.
 _MP3_BITS_PER_S = 64_000
 
 
@@ -31,9 +31,8 @@ def encode(samples: Floats, rate: int, format: str = "mp3") -> bytes:
     if np.ndim(samples) != 1:
         raise UsageError(f"expected mono samples of shape (n,); got {np.shape(samples)}")
     samples = as_float(np.asarray(samples), "clip")
-    if format == "mp3" and rate not in _MP3_RATES:
-        playable = min(_MP3_RATES, key=lambda each: abs(each - rate))
-        samples, rate = soxr.resample(samples, rate, playable), playable
+    if format == "mp3" and rate != _MP3_RATE:
+        samples, rate = soxr.resample(samples, rate, _MP3_RATE), _MP3_RATE
     pcm = _as_int16(samples)
     encoded = io.BytesIO()
     if format == "wav":
@@ -46,6 +45,7 @@ def encode(samples: Floats, rate: int, format: str = "mp3") -> bytes:
         assert isinstance(stream, av.AudioStream)
         if format == "mp3":
             stream.codec_context.bit_rate = _MP3_BITS_PER_S
+            stream.codec_context.options = {"compression_level": "7"}  # LAME's quick mode takes half the time.
         frame = av.AudioFrame.from_ndarray(pcm[None] if len(pcm) else np.zeros((1, 1), np.int16), "s16", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode(None))

@@ -38,34 +38,41 @@ class SongJoining:
 
     def numbers(self, detections: pd.DataFrame) -> Ints:
         """Each row's song, counted from 0. The rows may be in any order."""
-        voice = [pd.factorize(detections[column])[0] for column in ("file", "channel") if column in detections]
-        voice.append(pd.factorize(self.song_labels(detections["label"]), sort=True)[0])
-        order = np.lexsort([detections["start_s"].to_numpy(), *reversed(voice)])
-        voice = [codes[order] for codes in voice]
-        ends_s = pd.Series(detections["end_s"].to_numpy(float)[order])
-        quiet_since = ends_s.groupby(voice).cummax().groupby(voice).shift().to_numpy()
+        voice = np.zeros(len(detections), int)
+        keys = [pd.factorize(detections[column]) for column in ("file", "channel") if column in detections]
+        for codes, values in (*keys, pd.factorize(self.song_labels(detections["label"]), sort=True)):
+            voice = voice * (len(values) + 1) + codes
+        order = np.lexsort([detections["start_s"].to_numpy(), voice])
+        voice = voice[order]
+        ends_s = pd.Series(detections["end_s"].to_numpy(float)[order]).groupby(voice, sort=False).cummax()
+        quiet_since = ends_s.shift().where(voice == np.roll(voice, 1)).to_numpy()
         # Rounded, since in floating point 0.9 − 0.7 is longer than 0.2.
         pauses_s = (detections["start_s"].to_numpy(float)[order] - quiet_since).round(9)
         numbers = np.empty(len(detections), int)
         numbers[order] = np.cumsum(~(pauses_s <= self.gap_s)) - 1
         return numbers
 
-    def join(self, detections: pd.DataFrame) -> pd.DataFrame:
+    def join(self, detections: pd.DataFrame, numbers: Ints | None = None) -> pd.DataFrame:
         """Each song with the box around its syllables, their count and mean probability, and the first one's rest.
 
         A bout also has its `sequence`: the labels in order with a space between them, and `_` for a space inside one.
+        A caller that has the rows' `numbers` can pass them.
         """
-        table = detections.assign(_file=pd.factorize(detections["file"])[0], _song=self.numbers(detections))
-        table = table.sort_values("start_s", kind="stable")
+        numbers = self.numbers(detections) if numbers is None else numbers
+        order = np.lexsort([detections["start_s"].to_numpy(), numbers])
+        firsts = order[np.diff(numbers[order], prepend=-1) > 0]
         rules = {"end_s": "max", "low_hz": "min", "high_hz": "max", "probability": "mean"}
-        grouped = table.groupby("_song")
-        songs = grouped.agg({column: rules.get(column, "first") for column in [*detections.columns, "_file"]})
-        songs["syllables"] = grouped.size()
+        grouped = detections.groupby(numbers)
+        songs = detections.iloc[firsts].reset_index(drop=True)
+        songs = songs.assign(**{name: grouped[name].agg(rule) for name, rule in rules.items() if name in songs})
+        songs["syllables"] = np.bincount(numbers)
         if self.bouts:
-            words = table["label"].astype(str).str.replace(" ", "_")
-            songs["sequence"] = words.groupby(table["_song"].to_numpy()).agg(" ".join)
+            words = detections["label"].astype(str).str.replace(" ", "_").to_numpy(object)[order]
+            bouts = np.split(words, np.bincount(numbers).cumsum())[:-1]
+            songs["sequence"] = pd.array([" ".join(bout) for bout in bouts], dtype=str)
             songs["label"] = self.song_labels(songs["label"])
-        return songs.sort_values(["_file", "start_s"], kind="stable").drop(columns="_file").reset_index(drop=True)
+        file = pd.factorize(detections["file"])[0][firsts]
+        return songs.iloc[np.lexsort([songs["start_s"].to_numpy(), file])].reset_index(drop=True)
 
 
 def joining_for(recipe: str, gap_s: float | None = None) -> SongJoining:
