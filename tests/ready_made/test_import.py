@@ -53,6 +53,16 @@ def test_tables_of_each_recording_count_once_and_only_what_was_analysed_is_effor
     assert cli("report", tmp_path / "survey").status == 0
 
 
+@pytest.mark.parametrize("common", ["lehtopöllö", "モリフクロウ"])
+def test_a_row_in_two_formats_counts_once_in_any_language(card, tmp_path, common):
+    results = tmp_path / "out" / "north"
+    write(results / f"{NAME}.BirdNET.results.csv", HEADER + f"0,3,Strix aluco,{common},0.9,north/{NAME}.wav\n")
+    row = f"1\t0\t3\t{common}\ttawowl1\t0.9\tnorth/{NAME}.wav\t0\n"
+    write(results / f"{NAME}.BirdNET.selection.table.txt", RAVEN + row)
+    survey = dunnock.import_birdnet(results, card, tmp_path / "survey")
+    assert survey.detections()["label"].tolist() == [f"Strix aluco_{common}"]
+
+
 def test_a_combined_table_covers_all_the_audio_and_takes_a_threshold(card, tmp_path):
     write(tmp_path / "BirdNET_CombinedTable.csv", HEADER + rows("south"))
     dunnock.import_birdnet(tmp_path / "BirdNET_CombinedTable.csv", card, tmp_path / "survey", threshold=0.5)

@@ -13,7 +13,6 @@ from dunnock.audio.finder import find_audio, walk
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.formats import may_be_annotation
-from dunnock.labels.names import common_name
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
@@ -98,7 +97,7 @@ def _detections(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.dropna(subset="probability")
     if len(wrong := rows[~rows["probability"].between(0, 1)]):
         raise LabelError(f"{wrong['origin'].iloc[0]}: expected a confidence from 0 to 1")
-    whole_labels = {common_name(label): label for label in sorted(rows["label"].unique(), key=len)}
+    whole_labels = {label.split("_", 1)[-1]: label for label in sorted(rows["label"].unique(), key=len)}
     rows = rows.assign(label=rows["label"].map(lambda label: whole_labels.get(label, label)))
     rows = rows.round({"start_s": 3, "end_s": 3}).drop_duplicates(["file", "start_s", "end_s", "label"])
     return rows.assign(low_hz=np.nan, high_hz=np.nan)
