@@ -11,7 +11,7 @@ from dunnock.arrays import Floats
 from dunnock.audio.clip import Clip
 from dunnock.audio.mixing import mix_to_mono
 from dunnock.audio.recording import Recording, Source
-from dunnock.audio.samples import as_float, check_limits
+from dunnock.audio.samples import check_limits, check_samples, scale_into
 from dunnock.errors import UsageError
 
 CHUNK_S = 60.0
@@ -44,21 +44,19 @@ class Chunker:
         """The samples of a chunk, margins included."""
         return max(number * self._step - self._margin, 0), (number + 1) * self._step + self._margin
 
-    def push(self, block: NDArray[Any]) -> list[Clip]:
+    def push(self, block: NDArray[Any], name: str = "stream") -> list[Clip]:
         """Take float or integer samples, (n,) or (channels, n), and return the chunks that they complete."""
-        return self.push_checked(as_float(np.atleast_2d(block), "stream"))
-
-    def push_checked(self, block: Floats) -> list[Clip]:
-        """The same for (channels, n) that `as_float` has passed, as a recording's blocks have."""
+        block = np.atleast_2d(block)
+        check_samples(block, name)
         if block.ndim != 2 or (self._buffer is not None and len(block) != len(self._buffer)):
             raise UsageError(f"expected (n,) or (channels, n), the same channels each time; got shape {block.shape}")
         if self._buffer is None:
-            check_limits(self.rate, len(block), "stream")
+            check_limits(self.rate, len(block), name)
             self._buffer = self._new_buffer(len(block))
         clips = []
         while block.size:
             taken = min(block.shape[1], self._buffer.shape[1] - self._filled)
-            self._buffer[:, self._filled : self._filled + taken] = block[:, :taken]
+            scale_into(self._buffer[:, self._filled : self._filled + taken], block[:, :taken])
             self._filled += taken
             block = block[:, taken:]
             if self._filled == self._buffer.shape[1]:
@@ -71,7 +69,9 @@ class Chunker:
         while self._buffer is not None and self.span(self._number)[0] + self._filled > self._number * self._step:
             if stop is not None and self._number >= stop:
                 break
-            clips.append(self._advance(self._buffer[:, : self._filled].copy()))
+            samples = self._buffer[:, : self._filled]
+            is_short = samples.size < self._buffer.size / 2  # Such a clip must not keep a whole chunk's memory.
+            clips.append(self._advance(samples.copy() if is_short else samples))
         return clips
 
     def _new_buffer(self, channels: int) -> Floats:
@@ -99,8 +99,8 @@ def chunks(
     chunker = Chunker(recording.rate, margin_s=margin_s, first=first, inspect=inspect)
     if stop is not None and stop <= first:
         return
-    for block in recording.blocks(chunker.start, None if stop is None else chunker.span(stop - 1)[1]):
-        yield from chunker.push_checked(block)
+    for block in recording.raw_blocks(chunker.start, None if stop is None else chunker.span(stop - 1)[1]):
+        yield from chunker.push(block, recording.name)
     yield from chunker.finish(stop)
 
 
@@ -112,7 +112,18 @@ def read_clip(
     start_s: float = 0.0,
     end_s: float | None = None,
 ) -> Clip:
-    """One stretch in mono, cut to what the recording holds."""
+    """One stretch in mono, cut to what the recording holds.
+
+    Args:
+        source: A file, or an array of samples.
+        rate: The sample rate of an array.
+        channel: Use only this channel, counted from 1.
+        start_s: Where to begin.
+        end_s: Where to stop. Default: at the end.
+
+    Example:
+        >>> read_clip("dawn.wav", start_s=60, end_s=90).samples
+    """
     with Recording(source, rate=rate, channel=channel) as recording:
         start = max(round(start_s * recording.rate), 0)
         stop = None if end_s is None or end_s == np.inf else max(round(end_s * recording.rate), start)

@@ -67,6 +67,10 @@ class Recording:
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Floats]:
         """Samples `start` to `stop` as float32 (channels, n), with one row if a channel was chosen."""
+        return (as_float(block, self.name) for block in self.raw_blocks(start, stop))
+
+    def raw_blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
+        """The same, unchecked and of the source's own type."""
         position, blocks = self._read_near(start)
         for block in blocks:
             wanted = block[self._rows, max(start - position, 0) : None if stop is None else max(stop - position, 0)]
@@ -74,7 +78,7 @@ class Recording:
             self.end_s = (position if stop is None else min(position, stop)) / self.rate
             self._note_problem()
             if wanted.size:
-                yield as_float(wanted, self.name)
+                yield wanted
             if stop is not None and position >= stop:
                 return
         self._note_problem()

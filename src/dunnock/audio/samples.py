@@ -22,17 +22,27 @@ def check_limits(rate: float, channels: int, name: str) -> None:
         raise AudioError(f"{name}: it has {channels} channels; expected 1 to {MAX_CHANNELS}")
 
 
-def as_float(samples: NDArray[Any], name: str) -> Floats:
-    """Float32 in C order, with integer PCM scaled to ±1. Not a copy where `samples` already is that."""
+def check_samples(samples: NDArray[Any], name: str) -> None:
+    if samples.dtype.kind not in "iuf":
+        raise AudioError(f"{name}: samples must be real numbers, not {samples.dtype}")
+    can_be_wrong = samples.dtype.kind == "f" and samples.size
+    if can_be_wrong and not -MAX_AMPLITUDE <= float(samples.min()) <= float(samples.max()) <= MAX_AMPLITUDE:
+        raise AudioError(f"{name}: it holds NaN, infinite or absurdly large samples")
+
+
+def scale_into(target: Floats, samples: NDArray[Any]) -> None:
+    """Copy checked samples, with integer PCM scaled to ±1."""
+    target[:] = samples
     if samples.dtype.kind in "iu":
         # 64 bits are NumPy's default for any integers. Scaled by that range, their power would vanish in float32.
-        full_scale = 2.0 ** (8 * min(samples.dtype.itemsize, 4) - 1)
-        scaled: Floats = np.multiply(samples, np.float32(1 / full_scale), dtype=np.float32, order="C")
-        if samples.dtype.kind == "u":
-            scaled -= 1
-        return scaled
-    if samples.dtype.kind != "f":
-        raise AudioError(f"{name}: samples must be real numbers, not {samples.dtype}")
-    if samples.size and not -MAX_AMPLITUDE <= float(samples.min()) <= float(samples.max()) <= MAX_AMPLITUDE:
-        raise AudioError(f"{name}: it holds NaN, infinite or absurdly large samples")
-    return np.ascontiguousarray(samples, dtype=np.float32)
+        target *= 2.0 ** (1 - 8 * min(samples.dtype.itemsize, 4))
+    if samples.dtype.kind == "u":
+        target -= 1
+
+
+def as_float(samples: NDArray[Any], name: str) -> Floats:
+    """A checked and scaled copy, as float32 in C order."""
+    check_samples(samples, name)
+    scaled = np.empty(samples.shape, np.float32)
+    scale_into(scaled, samples)
+    return scaled

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dunnock.arrays import Floats, Ints, unit
+from dunnock.dsp.spectra import power_spectra
 from dunnock.jit import jit
 
 OUTLINE_SIZE = 108
@@ -39,7 +40,8 @@ def outline(image: Floats, boxes: Floats) -> Floats:
     spectra, envelopes = _spectra_and_envelopes(image, boxes.astype(np.int64))
     length = _bumps(np.log(boxes[:, 1] - boxes[:, 0] + 1), _LOG_LENGTHS, 0.4)
     steps = np.sqrt(np.add.reduceat(envelopes, _STEP_EDGES[:-1], axis=1) / np.diff(_STEP_EDGES))
-    power = np.abs(np.fft.rfft(envelopes - envelopes.mean(axis=1, keepdims=True), _FFT_SIZE)) ** 2
+    starts, flat_window = np.arange(len(boxes)) * envelopes.shape[1], np.ones(envelopes.shape[1])
+    power = power_spectra(envelopes.ravel(), starts, flat_window, _FFT_SIZE)
     repeats = (power @ _POWER_TO_REPEATS / (power @ _POWER_TO_LAGS[:, :1] + 1e-9)).clip(0)
     parts = unit(spectra @ _PITCH_BANK), unit(length), repeats, 2 * unit(steps)
     return np.hstack(parts, dtype=np.float32) / np.float32(4)

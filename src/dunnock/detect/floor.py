@@ -15,9 +15,17 @@ from dunnock.errors import UsageError
 
 @dataclass(frozen=True)
 class FloorDetector:
-    """`threshold` is how sure the network must be; lower finds fainter birds and more rain.
+    """Boxes whatever birdlike rises above each band's own noise floor. It needs no training.
 
-    Boxes in one band with less than `join_s` between them become one, up to `longest_s`.
+    Args:
+        threshold: How sure the network must be. A lower one finds fainter birds, and more rain.
+        join_s: Boxes in one band with less than this between them become one.
+        longest_s: Boxes are not joined beyond this length.
+        foreground: The image that the network sees.
+        network: Its weights.
+
+    Example:
+        >>> FloorDetector(threshold=0.3).detect(read_clip("dawn.wav"))  # start_s, end_s, low_hz, high_hz
     """
 
     threshold: float = 0.45

@@ -43,14 +43,14 @@ class Foreground:
     def _images(self, clip: Clip) -> Images:
         power, start_s = self.layout.image(clip)
         above, loudest, floor = self.network.run(power=power)
-        if not power.shape == above.shape == loudest.shape == (len(floor) * BLOCK, floor.shape[1]):
+        if not (power.size == above.size == loudest.size and power.shape == (len(floor) * BLOCK, floor.shape[1])):
             raise UsageError("the foreground network does not fit its band layout")
         block_s = BLOCK * self.layout.hop_s
         first, stop = ((np.add(clip.core_s, [-_KEPT_S, _KEPT_S]) - start_s) / block_s).clip(0, len(floor)).astype(int)
         first = min(first, len(floor) - 1)
         stop = max(stop, first + 1)
         frames = slice(first * BLOCK, stop * BLOCK)
-        above, loudest = above[frames], loudest[frames]
+        above, loudest = (image.reshape(power.shape)[frames] for image in (above, loudest))
         for image in (above, loudest):
             log_in_place(image.reshape(-1))
         return Images(start_s + first * block_s, power[frames], floor[first:stop], above, loudest)

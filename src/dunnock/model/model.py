@@ -86,7 +86,7 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Made by `dunnock.train` or `dunnock.load_model`. Its fields, but for the last, are what the model file holds."""
+    """A recogniser, from `dunnock.train` or `dunnock.load_model`. `classes` lists the names that it can give."""
 
     recipe: str
     classes: tuple[str, ...]
