@@ -17,12 +17,11 @@ from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
 from dunnock.discover.query import Example, Hearing, hearing_of, is_described_as_example, is_example, read_example
 from dunnock.errors import AudioError, UsageError
-from dunnock.files import PathLike
+from dunnock.files import PathLike, is_survey
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN, box_table, is_target
 from dunnock.progress import track
 from dunnock.survey.folder import Survey, whole_files
-from dunnock.survey.layout import is_survey
 from dunnock.survey.learning.hits import check_hits_folder, write_hits
 
 log = logging.getLogger(__name__)

@@ -16,12 +16,12 @@ from dunnock.arrays import BOX_COLUMNS, Floats
 from dunnock.audio.identity import Identity, holds
 from dunnock.describe.birdnet.files import LICENCES
 from dunnock.errors import DunnockError, LabelError, UsageError
-from dunnock.files import PathLike
+from dunnock.files import ABOUT, DETECTIONS, FILES, PathLike
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.sheets.text import unguard_formulas
 from dunnock.model.joining import SongJoining, joining_for
 from dunnock.survey.journal import printable, read_journal
-from dunnock.survey.layout import ABOUT, BATCH_ROWS, DETECTIONS, FILES, FORMAT_VERSION, JOURNAL, MODEL
+from dunnock.survey.layout import BATCH_ROWS, FORMAT_VERSION, JOURNAL, MODEL
 
 if TYPE_CHECKING:
     from dunnock.model.model import Heard

@@ -1,17 +1,12 @@
-"""The names in a survey's folder."""
+"""The names in a survey's folder, beside the three in `dunnock.files` that tell a survey from other folders."""
 
-from pathlib import Path
-
-from dunnock.files import PathLike
+from dunnock.files import ABOUT, DETECTIONS, FILES
 from dunnock.labels.formats import FORMATS as LABEL_FORMATS
 from dunnock.labels.formats import SUFFIXES
 
 FORMAT_VERSION = 2
 """Of the tables, as survey.json states it. The journal has its own."""
 
-ABOUT = "survey.json"
-DETECTIONS = "detections.csv"
-FILES = "files.csv"
 COPIES = "copies.csv"
 DESCRIPTIONS = "descriptions"
 JOURNAL = "journal.sqlite"
@@ -27,10 +22,6 @@ FORMATS = ("csv", "parquet", *PER_RECORDING)
 
 BATCH_ROWS = 100_000
 """Of a table that is read."""
-
-
-def is_survey(path: PathLike) -> bool:
-    return all(Path(path, name).is_file() for name in (DETECTIONS, FILES))
 
 
 def output_names(extras: set[str]) -> list[str]:

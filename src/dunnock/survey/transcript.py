@@ -9,6 +9,7 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.audio.metadata import read_metadata
 from dunnock.errors import LabelError, UsageError
+from dunnock.files import is_survey
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.decisions import reviewed_examples
 from dunnock.labels.examples import Data, gather_examples
@@ -16,7 +17,6 @@ from dunnock.labels.examples.remarks import report_alike
 from dunnock.labels.paths import map_distinct, shared_length
 from dunnock.labels.sheets.text import TEXT, as_text
 from dunnock.survey.folder import Survey
-from dunnock.survey.layout import is_survey
 
 
 def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column: str | None = None) -> pd.DataFrame:

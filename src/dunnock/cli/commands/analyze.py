@@ -21,7 +21,8 @@ def analyze(
         Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
     ] = None,
     keep_unknown: Annotated[
-        bool | None, typer.Option("--keep-unknown/--no-keep-unknown", help="Also list rejected sounds, as unknown.")
+        bool | None,
+        typer.Option("--keep-unknown/--no-keep-unknown", help="Also list the sounds that got no name, as unknown."),
     ] = None,
     songs: Annotated[bool, typer.Option("--songs", help="Also write songs.csv, with syllables joined.")] = False,
     formats: Annotated[

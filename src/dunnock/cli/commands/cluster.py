@@ -38,9 +38,9 @@ def cluster(
       dunnock cluster songs/ -o types/
     """
     from dunnock.discover.cluster import cluster as find_clusters
+    from dunnock.files import DETECTIONS
     from dunnock.labels.events import is_target
     from dunnock.labels.sheets.csv_out import write_csv
-    from dunnock.survey.layout import DETECTIONS
     from dunnock.view.reports.contact_sheet import CONTACT_SHEET, write_contact_sheet
     from dunnock.view.review.folder import CLUSTER_LABELS
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
-from dunnock.files import PathLike
-from dunnock.survey.layout import is_survey
+from dunnock.files import PathLike, is_survey
+from dunnock.labels.formats import MANIFEST
 
 if TYPE_CHECKING:
     from dunnock.survey.folder import Survey
@@ -51,7 +51,7 @@ def find_inputs(audio: PathLike | Iterable[PathLike], folder: Path) -> tuple[dic
 
 def _holds_clips(folder: Path) -> bool:
     """Excerpts that `dunnock clips` saved among the recordings would count as a site of their own."""
-    with suppress(OSError), (folder / "labels.csv").open("rb") as table:
+    with suppress(OSError), (folder / MANIFEST).open("rb") as table:
         return _CLIPS_COLUMN in table.readline(4096)
     return False
 

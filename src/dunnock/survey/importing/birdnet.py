@@ -11,14 +11,13 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio, walk
 from dunnock.errors import LabelError, UsageError
-from dunnock.files import PathLike
+from dunnock.files import PathLike, is_survey
 from dunnock.labels.formats import may_be_annotation
 from dunnock.labels.pairing import AudioIndex
 from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
 from dunnock.survey.folder import Survey
 from dunnock.survey.importing.rows import write_survey
-from dunnock.survey.layout import is_survey
 
 log = logging.getLogger(__name__)
 

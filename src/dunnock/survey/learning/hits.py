@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from dunnock.errors import LabelError, UsageError
-from dunnock.files import PathLike, atomic_write, check_writable
+from dunnock.files import PathLike, atomic_write, check_writable, is_survey
 from dunnock.labels.formats import MANIFEST
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.survey.folder import Survey
-from dunnock.survey.layout import is_survey
 
 HITS = "hits.csv"
 _ABOUT = "search.json"

@@ -4,9 +4,9 @@ import logging
 import os
 from collections.abc import Collection
 
+from dunnock.files import FILES
 from dunnock.survey.identity.inputs import count_files
 from dunnock.survey.journal import Journal, printable
-from dunnock.survey.layout import FILES
 
 log = logging.getLogger(__name__)
 

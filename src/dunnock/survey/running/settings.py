@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from dunnock.errors import LabelError
-from dunnock.files import PathLike
+from dunnock.files import ABOUT, PathLike
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.sheets.tables import Sheet
 from dunnock.survey.folder import absolute
 from dunnock.survey.identity.inputs import list_inputs
 from dunnock.survey.journal import Journal, printable
-from dunnock.survey.layout import ABOUT
 from dunnock.survey.places.deployments import Deployment, read_deployments
 
 log = logging.getLogger(__name__)

@@ -3,11 +3,12 @@
 import logging
 import time
 from datetime import timedelta
-from typing import Self
-
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from typing import TYPE_CHECKING, Self
 
 from dunnock.progress import console, is_watched
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +22,20 @@ class SurveyProgress:
         self.audio_s = 0.0
         self._bytes, self._total = 0.0, max(total_bytes, 1.0)
         self._started = self._logged = time.monotonic()
-        self._watched = is_watched()
-        columns = TextColumn("Analysing"), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=console(), transient=True, refresh_per_second=2)
-        self._task = self._bar.add_task("", total=self._total)
+        self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
-        if self._watched:
+        if is_watched():
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            columns = TextColumn("Analysing"), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
+            self._bar = Progress(*columns, console=console(), transient=True, refresh_per_second=2)
+            self._task = self._bar.add_task("", total=self._total)
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._watched:
+        if self._bar:
             self._bar.stop()
 
     def advance(self, size: float, audio_s: float) -> None:
@@ -45,7 +48,7 @@ class SurveyProgress:
         text = f"{self.audio_s / 3600:,.1f} h done, {self.audio_s / max(elapsed_s, 1e-3):,.0f}× real time"
         if self._bytes > 0:
             text += f", {timedelta(seconds=round(elapsed_s * max(self._total / self._bytes - 1, 0)))} left"
-        if self._watched:
+        if self._bar:
             self._bar.update(self._task, completed=self._bytes, description=text)
         elif now - self._logged > _LOG_EVERY_S:
             self._logged = now

@@ -12,6 +12,7 @@ from dunnock import __version__
 from dunnock.arrays import Floats
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import UsageError
+from dunnock.files import ABOUT, DETECTIONS, FILES
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.decisions import read_decisions
 from dunnock.labels.events import UNKNOWN, box_table
@@ -108,7 +109,7 @@ class Tables:
         home = Path(printable(str(self._journal.folder)))
         count, found = 0, set()
         with outputs.drafting():
-            with outputs.draft_text(layout.DETECTIONS) as file:
+            with outputs.draft_text(DETECTIONS) as file:
                 for number, batch in enumerate(self._detections(recordings)):
                     write_csv(batch, file, relative_to=home, header=number == 0)
                     count += len(batch)
@@ -117,9 +118,9 @@ class Tables:
             numbers, ruled_out = self._ruled_out(recordings, about["classes"])
             if ruled_out:
                 about[RULED_OUT], files = ruled_out, files.assign(**{RULED_OUT: numbers})
-            with outputs.draft_text(layout.FILES) as file:
+            with outputs.draft_text(FILES) as file:
                 write_csv(files, file, relative_to=home)
-            with outputs.draft_text(layout.ABOUT) as file:
+            with outputs.draft_text(ABOUT) as file:
                 print(json.dumps(about, indent=1), file=file)
             outputs.remove(layout.COPIES)
             if len(recordings.copies):

@@ -15,7 +15,7 @@ from dunnock.audio.recording import Recording, Source
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
-from dunnock.files import PathLike
+from dunnock.files import DETECTIONS, PathLike
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
@@ -23,7 +23,6 @@ from dunnock.labels.reading import read_labels
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model, Threshold
 from dunnock.song.segment import get_detector
-from dunnock.survey.layout import DETECTIONS
 from dunnock.view.plots.panels import Panel, spectrogram_figure
 from dunnock.view.plots.pixels import Pixels, draw_pixels
 

@@ -11,12 +11,11 @@ from pandas.api.types import union_categoricals
 
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.errors import UsageError
-from dunnock.files import PathLike
+from dunnock.files import DETECTIONS, PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.reading import read_labels
 from dunnock.model.joining import SongJoining, joining_for
 from dunnock.survey.folder import Survey
-from dunnock.survey.layout import DETECTIONS
 from dunnock.survey.learning.hits import HITS, searched_survey
 from dunnock.survey.places.clock import Clock
 
