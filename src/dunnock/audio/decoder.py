@@ -49,6 +49,7 @@ class Decoder:
             raise
 
     def close(self) -> None:
+        self._frames: Iterator[av.AudioFrame] = iter(())  # They refer back to self, which would keep both in memory.
         self._container.close()
 
     def _start(self, near: int) -> None:
