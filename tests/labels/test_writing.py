@@ -163,3 +163,9 @@ def test_one_file_for_each_recording_under_safe_names(tmp_path):
     assert len({str(path).lower() for path in written}) == 5
     assert sorted(label for path in written for label in read_labels(path)["label"]) == list("01234")
     assert tmp_path / "out/in/site-a/X.txt" in written
+
+
+def test_one_recording_spelt_in_two_ways_keeps_all_its_labels(tmp_path):
+    table = pd.DataFrame({"file": ["a.wav", "./a.wav"], "start_s": [0.0, 2.0], "end_s": [1.0, 3.0], "label": "wren"})
+    (written,) = write_label_files(table, tmp_path, format="audacity")
+    assert read_labels(written)["start_s"].tolist() == [0, 2]

@@ -29,14 +29,15 @@ def choose_labels(
     table: pd.DataFrame, source: object, label_column: str | None, groups: Sequence[Sequence[str]] = LABEL_KEYS
 ) -> pd.DataFrame:
     """Rename the column that holds the labels to `label`."""
-    listed = ", ".join(str(name) for name in table.columns if name not in ("file", *BOX_COLUMNS)) or "none"
+    names = table.columns.tolist()
+    listed = ", ".join(str(name) for name in names if name not in ("file", *BOX_COLUMNS)) or "none"
     if label_column is not None:
-        found = [name for name in table.columns if column_key(name) == column_key(label_column)]
+        found = [name for name in names if column_key(name) == column_key(label_column)]
         if not found:
             raise LabelError(f"{source}: there is no column {label_column!r}; possible label columns: {listed}")
         return table.assign(label=table[found[0]])
     for keys in groups:
-        found = [name for name in table.columns if column_key(name) in keys and (table[name] != "").any()]
+        found = [name for name in names if column_key(name) in keys and (table[name] != "").any()]
         if any(not table[name].equals(table[found[0]]) for name in found[1:]):
             raise LabelError(f"{source}: the labels could be in {' or '.join(found)}; choose one with --label-column")
         if found:
@@ -57,8 +58,7 @@ def tidy_label(label: str) -> str:
 
 def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
     """EVENT_COLUMNS first, empty labels as unknown. An error names `place` and the row's index."""
-    table = table.assign(**{name: np.nan for name in BOX_COLUMNS if name not in table})
-    table = table.astype(dict.fromkeys(BOX_COLUMNS, float))
+    table = table.assign(**{name: table[name].astype(float) if name in table else np.nan for name in BOX_COLUMNS})
     start, end, low, high = (table[name].to_numpy() for name in BOX_COLUMNS)
     channel = table["channel"].fillna(1).to_numpy(float) if "channel" in table else np.ones(len(table))
     for wrong, why in (

@@ -17,7 +17,7 @@ ABSOLUTE = r"/|[A-Za-z]:/"
 def map_distinct(cells: pd.Series, function: Callable[[str], str]) -> "pd.Series[str]":
     """Call a function once for each distinct value; a table names the same few files many times."""
     codes, values = pd.factorize(cells, use_na_sentinel=False)
-    return pd.Series([function(value) for value in values.tolist()], dtype=TEXT).take(codes).set_axis(cells.index)
+    return pd.Series(pd.array([function(value) for value in values.tolist()], TEXT).take(codes), cells.index)
 
 
 def from_table(files: "pd.Series[str]", folder: Path) -> "pd.Series[str]":

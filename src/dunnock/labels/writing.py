@@ -14,7 +14,7 @@ from dunnock.files import PathLike, atomic_write, check_writable
 from dunnock.labels.events import EVENT_COLUMNS, UNKNOWN
 from dunnock.labels.extents import read_extents
 from dunnock.labels.formats import FORMATS, SUFFIXES, Format
-from dunnock.labels.paths import shared_length
+from dunnock.labels.paths import map_distinct, shared_length
 from dunnock.labels.sheets.text import as_text
 
 
@@ -35,7 +35,8 @@ def write_labels(
 def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, overwrite: bool = True) -> list[Path]:
     """One file for each recording, in subfolders that mirror the recordings' own."""
     _writable(format)
-    rows = {os.path.abspath(str(file)): events for file, events in table.groupby("file", sort=False)}  # noqa: PTH100
+    files = map_distinct(table["file"], os.path.abspath)
+    rows = {str(file): events for file, events in table.assign(file=files).groupby("file", sort=False)}
     paths = {file: Path(folder, name) for file, name in label_file_names(rows, format=format).items()}
     for path in paths.values():
         check_writable(path, overwrite=overwrite)

@@ -43,7 +43,8 @@ def from_afar(samples: Floats, rng: Rng) -> Floats:
     size = scipy.fft.next_fast_len(len(samples) + len(response), real=True)
     # Air takes out the high frequencies, as their square.
     loss_db = rng.uniform(0, 20) * (np.fft.rfftfreq(size, 1 / RATE) / 10_000) ** 2
-    transfer = scipy.fft.rfft(response.astype(np.float32), size) * (10 ** (-loss_db / 20)).astype(np.float32)
+    gain = np.exp((-np.log(10) / 20 * loss_db).astype(np.float32))  # NumPy vectorises this, and not a power of 10.
+    transfer = scipy.fft.rfft(response.astype(np.float32), size) * gain
     far: Floats = scipy.fft.irfft(scipy.fft.rfft(samples, size) * transfer, size)
     return far[: len(samples)]
 

@@ -192,9 +192,9 @@ def reviewed_examples(folder: PathLike, manifest: pd.DataFrame | None = None) ->
     for column in [*BOX_COLUMNS, "label"]:
         corrected.loc[matched >= 0, column] = decisions[column].to_numpy()[matched[matched >= 0]]
     added = decisions.drop(index=matched[matched >= 0].tolist())[EVENT_COLUMNS]
-    of_recording = corrected.drop_duplicates("file").filter(["file", "group", "fold"])
     if added.empty:  # pandas 2 warns of empty parts.
         return corrected
+    of_recording = corrected.drop_duplicates("file").filter(["file", "group", "fold"])
     return pd.concat([corrected, added.merge(of_recording, on="file", how="left")], ignore_index=True)
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import LabelError
+from dunnock.labels.sheets.cells import split_unquoted, text_table
 from dunnock.labels.sheets.csv_out import rounded
 from dunnock.labels.sheets.numbers import parse_numbers
 from dunnock.labels.sheets.tables import Sheet
-from dunnock.labels.sheets.text import TEXT, as_text, one_line
+from dunnock.labels.sheets.text import one_line
 
+_BAND = ["low_hz", "high_hz"]
 _TIME = r"-?[\d.,]+(?:[eE][+-]?\d+)?"
 # Recognisers put a score after the label: BirdNET after a tab, HawkEars after a semicolon, Nighthawk in brackets.
 _SCORE = r"(?:0[.,]\d+|1[.,]0+|\d(?:\.\d+)?e-\d+)"
@@ -25,27 +25,23 @@ _BIRDNET_NAME = r"^([A-Z][a-z]+ [a-z]+), (.*\t)"
 
 def sniff(sheet: Sheet) -> bool:
     """A track without labels is an empty file."""
-    if not sheet.utf8.strip():
+    if not sheet.utf8 or sheet.utf8.isspace():
         return sheet.path.suffix.lower() != ".csv"
     return bool(re.match(rf"\s*+{_TIME} *\t *{_TIME} *(?:[\t\n]|\Z)", sheet.opening))
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    lines = pc.split_pattern(pa.array([sheet.utf8], pa.large_string()), "\n").flatten()
-    cells = pc.list_slice(pc.split_pattern(lines, "\t", max_splits=2), 0, 3, return_fixed_size_list=True)
-    columns = (as_text(pd.Series(pc.list_element(cells, at), dtype=TEXT)) for at in range(3))
-    table = pd.concat(columns, axis=1, keys=["start_s", "end_s", "label"])
-    table.index += 1
-    table = table[(table != "").any(axis=1)]
+    table = text_table(split_unquoted(sheet.utf8, "\t", 3), 1).set_axis(["start_s", "end_s", "label"], axis=1)
     is_band = (table["start_s"] == "\\").to_numpy()
     if (stray := is_band & np.r_[True, is_band[:-1]][: len(table)]).any():
         raise LabelError(f"{sheet.path} line {table.index[stray][0]}: frequencies with no label above them")
-    bands = table.loc[is_band, ["end_s", "label"]].set_axis(["low_hz", "high_hz"], axis=1)
-    bands.index = table.index[np.flatnonzero(is_band) - 1]
+    if is_band.any():
+        bands = table.loc[is_band, ["end_s", "label"]].set_axis(_BAND, axis=1)
+        table = table[~is_band].join(bands.set_axis(table.index[np.flatnonzero(is_band) - 1]))
     # Audacity never groups thousands, so a comma marks decimals.
-    table = parse_numbers(table[~is_band].join(bands), BOX_COLUMNS, sheet.path, delimiter=";")
+    table = parse_numbers(table, BOX_COLUMNS, sheet.path, delimiter=";")
     # -1 stands for a bound that is not set.
-    table = table.assign(file="", **{name: table[name].mask(table[name] < 0) for name in ("low_hz", "high_hz")})
+    table = table.assign(file="", **{name: table[name].mask(table[name] < 0) for name in _BAND if name in table})
     return _with_scores(table) if any(re.search(_SCORED, label) for label in table["label"].unique()) else table
 
 
@@ -57,7 +53,7 @@ def _with_scores(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> None:
-    bands = (rounded(table[name], name).fillna(-1) for name in ("low_hz", "high_hz"))
+    bands = (rounded(table[name], name).fillna(-1) for name in _BAND)
     rows = zip(table["start_s"], table["end_s"], one_line(table["label"]), *bands, strict=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         for start_s, end_s, label, low_hz, high_hz in rows:

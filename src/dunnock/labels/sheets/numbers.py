@@ -28,8 +28,8 @@ def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *
 
 
 def _cast(cells: "pd.Series[str]") -> Floats:
-    text = pa.array(cells.mask(cells.isin(MISSING)), pa.large_string(), from_pandas=True)
-    return np.array(pc.cast(text, pa.float64()))
+    text = pa.array(cells.array)
+    return np.array(pc.cast(pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text), pa.float64()))
 
 
 def _without_unit(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
@@ -39,7 +39,9 @@ def _without_unit(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
         cells = cells.str.replace(rf"^([\d.,]+) ?°? ?{negative}$", r"-\1", regex=True)
         return cells.str.replace(rf" ?°? ?{positive}?$", "", regex=True)
     unit = name.rpartition("_")[2]
-    return cells.str.replace(rf"(?i)(\d) ?{unit}$", r"\1", regex=True) if unit in ("s", "hz") else cells
+    if unit in ("s", "hz") and cells.str.endswith((unit[-1], unit[-1].upper())).any():
+        return cells.str.replace(rf"(?i)(\d) ?{unit}$", r"\1", regex=True)
+    return cells
 
 
 def _grouped(separators: str) -> str:

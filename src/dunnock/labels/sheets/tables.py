@@ -8,13 +8,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
-from dunnock.labels.sheets.cells import split_cells
+from dunnock.labels.sheets.cells import split_cells, text_table
 from dunnock.labels.sheets.numbers import parse_numbers
 from dunnock.labels.sheets.text import TEXT, read_utf8, unguard_formulas
 
@@ -86,14 +84,14 @@ class Sheet:
     def rows(self, header: Header) -> pd.DataFrame:
         """The trimmed text below a header, indexed by line, without empty rows and nameless empty columns."""
         cells = split_cells(self.utf8[header.end :], header.delimiter, len(header.names), self.path, header.line + 1)
-        columns = [pd.Series(pc.utf8_trim_whitespace(column), dtype=TEXT) for column in cells.columns]
-        table = pd.concat(map(unguard_formulas, columns) if b"'" in self.utf8 else columns, axis=1)
-        names = unguard_formulas(pd.Series(header.names, dtype=TEXT))
-        table.columns = pd.Index([name or f"column_{number}" for number, name in enumerate(names, 1)])
-        table.index += header.line + 1
-        filled = (table != "").to_numpy()
-        columns_kept = np.flatnonzero(filled.any(axis=0) | (names != "").to_numpy())
-        return table.iloc[:, columns_kept][np.asarray(filled.any(axis=1))]
+        table, names = text_table(cells, header.line + 1), header.names
+        if b"'" in self.utf8:
+            table, names = table.apply(unguard_formulas), list(unguard_formulas(pd.Series(names, dtype=TEXT)))
+        for number, name in enumerate(names):
+            if not name and (table[number] == "").all():
+                del table[number]
+        table.columns = pd.Index([names[number] or f"column_{number + 1}" for number in table.columns.tolist()])
+        return table
 
     @cached_property
     def _top_lines(self) -> list[Header]:
@@ -122,4 +120,4 @@ def rename_known(
         copies = table.loc[:, names == name]
         if name in known and not all(copy.equals(copies.iloc[:, 0]) for _, copy in copies.items()):
             raise LabelError(f"{source}: more than one column gives {name}; remove or rename all but one")
-    return table.loc[:, ~names.duplicated()]
+    return table if names.is_unique else table.loc[:, ~names.duplicated()]

@@ -3,7 +3,6 @@
 import codecs
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -33,13 +32,15 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def read_utf8(path: Path) -> bytes:
     """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 with line feeds and no byte order mark."""
+    import charset_normalizer
+
     raw = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     # Its own ranking is made for prose, and takes a lone € in UTF-8 for three Western letters.
     match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None or b"\0" in (utf8 := raw if match.encoding == "utf_8" else str(match).encode()):
         raise NotLabels(f"{path}: not text that Dunnock can read; save it as CSV or text in UTF-8")
-    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
 
 
 def as_text(cells: pd.Series) -> "pd.Series[str]":
