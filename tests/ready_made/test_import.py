@@ -63,6 +63,21 @@ def test_a_row_in_two_formats_counts_once_in_any_language(card, tmp_path, common
     assert survey.detections()["label"].tolist() == [f"Strix aluco_{common}"]
 
 
+def test_a_sound_that_is_no_species_counts_once_beside_audacitys_table(card, tmp_path):
+    results = tmp_path / "out" / "north"
+    write(results / f"{NAME}.BirdNET.results.csv", HEADER + f"0,3,Engine,Engine,0.9,north/{NAME}.wav\n")
+    write(results / f"{NAME}.BirdNET.results.txt", "0.0\t3.0\tEngine, Engine\t0.9\n")
+    survey = dunnock.import_birdnet(results, card / "north", tmp_path / "survey")
+    assert survey.detections()["label"].tolist() == ["Engine"]
+
+
+def test_the_table_of_the_birdnet_package_is_read(card, tmp_path):
+    row = f'"/card/north/{NAME}.wav","00:00:00.50","00:00:01.75","{OWL}",0.857169\n'
+    write(tmp_path / "predictions.csv", "input,start_time,end_time,species_name,confidence\n" + row)
+    table = dunnock.import_birdnet(tmp_path / "predictions.csv", card, tmp_path / "survey").detections()
+    assert table[["start_s", "end_s", "label", "probability"]].to_numpy().tolist() == [[0.5, 1.75, OWL, 0.8572]]
+
+
 def test_a_combined_table_covers_all_the_audio_and_takes_a_threshold(card, tmp_path):
     write(tmp_path / "BirdNET_CombinedTable.csv", HEADER + rows("south"))
     dunnock.import_birdnet(tmp_path / "BirdNET_CombinedTable.csv", card, tmp_path / "survey", threshold=0.5)
