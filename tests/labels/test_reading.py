@@ -88,6 +88,7 @@ def test_labels_are_kept_as_written(read):
         ("a.wav,0:1,2,,x", "start_s is '0:1'"),
         (",1,2,,x", "names no file"),
         ("a.wav,1,2,,Tit, great", "6 cells under 5"),
+        ('"a.wav",1,2,,Tit, great,', "7 cells under 5"),
         ('a.wav,1,2,,"x\nb.wav,1,2,,y', "not closed"),
     ],
 )
@@ -406,3 +407,7 @@ def test_short_rows_of_a_long_table_are_padded(tmp_path, newline, ending):
     table = Sheet(tmp_path / "a.txt").table(["a", "d"])
     assert table.to_numpy().tolist() == [[*row, "", "", ""][:4] for row in rows]
     assert table.index[-1] == 9001
+
+
+def test_a_header_with_an_apostrophe_and_no_rows_is_an_empty_table(read):
+    assert read("file,label,Ann's notes\n", "m.csv") == []

@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dunnock.errors import LabelError
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.paths import for_table, map_distinct
 from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.labels.sheets.numbers import parse_numbers
 from dunnock.labels.sheets.tables import Sheet, column_key, rename_known
 
 _REQUIRED = ["start_s", "common_name", "confidence"]
 _ALIASES = {"start": "start_s", "end": "end_s", "filepath": "file"}
+_NUMERIC = ["start_s", "end_s", "confidence"]
 _NAMES = ["scientific_name", "common_name"]
 _OF_PACKAGE = ["input", "start_time", "end_time", "species_name", "confidence"]
 
@@ -27,18 +28,14 @@ def sniff(sheet: Sheet) -> bool:
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
     if sheet.has_columns(_OF_PACKAGE):
         return named(_of_package(sheet), sheet.path, label_column)
-    table = sheet.table(_REQUIRED, numeric=["start_s", "end_s", "confidence"], optional=["file"], aliases=_ALIASES)
+    table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=["file"], aliases=_ALIASES)
     return named(table.assign(file=table.get("file", "")), sheet.path, label_column)
 
 
 def _of_package(sheet: Sheet) -> pd.DataFrame:
-    """With BirdNET-Analyzer's columns. The package writes times such as 00:00:03.00."""
-    table = sheet.table(_OF_PACKAGE, numeric=["confidence"]).rename(columns={"input": "file"})
-    for side in ("start", "end"):
-        text = table.pop(f"{side}_time")
-        if len(wrong := text[~text.str.fullmatch(r"\d{1,5}:[0-5]\d:\d\d(?:\.\d{1,6})?")]):
-            raise LabelError(f"{sheet.path} line {wrong.index[0]}: expected 00:00:03.00, got {wrong.iloc[0]!r}")
-        table[f"{side}_s"] = pd.to_timedelta(text).dt.total_seconds()
+    """With BirdNET-Analyzer's columns."""
+    table = sheet.table(_OF_PACKAGE).rename(columns={"input": "file", "start_time": "start_s", "end_time": "end_s"})
+    table = parse_numbers(table, _NUMERIC, sheet.path, delimiter=",", times=["start_s", "end_s"])
     labels = table.pop("species_name")
     return table.assign(
         scientific_name=map_distinct(labels, lambda label: label.split("_", 1)[0]),

@@ -11,7 +11,7 @@ from dunnock.errors import LabelError
 from dunnock.labels.extents import read_extent
 from dunnock.labels.sheets.numbers import MISSING, parse_numbers
 from dunnock.labels.sheets.tables import column_key
-from dunnock.labels.sheets.text import TEXT, as_text
+from dunnock.labels.sheets.text import as_text
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,6 @@ _MEANINGS = {
 _SPANS = [(start, end) for start in ("start_s", "offset", "from") for end in ("end_s", "offset", "to", "duration")]
 _TIMELIKE = r"(?!.*(utc|gmt|date|year))((.*_)?(start|begin|onset|offset|end)(_.*)?|t\d?|(t|time)_(s|sec.*|m[sia].*))"
 _NUMBER = r"-?[\d.,:]+(e[+-]?\d+| ?m?s| ?sec)?"
-_CLOCK = r"^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
 
 
 class _Column(NamedTuple):
@@ -51,7 +50,7 @@ def with_boxes(table: pd.DataFrame, source: object, delimiter: str, other_number
         _check_untimed(table, [name for name in filled if name not in ("label", "fold", *other_numbers)], source)
     names = [column.name for column in columns.values()]
     in_seconds = [name for meaning, (name, unit) in columns.items() if unit == 1 and not meaning.endswith("_hz")]
-    table = _parsed(table, [*names, *other_numbers], in_seconds, source, delimiter)
+    table = parse_numbers(table, [*names, *other_numbers], source, delimiter=delimiter, times=in_seconds)
     boxes = {}
     for meaning, (name, unit) in columns.items():
         size = 1 / _rates(table, name, source) if unit == _SAMPLE else unit
@@ -114,19 +113,6 @@ def _check_untimed(table: pd.DataFrame, others: list[str], source: object) -> No
         )
     if numeric:
         log.info("%s: each label covers its whole file; not taken for times: %s", source, ", ".join(map(str, numeric)))
-
-
-def _parsed(table: pd.DataFrame, names: list[str], times: list[str], source: object, delimiter: str) -> pd.DataFrame:
-    """With the columns `names` as floats. Those that are `times` may be written as 1:02:03.5 or 2:03.5."""
-    clock_s = {}
-    for name in times:
-        if table[name].dtype.kind not in "fiu" and table[name].astype(TEXT).str.contains(":", regex=False).any():
-            parts = as_text(table[name]).str.replace(",", ".").str.extract(_CLOCK).astype(float)
-            clock_s[name] = (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
-    table = table.assign(**{name: table[name].mask(read.notna()) for name, read in clock_s.items()})
-    # All at once, since any of them may show what a comma means.
-    table = parse_numbers(table, names, source, delimiter=delimiter)
-    return table.assign(**{name: table[name].fillna(read) for name, read in clock_s.items()})
 
 
 def _rates(table: pd.DataFrame, name: str, source: object) -> "pd.Series[float]":

@@ -14,17 +14,36 @@ from dunnock.labels.sheets.text import TEXT, as_text
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_CLOCK = r"^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
 _SPACES = " \u00a0\u202f'’"
 
 
-def parse_numbers(table: pd.DataFrame, columns: Iterable[str], source: object, *, delimiter: str) -> pd.DataFrame:
-    """Turn columns into floats, NaN where empty. The table's index holds the line numbers, for errors."""
+def parse_numbers(
+    table: pd.DataFrame, columns: Iterable[str], source: object, *, delimiter: str, times: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Turn columns into floats, NaN where empty. The table's index holds the line numbers, for errors.
+
+    They are read together, since any of them may show what a comma means. Those that are `times`, in seconds, may also
+    be written as 1:02:03.5 or 2:03.5.
+    """
     cells = {name: table[name].astype(TEXT) for name in columns if name in table and table[name].dtype.kind != "f"}
     with suppress(pa.ArrowInvalid):
         return table.assign(**{name: _cast(column) for name, column in cells.items()})
     cells = {name: _without_unit(as_text(column), str(name)) for name, column in cells.items()}
+    clock_s = {name: _clock_seconds(cells[name]) for name in times if name in cells and _has(cells[name], ":")}
+    cells |= {name: cells[name].mask(seconds.notna(), "") for name, seconds in clock_s.items()}
     mark = _decimal_mark(cells, source, delimiter)
-    return table.assign(**{name: _parse(column, mark, source) for name, column in cells.items()})
+    table = table.assign(**{name: _parse(column, mark, source) for name, column in cells.items()})
+    return table.assign(**{name: table[name].fillna(seconds) for name, seconds in clock_s.items()})
+
+
+def _has(cells: "pd.Series[str]", character: str) -> bool:
+    return bool(cells.str.contains(character, regex=False).any())
+
+
+def _clock_seconds(cells: "pd.Series[str]") -> "pd.Series[float]":
+    parts = cells.str.replace(",", ".").str.extract(_CLOCK).astype(float)
+    return (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
 
 
 def _cast(cells: "pd.Series[str]") -> Floats:
@@ -61,12 +80,12 @@ def _decimal_mark(cells: "dict[str, pd.Series[str]]", source: object, delimiter:
                 f"{source} line {doubtful.index[0]}: in {name} {doubtful.iloc[0]!r}, the comma could mark decimals or"
                 " thousands; save numbers with a decimal point and no thousands separator"
             )
-    return "," if any(column.str.contains(",", regex=False).any() for column in cells.values()) else "."
+    return "," if any(_has(column, ",") for column in cells.values()) else "."
 
 
 def _parse(cells: "pd.Series[str]", mark: str, source: object) -> Floats:
     other = "." if mark == "," else ","
-    if not cells.str.contains(other, regex=False).any():
+    if not _has(cells, other):
         with suppress(pa.ArrowInvalid):
             return _cast(cells.str.replace(mark, ".", regex=False))
     grouped = cells.str.fullmatch(rf"{_grouped(other + _SPACES)}(?:[{mark}]\d*)?")
