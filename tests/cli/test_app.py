@@ -1,3 +1,4 @@
+import logging
 import re
 import shlex
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 from typer.main import get_command
 
 from dunnock.cli.app import make_app
+from dunnock.errors import DunnockError
 
 COMMANDS = get_command(make_app()).commands
 
@@ -51,3 +53,13 @@ def test_messages_name_files_from_the_working_folder_and_cannot_command_the_term
     assert shown == "error: labels.csv line 2: the recording site/?[2Ja.wav is not there\n"
     (tmp_path / "labels.csv").write_text(f"file,label\n/mnt{tmp_path}/a.wav,wren\n")
     assert f" /mnt{tmp_path}/a.wav " in cli("train", "labels.csv", "-o", "model").err
+
+
+def test_a_warning_is_given_once(cli, tmp_path, monkeypatch):
+    def warn_twice(*_, **__):
+        for _ in range(2):
+            logging.getLogger("dunnock.labels").warning("odd")
+        raise DunnockError("stopped")
+
+    monkeypatch.setattr("dunnock.labels.reading.read_labels", warn_twice)
+    assert cli("convert", tmp_path).err == "warning: odd\nerror: stopped\n"

@@ -9,9 +9,20 @@ from pathlib import Path
 
 
 class Messages(logging.Handler):
+    """Each warning is given once, though several steps of a command may come upon its cause."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warnings: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if record.levelno == logging.WARNING:
+            if message in self._warnings:
+                return
+            self._warnings.add(message)
         prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
-        lines = _from_here(record.getMessage()).split("\n")
+        lines = _from_here(message).split("\n")
         with suppress(BrokenPipeError):  # The work goes on, though nobody reads about it.
             print(prefix + "\n".join(map(without_controls, lines)), file=sys.stderr)
 

@@ -29,7 +29,7 @@ def is_unknown(labels: "pd.Series[str]") -> "pd.Series[bool]":
 
 
 def is_target(labels: "pd.Series[str]") -> "pd.Series[bool]":
-    return ~(is_negative(labels) | is_unknown(labels))
+    return ~labels.str.lower().isin({*NEGATIVE_LABELS, UNKNOWN})
 
 
 def box_table(parts: Sequence[Boxes]) -> "pd.DataFrame":

@@ -17,7 +17,7 @@ from dunnock.labels.reading import read_labels
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.progress import track
 from dunnock.xeno_canto.api import FetchError, ServiceError, XenoCanto
-from dunnock.xeno_canto.query import Filters, field, licence_of, scientific_name, spread
+from dunnock.xeno_canto.query import Filters, checked_name, field, licence_of, spread
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def fetch_recordings(
     species: str | Iterable[str], folder: PathLike, *, per_species: int = 20, filters: Filters | None = None
 ) -> list[str]:
     """Bring each species up to `per_species` recordings, keeping those already there. Returns what went wrong."""
-    names, folder = dict.fromkeys(map(scientific_name, as_list(species))), Path(folder).resolve()
+    names, folder = dict.fromkeys(map(checked_name, as_list(species))), Path(folder).resolve()
     rows, problems = _earlier_rows(folder / MANIFEST), []
     with XenoCanto() as service:
         for name in names:

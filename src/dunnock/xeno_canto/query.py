@@ -13,7 +13,7 @@ QUALITIES = ("A", "B", "C", "D", "E")
 LICENCES = ("BY", "BY-SA", "BY-ND", "BY-NC", "BY-NC-SA", "BY-NC-ND", "CC0")
 
 
-def scientific_name(text: str) -> str:
+def checked_name(text: str) -> str:
     """`Pica pica` from any case or spacing. It becomes a folder and part of a query, so it holds letters only."""
     name = " ".join(text.replace("_", " ").split()).capitalize()
     if not re.fullmatch(r"[A-Z][a-z]+( [a-z][a-z-]*[a-z]){1,2}", name):

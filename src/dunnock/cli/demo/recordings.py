@@ -10,6 +10,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Floats
 from dunnock.audio.writing import write_wav
 from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.parallel import map_threads
 from dunnock.synth import aviary, weather
 from dunnock.synth.rng import Rng
 from dunnock.synth.species import Phrase, Species, individual, sing
@@ -66,14 +67,16 @@ def write_recordings(folder: Path, seed: int = 0) -> pd.DataFrame:
 def _week(seed: int) -> dict[str, tuple[Floats, pd.DataFrame]]:
     birds = aviary.cast(SPECIES, seed)
     birds[STRANGER] = individual(birds["Synthetic Whistler"], Rng(seed, 0, 3), variety=0.1)
-    recordings = {}
-    for site, day, hour in product(range(len(SITES)), range(len(DAYS)), _HOURS):
+
+    def record(site_day_hour: tuple[int, int, int]) -> tuple[str, tuple[Floats, pd.DataFrame]]:
+        site, day, hour = site_day_hour
         rng = Rng(seed, 4, site, day, hour)
         active = [name for name, (first, hours) in _RESIDENTS[site].items() if day >= first and hour in hours]
         singers = {name: individual(birds[name], rng) for name in active if rng.chance(0.85)}
         name = f"{SITES['folder'][site]}/{DAYS[day].replace('-', '')}_{hour:02}0000.wav"
-        recordings[name] = _outdoors(singers, rng)
-    return recordings
+        return name, _outdoors(singers, rng)
+
+    return dict(map_threads(record, product(range(len(SITES)), range(len(DAYS)), _HOURS)))
 
 
 def _outdoors(singers: dict[str, Species], rng: Rng) -> tuple[Floats, pd.DataFrame]:
