@@ -12,7 +12,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy.io import wavfile
 
 from dunnock.arguments import as_list
 from dunnock.arrays import Floats
@@ -88,7 +87,9 @@ def clips(
     songs = _narrowed(_choose(survey, pick, count, seed), survey, as_list(label), as_list(site))
     if songs.table.empty:
         log.warning("There are no %ssongs to write", "confirmed " * (pick == "confirmed"))
-        return pd.DataFrame(columns=_COLUMNS)
+        table = pd.DataFrame(columns=_COLUMNS)
+        table.attrs["problems"] = []
+        return table
     plan = _plan(songs, survey, context_s)
     home.mkdir(parents=True, exist_ok=True)
     # Earlier clips stay until the new ones are all there.
@@ -159,16 +160,13 @@ def _names(label: str) -> set[str]:
 
 def _plan(songs: Songs, survey: Survey, context_s: float) -> pd.DataFrame:
     """A row for each clip, with its name in `file`. The song's times are still those in `source`."""
-    excerpts, channel = songs.excerpts(LONGEST_S), survey.about.get("channel")
-    starts_s, ends_s = [each["start_s"].min() for each in excerpts], [each["end_s"].max() for each in excerpts]
-    plan = described(songs.table.assign(start_s=starts_s, end_s=ends_s), survey.files)
+    plan, channel = described(songs.cut_to(LONGEST_S).table, survey.files), survey.about.get("channel")
     plan = plan.assign(source=plan["file"], source_start_s=(plan["start_s"] - context_s).clip(lower=0))
     plan["source_end_s"] = plan["end_s"] + context_s
+    stems = pd.Series([_stem(clip, survey.files) for clip in plan.to_dict("records")], plan.index)
     labels = plan["label"].unique()
-    for label, folder in zip(labels, file_names(labels), strict=True):
-        own = plan["label"] == label
-        stems = (_stem(clip, survey.files) for clip in plan[own].to_dict("records"))
-        plan.loc[own, "file"] = [f"{folder}/{name}.wav" for name in file_names(stems)]
+    folders = plan["label"].map(dict(zip(labels, file_names(labels), strict=True)))
+    plan["file"] = folders + "/" + stems.groupby(folders).transform(file_names) + ".wav"
     plan = plan.filter([*_COLUMNS, "sequence"])
     # `evaluate` keeps a group on one side of a split, and clips of one recording share its background.
     plan["group"] = plan["source"]
@@ -177,8 +175,8 @@ def _plan(songs: Songs, survey: Survey, context_s: float) -> pd.DataFrame:
 
 def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
     """The site and the clock time at which the clip starts, or else its recording and the time in that."""
-    recording, start_s = files.iloc[clip["row"]], clip["source_start_s"]
-    if time := clock_time(recording["time"], recording["timezone"], start_s):
+    row, start_s = clip["row"], clip["source_start_s"]
+    if time := clock_time(files["time"].iloc[row], files["timezone"].iloc[row], start_s):
         return f"{clip['site']}_{datetime.fromisoformat(time):%Y%m%d_%H%M%S}"
     return f"{clip['site']}_{Path(clip['source']).stem}_{start_s:.0f}s"
 
@@ -225,4 +223,6 @@ def _write_exactly(path: Path, samples: Floats, rate: int) -> None:
                 file.setparams((samples.shape[1], width, rate, len(samples), "NONE", ""))
                 file.writeframes(whole.view(np.uint8).reshape(-1, 4)[:, :width].tobytes())
             return
+    from scipy.io import wavfile  # It takes longer to load than most clips take to write.
+
     wavfile.write(path, rate, np.ascontiguousarray(samples))

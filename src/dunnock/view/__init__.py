@@ -1,1 +1,1 @@
-"""What users see. `plots`, `evaluation`, `reports` and `review` draw on the four modules beside them."""
+"""What users see. The packages here draw on the modules beside them, of which only `style` loads Matplotlib."""

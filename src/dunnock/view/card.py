@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from dunnock.arrays import BOX_COLUMNS
@@ -21,8 +20,8 @@ from dunnock.errors import AudioError
 from dunnock.labels.channels import own_channel
 from dunnock.parallel import map_threads
 from dunnock.progress import track
+from dunnock.view.html import data_uri
 from dunnock.view.spectrogram import darkness, pixel_power
-from dunnock.view.style import data_uri
 
 CONTEXT_S = 0.9
 SYLLABLE_CONTEXT_S = 0.2
@@ -160,11 +159,12 @@ def embedded_cards(events: pd.DataFrame, *, channel: int | None = None) -> list[
 
 def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:
     """Round values, clear of the ends; the last one carries the unit."""
-    values = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+    least_step = (high - low) / most
+    power = 10 ** math.floor(math.log10(least_step))
+    step = next(each * power for each in (1, 2, 5, 10) if each * power >= least_step * (1 - 1e-9))
+    values = (number * step for number in range(math.ceil(low / step), math.ceil(high / step)))
     places = [(100 * (value - low) / (high - low), f"{value:.10g}") for value in values]
     ticks = [Tick(round(percent, 2), text) for percent, text in places if 3 < percent < 93]
-    if len(ticks) < 2 and most < 10:  # One tick gives no scale.
+    if len(ticks) < 2:  # One tick gives no scale.
         return _ticks(low, high, unit, most + 1)
-    if ticks:
-        ticks[-1] = ticks[-1]._replace(text=f"{ticks[-1].text} {unit}")
-    return ticks
+    return [*ticks[:-1], Tick(ticks[-1].percent, f"{ticks[-1].text} {unit}")]

@@ -1,5 +1,6 @@
 """HTML pages that escape every value and load nothing from the network."""
 
+import base64
 import math
 import os
 import re
@@ -51,6 +52,10 @@ _templates.filters.update(day=day_name, counted=_counted, name_parts=re.compile(
 _templates.filters.update(common_name=common_name, scientific_name=scientific_name)
 
 
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
 def render(template: str, **values: object) -> str:
     """Fill a template from `templates/`. Pages extend `base.html`, which needs a `title`."""
     # A file name that is not valid Unicode must not cost the page.
@@ -66,4 +71,4 @@ def is_own_page(path: Path) -> bool:
 
 def write_page(path: PathLike, template: str, **values: object) -> None:
     with atomic_write(path) as scratch:
-        scratch.write_text(render(template, **values), encoding="utf-8")
+        _templates.get_template(template).stream(values).dump(str(scratch), "utf-8", errors="replace")

@@ -1,26 +1,21 @@
-"""Colours that colour-blind readers can tell apart, and one look for every figure."""
+"""One look for every Matplotlib figure, and saving one."""
 
-import base64
 import io
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-from cycler import cycler
+import matplotlib.rcsetup
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
-from dunnock.labels.events import NEGATIVE_LABELS, UNKNOWN
+from dunnock.view.colours import INK, MUTED, PALETTE, RULE
+from dunnock.view.html import data_uri
 
-# Okabe and Ito's colours without the yellow, which is lost on white, then four of Paul Tol's.
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933", "#117733")
-INK, MUTED, RULE = "#1d2730", "#5b6873", "#d9dee2"
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 # Matplotlib's own font lacks Chinese, Japanese, Korean, Thai and the Indian scripts.
@@ -36,7 +31,7 @@ _WIDE_FONTS = {
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -82,24 +77,12 @@ def figure(width_in: float, height_in: float) -> Iterator[Figure]:
         yield _NotebookFigure(figsize=(width_in, height_in), layout="constrained")
 
 
-def label_colours(labels: Iterable[str]) -> dict[str, str]:
-    """A colour for each label, in alphabetical order; grey for negatives and `unknown`."""
-    colours = cycle(PALETTE)
-    return {
-        label: MUTED if label.lower() in {UNKNOWN, *NEGATIVE_LABELS} else next(colours) for label in sorted(set(labels))
-    }
-
-
 def figure_uri(drawn: Figure) -> str:
     """The figure as the `src` of an image in a page."""
     svg = io.BytesIO()
     with styled():
         drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return data_uri(svg.getvalue(), "image/svg+xml")
-
-
-def data_uri(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def check_picture_name(path: PathLike) -> None:

@@ -51,4 +51,4 @@ def clips(
     )
     if len(written):
         log.info("Wrote %d clip(s) of %d species to %s", len(written), written["label"].nunique(), output)
-    raise typer.Exit(1 if written.attrs.get("problems") else 0)
+    raise typer.Exit(1 if written.attrs["problems"] else 0)

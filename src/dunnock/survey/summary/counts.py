@@ -28,11 +28,12 @@ class Counts:
 
     def __init__(self, survey: Survey, batches: Iterable[Songs]) -> None:
         files = survey.files
-        self._files = files.assign(effort_s=files["effort_s"].where(files["status"] != "failed", 0.0))
+        self.files = files.assign(effort_s=files["effort_s"].where(files["status"] != "failed", 0.0))
+        """The survey's, where one that failed is no effort, however much of it could be read."""
         self.site_names = sorted(set(files["site"]))
-        self._clock = Clock(self._files)
+        self._clock = Clock(self.files)
         pieces = self._clock.effort()
-        self._pieces = pieces[self._files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        self._pieces = pieces[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
         self.untimed = int(((files["time"] == "") & (files["status"] != "failed")).sum())
         """How many recordings have no clock time, and so count in the totals by site alone."""
         self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
@@ -53,7 +54,7 @@ class Counts:
 
     def sites(self) -> pd.DataFrame:
         """`site,label,songs,confirmed,effort_s`, over all recordings."""
-        effort = self._files.groupby("site")["effort_s"].sum().reindex(self.site_names)
+        effort = self.files.groupby("site")["effort_s"].sum().reindex(self.site_names)
         return self._with_counts(effort.reset_index(), self._counts, self._deaf)
 
     def by(self, *keys: str) -> pd.DataFrame:
@@ -109,9 +110,9 @@ class Counts:
     @cached_property
     def _deaf(self) -> pd.DataFrame:
         """`row,site,label,effort_s` where a recording's sample rate is too low for a class, and so is no effort."""
-        named = self._files["message"].str.extract(_TOO_LOW, expand=False).dropna()
+        named = self.files["message"].str.extract(_TOO_LOW, expand=False).dropna()
         lost = {text: [name for name in self.classes if f", {name}, " in f", {text}, "] for text in named.unique()}
-        deaf = self._files.loc[named.index].assign(label=named.map(lost)).explode("label")
+        deaf = self.files.loc[named.index].assign(label=named.map(lost)).explode("label")
         return deaf.reset_index(names="row").astype({"label": str})[["row", "site", "label", "effort_s"]]
 
     @cached_property

@@ -24,29 +24,27 @@ NOT_SPECIES = frozenset(f"{name}_{name}" for name in (*_NOISES, "Human non-vocal
 
 
 class Songs(NamedTuple):
-    """Both tables have EVENT_COLUMNS, `probability`, `confirmed` and `song`, a number that ties them together.
+    """Both tables have EVENT_COLUMNS, `probability`, `confirmed`, `row` and `song`, a number that ties them together.
 
-    A song's `confirmed` counts its syllables that a reviewer vouched for, and `row` is its recording in `Survey.files`.
+    A song's `confirmed` counts its syllables that a reviewer vouched for. `row` is the recording in `Survey.files`.
     """
 
     table: pd.DataFrame
     syllables: pd.DataFrame
 
-    def of(self, label: str) -> "Songs":
-        return Songs(self.table[self.table["label"] == label], self.syllables)
-
-    def excerpts(self, longest_s: float) -> list[pd.DataFrame]:
-        """Each song's syllables; of one longer than `longest_s`, those around the surest."""
-        by_song = dict(iter(self.syllables[self.syllables["song"].isin(self.table["song"])].groupby("song")))
-        excerpts = []
-        for song in self.table["song"]:
-            own = by_song[song].sort_values("start_s")
-            surest = own.iloc[int(np.argmax(sureness(own)))]
-            centred_s = (surest["start_s"] + surest["end_s"] - longest_s) / 2
-            first_s = max(own["start_s"].min(), min(centred_s, own["end_s"].max() - longest_s))
-            inside = (own["start_s"] >= first_s - 1e-6) & (own["end_s"] <= first_s + longest_s + 1e-6)
-            excerpts.append(own[inside | (own["start_s"] == surest["start_s"])])
-        return excerpts
+    def cut_to(self, longest_s: float) -> "Songs":
+        """Of each song that is longer, only the syllables around its surest, with their start and end."""
+        own = self.syllables[self.syllables["song"].isin(self.table["song"])]
+        own = own.sort_values(["song", "start_s"], ignore_index=True)
+        starts_s, ends_s, songs = own["start_s"], own["end_s"], own["song"]
+        surest = own.loc[sureness(own).groupby(songs).transform("idxmax")].set_axis(own.index)
+        centred_s = (surest["start_s"] + surest["end_s"] - longest_s) / 2
+        latest_s = ends_s.groupby(songs).transform("max") - longest_s
+        first_s = centred_s.clip(upper=latest_s).clip(lower=starts_s.groupby(songs).transform("min"))
+        inside = (starts_s >= first_s - 1e-6) & (ends_s <= first_s + longest_s + 1e-6)
+        kept = own[inside | (starts_s == surest["start_s"])]
+        spans = kept.groupby("song").agg({"start_s": "min", "end_s": "max"})
+        return Songs(self.table.assign(**{name: self.table["song"].map(spans[name]) for name in spans}), kept)
 
 
 def has_changed(survey: Survey, file: str) -> bool:
@@ -61,16 +59,17 @@ def survey_joining(survey: Survey, gap_s: float | None = None) -> SongJoining:
 def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
     """At least one batch, and no recording in two. `unknown` and rejected sounds are left out."""
     joining, files, count = survey_joining(survey, gap_s), survey.files, 0
-    rows = pd.Index(files["file"])
-    analysed = rows[files["status"] != "failed"]
+    analysed = pd.Series(files.index, files["file"])[(files["status"] != "failed").to_numpy()]
     for syllables in _reviewed(survey):
-        syllables = syllables[is_target(syllables["label"].astype(str)) & syllables["file"].isin(analysed)]
-        syllables = syllables.assign(song=count + joining.numbers(syllables))
+        which, names = pd.factorize(syllables["file"])
+        syllables = syllables.assign(row=analysed.reindex(names, fill_value=-1).to_numpy()[which])
+        syllables = syllables[is_target(syllables["label"].astype(str)) & (syllables["row"] >= 0)]
+        numbers = joining.numbers(syllables)
+        syllables = syllables.assign(song=count + numbers)
         songs = joining.join(syllables)
+        confirmed = np.bincount(numbers, syllables["confirmed"]).astype(int)[songs["song"] - count]
+        songs = songs.assign(confirmed=confirmed, site=files["site"].array[songs["row"].to_numpy()])
         count += len(songs)
-        row = rows.get_indexer(pd.Index(songs["file"]))
-        confirmed = songs["song"].map(syllables.groupby("song")["confirmed"].sum()).astype(int)
-        songs = songs.assign(confirmed=confirmed, row=row, site=files["site"].array[row])
         yield Songs(songs.sort_values("row", kind="stable", ignore_index=True), syllables)
 
 
@@ -109,22 +108,28 @@ class SongChoice:
         self, score: Callable[[pd.DataFrame], "pd.Series[float]"], count: int, *, spread: bool = False
     ) -> None:
         self._score, self._count, self._spread = score, count, spread
-        self._kept: list[Songs] = []
+        self._kept: Songs | None = None
 
     def add(self, batch: Songs) -> None:
-        table = batch.table.assign(score=self._score(batch.table)).dropna(subset="score")
-        table = _best_first(table[~table["label"].isin(NOT_SPECIES)].assign(turn=0))
+        table = batch.table.assign(score=self._score(batch.table), turn=0)
+        table = table[table["score"].notna() & ~table["label"].isin(NOT_SPECIES)]
         if self._spread:
-            table["turn"] = table.groupby(["label", "row"]).cumcount()
-        parts = [part for part in (*self._kept, Songs(table, batch.syllables)) if len(part.table)]
-        table, syllables = map(pd.concat, zip(*parts, strict=True)) if parts else (table, batch.syllables)
-        table = _best_first(table).groupby(["label", "site"]).head(self._count).reset_index(drop=True)
-        self._kept = [Songs(table, syllables[syllables["song"].isin(table["song"])])]
+            table = table.assign(turn=_best_first(table).groupby(["label", "row"]).cumcount())
+        chosen = self._best_of(table, batch.syllables)
+        if self._kept is None or self._kept.table.empty:
+            self._kept = chosen
+        elif len(chosen.table):  # pandas 2 warns of empty parts.
+            self._kept = self._best_of(*map(pd.concat, zip(self._kept, chosen, strict=True)))
 
     @property
     def songs(self) -> Songs:
         """Best first."""
-        return self._kept[0]
+        assert self._kept is not None, "there is always a batch"
+        return self._kept
+
+    def _best_of(self, table: pd.DataFrame, syllables: pd.DataFrame) -> Songs:
+        table = _best_first(table).groupby(["label", "site"]).head(self._count).reset_index(drop=True)
+        return Songs(table, syllables[syllables["song"].isin(table["song"])])
 
 
 def _best_first(songs: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from dunnock.evaluation.result import CLASS, POOLED, Evaluation
 from dunnock.files import PathLike, check_writable
+from dunnock.view.colours import INK, PALETTE
 from dunnock.view.evaluation import panels
 from dunnock.view.evaluation.rows import (
     clean_trials,
@@ -23,7 +24,7 @@ from dunnock.view.evaluation.rows import (
     recipe_name,
     worst_classes,
 )
-from dunnock.view.style import INK, PALETTE, figure, save_figure
+from dunnock.view.style import figure, save_figure
 
 MOST_NAMED_CLASSES = 80
 _WIDTH_IN, _PANEL_IN, _LINE_IN = 3.45, (3.45, 2.8), 0.21

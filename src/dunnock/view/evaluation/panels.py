@@ -9,9 +9,9 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
 from dunnock.evaluation.trials import MATCHED, MISMATCHED, STANDARD
 from dunnock.labels.names import common_name
+from dunnock.view.colours import INK, MUTED
 from dunnock.view.evaluation.rows import recipe_name
 from dunnock.view.evaluation.tables import snr_name
-from dunnock.view.style import INK, MUTED
 
 _TRAINED = {STANDARD: "Trained clean", MATCHED: "Trained in this noise", MISMATCHED: "Trained in white noise"}
 

@@ -1,6 +1,7 @@
 """Spectrograms with axes, boxes and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dunnock.arrays import BOX_COLUMNS
+from dunnock.labels.events import is_target
 from dunnock.labels.names import common_name, scientific_name
+from dunnock.view.colours import MUTED, PALETTE
 from dunnock.view.plots.pixels import Pixels
 from dunnock.view.spectrogram import darkness
-from dunnock.view.style import PALETTE, figure, label_colours
+from dunnock.view.style import figure
 
 WIDTH_IN = 13.0
 _LETTERS_ACROSS = 175
@@ -37,7 +40,7 @@ class Panel(NamedTuple):
 def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
     """Panels of the same time and frequencies, each above its tonal maps if it has any."""
     across, top_khz = (panels[0].images.start_s, panels[0].images.end_s), panels[0].images.top_hz / 1000
-    colours = label_colours(str(label) for panel in panels for label in panel.shown().get("label", ()))
+    colours = _label_colours(str(label) for panel in panels for label in panel.shown().get("label", ()))
     rows_each = 1 if panels[0].images.tonal is None else 3
     with figure(WIDTH_IN, 1.8 + 2.4 * rows_each * len(panels)) as drawn:
         axes = drawn.subplots(rows_each * len(panels), 1, sharex=True, sharey=True, squeeze=False)[:, 0]
@@ -63,6 +66,12 @@ def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
             columns = max(1, _LETTERS_ACROSS // (max(map(len, names)) + 12))
             drawn.legend(handles, names, loc="outside lower left", ncols=columns, fontsize=9)
     return drawn
+
+
+def _label_colours(labels: Iterable[str]) -> dict[str, str]:
+    """In alphabetical order; grey for negatives and `unknown`."""
+    names, colours = pd.Series(sorted(set(labels)), dtype=str), cycle(PALETTE)
+    return {name: next(colours) if target else MUTED for name, target in zip(names, is_target(names), strict=True)}
 
 
 def _both_names(label: str) -> str:

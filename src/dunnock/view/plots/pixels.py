@@ -58,7 +58,7 @@ def draw_pixels(
         if tonal is not None:
             times_s = tonal.times_s(clip)
             own = clip.owns(times_s)
-            images.append(pool_columns(1 - tonal.distance_map(clip).T[own], times_s[own], edges_s, mean=True))
+            images.append(pool_columns(1 - tonal.distance_map(clip).T[own], times_s[own], edges_s, np.mean))
             images.append(pool_columns(tonal.mask(clip).T[own].astype(np.float32), times_s[own], edges_s))
         return images, work(clip)
 

@@ -1,11 +1,11 @@
 """The songs that a report shows as evidence."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS
+from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.songs import CHANGED, SongChoice, Songs, described, has_changed, sureness
 from dunnock.view.card import LONGEST_S, Card, Window, embed, top_frequency
@@ -40,51 +40,57 @@ class Examples:
     def of(self, labels: list[str]) -> dict[str, list[Example]]:
         """The labels share MOST_CARDS equally. If there are more labels than that, the last get none."""
         count = max(1, min(MOST_PER_SPECIES, MOST_CARDS // max(len(labels), 1)))
-        chosen = [(label, example) for label in labels[:MOST_CARDS] for example in self._choose(label, count)]
+        songs, syllables = self._choose(labels[:MOST_CARDS], count).cut_to(_SONG_S)
+        if songs.empty:
+            return {}
+        # A species' cards share one scale of time and one of frequency.
+        longest_s = (songs["end_s"] - songs["start_s"]).groupby(songs["label"]).transform("max")
+        high_hz = songs["song"].map(syllables.groupby("song")["high_hz"].max())
+        songs = songs.assign(
+            length_s=(longest_s + 2 * _CONTEXT_S).clip(_SHORTEST_S, LONGEST_S),
+            top_hz=high_hz.groupby(songs["label"]).transform("max").map(top_frequency),
+        )
+        boxes, rows_of = syllables[BOX_COLUMNS].to_numpy(float), syllables.groupby("song").indices
+        shown = described(songs, self._survey.files).to_dict("records")
+        cards = embed([self._card(song, boxes[rows_of[song["song"]]]) for song in shown])
         examples: dict[str, list[Example]] = {}
-        for (label, example), card in zip(chosen, embed([example.card for _, example in chosen]), strict=True):
-            examples.setdefault(label, []).append(example._replace(card=card))
+        for song, card in zip(shown, cards, strict=True):
+            example = Example(card, _heading(song), song["confirmed"] > 0, song.get("sequence", ""))
+            examples.setdefault(song["label"], []).append(example)
         return examples
 
-    def _choose(self, label: str, count: int) -> list[Example]:
+    def _choose(self, labels: list[str], count: int) -> Songs:
         """Each site's best song before any site's second, and last the least probable, if it tells something new."""
-        best, weakest = (choice.songs.of(label) for choice in (self._best, self._weakest))
-        turns = best.table.groupby("site").cumcount()
-        shown = best.table.loc[turns.sort_values(kind="stable").index[:count]].assign(lowest=False)
-        lowest = weakest.table[:1].assign(lowest=True)
-        if count > 2 and (lowest["probability"].round(2) < round(shown["probability"].fillna(1).min(), 2)).any():
-            shown = pd.concat([shown[: count - 1], lowest])
-        syllables = pd.concat(
-            [best.syllables, weakest.syllables[~weakest.syllables["song"].isin(best.syllables["song"])]]
-        )
-        excerpts = Songs(shown, syllables).excerpts(_SONG_S)
-        songs = described(shown.assign(start_s=[each["start_s"].min() for each in excerpts]), self._survey.files)
-        recorded_s = self._survey.files["duration_s"].to_numpy()[songs["row"]].tolist()
-        return [
-            Example(
-                replace(card, site=song["site"], time=song["time"]),
-                _heading(song["confirmed"] > 0, song["lowest"], song["probability"]),
-                song["confirmed"] > 0,
-                song.get("sequence", ""),
-            )
-            for song, card in zip(songs.to_dict("records"), self._cards(excerpts, recorded_s), strict=True)
-        ]
+        best, weakest = self._best.songs, self._weakest.songs
+        shown = best.table[best.table["label"].isin(labels)].assign(lowest=False)
+        shown = shown.loc[shown.groupby(["label", "site"]).cumcount().sort_values(kind="stable").index]
+        shown = shown.groupby("label").head(count)
+        least_shown = shown["probability"].fillna(1).groupby(shown["label"]).min().round(2)
+        lowest = weakest.table.drop_duplicates("label").assign(lowest=True)
+        lowest = lowest[lowest["probability"].round(2) < lowest["label"].map(least_shown).astype(float)]
+        if count <= 2 or lowest.empty:
+            return Songs(shown, best.syllables)
+        gives_way = shown["label"].isin(lowest["label"]) & (shown.groupby("label").cumcount() == count - 1)
+        syllables = [best.syllables, weakest.syllables[~weakest.syllables["song"].isin(best.syllables["song"])]]
+        return Songs(pd.concat([shown[~gives_way], lowest], ignore_index=True), pd.concat(syllables))
 
-    def _cards(self, excerpts: list[pd.DataFrame], recorded_s: list[float]) -> list[Card]:
-        """All on one scale of time and one of frequency."""
-        spans_s = [(each["start_s"].min(), each["end_s"].max()) for each in excerpts]
-        length_s = min(max(_SHORTEST_S, *(end_s - start_s + 2 * _CONTEXT_S for start_s, end_s in spans_s)), LONGEST_S)
-        top_hz = top_frequency(pd.concat(excerpts)["high_hz"].max())
-        whole_band = {"low_hz": 0.02 * top_hz, "high_hz": 0.98 * top_hz}
-        cards, channel = [], self._survey.about.get("channel")
-        for syllables, (start_s, end_s), last_s in zip(excerpts, spans_s, recorded_s, strict=True):
-            centred_s = start_s - max((length_s - (end_s - start_s)) / 2, _CONTEXT_S)
-            first_s = max(0.0, min(centred_s, last_s - length_s))
-            file, window = syllables["file"].iloc[0], Window(first_s, first_s + length_s, top_hz)
-            boxes = syllables[BOX_COLUMNS].fillna(whole_band).to_numpy().tolist()
-            box, problem = [start_s, end_s, 0, top_hz], CHANGED if has_changed(self._survey, file) else ""
-            cards.append(Card(file, box, window, problem=problem, syllables=boxes, channel=channel))
-        return cards
+    def _card(self, song: dict[Any, Any], syllables: Boxes) -> Card:
+        """The song in the middle, as far as its recording allows. A syllable without a band is boxed at full height."""
+        file, start_s, end_s, length_s, top_hz = (
+            song[key] for key in ("file", "start_s", "end_s", "length_s", "top_hz")
+        )
+        centred_s = start_s - max((length_s - (end_s - start_s)) / 2, _CONTEXT_S)
+        first_s = max(0.0, min(centred_s, float(self._survey.files["duration_s"].iloc[song["row"]]) - length_s))
+        return Card(
+            file,
+            [start_s, end_s, 0, top_hz],
+            Window(first_s, first_s + length_s, top_hz),
+            problem=CHANGED if has_changed(self._survey, file) else "",
+            syllables=np.where(np.isnan(syllables), [0, 0, 0.02 * top_hz, 0.98 * top_hz], syllables).tolist(),
+            site=song["site"],
+            time=song["time"],
+            channel=self._survey.about.get("channel"),
+        )
 
 
 def _worth_showing(songs: pd.DataFrame) -> "pd.Series[float]":
@@ -92,7 +98,7 @@ def _worth_showing(songs: pd.DataFrame) -> "pd.Series[float]":
     return sureness(songs).round(2) - 0.001 / songs["syllables"]
 
 
-def _heading(confirmed: bool, lowest: bool, probability: float) -> str:
-    if confirmed:
+def _heading(song: dict[Any, Any]) -> str:
+    if song["confirmed"]:
         return "✓ Confirmed"
-    return f"Unverified, {'lowest ' * lowest}probability {probability:.2f}"
+    return f"Unverified, {'lowest ' * song['lowest']}probability {song['probability']:.2f}"

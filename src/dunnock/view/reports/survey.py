@@ -71,16 +71,19 @@ def write_report(
 def _content(survey: Survey) -> dict[str, Any]:
     examples = Examples(survey)
     counts = Counts(survey, map(examples.add, song_batches(survey)))
-    found, activity, files = counts.species(), Activity(counts), survey.files
+    found, activity, files = counts.species(), Activity(counts), counts.files
     sites, species = site_table(survey, counts, found), species_table(counts, found)
     labels, cards = species.index.tolist(), examples.of(species.index.tolist())
-    precision = survey_precision(survey).set_index("label")[["precision", "precision_low", "precision_high"]]
-    totals = counts.sites().groupby("label")[["songs", "effort_s"]].sum()
+    decisions, by_site = read_decisions(survey.folder), counts.sites()
+    # An estimate takes a second pass over the detections.
+    estimates = survey_precision(survey).set_index("label") if len(decisions) else pd.DataFrame()
+    precision = estimates.reindex(columns=["precision", "precision_low", "precision_high"])
+    totals = by_site.groupby("label")[["songs", "effort_s"]].sum()
     absent = totals[(totals["songs"] == 0) & ~totals.index.isin(NOT_SPECIES)]
     problems = _problems(files)
     return {
         "made": date.today(),
-        "method": _method(survey, counts),
+        "method": _method(survey, counts, decisions),
         "joining": survey_joining(survey),
         "recordings": len(files),
         "untimed": counts.untimed,
@@ -90,7 +93,7 @@ def _content(survey: Survey) -> dict[str, Any]:
         "site_count": len(sites),
         "sites": sites[:MOST_SITES].to_dict("records"),
         "plan": site_plan(sites[:MOST_SITES]),
-        "blocks": presence_blocks(counts, sites, labels),
+        "blocks": presence_blocks(by_site, sites, labels),
         "species": [
             row | {"charts": activity.song_charts(row["label"]), "examples": cards.get(row["label"], [])}
             for row in species.join(precision).reset_index(names="label").to_dict("records")
@@ -105,16 +108,14 @@ def _content(survey: Survey) -> dict[str, Any]:
 
 def _problems(files: pd.DataFrame) -> pd.DataFrame:
     """A row for each site and cause, the worst first, with the `count` of its recordings and the first `file`."""
-    silent = (files["message"] == "") & (files["effort_s"] < files["duration_s"])
-    files = files.assign(message=files["message"].mask(silent, "it holds digital silence, as from a dead microphone"))
     remarked = files[(files["status"] != "ok") | (files["message"] != "")]
     remarked = remarked.sort_values("status", key=lambda status: status.map({"failed": 0, "partial": 1}), kind="stable")
     alike = remarked.groupby(["site", "message"], sort=False)
     return alike.agg(count=("file", "size"), file=("file", "first"), effort_s=("effort_s", "sum")).reset_index()
 
 
-def _method(survey: Survey, counts: Counts) -> dict[str, Any]:
-    about, decisions = survey.about, read_decisions(survey.folder)
+def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str, Any]:
+    about = survey.about
     thresholds = about.get("thresholds", {})
     usual = mode(thresholds.values()) if thresholds else None
     listed = thresholds if survey_joining(survey).bouts else counts.classes

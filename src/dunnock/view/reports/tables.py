@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 def site_table(survey: Survey, counts: Counts, found: pd.DataFrame) -> pd.DataFrame:
     """`found` is `counts.species()`."""
-    sites = survey.files.groupby("site").agg(recordings=("file", "size"), effort_s=("effort_s", "sum"))
+    sites = counts.files.groupby("site").agg(recordings=("file", "size"), effort_s=("effort_s", "sum"))
     dates = counts.effort.groupby("site")["date"].agg(days="nunique", first_date="min", last_date="max")
     species = found.assign(confirmed=found["confirmed"] > 0).groupby("site")["confirmed"]
     table = sites.join([site_positions(survey), dates, species.agg(species="size", confirmed="sum")])
@@ -57,8 +57,8 @@ def species_table(counts: Counts, found: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values(["unverified", "songs", "name"], ascending=[True, False, True]).set_index("label")
 
 
-def presence_blocks(counts: Counts, sites: pd.DataFrame, labels: list[str]) -> list[Block]:
-    by_site = counts.sites()
+def presence_blocks(by_site: pd.DataFrame, sites: pd.DataFrame, labels: list[str]) -> list[Block]:
+    """`by_site` is `Counts.sites()`, and `sites` the `site_table`."""
     keys = zip(by_site["label"], by_site["site"], strict=True)
     cells = dict(zip(keys, map(Cell, states(by_site), by_site["songs"]), strict=True))
     shown = sites[:MOST_SITES].to_dict("records")

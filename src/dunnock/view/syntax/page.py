@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_hex, to_rgb
 
 from dunnock.song.syntax import END, START, Syntax
+from dunnock.view.colours import INK, PALETTE
 from dunnock.view.html import write_page
-from dunnock.view.style import INK, PALETTE
 from dunnock.view.syntax.diagram import NODE_RADIUS, RAREST_SHOWN, lay_out, sung_order
 
 MOST_PARTS = 30
@@ -50,14 +49,14 @@ def write_syntax_page(found: Syntax, path: Path) -> None:
 
 def _looks(labels: Sequence[str]) -> dict[str, Look]:
     """Past the palette come paler and darker shades of it. Long labels lose what they share, or else are numbered."""
-    colours = np.array([to_rgb(colour) for colour in PALETTE])
-    shades = np.vstack([colours, 0.65 + 0.35 * colours, 0.5 * colours])
+    colours = np.array([list(bytes.fromhex(colour[1:])) for colour in PALETTE])
+    shades = np.vstack([colours, 0.65 * 255 + 0.35 * colours, 0.5 * colours]).round().astype(np.uint8)
     shared = len(os.path.commonprefix(list(labels)))  # noqa: RUF071
     choices = (labels, [label[shared:] for label in labels])
     numbers = [str(number + 1) for number in range(len(labels))]
     marks = next((each for each in choices if all(0 < len(mark) <= _LONGEST_MARK for mark in each)), numbers)
     return {
-        label: Look(mark, to_hex(shade), INK if shade @ [0.3, 0.6, 0.1] > 0.55 else "#fff")
+        label: Look(mark, f"#{shade.tobytes().hex()}", INK if shade @ [0.3, 0.6, 0.1] > 0.55 * 255 else "#fff")
         for label, mark, shade in zip(labels, marks, cycle(shades), strict=False)
     }
 
