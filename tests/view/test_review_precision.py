@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,14 +79,17 @@ def test_decisions_on_another_models_scores_do_not_count(tmp_path):
     assert survey_precision(Survey(survey))["reviewed"].tolist() == [0]
 
 
-def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli):
+def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli, monkeypatch):
     survey = songs_survey(tmp_path, [*scattered_songs(26), song("wren")], seconds=1)
     review = opened(survey)
     for row, sound in review.folder.table.query("label == 'robin'").iterrows():
         (review.accept if sound["score"] > 0.71 else review.reject)(row, chosen_by="spread")
     assert "robin,26,26,15," in cli("review", survey, "--precision", 1).out
     done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
-    assert done.status == 0 and "wren keeps the model's threshold" in done.err
+    assert done.status == 0 and "(review more under Measure precision) for: wren" in done.err
     assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [["robin", 0.72]]
     assert cli("review", survey, "--precision", 90).status == 2
     assert cli("review", tmp_path / "audio").status == 2
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda self: True)
+    lines = [" ".join(line.split()) for line in cli("review", survey, "--precision", 1).out.splitlines()]
+    assert lines[1:] == ["robin 26 15/26 58% (58–58) 0.7200 100% 58%", "wren 3 0/0"]

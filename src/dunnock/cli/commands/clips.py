@@ -22,8 +22,12 @@ def clips(
     pick: Annotated[Pick, typer.Option(help="The best are confirmed songs, and then the most probable.")] = Pick.best,
     count: Annotated[int, typer.Option(min=1, metavar="N", help="Songs of each species at each site, at most.")] = 5,
     context: Annotated[float, typer.Option(metavar="SECONDS", help="Sound to keep on each side of a song.")] = 1.0,
-    label: Annotated[list[str] | None, typer.Option(help="Only this species; repeat it for several.")] = None,
-    site: Annotated[list[str] | None, typer.Option(help="Only this site; repeat it for several.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this species; repeat it for several.")
+    ] = None,
+    site: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this site; repeat it for several.")
+    ] = None,
     seed: options.Seed = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace the clips written there earlier.")] = False,
 ) -> None:

@@ -14,10 +14,15 @@ log = logging.getLogger(__name__)
 def plot(
     audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="One recording.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .png, .svg, .pdf or .jpg. Default: NAME.png, here.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .png, .svg, .pdf or .jpg. Default: NAME.png, here."),
     ] = None,
-    model: Annotated[Path | None, typer.Option(help="Box and name the sounds with this model.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="Draw the boxes of this label file or survey.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Box and name the sounds with this model.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE|SURVEY", help="Draw the boxes of this label file or survey.")
+    ] = None,
     method: Annotated[
         str, typer.Option(metavar="floor|energy|tonal|none", help="Without a model or labels: how boxes are found.")
     ] = "floor",
@@ -25,7 +30,9 @@ def plot(
     tonal: Annotated[bool, typer.Option("--tonal", help="Add the sine-distance map and the tonal mask.")] = False,
     start: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Where to begin, in seconds.")] = 0.0,
     end: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Where to stop, in seconds.")] = None,
-    top_hz: Annotated[float | None, typer.Option(help="The highest frequency shown. Default: 12000.")] = None,
+    top_hz: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The highest frequency shown. Default: 12000.")
+    ] = None,
     channel: options.Channel = None,
     force: options.Force = False,
 ) -> None:

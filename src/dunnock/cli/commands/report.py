@@ -11,8 +11,12 @@ log = logging.getLogger(__name__)
 
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder made by `analyze`.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: DIR/report.html.")] = None,
-    title: Annotated[str | None, typer.Option(help="The report's heading. Default: it names the folder.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: DIR/report.html.")
+    ] = None,
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The report's heading. Default: it names the folder.")
+    ] = None,
     force: options.Force = False,
 ) -> None:
     """Write which species were at which site, with activity and playable songs, as one HTML file.

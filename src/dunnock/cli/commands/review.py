@@ -1,4 +1,5 @@
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +7,7 @@ import typer
 
 from dunnock.cli import options
 from dunnock.errors import UsageError
+from dunnock.files import check_writable
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +20,14 @@ def review(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
     precision: Annotated[
         float | None,
-        typer.Option(help="Serve no page; list each species' precision, and its threshold for this one, such as 0.9."),
+        typer.Option(
+            metavar="P",
+            help="Serve no page; list each species' precision, and its threshold for this one, such as 0.9.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="With --precision: write `label,threshold` for `analyze`.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="With --precision: write `label,threshold` for `analyze`."),
     ] = None,
     force: options.Force = False,
 ) -> None:
@@ -32,20 +38,35 @@ def review(
       dunnock review survey/
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
-    from dunnock.cli.output import deliver
+    if precision is not None:
+        _list_precision(folder, precision, output, force)
+    elif output is not None:
+        raise UsageError("--output goes with --precision")
+    else:
+        _serve(folder, port, browser)
+
+
+def _list_precision(folder: Path, wanted: float, output: Path | None, force: bool) -> None:
+    from dunnock.cli.output import emit
+    from dunnock.labels.names import common_name
     from dunnock.survey.folder import Survey
+    from dunnock.view.review.precision import in_brief, survey_precision, thresholds
+
+    if output is not None:
+        check_writable(output, overwrite=force)
+    table = survey_precision(Survey(folder), wanted)
+    if output is None and not sys.stdout.isatty():
+        emit(table, None)
+        return
+    for note, labels in table[table["note"] != ""].groupby("note")["label"]:
+        log.warning("The model's threshold stays (%s) for: %s", note, ", ".join(sorted(map(common_name, labels))))
+    emit(in_brief(table) if output is None else thresholds(table), output)
+
+
+def _serve(folder: Path, port: int, browser: bool) -> None:
     from dunnock.view.review.folder import open_folder
-    from dunnock.view.review.precision import survey_precision, thresholds
     from dunnock.view.review.review import Review
 
-    if precision is not None:
-        table = survey_precision(Survey(folder), precision)
-        if output is not None:
-            for label, note in table.loc[table["note"] != "", ["label", "note"]].to_numpy():
-                log.warning("%s keeps the model's threshold: %s", label, note)
-        deliver(lambda: table if output is None else thresholds(table), output, force)
-    if output is not None:
-        raise UsageError("--output goes with --precision")
     try:
         from dunnock.view.review.server import ReviewServer
     except ModuleNotFoundError as error:

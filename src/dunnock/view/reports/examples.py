@@ -76,9 +76,8 @@ class Examples:
 
     def _card(self, song: dict[Any, Any], syllables: Boxes) -> Card:
         """The song in the middle, as far as its recording allows. A syllable without a band is boxed at full height."""
-        file, start_s, end_s, length_s, top_hz = (
-            song[key] for key in ("file", "start_s", "end_s", "length_s", "top_hz")
-        )
+        file, start_s, end_s = song["file"], song["start_s"], song["end_s"]
+        length_s, top_hz = song["length_s"], song["top_hz"]
         centred_s = start_s - max((length_s - (end_s - start_s)) / 2, _CONTEXT_S)
         first_s = max(0.0, min(centred_s, float(self._survey.files["duration_s"].iloc[song["row"]]) - length_s))
         return Card(

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from dunnock.labels.events import UNKNOWN
 from dunnock.labels.names import common_name
 from dunnock.model.joining import BOUT
-from dunnock.survey.summary.songs import clock_time
 from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
 from dunnock.view.html import render
 from dunnock.view.review.queues import Queues, View
@@ -33,7 +32,6 @@ class Cards:
     def card(self, number: int) -> Card:
         folder, song = self._review.folder, self._review.songs[number]
         context_s = SYLLABLE_CONTEXT_S if folder.has_types else CONTEXT_S
-        recording = folder.recordings.iloc[folder.recording_number(song.file)]
         return Card(
             song.file,
             song.box,
@@ -41,7 +39,7 @@ class Cards:
             f"picture/{number}",
             f"sound/{number}",
             site=song.site,
-            time=clock_time(recording["time"], recording["timezone"], song.box[0]),
+            time=folder.clock_time(song.file, song.box[0]),
             channel=self._review.channel(next(iter(song.sounds))),
         )
 

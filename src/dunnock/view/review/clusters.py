@@ -44,9 +44,9 @@ class Clusters:
     def placed(self, row: int, decision: Decision, beside: int | None = None) -> Decision:
         """A sound that is given another cluster's name moves there, and so follows that cluster's later names."""
         cluster = self.of(row if beside is None else beside)
-        if decision.label != self.name(cluster) and _is_type(decision.label):
+        if decision.label != self.name(cluster) and is_class(decision.label):
             cluster = next((other for other, name in self.names.items() if decision.label in (other, name)), cluster)
-        is_member = decision.label == cluster and _is_type(cluster)
+        is_member = decision.label == cluster and is_class(cluster)
         return decision._replace(label=self.name(cluster) if is_member else decision.label, follows=cluster)
 
     def cleared(self, row: int) -> Decision:
@@ -59,7 +59,7 @@ class Clusters:
 
     def renamed(self, cluster: str, label: str) -> dict[int, Decision]:
         """Members that were rejected or relabelled one by one keep their labels."""
-        if label != cluster and label in self.names and _is_type(label):
+        if label != cluster and label in self.names and is_class(label):
             return self.merged(cluster, label)
         return {row: self._grouped(row, label, cluster) for row in self._followers(cluster)}
 
@@ -97,5 +97,6 @@ class Clusters:
         return self._sounds.decision(row, label, verdict)._replace(follows=cluster)
 
 
-def _is_type(label: str) -> bool:
+def is_class(label: str) -> bool:
+    """`is_target`, for one label."""
     return label.lower() not in {*NEGATIVE_LABELS, UNKNOWN}

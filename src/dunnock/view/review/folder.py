@@ -1,5 +1,6 @@
 """A folder from `analyze`, `search` or `cluster`, as the one table that a review works on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,23 +10,27 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from dunnock.arrays import BOX_COLUMNS, Floats, Ints
+from dunnock.arrays import Floats
 from dunnock.errors import UsageError
 from dunnock.files import DETECTIONS, PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.reading import read_labels
-from dunnock.model.joining import SongJoining, joining_for
+from dunnock.labels.sheets.text import TEXT
+from dunnock.model.joining import SongJoining
 from dunnock.survey.folder import Survey
 from dunnock.survey.learning.hits import HITS, searched_survey
 from dunnock.survey.places.clock import Clock
+from dunnock.survey.summary.songs import clock_time, survey_joining
 
 CLUSTER_LABELS = "labels.csv"
+_NAMES = ["file", "label"]
 
 
 @dataclass(frozen=True, eq=False)
 class Folder:
     """`table` has EVENT_COLUMNS, perhaps `channel`, and `score`: a probability, a similarity or a typicality.
 
+    Its `file` and `label` are categories, so that a season's names take a few bytes a row.
     `survey` is the folder itself, or the survey that was searched, if any.
     """
 
@@ -37,7 +42,7 @@ class Folder:
     @cached_property
     def joining(self) -> SongJoining | None:
         """None where each row is judged alone."""
-        return joining_for(self.survey.about.get("recipe", "")) if self.survey and self.kind == "survey" else None
+        return survey_joining(self.survey) if self.survey and self.kind == "survey" else None
 
     @property
     def has_bouts(self) -> bool:
@@ -57,17 +62,15 @@ class Folder:
             return blank
         return pd.concat([self.survey.files.set_index("file")[list(columns)], blank])
 
-    def recording_number(self, file: str) -> int:
-        """The file's row in `recordings`."""
-        return self._numbers.get(file, len(self.recordings) - 1)
-
-    def places(self, recordings: Ints, starts_s: Floats) -> pd.DataFrame:
+    def places(self, files: "pd.Series[str]", starts_s: Floats) -> pd.DataFrame:
         """The `site` and `day` of these moments in these recordings; "" where they are not known."""
-        return self._clock.hours(recordings, starts_s)[["site", "date"]].rename(columns={"date": "day"})
+        which, names = pd.factorize(files)
+        rows = self.recordings.index.get_indexer(names.astype(TEXT)) % len(self.recordings)
+        return self._clock.hours(rows[which], starts_s)[["site", "date"]].rename(columns={"date": "day"})
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {file: number for number, file in enumerate(self.recordings.index)}
+    def clock_time(self, file: str, offset_s: float) -> str:
+        recording = self.recordings.loc[file if file in self.recordings.index else ""]
+        return clock_time(recording["time"], recording["timezone"], offset_s)
 
     @cached_property
     def _clock(self) -> Clock:
@@ -88,18 +91,30 @@ def open_folder(path: PathLike) -> Folder:
     )
 
 
+def stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One table under another, with `file` and `label` as categories."""
+    parts = [_with_categories(table) for table in tables]
+    parts = [part for part in parts if len(part)] or parts[:1]
+    whole = pd.concat((part.drop(columns=_NAMES) for part in parts), ignore_index=True)
+    return whole.assign(
+        **{name: union_categoricals([part[name] for part in parts], sort_categories=True) for name in _NAMES}
+    )
+
+
+def _with_categories(table: pd.DataFrame) -> pd.DataFrame:
+    """Of one type of text, whichever a table came with."""
+    columns = {name: pd.factorize(table[name]) for name in _NAMES}
+    return table.assign(
+        **{name: pd.Categorical.from_codes(codes, text.astype(TEXT)) for name, (codes, text) in columns.items()}
+    )
+
+
 def _detections(survey: Survey) -> pd.DataFrame:
-    # As categories, a season's names take a few bytes a row.
-    names = dict.fromkeys(["file", "label"], "category")
-    batches = [batch.drop(columns="time").astype(names) for batch in survey.detection_batches()]
-    batches = [batch for batch in batches if len(batch)] or batches[:1]
-    table = pd.concat((batch[[*BOX_COLUMNS, "probability"]] for batch in batches), ignore_index=True)
-    for name in names:
-        table[name] = union_categoricals([batch[name] for batch in batches], sort_categories=True)
+    table = stacked(batch.drop(columns="time") for batch in survey.detection_batches())
     return table.rename(columns={"probability": "score"})
 
 
 def _manifest(path: Path, score: str) -> pd.DataFrame:
-    table = read_labels(path).dropna(subset="start_s").reset_index(drop=True)
+    table = read_labels(path).dropna(subset="start_s")
     scores = pd.to_numeric(table[score], errors="coerce").fillna(0) if score in table else 0.0
-    return table.filter([*EVENT_COLUMNS, "channel"]).assign(score=scores)
+    return stacked([table.filter([*EVENT_COLUMNS, "channel"]).assign(score=scores)])

@@ -7,14 +7,16 @@ from typing import Any
 
 import pandas as pd
 
+from dunnock.arrays import Ints
 from dunnock.errors import UsageError
-from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL, UNKNOWN
+from dunnock.labels.events import REJECT_LABEL, UNKNOWN
 from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.model.joining import BOUT
 from dunnock.model.loading import load_model
 from dunnock.view.html import render
 from dunnock.view.review.cards import Cards
+from dunnock.view.review.clusters import is_class
 from dunnock.view.review.precision import THRESHOLDS_FILE, count_scores, precision_table, thresholds
 from dunnock.view.review.queues import Queues, View
 from dunnock.view.review.retraining import Retraining
@@ -31,8 +33,7 @@ class ReviewPage:
         self.review, folder = review, review.folder
         self.queues = Queues(review)
         self.cards = Cards(review, self.queues)
-        self.actions: dict[str, Callable[..., Answer]] = {}
-        self.actions["queue"] = self.queue
+        self.actions: dict[str, Callable[..., Answer]] = {"queue": self.queue}
         for change in (review.accept, review.reject, review.relabel, review.move, review.draw):
             self.actions[change.__name__] = partial(self._decide, change)
         for other in (review.clear, review.undo, review.name_cluster, review.merge_cluster, review.split_cluster):
@@ -41,14 +42,15 @@ class ReviewPage:
             retraining = Retraining(folder, folder.survey, self.queues)
             self.actions |= {"learn": retraining.learn, "learning": retraining.status}
         if folder.kind == "survey":
-            self._counts = count_scores(folder.table["label"], folder.table["score"])
             self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
     @cached_property
     def home(self) -> str:
         folder, songs, survey = self.review.folder, self.review.songs.table, self.review.folder.survey
+        known = survey.classes if survey else ()
         # A ready-made model knows more species than its survey lists, and a song may be relabelled as any of them.
-        known = load_model(survey.model_path, trial=False).classes if survey and survey.model_path else ()
+        if survey and survey.model_path and survey.about.get("keeps_species"):
+            known = load_model(survey.model_path, trial=False).classes
         return render(
             "review/page.html",
             title=f"Review of {folder.path.name}",
@@ -57,7 +59,7 @@ class ReviewPage:
             can_learn="learn" in self.actions,
             sites=sorted(set(folder.recordings["site"]) - {""}),
             days=[day for day in songs["day"].cat.categories if day],
-            classes=_names({*known, *(survey.classes if survey else ()), REJECT_LABEL, UNKNOWN}),
+            classes=_names({*known, REJECT_LABEL, UNKNOWN}),
         )
 
     def queue(self, view: dict[str, str], start: int) -> Answer:
@@ -74,6 +76,10 @@ class ReviewPage:
         found = thresholds(self._precision(wanted))
         write_csv(found, path)
         return {"message": f"Saved for {len(found)} species. Analyse again with --thresholds {path}"}
+
+    @cached_property
+    def _counts(self) -> dict[str, Ints]:
+        return count_scores(self.review.folder.table["label"], self.review.folder.table["score"])
 
     def _precision(self, wanted: float) -> pd.DataFrame:
         review, folder = self.review, self.review.folder
@@ -123,7 +129,7 @@ class ReviewPage:
                 decided[label] += outcome.state != "open"
                 given.update(outcome.given)
         if not review.folder.has_types:
-            for label in set(given) - set(sizes) - {*NEGATIVE_LABELS, UNKNOWN}:
+            for label in filter(is_class, set(given) - set(sizes)):
                 sizes[label] = decided[label] = given[label]
         groups = []
         for label, size in sizes.items():
@@ -136,7 +142,7 @@ class ReviewPage:
 
 
 def _listing_order(label: str) -> tuple[bool, str]:
-    return label.lower() in {*NEGATIVE_LABELS, UNKNOWN}, common_name(label).casefold()
+    return not is_class(label), common_name(label).casefold()
 
 
 def _names(labels: Iterable[str]) -> list[tuple[str, str, str]]:

@@ -10,8 +10,9 @@ from dunnock.errors import UsageError
 from dunnock.evaluation.precision import check_precision, threshold_for_precision, wilson_interval
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import UNKNOWN
-from dunnock.model.joining import joining_for
+from dunnock.labels.sheets.text import TEXT
 from dunnock.survey.folder import Survey
+from dunnock.survey.summary.songs import survey_joining
 
 THRESHOLDS_FILE = "thresholds.csv"
 FAIR_QUEUE = "spread"
@@ -101,6 +102,21 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
     return found
 
 
+def in_brief(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as text that fits a terminal, without its notes. `then` is the precision above the threshold."""
+
+    def percent(name: str, form: str = "{:.0f}%") -> "pd.Series[str]":
+        return (100 * table[name]).map(form.format, na_action="ignore").astype(TEXT)
+
+    return table[["label", "detections"]].assign(
+        right=table["right"].astype(str) + "/" + table["reviewed"].astype(str),
+        precision=percent("precision") + percent("precision_low", " ({:.0f}–") + percent("precision_high", "{:.0f})"),
+        threshold=table["threshold"].map("{:.4f}".format, na_action="ignore"),
+        then=percent("precision_above"),
+        kept=percent("kept"),
+    )
+
+
 def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
     """Those that count, with `right` and `song`. A card of another model was drawn by that model's scores."""
     decisions = read_decisions(survey.folder)
@@ -115,7 +131,7 @@ def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
     labels = decided["label"].to_numpy(object)
     is_own = (said["proposed"].to_numpy(object) == labels) & (said["probability"] == decided["probability"].to_numpy())
     judged: pd.DataFrame = decided.assign(right=said["label"].to_numpy(object) == labels)[is_own.to_numpy()]
-    return judged.assign(song=joining_for(survey.about.get("recipe", "")).numbers(judged))
+    return judged.assign(song=survey_joining(survey).numbers(judged))
 
 
 def _steps(scores: Floats) -> Ints:

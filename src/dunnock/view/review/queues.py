@@ -20,17 +20,14 @@ from dunnock.view.review.songs import Song
 from dunnock.view.review.sounds import Sound
 
 PRESENCE_QUEUES = ("presence", "daily")
-QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, "highest", "lowest", "")
+QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, "highest", "lowest")
 
 
 @dataclass(frozen=True)
 class View:
-    """A queue and its filters, where "" is any. `state` is one of STATES, "decided" or "all".
+    """A queue and its filters, where "" is any. `state` is one of STATES, "decided" or "all"."""
 
-    The page always names its queue. With none, the order is that of "lowest".
-    """
-
-    queue: str = ""
+    queue: str = "lowest"
     label: str = ""
     site: str = ""
     day: str = ""

@@ -1,6 +1,6 @@
 """Songs in order of score, sorted once so that any species, site or day is quick to pick out."""
 
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,9 @@ class Ranking:
         self.scores = scores
         order = np.argsort(scores, kind="stable")
         self._by_score = songs.iloc[order[~np.isnan(scores[order])]]
-        self._cells = {by_day: _Cells(self._by_score[::-1], by_day) for by_day in (False, True)}
+        self._cells = cache(partial(_Cells, self._by_score[::-1]))
         self.rising = lru_cache(16)(self._rising)
         self.sizes = lru_cache(16)(self._sizes)
-        self.rising("", "", ""), self.sizes("", "")
 
     def _rising(self, label: str, site: str, day: str) -> Ints:
         """The numbers of the songs that pass a filter, the lowest score first."""
@@ -34,9 +33,7 @@ class Ranking:
 
     def cells(self, label: str, site: str, day: str, *, by_day: bool) -> tuple[Ints, Ints]:
         """The songs of each species at each site, or site and day, best first; and each such cell's range in them."""
-        cells = self._cells[by_day]
-        if day and not by_day:  # A site's cell spans its days.
-            cells = self._cells[True]
+        cells = self._cells(by_day or bool(day))
         return cells.songs, cells.ranges[_passes(cells.table, label, site, day)]
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import union_categoricals
 
-from dunnock.arrays import BOX_COLUMNS, Floats, Ints
+from dunnock.arrays import Floats, Ints
 from dunnock.errors import UsageError
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.view.review.folder import stacked
 from dunnock.view.review.sounds import Box, Sound, Sounds
 
 LONGEST_S = 20.0
@@ -44,10 +45,10 @@ class Songs:
         self._song_of_row[self._rows] = np.repeat(np.arange(len(self._bounds) - 1), np.diff(self._bounds))
 
         firsts = rows.iloc[self._rows[self._bounds[:-1]]]
-        recordings = np.array([self._folder.recording_number(file) for file in rows["file"].cat.categories], int)
-        places = self._folder.places(recordings[firsts["file"].cat.codes], firsts["start_s"].to_numpy(float))
+        places = self._folder.places(firsts["file"], firsts["start_s"].to_numpy(float))
         self.table = places.assign(label=self._song_labels(firsts["label"]).array).astype("category")
         """`site,day,label` of each song that was there at the start."""
+        self._columns = [self.table[name].array for name in ("label", "site", "day")]
         self._made: dict[int, Song] = {}
         self._later: dict[tuple[tuple[int, str], ...], Song] = {}
         self._later_song_of_row: dict[int, int] = {}
@@ -57,7 +58,7 @@ class Songs:
             if not 0 <= number < len(self.table):
                 raise UsageError(f"there is no song number {number}")
             rows = self._rows[self._bounds[number] : self._bounds[number + 1]].tolist()
-            label, site, day = (self.table[name].array[number] for name in ("label", "site", "day"))
+            label, site, day = (column[number] for column in self._columns)
             sounds = {row: self._sounds.sound(row) for row in rows}
             self._made[number] = Song(number, sounds, self._around(rows), label, site, day)
         return self._made[number]
@@ -75,14 +76,17 @@ class Songs:
 
     def mean(self, scores: Floats) -> Floats:
         """Each song's mean of a score for every row of the folder's table. NaN for one of added sounds alone."""
-        by_song = pd.Series(scores).groupby(self._song_of_row[: len(scores)]).mean()
-        return by_song.reindex(self.table.index).to_numpy(float)
+        known = np.flatnonzero(~np.isnan(scores))
+        totals, counts = (
+            np.bincount(self._song_of_row[known], each, len(self.table)) for each in (scores[known], None)
+        )
+        return np.asarray(totals / np.where(counts, counts, np.nan))
 
     def make(self, cards: list[dict[int, Sound]]) -> list[Song]:
         """A song for each of these sets of sounds, which is a new one unless it is there already."""
         firsts = [next(iter(sounds.values())) for sounds in cards]
-        recordings = np.array([self._folder.recording_number(first.file) for first in firsts], int)
-        places = self._folder.places(recordings, np.array([first.box[0] for first in firsts]))
+        files = pd.Series([first.file for first in firsts], dtype=str)
+        places = self._folder.places(files, np.array([first.box[0] for first in firsts]))
         labels = self._song_labels(pd.Series([first.label for first in firsts], dtype=str))
         return [self._make(*each) for each in zip(cards, labels, places["site"], places["day"], strict=True)]
 
@@ -115,19 +119,10 @@ def _proposals(sounds: dict[int, Sound]) -> tuple[tuple[int, str], ...]:
 
 
 def _with_added(sounds: Sounds) -> pd.DataFrame:
-    """`file` and `label` as categories, and the times, of every sound."""
-    added = [(file, label, *box) for file, box, label, _ in sounds.added]
-    parts = [sounds.folder.table, pd.DataFrame(added, columns=["file", "label", *BOX_COLUMNS])]
-    rows = pd.DataFrame(
-        {name: np.concatenate([part[name].to_numpy(float) for part in parts]) for name in BOX_COLUMNS[:2]}
-    )
-    for name in ("file", "label"):
-        # Their text may be of different types.
-        columns = [pd.factorize(part[name], sort=True) for part in parts]
-        rows[name] = union_categoricals(
-            [pd.Categorical.from_codes(codes, text.astype(object)) for codes, text in columns]
-        )
-    return rows
+    if not sounds.added:
+        return sounds.folder.table
+    added = pd.DataFrame([(file, *box, label) for file, box, label, _ in sounds.added], columns=EVENT_COLUMNS)
+    return stacked([sounds.folder.table[EVENT_COLUMNS], added])
 
 
 def _part_bounds(numbers: Ints, starts_s: Floats) -> Ints:

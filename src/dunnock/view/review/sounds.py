@@ -54,10 +54,8 @@ class Sounds:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         table = folder.table
-        self._file_codes, files = pd.factorize(table["file"])
-        self._label_codes, labels = pd.factorize(table["label"])
-        self._files, self._labels = list(files), list(labels)
-        self._rows_of_file = table.groupby("file", observed=True, sort=False).indices
+        self._files, self._labels = table["file"].array, table["label"].array
+        self._rows_of_file = table.groupby("file", observed=True).indices
         self._boxes = table[BOX_COLUMNS].to_numpy(np.float64)
         self._scores = table["score"].to_numpy(np.float64)
         self.added: list[Sound] = []
@@ -86,8 +84,7 @@ class Sounds:
             raise UsageError(f"there is no sound number {row}")
         if self.is_added(row):
             return self.added[row - len(self._boxes)]
-        file, label = self._files[self._file_codes[row]], self._labels[self._label_codes[row]]
-        return Sound(file, tuple(self._boxes[row].tolist()), label, float(self._scores[row]))
+        return Sound(self._files[row], tuple(self._boxes[row].tolist()), self._labels[row], float(self._scores[row]))
 
     def is_added(self, row: int) -> bool:
         return row >= len(self._boxes)

@@ -32,7 +32,7 @@ def syntax(
     Args:
         data: Timed labels as `train` takes them, or surveys, which are read after their review. No sound is needed.
         output: A folder for the tables as CSV and for the page, syntax.html. Without it nothing is written.
-        gap_s: A longer pause ends a bout.
+        gap_s: A longer pause ends a bout; 1 s by default.
         by: Count apart for each "bird", "day" or value of another column; or for several of these.
         min_syllables: Leave out shorter bouts; 2 leaves out lone calls.
         label_column: The column or tier that holds the labels, if it is unclear.
