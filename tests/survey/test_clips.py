@@ -46,6 +46,7 @@ def test_a_clip_has_the_very_samples_of_its_source(name, channels, subtype, tmp_
 
 
 def test_the_best_follow_the_review_and_read_back_as_examples(survey, cli):
+    assert clips(survey, survey / "sure", pick="confirmed").attrs["problems"] == []
     decide(survey, "fen.wav", 5, "noise", "rejected")
     decide(survey, "fen.wav", 9, WREN, "accepted")
     assert cli("clips", survey, "-o", survey / "clips", "--count", 3).status == 0

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import struct
@@ -141,6 +142,20 @@ def test_occupancy_matrices_have_effort_and_stay_in_step_with_the_review(week, c
     (week / "survey.json").write_text('{"thresholds": {"wren": 0.5}}')
     cli("summarize", week)
     assert [path.name for path in week.glob("summary/occupancy/*.csv")] == ["wren.csv"]
+
+
+def test_a_species_that_is_ruled_out_is_not_listened_for(week):
+    """At site y, and at x on day 7 alone. On day 5, y was too slow for the wren as well."""
+    pd.read_csv(week / "files.csv").assign(ruled_out=[0, 0, 0, 1, 1, 2]).to_csv(week / "files.csv", index=False)
+    about = json.loads((week / "survey.json").read_text()) | {"ruled_out": [["a/b"], ["a/b", "wren"]]}
+    (week / "survey.json").write_text(json.dumps(about))
+    decide(week, "x2", 3, "a/b", "drawn")
+    summary = summarize(week, occasion=2)
+    assert summary.sites().query("label != 'Engine_Engine'")["effort_s"].tolist() == [5400, 7200, 0, 1800]
+    assert summary.hourly().query("label == 'a/b'")["effort_s"].tolist() == [1800] * 3 + [0] * 3
+    assert set(summary.history().query("site == 'y' and label == 'a/b'")["state"]) == {"not recorded"}
+    assert summary.occupancy().detections("a/b").fillna(-1).to_numpy().tolist() == [[1, 0, -1, -1], [-1] * 4]
+    assert '✓ 1</td><td class="not-recorded">' in report(week).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("days", [1, 3, 7, 400])

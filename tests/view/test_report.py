@@ -40,7 +40,7 @@ def survey(tmp_path):
         ("north/a.wav", 20, "ok", "2026-05-01T04:00:00.000+00:00", "Alder carr", "Europe/London"),
         ("north/b.wav", 20, "ok", "2026-05-04T04:00:00.000+00:00", "Alder carr", "Europe/London"),
         ("south/a.wav", 20, "ok", "2026-05-01T04:00:00.000+00:00", "Reed bed", "Europe/London"),
-        ("west/a.wav", 0, "failed", "", "Willows", ""),
+        ("west/a.wav", 7, "failed", "", "Willows", ""),
     ]
     found = [("north/a.wav", 2, WREN), ("north/a.wav", 2.5, WREN), ("north/b.wav", 9, WREN), ("south/a.wav", 5, WREN)]
     write_survey(tmp_path, files, [*found, ("south/a.wav", 12, "Engine_Engine")], [WREN, OWL, "Engine_Engine"])
@@ -74,6 +74,7 @@ def test_it_says_when_by_which_model_at_which_thresholds_and_under_which_licence
     for changes, expected in (
         ({"notice": "For study only."}, "For study only."),
         ({"recipe": "birdnet"}, "BY-NC-SA"),
+        ({"thresholds": {WREN: 0}}, "at least 0."),
         ({"recipe": "imported"}, "that program's model"),
         ({"keeps_species": True, "lat": 52.5, "lon": 1}, "unlikely at latitude 52.5, longitude 1"),
     ):

@@ -40,19 +40,19 @@ def cluster(
     from dunnock.discover.cluster import cluster as find_clusters
     from dunnock.files import DETECTIONS
     from dunnock.labels.events import is_target
+    from dunnock.labels.formats import MANIFEST
     from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.view.reports.contact_sheet import CONTACT_SHEET, write_contact_sheet
-    from dunnock.view.review.folder import CLUSTER_LABELS
 
     if output.is_file() or (output / DETECTIONS).exists():
         raise UsageError(f"{output} is a {'file' if output.is_file() else 'survey'}; give clusters their own folder")
-    for name in (CLUSTER_LABELS, CONTACT_SHEET):
+    for name in (MANIFEST, CONTACT_SHEET):
         check_writable(output / name, overwrite=force)
     table = find_clusters(audio, method=method, types=types, keep_all=keep_all, channel=channel, seed=seed)
-    write_csv(table, output / CLUSTER_LABELS)
+    write_csv(table, output / MANIFEST)
     write_contact_sheet(table, output / CONTACT_SHEET)
     typed = table["label"][is_target(table["label"])]
-    log.info("Sorted %d syllables into %d types: %s", len(typed), typed.nunique(), output / CLUSTER_LABELS)
+    log.info("Sorted %d syllables into %d types: %s", len(typed), typed.nunique(), output / MANIFEST)
     if len(typed) < len(table):
         log.info("%d other sounds are `noise` or `unknown`", len(table) - len(typed))
     log.info("See them in %s, and name them with: dunnock review %s", output / CONTACT_SHEET, output)

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from dunnock.arrays import Ints
 from dunnock.survey.folder import Survey
 from dunnock.survey.layout import BATCH_ROWS
 from dunnock.survey.places.clock import Clock
-from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs, survey_joining
+from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs
 
 NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
@@ -31,15 +32,18 @@ class Counts:
         self.files = files.assign(effort_s=files["effort_s"].where(files["status"] != "failed", 0.0))
         """The survey's, where one that failed is no effort, however much of it could be read."""
         self.site_names = sorted(set(files["site"]))
-        self._clock = Clock(self.files)
-        pieces = self._clock.effort()
-        self._pieces = pieces[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
         self.untimed = int(((files["time"] == "") & (files["status"] != "failed")).sum())
         """How many recordings have no clock time, and so count in the totals by site alone."""
+        self._clock = Clock(self.files)
         self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
-        known = set(survey_joining(survey).song_labels(pd.Series(survey.classes, dtype=str)))
+        known = set(survey.joining.song_labels(pd.Series(survey.classes, dtype=str)))
         self.classes = sorted(known or set(self._counts["label"]))
         """What the model listened for."""
+        deafness, self._deaf_to = _deafness(survey, self.classes)
+        self._recordings = self.files[["site", "effort_s"]].assign(deafness=deafness)
+        pieces = self._clock.effort()
+        pieces = pieces.assign(deafness=deafness[pieces["row"]])[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        self._hours = pieces.groupby([*_HOUR, "deafness"], as_index=False)[["effort_s"]].sum()
 
     def species(self) -> pd.DataFrame:
         """The rows of `sites` that have songs, with `confirmed_songs,state,days,first_date,last_date`."""
@@ -55,18 +59,18 @@ class Counts:
     def sites(self) -> pd.DataFrame:
         """`site,label,songs,confirmed,effort_s`, over all recordings."""
         effort = self.files.groupby("site")["effort_s"].sum().reindex(self.site_names)
-        return self._with_counts(effort.reset_index(), self._counts, self._deaf)
+        return self._with_counts(effort.reset_index(), self._counts, self._recordings)
 
     def by(self, *keys: str) -> pd.DataFrame:
         """`label,songs,confirmed,effort_s` by any of `site`, `date`, `hour` and `timezone`, where there is effort."""
         effort = self.effort.groupby(list(keys), as_index=False)[["effort_s"]].sum()
-        return self._with_counts(effort, self._counts[self._counts["date"] != ""], self._deaf_hours)
+        return self._with_counts(effort, self._counts[self._counts["date"] != ""], self._hours)
 
     def where_found(self, key: str) -> pd.DataFrame:
         """`by("site", key)` with only the sites at which each label has a song."""
         effort = self.effort.groupby(["site", key], as_index=False)[["effort_s"]].sum()
         counts = self._counts[self._counts["date"] != ""]
-        return self._fill(effort.merge(counts[["site", "label"]].drop_duplicates()), counts, self._deaf_hours)
+        return self._fill(effort.merge(counts[["site", "label"]].drop_duplicates()), counts, self._hours)
 
     def daily(self) -> pd.DataFrame:
         """`site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
@@ -77,17 +81,16 @@ class Counts:
         return pd.concat(self.hourly_batches(), ignore_index=True)
 
     def hourly_batches(self) -> Iterator[pd.DataFrame]:
-        step = max(1, 10 * BATCH_ROWS // max(len(self.classes), 1))
+        step = max(1, BATCH_ROWS // max(len(self.classes), 1))
         for first in range(0, max(len(self.effort), 1), step):
             hours = self.effort[first : first + step]
-            nearby = (table[table["site"].isin(hours["site"].unique())] for table in (self._counts, self._deaf_hours))
-            yield self._with_counts(hours, *nearby)
+            yield self._with_counts(hours, *(table.merge(hours[_HOUR]) for table in (self._counts, self._hours)))
 
     def history(self) -> pd.DataFrame:
         """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day."""
         days = self.effort.groupby(["site", "date"])["effort_s"].sum()
         grid = pd.MultiIndex.from_product([self.site_names, self.occasions(1).index], names=["site", "date"])
-        table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._deaf_hours)
+        table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._hours)
         zones = self.effort.groupby("site")["timezone"].agg(lambda names: " ".join(sorted(set(names) - {""})))
         table.insert(2, "timezone", zones.reindex(table["site"], fill_value="").to_numpy())
         return table.assign(state=states(table))
@@ -105,32 +108,21 @@ class Counts:
     @cached_property
     def effort(self) -> pd.DataFrame:
         """`site,date,hour,timezone,effort_s` of the recordings that have a clock time."""
-        return self._pieces.groupby(_HOUR, as_index=False)[["effort_s"]].sum()
+        return self._hours.groupby(_HOUR, as_index=False)[["effort_s"]].sum()
 
-    @cached_property
-    def _deaf(self) -> pd.DataFrame:
-        """`row,site,label,effort_s` where a recording's sample rate is too low for a class, and so is no effort."""
-        named = self.files["message"].str.extract(_TOO_LOW, expand=False).dropna()
-        lost = {text: [name for name in self.classes if f", {name}, " in f", {text}, "] for text in named.unique()}
-        deaf = self.files.loc[named.index].assign(label=named.map(lost)).explode("label")
-        return deaf.reset_index(names="row").astype({"label": str})[["row", "site", "label", "effort_s"]]
-
-    @cached_property
-    def _deaf_hours(self) -> pd.DataFrame:
-        return self._pieces.merge(self._deaf[["row", "label"]], on="row")
-
-    def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
+    def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
         labels = pd.DataFrame({"label": sorted({*self.classes, *counts["label"]})}, dtype=str)
-        return self._fill(effort.merge(labels, how="cross"), counts, deaf)
+        return self._fill(effort.merge(labels, how="cross"), counts, recorded)
 
-    def _fill(self, effort: pd.DataFrame, counts: pd.DataFrame, deaf: pd.DataFrame) -> pd.DataFrame:
-        """Give rows of `label`, `effort_s` and some keys their counts, and take off the effort that was none."""
+    def _fill(self, effort: pd.DataFrame, counts: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
+        """Give rows of `label`, `effort_s` and some keys their counts. What was `recorded` deaf to it is no effort."""
         keys = list(effort.columns.drop(["label", "effort_s"]))
         counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
         table = effort.merge(counts, how="left", on=[*keys, "label"])
         # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
-        if len(deaf):
+        if len(self._deaf_to):
+            deaf = recorded.groupby([*keys, "deafness"], as_index=False)[["effort_s"]].sum().merge(self._deaf_to)
             lost_s = deaf.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
             table["effort_s"] -= table.join(lost_s, on=[*keys, "label"])["lost_s"].fillna(0)
             table["effort_s"] = table["effort_s"].clip(lower=0)
@@ -145,6 +137,20 @@ class Counts:
             songs=1, confirmed_songs=songs["confirmed"].clip(0, 1)
         )
         return counted.groupby([*_HOUR, "label"], as_index=False).sum()
+
+
+def _deafness(survey: Survey, classes: list[str]) -> tuple[Ints, pd.DataFrame]:
+    """A number for each recording, and `deafness,label`: the classes that the model could not name in those of each.
+
+    Either the sample rate was too low for them, or they were ruled out by place, week or a list.
+    """
+    too_low = survey.files["message"].str.extract(_TOO_LOW, expand=False).fillna("")
+    numbers, causes = pd.factorize(pd.Series(list(zip(too_low.tolist(), survey.ruled_out, strict=True)), dtype=object))
+    rows = []
+    for number, (listed, ruled_out) in enumerate(causes):
+        too_high = (label for label in classes if f", {label}, " in f", {listed}, ")
+        rows += [(number, label) for label in {*too_high, *ruled_out}]
+    return numbers, pd.DataFrame(rows, columns=["deafness", "label"])
 
 
 def states(counts: pd.DataFrame) -> "pd.Series[str]":

@@ -36,7 +36,7 @@ class Occupancy:
         return found.astype("Int64").where(self.effort_h(label).notna())
 
     def effort_h(self, label: str | None = None) -> pd.DataFrame:
-        """Hours of sound: all of it, or what was recorded at a sample rate high enough for one species."""
+        """Hours of sound: all of it, or that in which the model could have named one species."""
         effort_s = self._matrix(self._counts.effort if label is None else self._rows(label), "effort_s").round(2)
         return effort_s.where(effort_s > 0) / 3600
 

@@ -16,7 +16,7 @@ from dunnock.survey.journal import open_journal
 from dunnock.survey.layout import SUMMARIES
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.occupancy import Occupancy
-from dunnock.survey.summary.songs import described, song_batches, survey_joining
+from dunnock.survey.summary.songs import described, song_batches
 from dunnock.survey.writing.exports import write_raven_songs
 from dunnock.survey.writing.outputs import Outputs
 
@@ -112,7 +112,7 @@ def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) ->
         SUMMARIES["hourly"]: summary.hourly_batches(),
         SUMMARIES["history"]: [summary.history()],
     }
-    if survey_joining(survey).bouts:
+    if survey.joining.bouts:
         tables[BOUTS] = summary.song_batches()
     occupancy = summary.occupancy() if summary.occasion else _earlier_occupancy(summary, outputs)
     with outputs.drafting():

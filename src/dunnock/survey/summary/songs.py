@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,6 @@ import pandas as pd
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
-from dunnock.model.joining import SongJoining, joining_for
 from dunnock.survey.folder import Survey
 
 UNVERIFIED, CONFIRMED = "unverified", "confirmed"
@@ -52,13 +52,10 @@ def has_changed(survey: Survey, file: str) -> bool:
     return Path(file).is_file() and not survey.holds(file)
 
 
-def survey_joining(survey: Survey, gap_s: float | None = None) -> SongJoining:
-    return joining_for(survey.about.get("recipe", ""), gap_s)
-
-
 def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
     """At least one batch, and no recording in two. `unknown` and rejected sounds are left out."""
-    joining, files, count = survey_joining(survey, gap_s), survey.files, 0
+    joining = survey.joining if gap_s is None else replace(survey.joining, gap_s=gap_s)
+    files, count = survey.files, 0
     analysed = pd.Series(files.index, files["file"])[(files["status"] != "failed").to_numpy()]
     for syllables in _reviewed(survey):
         which, names = pd.factorize(syllables["file"])
@@ -66,7 +63,7 @@ def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
         syllables = syllables[is_target(syllables["label"].astype(str)) & (syllables["row"] >= 0)]
         numbers = joining.numbers(syllables)
         syllables = syllables.assign(song=count + numbers)
-        songs = joining.join(syllables)
+        songs = joining.join(syllables, numbers)
         confirmed = np.bincount(numbers, syllables["confirmed"]).astype(int)[songs["song"] - count]
         songs = songs.assign(confirmed=confirmed, site=files["site"].array[songs["row"].to_numpy()])
         count += len(songs)

@@ -13,8 +13,7 @@ from dunnock.files import PathLike, check_writable
 from dunnock.labels.decisions import read_decisions
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
-from dunnock.survey.summary.songs import NOT_SPECIES, song_batches, survey_joining
-from dunnock.training.recipes import get_recipe
+from dunnock.survey.summary.songs import NOT_SPECIES, song_batches
 from dunnock.view.card import Card
 from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import Activity
@@ -84,7 +83,7 @@ def _content(survey: Survey) -> dict[str, Any]:
     return {
         "made": date.today(),
         "method": _method(survey, counts, decisions),
-        "joining": survey_joining(survey),
+        "joining": survey.joining,
         "recordings": len(files),
         "untimed": counts.untimed,
         "effort_s": sites["effort_s"].sum(),
@@ -118,12 +117,11 @@ def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str
     about = survey.about
     thresholds = about.get("thresholds", {})
     usual = mode(thresholds.values()) if thresholds else None
-    listed = thresholds if survey_joining(survey).bouts else counts.classes
-    recipe = about.get("recipe", "")
+    listed = thresholds if survey.joining.bouts else counts.classes
     return {
         # The folders above it are the user's own business. Windows' rules part a path at either slash.
         "model": PureWindowsPath(about.get("model", "")).name,
-        "recipe": recipe,
+        "recipe": about.get("recipe", ""),
         "sha256": about.get("sha256", ""),
         "classes": len(survey.classes),
         "ready_made": about.get("keeps_species", False),
@@ -133,8 +131,7 @@ def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str
         "version": about.get("written_by", ""),
         "analysed_at": about.get("analysed_at", ""),
         "channel": about.get("channel"),
-        # A survey of format 1 does not hold its model's notice.
-        "notice": about.get("notice") or (get_recipe(recipe).notice if recipe == "birdnet" else ""),
+        "notice": about.get("notice", ""),
         "threshold": usual,
         "other_thresholds": {label: thresholds[label] for label in listed if thresholds.get(label, usual) != usual},
         "verdicts": decisions["verdict"].value_counts().to_dict(),

@@ -14,15 +14,15 @@ from dunnock.arrays import Floats
 from dunnock.errors import UsageError
 from dunnock.files import DETECTIONS, PathLike
 from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.formats import MANIFEST
 from dunnock.labels.reading import read_labels
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import SongJoining
 from dunnock.survey.folder import Survey
 from dunnock.survey.learning.hits import HITS, searched_survey
 from dunnock.survey.places.clock import Clock
-from dunnock.survey.summary.songs import clock_time, survey_joining
+from dunnock.survey.summary.songs import clock_time
 
-CLUSTER_LABELS = "labels.csv"
 _NAMES = ["file", "label"]
 
 
@@ -42,7 +42,7 @@ class Folder:
     @cached_property
     def joining(self) -> SongJoining | None:
         """None where each row is judged alone."""
-        return survey_joining(self.survey) if self.survey and self.kind == "survey" else None
+        return self.survey.joining if self.survey and self.kind == "survey" else None
 
     @property
     def has_bouts(self) -> bool:
@@ -84,10 +84,10 @@ def open_folder(path: PathLike) -> Folder:
         return Folder(home, "survey", _detections(survey), survey)
     if (home / HITS).is_file():
         return Folder(home, "hits", _manifest(home / HITS, "similarity"), searched_survey(home))
-    if (home / CLUSTER_LABELS).is_file():
-        return Folder(home, "clusters", _manifest(home / CLUSTER_LABELS, "typicality"))
+    if (home / MANIFEST).is_file():
+        return Folder(home, "clusters", _manifest(home / MANIFEST, "typicality"))
     raise UsageError(
-        f"{path} has no {DETECTIONS}, {HITS} or {CLUSTER_LABELS}; give a folder from `analyze`, `search` or `cluster`"
+        f"{path} has no {DETECTIONS}, {HITS} or {MANIFEST}; give a folder from `analyze`, `search` or `cluster`"
     )
 
 

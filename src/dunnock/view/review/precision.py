@@ -12,7 +12,6 @@ from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import UNKNOWN
 from dunnock.labels.sheets.text import TEXT
 from dunnock.survey.folder import Survey
-from dunnock.survey.summary.songs import survey_joining
 
 THRESHOLDS_FILE = "thresholds.csv"
 FAIR_QUEUE = "spread"
@@ -122,16 +121,14 @@ def _judged(survey: Survey, decided: pd.DataFrame) -> pd.DataFrame:
     decisions = read_decisions(survey.folder)
     decisions = decisions[decisions["chosen_by"].isin(FAIR)]
     if len(decisions):
-        from dunnock.survey.learning.models import (
-            trained_on,  # It loads scikit-learn, which a report need not wait for.
-        )
+        from dunnock.survey.learning.models import trained_on  # It loads Numba, which a report need not wait for.
 
         decisions = decisions[~trained_on(survey, decisions)]
     said = decisions.reset_index(drop=True).reindex(match_decisions(decided, decisions))
     labels = decided["label"].to_numpy(object)
     is_own = (said["proposed"].to_numpy(object) == labels) & (said["probability"] == decided["probability"].to_numpy())
     judged: pd.DataFrame = decided.assign(right=said["label"].to_numpy(object) == labels)[is_own.to_numpy()]
-    return judged.assign(song=survey_joining(survey).numbers(judged))
+    return judged.assign(song=survey.joining.numbers(judged))
 
 
 def _steps(scores: Floats) -> Ints:

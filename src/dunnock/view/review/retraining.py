@@ -11,7 +11,6 @@ from typing import Any
 from dunnock.errors import DunnockError
 from dunnock.survey.folder import Survey
 from dunnock.survey.learning.models import latest_model
-from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored
 from dunnock.view.review.folder import Folder
 from dunnock.view.review.queues import Queues
@@ -52,6 +51,8 @@ class Retraining:
         threading.Thread(target=self._work, args=[model], daemon=True).start()
 
     def _work(self, model: Path | None) -> None:
+        from dunnock.survey.learning.run import learn  # It loads scikit-learn, which the page need not wait for.
+
         def report(step: str, done: float) -> None:
             self._progress = step, done
 
