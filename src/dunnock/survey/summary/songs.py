@@ -44,7 +44,9 @@ class Songs(NamedTuple):
         inside = (starts_s >= first_s - 1e-6) & (ends_s <= first_s + longest_s + 1e-6)
         kept = own[inside | (starts_s == surest["start_s"])]
         spans = kept.groupby("song").agg({"start_s": "min", "end_s": "max"})
-        return Songs(self.table.assign(**{name: self.table["song"].map(spans[name]) for name in spans}), kept)
+        return Songs(
+            self.table.assign(**{name: self.table["song"].map(spans[name]) for name in ("start_s", "end_s")}), kept
+        )
 
 
 def has_changed(survey: Survey, file: str) -> bool:

@@ -65,12 +65,19 @@ class Folder:
     def places(self, files: "pd.Series[str]", starts_s: Floats) -> pd.DataFrame:
         """The `site` and `day` of these moments in these recordings; "" where they are not known."""
         which, names = pd.factorize(files)
-        rows = self.recordings.index.get_indexer(names.astype(TEXT)) % len(self.recordings)
+        rows = np.array([self._row_of(name) for name in names.tolist()], int)
         return self._clock.hours(rows[which], starts_s)[["site", "date"]].rename(columns={"date": "day"})
 
     def clock_time(self, file: str, offset_s: float) -> str:
-        recording = self.recordings.loc[file if file in self.recordings.index else ""]
+        recording = self.recordings.iloc[self._row_of(file)]
         return clock_time(recording["time"], recording["timezone"], offset_s)
+
+    def _row_of(self, file: str) -> int:
+        return self._rows.get(file, self._rows[""])
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {file: row for row, file in enumerate(self.recordings.index.tolist())}
 
     @cached_property
     def _clock(self) -> Clock:

@@ -33,7 +33,8 @@ class ReviewPage:
         self.review, folder = review, review.folder
         self.queues = Queues(review)
         self.cards = Cards(review, self.queues)
-        self.actions: dict[str, Callable[..., Answer]] = {"queue": self.queue}
+        self.actions: dict[str, Callable[..., Answer]] = {}
+        self.actions["queue"] = self.queue
         for change in (review.accept, review.reject, review.relabel, review.move, review.draw):
             self.actions[change.__name__] = partial(self._decide, change)
         for other in (review.clear, review.undo, review.name_cluster, review.merge_cluster, review.split_cluster):
@@ -47,7 +48,7 @@ class ReviewPage:
     @cached_property
     def home(self) -> str:
         folder, songs, survey = self.review.folder, self.review.songs.table, self.review.folder.survey
-        known = survey.classes if survey else ()
+        known: Iterable[str] = survey.classes if survey else ()
         # A ready-made model knows more species than its survey lists, and a song may be relabelled as any of them.
         if survey and survey.model_path and survey.about.get("keeps_species"):
             known = load_model(survey.model_path, trial=False).classes
