@@ -51,6 +51,7 @@ def test_tables_of_each_recording_count_once_and_only_what_was_analysed_is_effor
         ("south", WREN): (0, 2),
     }
     assert cli("report", tmp_path / "survey").status == 0
+    assert "dunnock analyze birdnet" in cli("learn", tmp_path / "survey").err
 
 
 @pytest.mark.parametrize("common", ["lehtopöllö", "モリフクロウ"])

@@ -20,6 +20,9 @@ PER_RECORDING = tuple(name for name in SUFFIXES if not LABEL_FORMATS[name].is_ma
 """Formats that are one file for each recording, in a folder of the format's name."""
 FORMATS = ("csv", "parquet", *PER_RECORDING)
 
+IMPORTED = "imported"
+"""The recipe in the survey.json of another program's results."""
+
 BATCH_ROWS = 100_000
 """Of a table that is read."""
 

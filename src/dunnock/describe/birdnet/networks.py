@@ -20,7 +20,7 @@ from dunnock.errors import MissingExtra
 
 WINDOW_S = 3.0
 EMBEDDING_SIZES = {"2.4": 1024, "3.0": 1280}
-_loading = threading.RLock()
+_lock = threading.RLock()
 
 
 class Birdnet(Protocol):
@@ -39,7 +39,7 @@ class Birdnet(Protocol):
 
 
 def birdnet(version: str) -> Birdnet:
-    with _loading:
+    with _lock:
         return _loaded(version)
 
 
@@ -57,10 +57,18 @@ def occurrence(version: str, places: Floats) -> Floats:
     """How likely each species of the range model is to be reported, for rows of latitude, longitude and week."""
     path, places = files.range_model(version).path, places.astype(np.float32)
     if version == "2.4":
-        interpreter = _interpreter(path.read_bytes(), path, places.shape)
-        return _invoke(interpreter, places)
-    session = onnx_session(path)
+        with _lock:  # An interpreter serves one thread.
+            return _invoke(_range_interpreter(path, places.shape), places)
+    session = _range_session(path)
     return np.asarray(session.run(None, {session.get_inputs()[0].name: places})[0])
+
+
+@cache
+def _range_interpreter(path: Path, shape: tuple[int, ...]) -> Any:
+    return _interpreter(path.read_bytes(), path, shape)
+
+
+_range_session = cache(onnx_session)
 
 
 @cache
@@ -124,7 +132,7 @@ class _Version2:
 
     def hear(self, window: Floats) -> Floats:
         if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
-            with _loading:
+            with _lock:
                 self._thread.interpreter = _interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
         scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
         backwards = scaled[::-1].copy()
@@ -172,7 +180,7 @@ def _interpreter(content: bytes, path: Path, shape: tuple[int, ...]) -> Any:
     from ai_edge_litert.interpreter import Interpreter
 
     try:
-        with _loading, _without_native_messages():
+        with _lock, _without_native_messages():
             interpreter = Interpreter(model_content=content, num_threads=1)
             interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], shape)
             interpreter.allocate_tensors()

@@ -19,6 +19,7 @@ from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.identity.recognition import tell_decisions
 from dunnock.survey.journal import open_journal
+from dunnock.survey.layout import IMPORTED
 from dunnock.survey.running.problems import report_problems
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
@@ -53,7 +54,7 @@ def write_survey(
         # The journal's guesses hold class numbers, so new classes follow the earlier ones.
         classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
         usual = np.full(len(classes), settings.threshold or 0.0)
-        tables = Tables(journal, Naming(classes, (), usual, {"recipe": "imported"}), settings, set())
+        tables = Tables(journal, Naming(classes, (), usual, {"recipe": IMPORTED}), settings, set())
         tables.check(Outputs(journal))
         settings.save(journal)
         journal.set("classes", classes)

@@ -21,6 +21,7 @@ from dunnock.model.joining import SongJoining
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model
 from dunnock.survey.folder import Survey
+from dunnock.survey.layout import IMPORTED
 from dunnock.survey.learning import Progress
 from dunnock.survey.learning.hits import HITS, learned_searches, note_learned_searches, searched_survey
 from dunnock.survey.learning.models import next_model_path
@@ -103,6 +104,11 @@ def _survey_of(folder: Path) -> Survey:
 
 def _model_of(survey: Survey) -> Model:
     """Learning always starts from the survey's own model, so a decision that was undone leaves no trace."""
+    if survey.about.get("recipe") == IMPORTED:
+        raise ModelError(
+            f"{survey.folder} was imported, and has no model to teach. Run `dunnock analyze birdnet {survey.folder} "
+            "-o NEXT`, which keeps the review, and learn from NEXT"
+        )
     model = load_model(survey.model_path) if survey.model_path else None
     if model is None or not (model.examples or model.keeps_species):
         raise ModelError(

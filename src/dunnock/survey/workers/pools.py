@@ -11,8 +11,9 @@ from dunnock.survey.identity.inputs import InputFile
 from dunnock.survey.workers.jobs import Pool
 from dunnock.survey.workers.local_pool import LocalPool
 
-# A worker takes a second to start, which less work than this does not repay.
-_BYTES_PER_WORKER, _FILES_PER_WORKER = 8 * 1024**2, 32
+# A worker takes a second to start, which less work than this does not repay. The bytes are two minutes of MP3.
+_BYTES_PER_WORKER, _FILES_PER_WORKER = 2 * 1024**2, 32
+_BYTES_PER_JOB = 16 * 1024**2  # about, where a long file is split
 
 
 class Workers:
@@ -51,5 +52,6 @@ class Workers:
 
     def _local_pool(self, files: Collection[InputFile]) -> LocalPool:
         total_bytes = sum(max(file.size, 0) for file in files)
-        worthwhile = 1 + len(files) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER
+        jobs = len(files) + total_bytes // _BYTES_PER_JOB
+        worthwhile = min(jobs, 1 + len(files) // _FILES_PER_WORKER + total_bytes // _BYTES_PER_WORKER)
         return LocalPool(self._timeout_s, self._count or min(core_count(), worthwhile), start=worthwhile)
