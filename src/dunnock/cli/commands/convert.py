@@ -49,10 +49,6 @@ def convert(
         raise UsageError(f"{labels}: no such file")
     table = read_labels(labels, label_column=label_column)
     recordings = table["file"].nunique()
-    if not FORMATS[to].is_manifest:
-        others = table.drop(columns=["file", "start_s", "end_s", "label", *FORMATS[to].holds], errors="ignore")
-        if left_out := [str(name) for name, cells in others.items() if (cells.dropna() != "").any()]:
-            log.info("Left out, as %s has no place for them: %s", to, ", ".join(left_out))
     if output is None:
         emit(table, None)
     elif output.is_dir() or (FORMATS[to].one_recording and recordings > 1):
@@ -66,3 +62,7 @@ def convert(
         check_writable(output, overwrite=force)
         write_labels(table, output, format=to)
         log.info("Wrote %d label(s) to %s", len(table), output)
+    if not FORMATS[to].is_manifest:
+        others = table.drop(columns=["file", "start_s", "end_s", "label", *FORMATS[to].holds], errors="ignore")
+        if left_out := [str(name) for name, cells in others.items() if (cells.dropna() != "").any()]:
+            log.info("Left out, as %s has no place for them: %s", to, ", ".join(left_out))
