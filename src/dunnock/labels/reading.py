@@ -51,7 +51,7 @@ def _events(sheet: Sheet, format_: Format, label_column: str | None, audio: Audi
     table = format_.module.read(sheet, label_column)
     place = _place(sheet.path, table)
     if not format_.is_manifest:
-        if len(untimed := table.index[table.reindex(columns=["start_s", "end_s"]).isna().to_numpy().any(axis=1)]):
+        if len(untimed := table.index[table.reindex(columns=["start_s", "end_s"]).isna().any(axis=1)]):
             raise LabelError(f"{place} {untimed[0]}: expected a start and an end in seconds")
         table = table.assign(file=audio.locate(table["file"], sheet.path))
     return checked_events(table, place)

@@ -87,11 +87,9 @@ class Sheet:
         table, names = text_table(cells, header.line + 1), header.names
         if b"'" in self.utf8:
             table, names = table.apply(unguard_formulas), list(unguard_formulas(pd.Series(names, dtype=TEXT)))
-        for number, name in enumerate(names):
-            if not name and (table[number] == "").all():
-                del table[number]
-        table.columns = pd.Index([names[number] or f"column_{number + 1}" for number in table.columns.tolist()])
-        return table
+        kept = [number for number, name in enumerate(names) if name or (table[number] != "").any()]
+        table.columns = pd.Index([name or f"column_{number}" for number, name in enumerate(names, 1)])
+        return table if len(kept) == len(names) else table.iloc[:, kept]
 
     @cached_property
     def _top_lines(self) -> list[Header]:
