@@ -1,5 +1,6 @@
 """Spectrograms for the eye: a fixed grid of pixels, whatever the sample rate or the length."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -24,8 +25,10 @@ def pixel_power(clip: Clip, edges_s: Floats, top_hz: float, rows: int) -> Floats
     Column i spans `edges_s[i]` to `edges_s[i + 1]`, evenly spaced. Only the clip's core counts.
     """
     length = int(np.clip(_CYCLES_PER_FRAME / top_hz, 0.001, 0.04) * clip.rate)
-    n_fft = 2 << (length - 1).bit_length()
-    hop_s = min(float(edges_s[1] - edges_s[0]), length / clip.rate / 2)
+    column_s, frame_s = float(edges_s[1] - edges_s[0]), length / clip.rate
+    hop_s = min(column_s, frame_s / 2)
+    # Padding draws a whistle's slope smoothly, which is not seen once a column holds a whole syllable.
+    n_fft = 128 * math.ceil((1.5 if column_s < 10 * frame_s else 1) * length / 128)
     times_s = hop_s * np.arange(*np.ceil(np.clip(edges_s[[0, -1]], clip.start_s, clip.end_s) / hop_s - 1e-6))
     times_s = times_s[clip.owns(times_s)]
     bank = _row_bank(clip.rate, n_fft, top_hz, rows)
