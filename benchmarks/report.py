@@ -105,8 +105,8 @@ def rows(folder):
     yield Row("Size of the file, a million", f"{many:.1f} MB", "bounded", f"a thousand: {few:.1f} MB")
     seconds, megabytes = zip(*made, strict=True)
     for name, values, unit, target in (("Peak memory", megabytes, "MB", "bounded"), ("Time", seconds, "s", "")):
-        measured = f"{values[1]:.0f} and {values[2]:.0f} {unit}"
-        yield Row(f"{name} to make it, one and three million", measured, target, f"a thousand: {values[0]:.0f} {unit}")
+        measured = f"{values[1]:.3g} and {values[2]:.3g} {unit}"
+        yield Row(f"{name} to make it, one and three million", measured, target, f"a thousand: {values[0]:.3g} {unit}")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ python benchmarks/review_page.py
 """
 
 import logging
+import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,10 +17,12 @@ from pathlib import Path
 import httpx
 import numpy as np
 import pandas as pd
+import psutil
 from common import Row, show
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from made_survey import make_survey, serving
+from made_review import serving
+from made_survey import make_survey
 
 SPECIES, SITES, DAYS, VISITS = list("abcde"), 10, 100, 30
 
@@ -68,22 +72,40 @@ def visit(client, turn, seconds):
     timed("Precision and thresholds", "POST", "precision", wanted=0.9)
 
 
+def start_seconds(survey):
+    """The whole command's processor time until it has answered with the page and its first cards."""
+    command = [sys.executable, "-m", "dunnock", "review", survey, "--no-browser"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+                client.get("").raise_for_status()
+                client.post("queue", json={"view": {"queue": "teaching"}, "start": 0}).raise_for_status()
+            return sum(psutil.Process(server.pid).cpu_times()[:2])
+        finally:
+            server.kill()
+
+
 def speed():
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         clients, seconds, opening = [], [defaultdict(list), defaultdict(list)], []
         for recordings in (4, 4000):
             survey = make(Path(scratch, str(recordings)), recordings)
-            started = time.process_time()
+            opening.append(start_seconds(survey))
             clients.append(httpx.Client(base_url=stack.enter_context(serving(survey)), trust_env=False, timeout=60))
-            clients[-1].post("queue", json={"view": {"queue": "teaching"}, "start": 0}).raise_for_status()
-            opening.append(time.process_time() - started)
         for turn in range(VISITS):
             for client, found in zip(clients, seconds, strict=True):
                 visit(client, turn, found)
     for name in seconds[0]:
         short, long = (1000 * statistics.median(found[name]) for found in seconds)
         yield Row(f"{name}, a million", f"{long:.1f} ms, {long / short:.2f}×", "≤ 2×", f"a thousand: {short:.1f} ms")
-    yield Row("Starting, to the first cards", f"{opening[1]:.1f} s", "", f"a thousand: {opening[0]:.2f} s")
+    short, long = opening
+    yield Row(
+        "From the command to the first cards",
+        f"{long:.1f} s, {long / short:.2f}×",
+        "≤ 2×",
+        f"a thousand: {short:.1f} s",
+    )
 
 
 if __name__ == "__main__":

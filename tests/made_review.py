@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import threading
+from contextlib import contextmanager
 from functools import cache
 from unittest.mock import patch
 
@@ -13,6 +15,7 @@ from made_survey import make_survey
 import dunnock
 from dunnock.view.review.folder import open_folder
 from dunnock.view.review.review import Review
+from dunnock.view.review.server import ReviewServer
 
 PLACES = [("carr", "2026-05-01"), ("carr", "2026-05-02"), ("reeds", "2026-05-01"), ("reeds", "2026-05-02")]
 WREN = "Troglodytes troglodytes_Eurasian Wren"
@@ -75,3 +78,16 @@ def analysed_survey(folder, base):
 
 def opened(folder):
     return Review(open_folder(folder))
+
+
+@contextmanager
+def serving(folder):
+    """The address of a real review server."""
+    server = ReviewServer(opened(folder))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield server.url
+    finally:
+        server.stop()
+        thread.join()

@@ -1,16 +1,13 @@
-"""A survey folder with chosen detections, for the tests and benchmarks of its pages."""
+"""Survey folders with chosen detections, written without a model."""
 
-import threading
-from contextlib import contextmanager
+import json
 
 import numpy as np
 import pandas as pd
 
 from dunnock.audio.writing import write_wav
+from dunnock.labels.decisions import add_decisions
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
-from dunnock.view.review.server import ReviewServer
 
 RATE = 32000
 
@@ -37,14 +34,18 @@ def make_survey(folder, count=40, labels=("robin", "wren"), recordings=2, second
     return folder / "survey"
 
 
-@contextmanager
-def serving(folder):
-    """The address of a real review server."""
-    server = ReviewServer(Review(open_folder(folder)))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    try:
-        yield server.url
-    finally:
-        server.stop()
-        thread.join()
+def write_survey(folder, files, detections, classes=("wren", "NA"), *, message="", band=1, recipe="species"):
+    """`files` are name, duration, status, time, site and zone; `detections` are name, start, label, probability."""
+    table = pd.DataFrame(files, columns=["file", "duration_s", "status", "time", "site", "timezone"])
+    table.assign(message=message, latitude="", longitude="").to_csv(folder / "files.csv", index=False)
+    table = pd.DataFrame([(*row, 0.9)[:4] for row in detections], columns=["file", "start_s", "label", "probability"])
+    table = table.assign(end_s=table["start_s"] + 0.2, low_hz=2000 * band, high_hz=4000 * band, time="")
+    table.to_csv(folder / "detections.csv", index=False)
+    about = {"model": "birds.dunnock", "recipe": recipe, "thresholds": dict.fromkeys(classes, 0.5)}
+    (folder / "survey.json").write_text(json.dumps(about))
+
+
+def decide(folder, file, start_s, label, verdict):
+    box = {"start_s": start_s, "end_s": start_s + 0.2, "low_hz": 2000.0, "high_hz": 4000.0}
+    row = {"file": str(folder / file), "label": label, "verdict": verdict, "proposed": "wren", "probability": 0.9}
+    add_decisions(folder, pd.DataFrame([row | box | {f"seen_{name}": value for name, value in box.items()}]))

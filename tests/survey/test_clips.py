@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from made_songs import decide, write_survey
+from made_survey import decide, write_survey
 
 from dunnock.errors import UsageError
 from dunnock.labels.examples import gather_examples

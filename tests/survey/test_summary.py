@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soxr
-from made_songs import decide, write_survey
+from made_survey import decide, write_survey
 
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError

@@ -7,8 +7,7 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
-from made_review import WREN, analysed_survey, clusters_folder, scattered_songs, song, songs_survey
-from made_survey import serving
+from made_review import WREN, analysed_survey, clusters_folder, scattered_songs, serving, song, songs_survey
 
 from dunnock.labels.decisions import read_decisions
 

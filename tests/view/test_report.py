@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from made_songs import decide, write_survey
+from made_survey import decide, write_survey
 
 from dunnock.audio.writing import write_wav
 from dunnock.survey.summary import summarize

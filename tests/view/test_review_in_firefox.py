@@ -8,8 +8,7 @@ import subprocess
 import time
 
 import pytest
-from made_review import song, songs_survey
-from made_survey import serving
+from made_review import serving, song, songs_survey
 
 from dunnock.labels.decisions import read_decisions
 

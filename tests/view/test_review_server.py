@@ -7,7 +7,8 @@ import wave
 import httpx
 import numpy as np
 import pytest
-from made_survey import make_survey, serving
+from made_review import serving
+from made_survey import make_survey
 
 from dunnock.labels.decisions import read_decisions
 

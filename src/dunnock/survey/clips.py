@@ -5,7 +5,7 @@ import logging
 import shutil
 import tempfile
 import wave
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -15,6 +15,7 @@ import pandas as pd
 
 from dunnock.arguments import as_list
 from dunnock.arrays import Floats
+from dunnock.audio.excerpts import read_excerpts
 from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
 from dunnock.errors import AudioError, UsageError
@@ -183,34 +184,34 @@ def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
 
 def _cut_all(survey: Survey, plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
     """The rows of the clips that were written, with each song's times now those in its clip."""
-    rows, problems = [], {}
-    for clip in track(plan.to_dict("records"), "Cutting", total=len(plan)):
+    rows: dict[int, dict[Any, Any]] = {}
+    problems = []
+    clips_of: dict[str, dict[Any, dict[Any, Any]]] = {}
+    for place, clip in plan.sort_values("source_start_s").to_dict("index").items():
+        clips_of.setdefault(clip["source"], {})[place] = clip
+    for source, own in track(clips_of.items(), "Cutting", total=len(clips_of)):
         try:
-            if has_changed(survey, clip["source"]):
-                raise AudioError(f"{clip['source']}: {CHANGED}")
-            first_s, last_s = _cut(clip["source"], clip["source_start_s"], clip["source_end_s"], folder / clip["file"])
+            if has_changed(survey, source):
+                raise AudioError(f"{source}: {CHANGED}")
+            rows.update(zip(own, _cut(source, own.values(), folder), strict=True))
         except AudioError as error:
-            if clip["source"] not in problems:
-                log.warning("%s", error)
-            problems[clip["source"]] = FileStatus(clip["source"], 0.0, "failed", str(error))
-            continue
-        song = {"start_s": max(clip["start_s"] - first_s, 0.0), "end_s": min(clip["end_s"], last_s) - first_s}
-        rows.append(clip | song | {"source_start_s": first_s, "source_end_s": last_s})
-    return pd.DataFrame(rows), list(problems.values())
+            log.warning("%s", error)
+            problems.append(FileStatus(source, 0.0, "failed", str(error)))
+    return pd.DataFrame([rows[place] for place in sorted(rows)]), problems
 
 
-def _cut(source: str, start_s: float, end_s: float, path: Path) -> tuple[float, float]:
-    """Returns where the clip starts and ends in its source, to the sample."""
+def _cut(source: str, clips: Collection[dict[Any, Any]], folder: Path) -> Iterator[dict[Any, Any]]:
+    """Write the clips of one recording, which are in order of time. Their places in it become exact to the sample."""
     with Recording(source) as recording:
-        rate = recording.rate
-        first = round(start_s * rate)
-        blocks = list(recording.blocks(first, round(end_s * rate)))
-    if not blocks:
-        raise AudioError(f"{source}: it has no sound at {start_s:.1f} s")
-    samples = np.concatenate(blocks, axis=1).T
-    path.parent.mkdir(exist_ok=True)
-    _write_exactly(path, samples, rate)
-    return first / rate, (first + len(samples)) / rate
+        excerpts = read_excerpts(recording, ((clip["source_start_s"], clip["source_end_s"]) for clip in clips))
+        for clip, (first, samples) in zip(clips, excerpts, strict=True):
+            first_s, last_s = first / recording.rate, (first + samples.shape[1]) / recording.rate
+            if not samples.size:
+                raise AudioError(f"{source}: it has no sound at {first_s:.1f} s")
+            (folder / clip["file"]).parent.mkdir(exist_ok=True)
+            _write_exactly(folder / clip["file"], samples.T, recording.rate)
+            song = {"start_s": max(clip["start_s"] - first_s, 0.0), "end_s": min(clip["end_s"], last_s) - first_s}
+            yield clip | song | {"source_start_s": first_s, "source_end_s": last_s}
 
 
 def _write_exactly(path: Path, samples: Floats, rate: int) -> None:

@@ -13,8 +13,10 @@ import pandas as pd
 from PIL import Image
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
+from dunnock.audio.excerpts import read_excerpts
+from dunnock.audio.mixing import mix_to_mono
+from dunnock.audio.recording import Recording
 from dunnock.audio.writing import encode
 from dunnock.errors import AudioError
 from dunnock.labels.channels import own_channel
@@ -75,9 +77,6 @@ class Window:
 
     def frequency_ticks(self) -> list[Tick]:
         return _ticks(0, self.top_hz / 1000, "kHz", 7)
-
-    def read(self, file: str, channel: int | None = None) -> Clip:
-        return read_clip(file, channel=channel, start_s=self.start_s, end_s=self.end_s)
 
     def picture(self, clip: Clip, pixels: tuple[int, int] = PIXELS) -> bytes:
         """A JPEG, dark sound on white."""
@@ -140,21 +139,37 @@ def event_cards(events: pd.DataFrame, context_s: float = CONTEXT_S, channel: int
 def embed(cards: Sequence[Card], pixels: tuple[int, int] = PIXELS) -> list[Card]:
     """The cards with their pictures and sounds inside them, which takes about 15 kB a second."""
 
-    def fill(card: Card) -> Card:
-        if card.problem:
-            return card
-        try:
-            clip = card.window.read(card.file, card.channel)
-        except AudioError as error:
-            return replace(card, problem=str(error).removeprefix(f"{card.file}: "))
-        picture = data_uri(card.window.picture(clip, pixels), "image/jpeg")
-        return replace(card, picture=picture, sound=data_uri(audible(clip), "audio/mpeg"))
+    places_of: dict[tuple[str, int | None], list[int]] = {}
+    for place in sorted(range(len(cards)), key=lambda place: cards[place].window.start_s):
+        if not cards[place].problem:
+            places_of.setdefault((cards[place].file, cards[place].channel), []).append(place)
 
-    return list(track(map_threads(fill, cards), "Drawing", total=len(cards)))
+    def fill(places: list[int]) -> dict[int, Card]:
+        return dict(zip(places, _embed_of_one_recording([cards[place] for place in places], pixels), strict=True))
+
+    filled: dict[int, Card] = {}
+    for some in track(map_threads(fill, places_of.values()), "Drawing", total=len(places_of)):
+        filled |= some
+    return [filled.get(place, card) for place, card in enumerate(cards)]
 
 
 def embedded_cards(events: pd.DataFrame, *, channel: int | None = None) -> list[Card]:
     return embed(event_cards(events, channel=channel))
+
+
+def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int]) -> list[Card]:
+    """They are in order of time. If reading fails, those that are left get the problem."""
+    file, filled = cards[0].file, []
+    try:
+        with Recording(file, channel=cards[0].channel) as recording:
+            excerpts = read_excerpts(recording, ((card.window.start_s, card.window.end_s) for card in cards))
+            for card, (first, samples) in zip(cards, excerpts, strict=True):
+                clip = Clip(mix_to_mono(samples, recording.rate), recording.rate, first)
+                picture = data_uri(card.window.picture(clip, pixels), "image/jpeg")
+                filled.append(replace(card, picture=picture, sound=data_uri(audible(clip), "audio/mpeg")))
+    except AudioError as error:
+        filled += [replace(card, problem=str(error).removeprefix(f"{file}: ")) for card in cards[len(filled) :]]
+    return filled
 
 
 def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dunnock.arrays import BOX_COLUMNS
+from dunnock.audio.metadata import read_metadata
 from dunnock.audio.recording import Recording, Source
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
@@ -20,6 +21,7 @@ from dunnock.labels.channels import by_channel
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import read_labels
+from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model, Threshold
 from dunnock.song.segment import get_detector
@@ -50,7 +52,8 @@ def plot(
     Args:
         audio: One file, or an array of samples.
         rate: The sample rate of an array.
-        model: Box and name the sounds with this model, or model file.
+        model: Box and name the sounds with this model, or model file. A ready-made one is limited to the
+            recording's own place and week.
         labels: Draw the boxes of this label file, survey folder or table. Each channel that they state gets a panel.
         method: With neither of those, the detector: "floor", "energy", "tonal", one of your own, or "none".
         threshold: The least probability that the model names, for all classes or by class; by default its own.
@@ -74,6 +77,8 @@ def plot(
         raise UsageError(f"expected a top frequency of 100 Hz or more, got {top_hz:g}")
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
+    if model is not None and model.keeps_species and not isinstance(audio, np.ndarray):
+        model = model.limited(*Limits().completed(read_metadata(audio)))
     events = box_table([]) if labels is None else _events_of(audio, labels, channel)
     detector = None if labels is not None or method is None or method == "none" else get_detector(method)
     if model is not None:

@@ -14,6 +14,7 @@ from dunnock.view.html import write_page
 CONTACT_SHEET = "contact-sheet.html"
 PER_TYPE = 6
 MOST_TYPES = 100
+PIXELS = (240, 160)
 
 
 def write_contact_sheet(table: pd.DataFrame, path: Path) -> None:
@@ -26,16 +27,17 @@ def write_contact_sheet(table: pd.DataFrame, path: Path) -> None:
     typed = is_target(heard["label"])
     heard = pd.concat([heard[typed], heard[~typed]])
     top_hz, types = top_frequency(float(heard["high_hz"].quantile(0.99))), []
+    cards: list[Card] = []
     for label, rows in islice(heard.groupby("label", sort=False), MOST_TYPES):
         places = np.linspace(0, 0.95, PER_TYPE) * len(rows)
         shown = rows.iloc[np.unique(places.astype(int))]
-        cards = embed(_on_one_scale(event_cards(shown, SYLLABLE_CONTEXT_S), top_hz), (240, 160))
-        examples = list(zip(cards, shown["typicality"], strict=True))
+        examples = list(enumerate(shown["typicality"], len(cards)))
+        cards += _on_one_scale(event_cards(shown, SYLLABLE_CONTEXT_S), top_hz)
         duration_ms = 1000 * (rows["end_s"] - rows["start_s"]).median()
         types.append({"label": label, "count": len(rows), "duration_ms": duration_ms, "examples": examples})
     found = heard.loc[typed, "label"].nunique()
     counts = {"syllables": typed.sum(), "recordings": heard["file"].nunique(), "found": found}
-    write_page(path, "contact_sheet.html", title="Syllable types", types=types, **counts)
+    write_page(path, "contact_sheet.html", title="Syllable types", types=types, cards=embed(cards, PIXELS), **counts)
 
 
 def _on_one_scale(cards: list[Card], top_hz: float) -> list[Card]:

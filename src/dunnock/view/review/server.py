@@ -19,6 +19,7 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import MEDIA_TYPES
 from dunnock.errors import DunnockError, UsageError
@@ -27,7 +28,7 @@ from dunnock.view.review.page import ReviewPage
 from dunnock.view.review.review import Review
 
 LOOPBACK = "127.0.0.1"
-PIXELS = (880, 400)
+PIXELS = (880, 256)
 PIXELS_PER_S = 200
 """For a long song, so that it is sharp when enlarged."""
 _HEADERS = {
@@ -45,7 +46,7 @@ def make_app(review: Review, secret: str) -> ASGIApp:
 
     @lru_cache(maxsize=24)
     def heard(file: str, channel: int | None, window: Window) -> Clip:
-        return window.read(file, channel)
+        return read_clip(file, channel=channel, start_s=window.start_s, end_s=window.end_s)
 
     async def picture(request: Request) -> Response:
         card = page.cards.card(request.path_params["song"])
