@@ -83,6 +83,8 @@ def test_a_combined_table_covers_all_the_audio_and_takes_a_threshold(card, tmp_p
     write(tmp_path / "BirdNET_CombinedTable.csv", HEADER + rows("south"))
     dunnock.import_birdnet(tmp_path / "BirdNET_CombinedTable.csv", card, tmp_path / "survey", threshold=0.5)
     assert found(tmp_path / "survey") == {("north", OWL): (0, 2), ("south", OWL): (1, 2), ("west", OWL): (0, 2)}
+    with pytest.raises(ValueError, match="from 0 to 1, got 50"):
+        dunnock.import_birdnet(tmp_path / "BirdNET_CombinedTable.csv", card, tmp_path / "survey", threshold=50)
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.decisions import add_decisions
 
 
-def decide(folder, detections, label=None):
-    """Accept these rows of a survey's detections, or give them all a label."""
+def decide(folder, detections, label=None, **columns):
+    """Accept these rows of a survey's detections, or give them all a label. `columns` change the box, say."""
     verdict = {None: "accepted", "noise": "rejected"}.get(label, "relabelled")
     seen = {f"seen_{column}": detections[column] for column in BOX_COLUMNS}
     rows = detections.assign(**seen, verdict=verdict, proposed=detections["label"])
-    return add_decisions(folder, rows if label is None else rows.assign(label=label))
+    return add_decisions(folder, (rows if label is None else rows.assign(label=label)).assign(**columns))
 
 
 def tables_of(folder):

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from made_birds import PITCH_HZ, put, song, trained, write_birds
+from survey.reviewing import decide
 
 import dunnock
-from dunnock.arrays import BOX_COLUMNS
 from dunnock.errors import ModelError
-from dunnock.labels.decisions import SEEN_COLUMNS, add_decisions, read_decisions, remove_action
+from dunnock.labels.decisions import read_decisions, remove_action
 from dunnock.labels.reading import read_labels
 from dunnock.model.examples import Examples
 from dunnock.survey.learning.hits import learned_searches
@@ -48,12 +48,6 @@ def sounds(survey, name):
     return table[table["file"].str.endswith(f"{name}.wav")]
 
 
-def decide(folder, rows, verdict, label, **box):
-    seen = dict(zip(SEEN_COLUMNS, (rows[name] for name in BOX_COLUMNS), strict=True))
-    made = rows.assign(verdict=verdict, proposed=rows["label"], label=label, **seen, **box)
-    return add_decisions(folder, made.assign(probability=rows.get("probability", np.nan)))
-
-
 def examples(path):
     model = dunnock.load_model(path)
     return Syllables.from_examples(model.examples, model.description)
@@ -69,7 +63,7 @@ def named(path, home, name):
 
 
 def test_a_new_class_is_learned_without_any_audio_and_the_old_ones_and_the_settings_stay(survey, tmp_path, cli):
-    decide(survey.folder, sounds(survey, "middle-0"), "relabelled", "middle")
+    decide(survey.folder, sounds(survey, "middle-0"), "middle")
     audio, before = survey.folder.parent / "audio", survey.model_path.read_bytes()
     audio.rename(tmp_path / "away")
     assert cli("learn", survey.folder).status == 0
@@ -83,9 +77,9 @@ def test_a_new_class_is_learned_without_any_audio_and_the_old_ones_and_the_setti
 
 def test_a_decision_counts_once_and_as_it_stands(survey, tmp_path):
     first, second, third = (sounds(survey, name) for name in ("low-0", "low-1", "middle-0"))
-    decide(survey.folder, first, "accepted", "low")
-    decide(survey.folder, second, "accepted", "low")
-    undone = decide(survey.folder, third, "relabelled", "mistake")
+    decide(survey.folder, first)
+    decide(survey.folder, second)
+    undone = decide(survey.folder, third, "mistake")
     steps = []
     learn(survey, progress=lambda step, done: steps.append(done))
     assert len(steps) > 2 and steps == sorted(steps)
@@ -100,24 +94,24 @@ def test_a_decision_counts_once_and_as_it_stands(survey, tmp_path):
     np.testing.assert_array_equal(examples(twice).values, examples(once).values)
     np.testing.assert_array_equal(examples(twice).table["weight"], examples(once).table["weight"])
 
-    decide(later.folder, first, "rejected", "noise")
-    decide(later.folder, second, "cleared", "")
+    decide(later.folder, first, "noise")
+    decide(later.folder, second, "", verdict="cleared")
     assert reviewed(learn(later))["label"].tolist() == ["noise"] * len(first)
 
 
 def test_decisions_that_train_was_given_are_not_counted_again(survey, tmp_path):
     rows = sounds(survey, "middle-0")
-    decide(survey.folder, rows, "relabelled", "mistake")
+    decide(survey.folder, rows, "mistake")
     model = dunnock.train([write_birds(tmp_path / "birds", takes=1), survey.folder], centres=200, max_dimensions=40)
     later = dunnock.analyze(model, survey.folder, tmp_path / "next", workers=1)
-    decide(later.folder, rows, "relabelled", "middle")
+    decide(later.folder, rows, "middle")
     assert dunnock.load_model(learn(later)).classes == ("high", "low", "middle")
 
 
 def test_kept_descriptions_teach_what_the_sound_does_and_a_moved_box_is_heard_anew(survey):
     rows, moved = sounds(survey, "middle-0"), sounds(survey, "high-0").head(1)
-    decide(survey.folder, rows, "relabelled", "middle")
-    decide(survey.folder, moved, "accepted", "high", end_s=moved["end_s"] + 0.25)
+    decide(survey.folder, rows, "middle")
+    decide(survey.folder, moved, end_s=moved["end_s"] + 0.25)
     kept = learn(survey)
     shutil.rmtree(survey.folder / "descriptions")
     heard = learn(survey.folder)
@@ -131,8 +125,8 @@ def test_kept_descriptions_teach_what_the_sound_does_and_a_moved_box_is_heard_an
 
 
 def test_leaving_out_a_reviewed_box_is_a_failure_of_the_input(survey, tmp_path, cli):
-    decide(survey.folder, sounds(survey, "middle-0"), "relabelled", "middle")
-    decide(survey.folder, sounds(survey, "high-0").head(1), "accepted", "high")
+    decide(survey.folder, sounds(survey, "middle-0"), "middle")
+    decide(survey.folder, sounds(survey, "high-0").head(1))
     shutil.rmtree(survey.folder / "descriptions")
     (survey.folder.parent / "audio/high-0.wav").unlink()
     outcome = cli("learn", survey.folder)
@@ -146,8 +140,8 @@ def test_reviewed_hits_of_one_example_become_a_class(survey, tmp_path, cli):
     assert cli("search", example, survey.folder, "--label", "middle", "--top", 5, "-o", hits).status == 0
     table = read_labels(hits / "hits.csv")
     assert table["file"].str.contains("middle-").tolist() == [True] * 3 + [False] * 2
-    decide(hits, table[:2], "accepted", "middle")
-    decide(hits, table[3:], "rejected", "noise")
+    decide(hits, table[:2], probability=np.nan)
+    decide(hits, table[3:], "noise", probability=np.nan)
     new = learn(hits)
     # A rejected hit is not the class, but is still the bird that it was.
     names = [table["file"][row].rpartition("/")[2].removesuffix(".wav") for row in (2, 3, 4)]
@@ -168,13 +162,13 @@ def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey,
     np.testing.assert_allclose(listed["start_s"], table["start_s"][listed["row"]], atol=1e-6)
     cards = queue.drop_duplicates("card")
     assert cards["file"][:3].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
-    decide(strict.folder, queue[queue["card"] == 0], "rejected", "noise")
+    decide(strict.folder, queue[queue["card"] == 0], "noise")
     assert len(teaching_queue(strict, table)) == (queue["card"] > 0).sum()
     np.testing.assert_allclose(rescored(strict, table, strict.model_path), table["score"], atol=1e-4)
 
 
 def test_a_model_holds_no_path_or_group(survey):
-    decide(survey.folder, sounds(survey, "low-0"), "accepted", "low")
+    decide(survey.folder, sounds(survey, "low-0"))
     path = learn(survey)
     with zipfile.ZipFile(path) as outer, zipfile.ZipFile(io.BytesIO(dunnock.load_model(path).examples.packed)) as inner:
         content = b"".join([outer.read("model.json"), *map(inner.read, inner.namelist())]).replace(b"\0", b"")
@@ -184,7 +178,7 @@ def test_a_model_holds_no_path_or_group(survey):
 
 def test_what_cannot_be_learned_from_says_what_to_do(survey, tmp_path, cli):
     assert "nothing to learn from yet" in cli("learn", survey.folder).err
-    decide(survey.folder, sounds(survey, "low-0"), "accepted", "low")
+    decide(survey.folder, sounds(survey, "low-0"))
     model = dunnock.load_model(survey.model_path)
     replace(model, examples=Examples(model.examples.packed[:-99])).save(survey.model_path, overwrite=True)
     with pytest.raises(ModelError, match="examples are damaged"):
@@ -198,8 +192,8 @@ def test_what_cannot_be_learned_from_says_what_to_do(survey, tmp_path, cli):
 def test_a_recipe_without_strangers_learns_from_the_decisions_alone(recipe, analysed, tmp_path, tmp_path_factory):
     model = trained(recipe, tmp_path_factory.getbasetemp())[0]
     survey = dunnock.analyze(model, analysed / "audio", tmp_path, keep_unknown=True, workers=1)
-    decide(survey.folder, sounds(survey, "low-0"), "accepted", "low")
-    decide(survey.folder, sounds(survey, "high-0"), "relabelled", "unknown")
+    decide(survey.folder, sounds(survey, "low-0"))
+    decide(survey.folder, sounds(survey, "high-0"), "unknown")
     path = learn(survey)
     new = dunnock.load_model(path)
     assert new.hearing == model.hearing and set(examples(path).table["label"]) == set(PITCH_HZ)

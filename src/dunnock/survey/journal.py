@@ -152,9 +152,6 @@ class Journal:
     def has_guesses(self) -> bool:
         return self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
 
-    def has_unidentified(self) -> bool:
-        return self._db.execute("SELECT 1 FROM files WHERE sound = '' AND status != 'failed'").fetchone() is not None
-
     def bind(self, wanted: dict[str, object]) -> None:
         """Record the `model`, its `sha256` and the `channel`, or refuse if there are guesses made with others."""
         held = self.get("analysis")

@@ -13,9 +13,7 @@ def import_birdnet(
     results: Annotated[Path, typer.Argument(metavar="RESULTS", help="BirdNET-Analyzer's table, or a folder of them.")],
     audio: options.Audio,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the survey.")],
-    threshold: Annotated[
-        float | None, typer.Option(min=0, max=1, metavar="P", help="Leave out rows of less confidence.")
-    ] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="P", help="Leave out rows of less confidence.")] = None,
     thresholds: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
     ] = None,

@@ -78,9 +78,8 @@ class Recogniser:
 
     def identify_finished(self) -> None:
         """A file that was begun in format 1 has no id when its last part is done."""
-        if self._journal.has_unidentified():
-            entries = (each for each in self._journal.entries() if _lacks_id(each) and each.path not in self.absent)
-            self._identify([(entry, self.files[entry.path]) for entry in entries])
+        entries = (each for each in self._journal.entries() if _lacks_id(each) and each.path not in self.absent)
+        self._identify([(entry, self.files[entry.path]) for entry in entries])
 
     def _drop_deleted_failures(self, names: set[str]) -> None:
         for name in names:
@@ -140,10 +139,11 @@ class Recogniser:
                 yield entry, moved
 
     def _identify(self, held: list[tuple[Entry, InputFile]]) -> None:
-        if held:
-            log.info("Reading %s of an earlier version once, to know them by their sound", count_files(len(held)))
+        if not held:
+            return
+        log.info("Reading %s of an earlier version once, to know them by their sound", count_files(len(held)))
         decoded = track(map_threads(self._decode, (file for _, file in held)), "Identifying", total=len(held))
-        for (entry, _), (sound, silences) in zip(held, decoded, strict=True) if held else ():
+        for (entry, _), (sound, silences) in zip(held, decoded, strict=True):
             unheard = format_spans(unheard_spans(silences, entry.duration_s, damaged=entry.status == "partial"))
             self._entries[entry.path] = entry._replace(sound=sound, unheard=unheard)
             self._journal.update(self._entries[entry.path])

@@ -46,6 +46,8 @@ def import_birdnet(
     Example:
         >>> dunnock.import_birdnet("birdnet-output/", "recordings/", "results")
     """
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"expected a threshold from 0 to 1, got {threshold}")
     recordings = find_audio(audio)
     tables = _read_tables(results, AudioIndex(Path(), recordings))
     rows = pd.concat(tables.values(), ignore_index=True)

@@ -24,7 +24,6 @@ from dunnock.survey.running.problems import report_problems
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
 from dunnock.survey.workers.jobs import FileInfo, Part
-from dunnock.survey.writing.outputs import Outputs
 from dunnock.survey.writing.tables import Naming, Tables
 
 
@@ -55,7 +54,6 @@ def write_survey(
         classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
         usual = np.full(len(classes), settings.threshold or 0.0)
         tables = Tables(journal, Naming(classes, (), usual, {"recipe": IMPORTED}), settings, set())
-        tables.check(Outputs(journal))
         settings.save(journal)
         journal.set("classes", classes)
         journal.set("analysed_at", date.today().isoformat())
@@ -76,7 +74,7 @@ def write_survey(
         absent = {entry.path for entry in journal.entries() if not (journal.folder / entry.path).exists()}
         forget_old_paths(journal, absent - inputs.keys(), settings.deployments)
         tell_decisions(journal)
-        tables.write(Outputs(journal))
+        tables.write()
         survey = Survey(output)
         survey.problems = report_problems(journal, inputs)
     return survey

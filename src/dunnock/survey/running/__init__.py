@@ -1,1 +1,1 @@
-"""The steps of `survey/run.py`: its settings, its model, and what is left to do."""
+"""A survey's run: its `steps`, settings and model, and what is left to do."""

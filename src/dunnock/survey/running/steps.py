@@ -18,7 +18,6 @@ from dunnock.survey.running.sources import Source, adopt, read_source
 from dunnock.survey.running.survey_model import SurveyModel
 from dunnock.survey.running.update import Update
 from dunnock.survey.workers.pools import Workers
-from dunnock.survey.writing.outputs import Outputs
 from dunnock.survey.writing.tables import Naming, Tables
 
 log = logging.getLogger(__name__)
@@ -49,8 +48,7 @@ def run_steps(
             chosen.bind(journal, channel)
             if journal.get("extras") is None and not reset:
                 extras = extras.union(*(source.extras for source in sources))
-            tables, outputs = Tables(journal, Naming.of(chosen.model, settings), settings, extras), Outputs(journal)
-            tables.check(outputs)
+            tables = Tables(journal, Naming.of(chosen.model, settings), settings, extras)
             settings.save(journal)
             chosen.keep_copy(journal)
 
@@ -59,7 +57,7 @@ def run_steps(
                 inputs |= adopt(journal, source, channel)
                 update.use_descriptions_of(source)
             did_work = update.run(inputs, workers, started)
-            _write_tables(tables, outputs, printable(str(output)), did_work)
+            _write_tables(tables, printable(str(output)), did_work)
             journal.compact()
             survey = Survey(output)
             survey.problems = report_problems(journal, inputs)
@@ -92,10 +90,10 @@ def _earlier_settings(
     return settings, channel or (analysis or {}).get("channel")
 
 
-def _write_tables(tables: Tables, outputs: Outputs, folder: str, did_work: bool) -> None:
+def _write_tables(tables: Tables, folder: str, did_work: bool) -> None:
     if tables.are_current():
         log.info("Nothing to do: every file is analysed, and the tables in %s are up to date", folder)
         return
     if not did_work:
         log.info("Every file is already analysed, so only the tables are rewritten")
-    log.info("Wrote %s detections to %s", f"{tables.write(outputs):,}", folder)
+    log.info("Wrote %s detections to %s", f"{tables.write():,}", folder)

@@ -93,21 +93,20 @@ class Tables:
             "covariates": site_covariates(settings.deployments),
         }
         self._state = json.dumps([self._about, sorted(self._extras), settings.deployments, self._least.tolist()])
-
-    def check(self, outputs: Outputs) -> None:
-        outputs.check(layout.output_names(self._asked_for))
+        self._outputs = Outputs(journal)
+        self._outputs.check(layout.output_names(extras))
 
     def are_current(self) -> bool:
         there = all((self._journal.folder / name).exists() for name in layout.output_names(self._extras))
         return there and self._asked_for.isdisjoint(layout.PER_RECORDING) and self._journal.get("tables") == self._state
 
-    def write(self, outputs: Outputs) -> int:
+    def write(self) -> int:
         """Returns the number of detections."""
         self._journal.mark_tables_stale()
         self._journal.set("extras", sorted(self._extras))
         recordings = Recordings(self._journal, self._settings.timezone, self._settings.deployments)
         home = Path(printable(str(self._journal.folder)))
-        count, found = 0, set()
+        outputs, count, found = self._outputs, 0, set()
         with outputs.drafting():
             with outputs.draft_text(DETECTIONS) as file:
                 for number, batch in enumerate(self._detections(recordings)):
