@@ -70,6 +70,12 @@ def test_class_folders_annotations_and_bare_audio_are_told_apart(tmp_path):
         dunnock.measure(tmp_path / "wren" / "a.txt", method="energy", detect=True)
 
 
+def test_a_sound_with_two_labels_has_its_gap_under_both(tmp_path):
+    labels = pd.DataFrame({"file": str(write(tmp_path / "a.wav")), "label": ["wren", "robin"]})
+    gaps_s = dunnock.measure(labels, method="energy")["gap_s"]
+    np.testing.assert_allclose(gaps_s, [0.4] * 4 + [np.nan] * 2, atol=0.02)
+
+
 def test_a_long_box_across_a_chunk_edge_is_measured_whole(tmp_path):
     file = write(tmp_path / "a.wav", song([(59, 60, 2000), (60, 75, 4000)], 80))
     labels = pd.DataFrame({"file": str(file), "start_s": [59, 77], "end_s": [75, 77], "label": "x"})

@@ -74,7 +74,7 @@ def test_a_stage_from_another_recipe_takes_its_own_settings_and_keeps_its_licenc
         ("gmm-tonal", "detector.threshold=nan", "expected a number or none"),
         ("gmm-tonal", "detector.frame=50", "32, 64 or 128"),
         ("gmm-tonal", "classifier.n_components=2.5", "a whole number"),
-        ("gmm-tonal", "classifier.n_components=0", "at least 1 component"),
+        ("gmm-tonal", "classifier.n_components=0", "n_components from 1"),
         ("gmm-tonal", "classifier.random_state=1", "--seed"),
         ("gmm-tonal", "calibration.threshold=50", "from 0 to 1"),
         ("gmm-tonal", "rows.per_class=0", "per_class from 1"),

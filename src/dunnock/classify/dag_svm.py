@@ -10,6 +10,7 @@ from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.likeness import likeness_tree
 from dunnock.classify.scorers.dag_svm import DagScorer, branch_sides
 from dunnock.classify.svm.pair import Node, best_setting, deal_folds, fit_node, held_out_decisions
+from dunnock.detect.base import check_ranges
 from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 from dunnock.progress import track
@@ -63,8 +64,7 @@ class DagSvm(ScoringClassifier):
         costs, widths = np.unique(np.asarray(self.costs, float)), np.unique(np.asarray(self.widths, float))
         if not all(len(grid) and grid[0] > 0 and np.isfinite(grid[-1]) for grid in (costs, widths)):
             raise UsageError(f"expected positive costs and widths, got {self.costs} and {self.widths}")
-        if any(limit is not None and limit < 2 for limit in (self.folds, self.search_rows)):
-            raise UsageError(f"expected folds and search_rows of 2 or more, got {self.folds} and {self.search_rows}")
+        check_ranges(self, folds=(2, np.inf), search_rows=(2, np.inf))
         values, targets, groups = _in_fixed_order(values, targets, groups)
         samples = self._search_samples(targets, groups)
         self.branches_ = likeness_tree(values, targets)[0] if self.hierarchy else None

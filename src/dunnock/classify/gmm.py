@@ -8,7 +8,6 @@ from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.gmm import GmmScorer, log_joint_coefficients, quadratic_terms, scaled_exp
 from dunnock.detect.base import check_ranges
-from dunnock.errors import UsageError
 from dunnock.parallel import map_threads
 
 _TOLERANCE = 2e-3  # the gain in mean log-likelihood at which EM stops
@@ -50,12 +49,7 @@ class GmmClassifier(ScoringClassifier):
         self.random_state = random_state
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> GmmScorer:
-        if self.n_components < 1:
-            raise UsageError(f"expected at least 1 component, got {self.n_components}")
-        if not self.variance_floor > 0:
-            raise UsageError(f"expected a positive variance floor, got {self.variance_floor}")
-        if not 0 <= self.outlier_share < 1:
-            raise UsageError(f"expected an outlier share from 0 to below 1, got {self.outlier_share}")
+        check_ranges(self, n_components=(1, np.inf), variance_floor=(1e-30, np.inf), outlier_share=(0, 0.999))
         check_ranges(self, fewest_rows=(1, np.inf), most_rows=(self.fewest_rows, np.inf))
         centre, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
         spread[spread == 0] = 1
@@ -68,11 +62,8 @@ class GmmClassifier(ScoringClassifier):
             return _fit_mixture(sample, components, self.variance_floor, seed)
 
         mixtures = list(map_threads(fit_class, range(targets.max() + 1)))
-        shape = (
-            len(mixtures),
-            max(len(mixture[0]) for mixture in mixtures) + bool(self.outlier_share),
-            values.shape[1],
-        )
+        components = max(len(weights) for weights, _, _ in mixtures) + bool(self.outlier_share)
+        shape = len(mixtures), components, values.shape[1]
         weights, means, variances = np.zeros(shape[:2]), np.zeros(shape), np.full(shape, _OUTLIER_VARIANCE)
         for target, mixture in enumerate(mixtures):
             used = len(mixture[0])

@@ -33,7 +33,7 @@ class EnergyDetector:
         merge_s: Syllables closer than this are joined.
         context_s: Each second has its own threshold, from this much sound on either side. With None there is
             one threshold for the recording, or for each minute of a longer one.
-        noise_quantile: The noise level is this quantile of the gaps.
+        noise_quantile: The noise level is this quantile of the gaps. Their mean would climb in dense song.
         min_rise_db: The threshold stays this far above the median of the gaps.
         min_s, max_s: Shorter syllables are dropped, and longer ones cut where they are quietest. With None for
             `max_s` or `context_s`, a syllable ends where a minute of the recording does.

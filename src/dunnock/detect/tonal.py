@@ -27,6 +27,7 @@ class TonalDetector:
         threshold: The sine-distance below which a point is tonal, such as the paper's 0.24.
         false_acceptance: Without a `threshold`, the one that accepts this share of white-noise frames is used.
         leniency: Inside a box, the description also takes the sinusoids that pass this many times the threshold.
+            Without that, about one clean finch syllable in eight has no tonal frame.
         codec_hz: Above this, where lossy codecs leave islands of noise that look like faint tones, only a frame's
             strongest peak is sure to be one. With None, all frequencies are treated alike.
         interpolate: A sinusoid's frequency is refined between the bins.
@@ -73,6 +74,7 @@ class TonalDetector:
         return framing.centre_s(np.arange(frames.start, frames.stop))
 
     def frequencies_hz(self, clip: Clip) -> Floats:
+        """The centre of each bin."""
         framing = self.framing(clip.rate)
         return np.arange(framing.bins, dtype=np.float64) * framing.bin_hz
 

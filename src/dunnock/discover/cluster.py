@@ -138,7 +138,7 @@ def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tu
 
         source = rows["file"].iloc[0] if array is None else array
         parts, status = Reader(work, description.margin_s, rate, channel).read(source)
-        check_ends(rows.assign(origin="a given syllable"), status)
+        check_ends(rows, status)
         return parts, status
 
     tasks = [task for _, rows in table.groupby("file", sort=False) for task in by_channel(rows, None)]

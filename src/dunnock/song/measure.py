@@ -17,7 +17,6 @@ from dunnock.audio.finder import is_audio
 from dunnock.audio.reader import FileStatus, Reader, list_sources, tabulate_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.fagerlund import FagerlundDescription
-from dunnock.describe.pitch import FRAME_S, PITCH_NAMES, measure_pitch
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import LabelError, UsageError
@@ -26,6 +25,7 @@ from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import is_negative, is_unknown
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.examples.presence import with_labels
+from dunnock.song.pitch import FRAME_S, PITCH_NAMES, measure_pitch
 from dunnock.song.segment import get_detector
 from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
 from dunnock.training.label_boxes import END_TOLERANCE_S, check_ends, given_boxes
@@ -46,7 +46,7 @@ def measure(
     label_column: str | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """One row per syllable: its box, any labels and carried columns, and the measures in docs/measure.md.
+    """One row per syllable: its box, any labels and carried columns, and its duration, gap, frequencies and entropy.
 
     Args:
         data: Audio (files, folders or one array of samples), or anything that `train` takes. Timed labels are
@@ -191,5 +191,8 @@ def _measured(clip: Clip, boxes: Boxes, full: bool) -> pd.DataFrame:
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """For one channel's rows, in order of start. A stretch labelled as noise or silence is not a syllable."""
     syllables = table[~is_negative(table["label"])] if "label" in table else table
-    table.insert(list(table).index("duration_s") + 1, "gap_s", syllables["start_s"].shift(-1) - syllables["end_s"])
+    next_start_s = syllables["start_s"].shift(-1)
+    if (next_start_s == syllables["start_s"]).any():  # A sound with several labels has a row for each.
+        next_start_s = next_start_s.groupby([syllables["start_s"], syllables["end_s"]]).transform("last", skipna=False)
+    table.insert(list(table).index("duration_s") + 1, "gap_s", next_start_s - syllables["end_s"])
     return table

@@ -7,9 +7,9 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats
 from dunnock.audio.clip import Clip
-from dunnock.describe.pitch import box_band_hz, peak_hz
 from dunnock.dsp.frames import box_frames, frame_starts, hann
 from dunnock.dsp.spectra import fft_size, power_spectra
+from dunnock.song.pitch import box_band_hz, peak_hz
 
 SHAPE_NAMES = ["centroid_hz", "bandwidth_hz", "freq5_hz", "freq95_hz", "wiener_entropy_db"]
 _FRAME_S, _HOP_S = 0.01, 0.0025
@@ -22,22 +22,22 @@ def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
     result = np.full((len(boxes), len(SHAPE_NAMES)), np.nan)
     for row, (_, power, hz, band) in enumerate(_loud_frames(clip, boxes)):
         if len(power):
-            power, hz = power[:, band].astype(np.float64), hz[band]
-            shares = power.sum(axis=0) / power.sum()
+            power, hz = power[:, band], hz[band]
+            spectrum = power.sum(axis=0, dtype=np.float64)
+            shares = spectrum / spectrum.sum()
             centroid = shares @ hz
             tails = hz[np.searchsorted(np.cumsum(shares), [0.05, 0.95])]
-            flatness_db = 10 * np.log10(np.maximum(power / power.mean(axis=1, keepdims=True), _FLATNESS_FLOOR))
-            result[row] = centroid, np.sqrt(shares @ (hz - centroid) ** 2), *tails, flatness_db.mean()
+            log_flatness = np.log(np.maximum(power / power.mean(axis=1, keepdims=True), _FLATNESS_FLOOR)).mean()
+            result[row] = centroid, np.sqrt(shares @ (hz - centroid) ** 2), *tails, 10 / np.log(10) * log_flatness
     return result
 
 
 def peak_contours(clip: Clip, boxes: Boxes) -> list[Floats]:
     """For each box, rows of (time in s, strongest frequency in Hz)."""
-    contours = []
-    for box, (times_s, power, hz, _) in zip(boxes, _loud_frames(clip, boxes), strict=True):
-        low_hz, high_hz = box_band_hz(box)
-        contours.append(np.column_stack([times_s, [peak_hz(frame, hz[1], low_hz, high_hz) for frame in power]]))
-    return contours
+    return [
+        np.column_stack([times_s, peak_hz(power, hz[1], *box_band_hz(box))])
+        for box, (times_s, power, hz, _) in zip(boxes, _loud_frames(clip, boxes), strict=True)
+    ]
 
 
 def _loud_frames(clip: Clip, boxes: Boxes) -> Iterator[tuple[Floats, Floats, Floats, slice]]:

@@ -41,7 +41,7 @@ class Syntax:
         sung = sung.assign(bout=bouts.index.get_indexer(pd.Index(sung["bout"]))).query("bout >= 0")
 
         transitions, repeats = _transitions(sung), _repeats(sung)
-        types = _types(sung, transitions)
+        types = _types(sung, transitions, repeats)
         self.syllables, self.bouts = self._named(sung), self._named(bouts)
         self.transitions, self.repeats = self._named(transitions), self._named(repeats)
         self.types, self.summary = self._named(types), self._named(_summary(sung, transitions, types))
@@ -92,24 +92,19 @@ def _counted(events: pd.DataFrame) -> pd.DataFrame:
     return counts.assign(probability=counts["count"] / counts.groupby(list(events)[:-1])["count"].transform("sum"))
 
 
-def _types(sung: pd.DataFrame, transitions: pd.DataFrame) -> pd.DataFrame:
-    bouts = sung.groupby("bout")
-    timed = sung.assign(
-        duration_s=sung["end_s"] - sung["start_s"],
-        gap_s=bouts["start_s"].shift(-1) - sung["end_s"],
-        opens_run=sung["label"] != bouts["label"].shift(),
-    )
+def _types(sung: pd.DataFrame, transitions: pd.DataFrame, repeats: pd.DataFrame) -> pd.DataFrame:
+    next_start_s = sung.groupby("bout")["start_s"].shift(-1)
+    timed = sung.assign(duration_s=sung["end_s"] - sung["start_s"], gap_s=next_start_s - sung["end_s"])
     types = timed.groupby(["part", "label"]).agg(
         count=("label", "size"),
         duration_s=("duration_s", "mean"),
         duration_sd_s=("duration_s", "std"),
         gap_s=("gap_s", "mean"),
         gap_sd_s=("gap_s", "std"),
-        runs=("opens_run", "sum"),
     )
     surprise_bits = transitions["probability"] * np.log2(1 / transitions["probability"])
     types["entropy_bits"] = surprise_bits.groupby([transitions["part"], transitions["from"].rename("label")]).sum()
-    types["mean_repeats"] = types["count"] / types.pop("runs")
+    types["mean_repeats"] = types["count"] / repeats.groupby(["part", "label"])["count"].sum()
     return types.reset_index()
 
 

@@ -126,9 +126,10 @@ def meeting(boxes: Boxes, spans: Boxes) -> Bools:
 
 def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
     """A label past the end of a whole recording belongs to some other recording."""
-    late = rows[rows["end_s"] > status.duration_s + END_TOLERANCE_S + 1e-9]
+    late = np.flatnonzero(rows["end_s"].to_numpy() > status.duration_s + END_TOLERANCE_S + 1e-9)
     if status.status == "ok" and len(late):
+        label = rows.iloc[late[0]]
         raise LabelError(
-            f"{late['origin'].iloc[0]}: the event ends at {late['end_s'].iloc[0]:g} s, "
+            f"{label.get('origin', 'a given syllable')}: the event ends at {label['end_s']:g} s, "
             f"but {status.file} lasts only {status.duration_s:.3f} s" + (status.message and f"; {status.message}")
         )

@@ -28,6 +28,7 @@ class Node(NamedTuple):
 def fit_scaling(values: Floats, signs: Floats, *, weighted: bool) -> tuple[Floats, Floats]:
     """A centre and scale that give every feature the same variance, and the rows a mean squared length of 1.
 
+    Unscaled, the variances in Hz² would decide alone.
     If `weighted`, a feature's variance is instead in proportion to how far apart it puts the two classes.
     """
     centre, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)

@@ -34,8 +34,12 @@ def evaluate(
         list[int] | None, typer.Option(metavar="N...", help="Components per class to compare in the gmm recipes.")
     ] = None,
     feature_weights: options.FeatureWeights = False,
-    precision: Annotated[float, typer.Option(help="With timed labels, find the thresholds that reach this.")] = 0.9,
-    folds: Annotated[int | None, typer.Option(help="How many, if the data has no fold column. Default: 5.")] = None,
+    precision: Annotated[
+        float, typer.Option(metavar="P", help="With timed labels, find the thresholds that reach this.")
+    ] = 0.9,
+    folds: Annotated[
+        int | None, typer.Option(metavar="N", help="How many, if the data has no fold column. Default: 5.")
+    ] = None,
     leave_one_group_out: Annotated[
         bool, typer.Option("--leave-one-group-out", help="Make a fold of each group, in place of any fold column.")
     ] = False,

@@ -16,8 +16,7 @@ from dunnock.dsp.bands import BandLayout
 from dunnock.dsp.frames import first_frame_from
 from dunnock.labels.events import SONG_S
 
-FEWEST_SYLLABLES = 20
-
+_FEWEST_SYLLABLES = 20
 _MOST_FRAMES = 120_000
 _HIDDEN = (64, 32)
 _BATCH = 256
@@ -61,7 +60,7 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
             labelled_frames, loud_frames = labelled_frames + int(labelled.sum()), loud_frames + len(labelled)
         if sum(len(part.draw) for part in pool) > 2 * _MOST_FRAMES:
             pool = [_thinned(pool)]
-    if len(lengths_s) < FEWEST_SYLLABLES:
+    if len(lengths_s) < _FEWEST_SYLLABLES:
         return None
     values, inside, _ = _thinned(pool)
     if inside.all() or not inside.any():

@@ -65,7 +65,10 @@ class Framing:
         return _modulus(parts[0], parts[1])
 
     def distance(self, magnitude: Floats) -> Floats:
-        """The distance at each spectral peak, also given to the bin on either side."""
+        """The distance at each spectral peak, also given to the bin on either side.
+
+        Computed at every bin, a pure tone would score about 0.34 beside its peak, and the median would erase it.
+        """
         window_spectrum = np.abs(self._basis[0, : SHAPE_REACH + 1].sum(axis=1))
         return _sine_distance(magnitude, window_spectrum / window_spectrum[0])
 

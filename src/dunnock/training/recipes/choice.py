@@ -4,7 +4,6 @@ import logging
 
 import pandas as pd
 
-from dunnock.detect.fitted.training import FEWEST_SYLLABLES
 from dunnock.labels.events import SONG_S, is_target
 from dunnock.model.joining import SongJoining
 from dunnock.training.label_boxes import END_TOLERANCE_S
@@ -12,8 +11,9 @@ from dunnock.training.recipes import DEFAULT_RECIPE
 
 log = logging.getLogger(__name__)
 
-_MOST_SYLLABLES = 0.75
-_MOST_OVERLAPS = 0.05
+_LEAST_IN_BOUTS = 0.75  # of the labels
+_FEWEST_CHANGES = 20
+_MOST_OVERLAPS = 0.05  # of the changes
 
 
 def default_recipe(examples: pd.DataFrame) -> str:
@@ -41,7 +41,7 @@ def are_syllable_types(examples: pd.DataFrame) -> bool:
     changes = before["label"].notna() & (before["label"] != timed["label"])
     overlaps = changes & (before["end_s"] > timed["start_s"] + END_TOLERANCE_S)
     return bool(
-        (is_short & in_mixed_bout).sum() >= _MOST_SYLLABLES * len(targets)
-        and changes.sum() >= FEWEST_SYLLABLES
+        (is_short & in_mixed_bout).sum() >= _LEAST_IN_BOUTS * len(targets)
+        and changes.sum() >= _FEWEST_CHANGES
         and overlaps.sum() <= _MOST_OVERLAPS * changes.sum()
     )

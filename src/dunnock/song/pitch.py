@@ -35,7 +35,7 @@ def measure_pitch(clip: Clip, boxes: Boxes) -> Floats:
         low_hz, high_hz = box_band_hz(boxes[row])
         bins = int(hz.searchsorted(max(high_hz, _BAND_HZ[1]), side="right"))
         power = power_spectra(clip.samples, starts[first:stop], window, n_fft, bins=bins)
-        result[row, 0] = peak_hz(power.sum(axis=0), hz[1], low_hz, high_hz)
+        result[row, 0] = peak_hz(power.sum(axis=0, keepdims=True), hz[1], low_hz, high_hz).item()
         # A box may hold only the strongest harmonic, so the fundamental is sought outside it too.
         power[:, : round(min(low_hz, _BAND_HZ[0]) / hz[1])] = 0
         result[row, 1] = _fundamental_hz(power, hz[1])
@@ -46,14 +46,16 @@ def box_band_hz(box: Floats) -> Floats:
     return np.where(np.isnan(box[2:]), _BAND_HZ, box[2:])
 
 
-def peak_hz(spectrum: Floats, bin_hz: float, low_hz: float, high_hz: float) -> float:
+def peak_hz(spectra: Floats, bin_hz: float, low_hz: float, high_hz: float) -> Floats:
+    """The strongest frequency of each row within a band; NaN for silence."""
     low = max(round(low_hz / bin_hz), 1)
-    inside = spectrum[low : min(round(high_hz / bin_hz) + 1, len(spectrum) - 1)]
-    if not inside.any():
-        return np.nan
-    peak = low + int(inside.argmax())
-    shift, _ = _vertex(*np.log(spectrum[peak - 1 : peak + 2].astype(np.float64) + 1e-300))
-    return float(np.clip((peak + shift) * bin_hz, low_hz, high_hz))
+    inside = spectra[:, low : min(round(high_hz / bin_hz) + 1, spectra.shape[1] - 1)]
+    if not inside.size:
+        return np.full(len(spectra), np.nan)
+    peaks = low + inside.argmax(axis=1)
+    around = spectra[np.arange(len(spectra)), [peaks - 1, peaks, peaks + 1]]
+    shifts, _ = _vertex(*np.log(around.astype(np.float64) + 1e-300))
+    return np.where(inside.any(axis=1), np.clip((peaks + shifts) * bin_hz, low_hz, high_hz), np.nan)
 
 
 def _fundamental_hz(power: Floats, bin_hz: float) -> float:
@@ -66,12 +68,14 @@ def _fundamental_hz(power: Floats, bin_hz: float) -> float:
     if not len(loud):
         return np.nan
     power = power[loud[:: len(loud) // _MOST_FRAMES + 1]]
-    magnitude = np.sqrt(power)
+    magnitude, bins = np.sqrt(power), power.shape[1]
+    size = fft_size(_LAGS_PER_PERIOD * bins)
+    # Padded here, since NumPy transforms several rows at once only if it need not pad them.
+    padded = np.zeros((len(power), size // 2 + 1), np.complex64)
     # Twice the median leaves little of broadband noise.
-    magnitude = np.maximum(magnitude - 2 * np.median(magnitude, axis=1, keepdims=True), 0)
-    size = fft_size(_LAGS_PER_PERIOD * power.shape[1])
+    padded[:, :bins] = np.maximum(magnitude - 2 * np.median(magnitude, axis=1, keepdims=True), 0)
     lag_s = 1 / (size * bin_hz)
-    repeats = np.fft.irfft(magnitude, size)[:, : int(1 / (_LOWEST_HZ * lag_s)) + 2]
+    repeats = np.fft.irfft(padded)[:, : int(1 / (_LOWEST_HZ * lag_s)) + 2]
     # The window's taper would pull each peak early, so it is taken out to place peaks, and put back to rank them.
     taper = np.cos(np.pi * np.arange(repeats.shape[1]) * lag_s / FRAME_S) ** 2
     repeats = repeats / np.maximum(repeats[:, :1], np.finfo(np.float32).tiny) / taper
@@ -84,7 +88,8 @@ def _fundamental_hz(power: Floats, bin_hz: float) -> float:
     frames = np.arange(len(power))
     periods_s = (chosen + 1 + shifts[frames, chosen]) * lag_s
     # The plain autocorrelation says how much of the frame, noise included, really repeats at that period.
-    plain = (power * np.cos(2 * np.pi * bin_hz * np.outer(periods_s, np.arange(power.shape[1])))).sum(axis=1)
+    phases = np.outer(2 * np.pi * bin_hz * periods_s, np.arange(bins)).astype(np.float32)
+    plain = np.vecdot(power, np.cos(phases))
     periodic = (heights[frames, chosen] > _CLEAR) & (plain > _PERIODIC * power.sum(axis=1))
     return float(np.median(1 / periods_s[periodic])) if periodic.mean() >= _ENOUGH_FRAMES else np.nan
 

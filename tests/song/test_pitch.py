@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dunnock.audio.clip import Clip
-from dunnock.describe.pitch import measure_pitch
+from dunnock.song.pitch import measure_pitch
 
 
 def pitch(hz, harmonics, rate=48000, noise=0.02, band=(np.nan, np.nan), sweep=0):
