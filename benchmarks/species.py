@@ -21,9 +21,8 @@ from dunnock.labels.examples import gather_examples
 from dunnock.model.joining import SongJoining
 from dunnock.model.model import Guesses
 from dunnock.parallel import map_threads
-from dunnock.training.fitting import fit_model
 from dunnock.training.recipes import get_recipe
-from dunnock.training.run import prepare
+from dunnock.training.run import fit_prepared, prepare
 
 RATE = 44100
 PAUSE_S = 3
@@ -78,7 +77,7 @@ def measure(name, recipe_name):
     strangers = [heard[file] for file in files[len(examples) : -len(noise_files)]]
     found, false_songs = defaultdict(list), Counter()
     for _, test in examples.groupby("fold"):
-        model = fit_model(recipe, syllables.subset(~syllables.table["file"].isin(test["file"])))
+        model, _ = fit_prepared(recipe, syllables.subset(~syllables.table["file"].isin(test["file"])), (), 0)
 
         def best(sounds, model=model):
             chances = np.array([model.recording_probabilities(scores_of(model, sound)) for sound in sounds])

@@ -12,10 +12,14 @@ import pytest
 from rich.console import Console
 
 import dunnock
+from dunnock.audio.chunks import read_clip
 from dunnock.audio.writing import write_wav
 from dunnock.detect.energy import EnergyDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.run import evaluate_fully
+from dunnock.evaluation.splits import cross_validation
+from dunnock.evaluation.tables.background import background_control
+from dunnock.labels.examples import gather_examples
 from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
 from dunnock.view.evaluation.figures import earlier_plots, save_plots
@@ -180,7 +184,7 @@ def test_noisy_models_are_those_that_train_gives(timed, monkeypatch):
     monkeypatch.setattr(Noise, "added_to", lambda noise, *a, **k: parts.update([noise.part]) or add(noise, *a, **k))
     evaluate_fully(timed, noise="white", snr_db=[0], **QUICK)
     assert parts == {"train": 12, "test": 12}
-    for model, options in zip(models, [{}, {"noise": "white", "snr_db": [0]}], strict=False):
+    for (model, _), options in zip(models, [{}, {"noise": "white", "snr_db": [0]}], strict=False):
         trained = dunnock.train(timed[timed["fold"] == 1], recipe="nn-mfcc", **options)
         pd.testing.assert_frame_equal(model.analyze(timed["file"][0]), trained.analyze(timed["file"][0]))
 
@@ -197,6 +201,13 @@ def test_background_control(everything, tmp_path):
     result = evaluate_fully(write_takes(tmp_path, hum=True), recipe="nn-mfcc")
     assert result.background["accuracy"].item() == 1
     assert result.notes[-1].startswith("The site gives the answer away")
+
+
+def test_recordings_cut_around_a_syllable_have_no_background_to_give_the_answer_away(timed, tmp_path):
+    cut = timed.assign(file=[str(tmp_path / f"{row}.wav") for row in timed.index])[["file", "label"]]
+    for label, file in zip(timed.itertuples(), cut["file"], strict=True):
+        write_wav(file, read_clip(label.file, start_s=label.start_s, end_s=label.end_s).samples, RATE)
+    assert background_control(cross_validation(gather_examples(cut))) is None
 
 
 def test_the_tree_first_joins_neighbouring_pitches(everything):
@@ -316,7 +327,8 @@ def test_command_line(cli, timed, tmp_path):
         (["--feature-weights"], 2, "no setting feature_weights in nn-mfcc"),
         (["--report", "labels.csv", "--force"], 2, "ends in .html"),
         (["-o", "copy.csv"], 2, "already exists"),
-        (["--plots", "labels.csv"], 2, "is a file"),
+        (["--plots", "labels.csv"], 2, "not a folder"),
+        (["--plots", "labels.csv/figures"], 2, "not a folder"),
     ],
 )
 def test_command_line_refusals(cli, timed, tmp_path, monkeypatch, arguments, status, message):

@@ -8,7 +8,7 @@ import dunnock
 from dunnock.errors import UsageError
 from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes import RECIPES, get_recipe
-from dunnock.training.recipes.changing import recipe_settings
+from dunnock.training.recipes.changing import recipe_settings, try_out
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +90,12 @@ def test_a_stage_from_another_recipe_takes_its_own_settings_and_keeps_its_licenc
 def test_a_wrong_name_or_value_is_explained(cli, birds, tmp_path, command, recipe, setting, message):
     outcome = cli(command, birds, "--recipe", recipe, "--set", setting, "-o", tmp_path / "out")
     assert outcome.status == 2 and message in " ".join(outcome.err.split())
+
+
+def test_a_classifier_is_tried_out_on_rows_as_wide_as_the_description():
+    try_out(get_recipe("species", columns=(100, 50), shares=(0.5, 0.5)))
+    with pytest.raises(UsageError, match="a share for each of the runs"):
+        try_out(get_recipe("species", **{"recipe.classifier": "birdnet"}))
 
 
 def test_a_model_lists_its_settings_and_they_make_it_again(cli, birds, tmp_path):

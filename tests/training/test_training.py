@@ -10,7 +10,10 @@ from made_birds import DURATION_S, RATE, STARTS_S, SYLLABLE_S, put, song, traine
 import dunnock
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import AudioError, LabelError, UsageError
+from dunnock.labels.examples import gather_examples
 from dunnock.training.recipes import get_recipe
+from dunnock.training.run import prepare
+from dunnock.training.syllables import DISTANT, REVIEWED
 
 RECIPE = "svm-mfcc"
 
@@ -96,6 +99,14 @@ def test_a_silent_class_is_named(syllables, tmp_path, caplog):
     assert "No usable syllable was found for mute swan" in caplog.text
 
 
+def test_a_class_that_is_described_only_in_its_noisy_copy_trains(syllables, tmp_path):
+    click = put(tmp_path / "click.wav", 0.5 * (np.arange(RATE) == RATE // 2))
+    whine = put(tmp_path / "whine.wav", 0.3 * np.sin(np.arange(RATE)))
+    label = pd.DataFrame({"file": [str(click)], "start_s": 0.45, "end_s": 0.55, "label": "click"})
+    model = dunnock.train([syllables, label], recipe="gmm-tonal", noise=whine, snr_db=0, n_components=2)
+    assert "click" in model.classes and "click" not in model.training["counts"]
+
+
 def test_too_low_a_sample_rate_is_said_and_not_silently_scored(syllables, tmp_path):
     model = dunnock.train(tmp_path / "birds", recipe=RECIPE)
     (problem,) = model.analyze(song("low", rate=8000), rate=8000).attrs["problems"]
@@ -142,6 +153,18 @@ def test_each_label_is_heard_on_its_own_channel(tmp_path):
     model = dunnock.train(duet, recipe=RECIPE, fully_annotated=True)
     assert names(model) == ["low", "high"]
     assert {name: count["syllables"] for name, count in model.training["counts"].items()} == {"high": 18, "low": 18}
+
+
+def test_a_surveys_decisions_are_weighed_by_the_song_and_take_no_copies_from_the_examples(syllables):
+    recipe, first_takes = get_recipe("species"), syllables["file"].str.endswith("0.wav")
+    recordings, decided = syllables[first_takes].drop_duplicates("file")[["file", "label"]], syllables[~first_takes]
+    alone, both = (
+        prepare(recipe, gather_examples(data)).syllables.table
+        for data in (recordings, [recordings, decided.assign(spot_check=True)])
+    )
+    reviewed = both[both["source"] == REVIEWED]
+    assert set(reviewed["file"]) == set(decided["file"]) and reviewed["example"].nunique() == 4
+    assert (both["copy"] == DISTANT).sum() == (alone["copy"] == DISTANT).sum() > 0
 
 
 def test_a_tonal_detector_of_ones_own_also_makes_the_description(syllables):

@@ -15,13 +15,13 @@ from dunnock.audio.reader import FileStatus, Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.matching import meeting_pairs
 from dunnock.evaluation.splits import Splits
-from dunnock.evaluation.trials import CLEAN, Conditions, FoldModels, Trial, Variant
+from dunnock.evaluation.trials import NO_NOISE, Conditions, FoldModels, Trial, Variant
+from dunnock.labels.channels import by_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.model.model import Guesses, Model, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.training.label_boxes import check_ends, label_margin_s, training_boxes
-from dunnock.training.listening.extraction import tracks
 from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes.base import Recipe
 
@@ -54,7 +54,8 @@ def collect_answers(
     recipe: Recipe, models: FoldModels, splits: Splits, conditions: Conditions
 ) -> tuple[dict[Trial, Answers], list[FileStatus]]:
     """Each tested recording is decoded once, and described once per noise condition, for all of its fold's models."""
-    recordings = [rows for _, rows in splits.tested.groupby("file", sort=True)]
+    tested = splits.tested.assign(target=is_target(splits.tested["label"]))
+    recordings = [rows for _, rows in tested.groupby("file", sort=True)]
     parts: dict[Trial, list[tuple[_Columns, ...]]] = defaultdict(list)
     statuses = []
     heard = map_threads(
@@ -88,13 +89,22 @@ class _Examination:
         self.detector, self.recut_over_s = self.model.detector, recut_over_s
         self.rows, self.file, self.unit = rows, rows["file"].iloc[0], rows["unit"].iloc[0]
         self.spans, self.labels = rows[BOX_COLUMNS].to_numpy(np.float64), rows["label"].to_numpy(object)
-        self.is_target, self.timed = is_target(rows["label"]).to_numpy(), bool(rows["start_s"].notna().all())
-        self.recording_labels = _recording_labels(rows)
+        self.is_target, self.is_whole = rows["target"].to_numpy(), np.isnan(self.spans[:, 0])
+        self.timed, self.recording_labels = not self.is_whole.any(), self._recording_labels()
+
+    def _recording_labels(self) -> list[str]:
+        """The right answers for the recording as a whole; none if timed labels give it several classes."""
+        classes = sorted(set(self.labels[self.is_target]))
+        if (self.is_whole & self.is_target).any():
+            return sorted(set(self.labels[self.is_whole & self.is_target]))
+        if classes:
+            return classes if len(classes) == 1 else []
+        return [self.labels[0]] if self.is_whole.any() and is_negative(self.rows["label"]).all() else []
 
     def run(self) -> tuple[dict[Trial, tuple[_Columns, ...]], FileStatus]:
         """For each trial, this recording's part of the tables of Answers."""
         # A recording gets one answer, so with labels on several channels it is heard as their mix.
-        labelled_on = [track.channel for track in tracks(self.rows, self.conditions.channel)]
+        labelled_on = [channel for channel, _ in by_channel(self.rows, self.conditions.channel)]
         channel = labelled_on[0] if len(labelled_on) == 1 else None
         margin_s = max(self.model.margin_s, label_margin_s(self.spans, self.recut_over_s))
         reader = Reader(self._chunk, margin_s, channel=channel, check_rate=self.model.check_rate)
@@ -103,7 +113,7 @@ class _Examination:
         answers: dict[Trial, tuple[_Columns, ...]] = {}
         for (variant, model), noise in product(self.models.items(), (None, *self.conditions.test_noise)):
             parts = [chunk[variant, noise] for chunk in chunks]
-            trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (CLEAN, None)))
+            trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (NO_NOISE, None)))
             boxes, chances = _stacked(model, [] if noise else [part.detected for part in parts])
             detections = self._guesses(model, boxes, chances, model.threshold) | _box_columns(boxes)
             answers[trial] = self._recording(model, parts), self._syllables(model, parts), detections
@@ -169,16 +179,6 @@ def _stacked(model: Model, parts: list[Scored]) -> tuple[Boxes, Floats]:
     """The boxes and probabilities of any number of chunks."""
     boxes = np.concatenate([np.empty((0, 4)), *(part.boxes for part in parts)])
     return boxes, np.concatenate([np.empty((0, len(model.classes))), *(part.probabilities for part in parts)])
-
-
-def _recording_labels(rows: pd.DataFrame) -> list[str]:
-    """The right answers for the recording as a whole; none if timed labels give it several classes."""
-    whole, target = rows["start_s"].isna(), is_target(rows["label"])
-    if (whole & target).any():
-        return sorted(set(rows["label"][whole & target]))
-    if rows["label"][target].nunique() == 1:
-        return [rows["label"][target].iloc[0]]
-    return [rows["label"].iloc[0]] if whole.any() and is_negative(rows["label"]).all() else []
 
 
 def _box_columns(boxes: Boxes) -> _Columns:

@@ -1,7 +1,6 @@
 """Scoring recipes on birds that training never heard."""
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -11,7 +10,6 @@ import pandas as pd
 
 from dunnock.arguments import as_list
 from dunnock.audio.reader import FileStatus
-from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
 from dunnock.evaluation.precision import check_precision
@@ -20,13 +18,13 @@ from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
 from dunnock.evaluation.tables.accuracy import accuracy_rows, confusion_rows, recording_summary
 from dunnock.evaluation.tables.background import background_control, background_verdict
 from dunnock.evaluation.tables.events import curve_rows, event_rows, event_summary
-from dunnock.evaluation.tables.tonal import frame_roc, rejection_by_local_snr, tonal_share
+from dunnock.evaluation.tables.mistakes import mistake_rows
+from dunnock.evaluation.tables.tonal import tonal_tables
 from dunnock.evaluation.tables.tree import tree_rows
-from dunnock.evaluation.trials import CLEAN, Conditions, Trial, fit_folds
-from dunnock.evaluation.verdicts import FALSE, Judge, Judged
+from dunnock.evaluation.trials import NO_NOISE, Conditions, Trial, fit_folds
+from dunnock.evaluation.verdicts import Judge
 from dunnock.files import PathLike
 from dunnock.labels.channels import on_channel
-from dunnock.labels.events import REJECT_LABEL
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.training.listening.noise import noise_conditions
 from dunnock.training.recipes import get_recipe
@@ -36,7 +34,6 @@ from dunnock.training.recipes.choice import default_recipe
 
 log = logging.getLogger(__name__)
 
-MISTAKES = 24
 Recipes: TypeAlias = str | Recipe | Iterable[str | Recipe]
 
 
@@ -62,9 +59,6 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score recipes on birds that training never heard.
 
-    `evaluate` returns accuracy by recipe, condition, level and class, with `notes` and `problems` in its `attrs`.
-    `evaluate_fully` returns an `Evaluation`, which holds that table as `scores`, and all the others.
-
     Args:
         data: Anything that `train` takes.
         test: Train on all of `data` and score this. Without it, `data` is cross-validated.
@@ -84,10 +78,13 @@ def evaluate(
         seed: Sets the folds, the added noise and each classifier's `random_state`.
         **settings: For the classifier of each recipe that has them, such as `feature_weights=True`.
 
+    Returns:
+        Accuracy by recipe, condition, level and class, with `notes` and `problems` in its `attrs`.
+        `dunnock.evaluation.run.evaluate_fully` returns the other tables too.
+
     Example:
         >>> scores = dunnock.evaluate("recordings/", recipe=["species", "svm-mixture"])
         >>> scores[scores["scope"] == "pooled"]
-        >>> evaluate_fully("train.csv", test="test.csv", recipe="syllables").confusion
     """
     result = evaluate_fully(
         data, test=test, recipe=recipe, set=set, fully_annotated=fully_annotated, noise=noise, snr_db=snr_db,
@@ -118,6 +115,11 @@ def evaluate_fully(
     seed: int = 0,
     **settings: object,
 ) -> Evaluation:
+    """As `dunnock.evaluate`, with the same options, but returns every table, each as an attribute.
+
+    Example:
+        >>> evaluate_fully("train.csv", test="test.csv", recipe="syllables").confusion
+    """
     check_precision(precision)
     if (test is not None) + (folds is not None) + bool(leave_one_group_out) > 1:
         raise UsageError("give only one of test data, a number of folds and leaving out one group at a time")
@@ -161,12 +163,9 @@ def evaluate_fully(
         tree=pd.DataFrame(rows["tree"], columns=TREE_COLUMNS).astype({"parent": "Int64"}),
         notes=tuple(_notes(splits, recipes, tables, control, problems)),
         problems=tuple(sorted(problems.values())),
-        tonal=_tonal_tables(splits.tested, recipes, conditions) if tonal else {},
+        tonal=tonal_tables(splits.tested, recipes, conditions) if tonal else {},
         channel=channel,
     )
-
-
-evaluate_fully.__doc__ = evaluate.__doc__
 
 
 def _numbers(given: float | Iterable[float] | None) -> list[float]:
@@ -195,48 +194,17 @@ def _choose_recipes(wanted: Recipes, components: Sequence[int], settings: Mappin
     return recipes
 
 
-def _tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
-    detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), TonalDetector())
-    options: dict[str, Any] = {"channel": conditions.channel, "seed": conditions.seed}
-    if conditions.test_noise:
-        options.update(noise=conditions.test_noise[0].source, snr_db=[noise.snr_db for noise in conditions.test_noise])
-    return {
-        "frame_roc": frame_roc(examples, **options).replace(math.inf, math.nan),  # Clean, as in the other tables.
-        "tonal_rejection": rejection_by_local_snr(examples, detector=detector, **options),
-        "tonal_share": tonal_share(examples, detector=detector, channel=conditions.channel),
-    }
-
-
 def _tabulate(trial: Trial, answers: Answers, judge: Judge, precision: float) -> Iterator[tuple[str, Iterable[Any]]]:
     yield "scores", accuracy_rows(answers, judge.classes)
-    if trial.noise != CLEAN:
+    if trial.noise != NO_NOISE:
         return
     judged = judge.judge(answers.detections)
     yield "summary", [recording_summary(answers, judge.classes) | event_summary(judged)]
     yield "confusion", confusion_rows(answers, judge.classes)
-    events = list(event_rows(judged, precision))
-    yield "events", events
+    yield "events", event_rows(judged, precision)
     yield "curves", curve_rows(judged)
     yield "recordings", answers.recordings.to_dict("records")
-    wrong = _wrong_syllables(answers, judged, judge.classes) if events else _wrong_recordings(answers, judge.classes)
-    surest = wrong.sort_values("probability", ascending=False, kind="stable").drop_duplicates(["file", "guess"])
-    yield "mistakes", surest.head(MISTAKES).to_dict("records")
-
-
-def _wrong_syllables(answers: Answers, judged: Judged, classes: Sequence[str]) -> pd.DataFrame:
-    syllables, found = answers.syllables, judged.detections
-    misnamed = syllables[syllables["label"].isin(classes) & (syllables["label"] != syllables["guess"])]
-    invented = found[found["named"] & (found["verdict"] == FALSE) & ~found["on_target"]].assign(label=REJECT_LABEL)
-    return pd.concat([misnamed.dropna(subset="start_s"), invented])
-
-
-def _wrong_recordings(answers: Answers, classes: Sequence[str]) -> pd.DataFrame:
-    """Each with the box of the syllable that most suggests the wrong name."""
-    recordings, found = answers.recordings, answers.detections
-    wrong = recordings[recordings["label"].isin(classes) & (recordings["label"] != recordings["guess"])]
-    wrong = wrong.merge(found, on="file", suffixes=("", "_of_box"))
-    agrees = wrong["guess"] == wrong["guess_of_box"]
-    return wrong.iloc[np.lexsort([-wrong["probability_of_box"], ~agrees])].drop_duplicates("file")
+    yield "mistakes", mistake_rows(answers, judged, judge.classes)
 
 
 def _notes(

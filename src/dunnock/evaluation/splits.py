@@ -43,28 +43,27 @@ def cross_validation(
     """A fold for each unit if asked; else by the `fold` column; else by dealing whole units into `folds` folds."""
     if not is_target(examples["label"]).any():
         raise LabelError("there is nothing to evaluate: every label is a negative or `unknown`")
-    if leave_one_group_out:
-        examples, copy_notes = _without_copies(_linked(examples.assign(fold=0)))
+    has_folds = not leave_one_group_out and "fold" in examples and not _blank(examples["fold"]).all()
+    if has_folds and folds is not None:
+        raise UsageError("the data has its own fold column, so the number of folds cannot be set")
+    if folds is not None and folds < 2:
+        raise UsageError(f"expected 2 folds or more, got {folds}")
+    fold, names = _given_folds(examples) if has_folds else (0, [])
+    examples, copy_notes = _without_copies(_linked(examples.assign(fold=fold)))
+    if has_folds:
+        _refuse_leaks(examples, "the fold column puts a group or recording in two folds")
+        source = "from the fold column"
+    elif leave_one_group_out:
         examples = examples.assign(fold=pd.factorize(examples["unit"], sort=True)[0])
         names = [repr(group) for group in examples.groupby("fold")["group"].first()]
-        lone_unit, source = "group or recording", "that each leave out one group"
-    elif "fold" in examples and not _blank(examples["fold"]).all():
-        if folds is not None:
-            raise UsageError("the data has its own fold column, so the number of folds cannot be set")
-        fold, names = _given_folds(examples)
-        examples, copy_notes = _without_copies(_linked(examples.assign(fold=fold)))
-        _refuse_leaks(examples, "the fold column puts a group or recording in two folds")
-        lone_unit, source = "fold", "from the fold column"
+        source = "that each leave out one group"
     else:
-        count = DEFAULT_FOLDS if folds is None else folds
-        if count < 2:
-            raise UsageError(f"expected 2 folds or more, got {count}")
-        examples, copy_notes = _without_copies(_linked(examples.assign(fold=0)))
-        count = min(count, examples["unit"].nunique())
+        count = min(folds or DEFAULT_FOLDS, examples["unit"].nunique())
         labels = pd.factorize(examples["label"], sort=True)[0]
         examples = examples.assign(fold=deal_groups(labels, examples["unit"].to_numpy(), count, seed=seed))
-        names, lone_unit, source = [str(number) for number in range(count)], "group or recording", "of whole groups"
+        names, source = [str(number) for number in range(count)], "of whole groups"
 
+    lone_unit = "fold" if has_folds else "group or recording"
     spread = examples[is_target(examples["label"])].groupby("label")["fold"].nunique()
     classes, lone = list(spread.index[spread > 1]), list(spread.index[spread == 1])
     if not classes:

@@ -1,6 +1,5 @@
 """The models of one recipe: one for each fold, way of training and number of components."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -13,6 +12,7 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.model.model import Model
 from dunnock.progress import track
+from dunnock.training.listening.extraction import class_sizes
 from dunnock.training.listening.noise import WHITE, Noise
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
@@ -20,7 +20,7 @@ from dunnock.training.run import Prepared, fit_prepared, prepare
 from dunnock.training.syllables import Syllables
 
 STANDARD, MATCHED, MISMATCHED = "standard", "matched", "mismatched"
-CLEAN = "none"
+NO_NOISE = "none"
 
 
 class Variant(NamedTuple):
@@ -63,8 +63,8 @@ class Conditions:
 def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus], Syllables]:
     """The models, the recordings that could not be read whole, and the syllables that the last fold drew on."""
     noises = [noise for used in conditions.training_noise.values() for noise in used]
-    sizes = {fold: splits.trained(fold)["label"].value_counts() for fold in splits.fold_names}
-    fewest = pd.DataFrame(sizes).min(axis=1).reindex(splits.examples["label"].unique(), fill_value=1)
+    sizes = {fold: class_sizes(splits.trained(fold)) for fold in splits.fold_names}
+    fewest = pd.DataFrame(sizes).min(axis=1)
 
     def prepared(examples: pd.DataFrame) -> Prepared:
         return prepare(
@@ -74,7 +74,7 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
             noises=noises,
             channel=conditions.channel,
             seed=conditions.seed,
-            fewest_labels={str(label): int(count) for label, count in fewest.items()},
+            fewest_labels=fewest,
         )
 
     # A detector that learns must not see the held-out boundaries. Any other lets the folds share one description.
@@ -86,7 +86,7 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
             adapted, syllables, unread = shared or prepared(splits.trained(fold))
             table = syllables.table
             # Of the distant copies, those that `train` would make for classes of this fold's sizes.
-            surplus = table["label"].map(sizes[fold]) > table.get("most_labels", math.inf)
+            surplus = table["label"].map(sizes[fold]) > table["most_labels"]
             trained = syllables.subset(table["file"].isin(splits.trained(fold)["file"]) & ~surplus)
             models[fold] = _fit_variants(adapted, trained, noises, conditions)
         except LabelError as error:
@@ -107,5 +107,5 @@ def _fit_variants(
         unused = [noise.name for noise in noises if noise not in (*used, *recipe.noisy_copies)]
         heard = syllables.subset(~syllables.table["copy"].isin(unused))
         for count, variant in sized.items():
-            models[Variant(count, training)] = fit_prepared(variant, heard, used, conditions.seed)
+            models[Variant(count, training)], _ = fit_prepared(variant, heard, used, conditions.seed)
     return models

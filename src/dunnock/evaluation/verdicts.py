@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Ints
+from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.evaluation.matching import match_events, meeting_pairs, overlap
-from dunnock.labels.events import SONG_S, UNKNOWN, is_negative, is_target, is_unknown
+from dunnock.labels.events import SONG_S, UNKNOWN, is_negative, is_unknown
 
 HIT, FALSE, REPEAT, EXCUSED, UNJUDGED = "hit", "false", "repeat", "excused", "unjudged"
 
@@ -45,36 +45,37 @@ class Judge:
         places = detections.groupby("file").indices
         verdict = np.full(len(detections), UNJUDGED, object)
         on_target, on_negative, in_full = np.zeros((3, len(detections)), bool)
+        boxes, probability = detections[BOX_COLUMNS].to_numpy(np.float64), detections["probability"].to_numpy()
+        guess, named = detections["guess"].to_numpy(str), detections["named"].to_numpy()
+        examples = self.examples.sort_values("start_s", kind="stable")
+        examples = examples.assign(negative=is_negative(examples["label"]), unknown=is_unknown(examples["label"]))
         transcripts, negative_s, full_s = [], 0.0, 0.0
-        for file, rows in self.examples.groupby("file", sort=True):
-            here = np.asarray(places.get(file, np.empty(0, int)))
-            found, duration_s = detections.iloc[here], self.durations_s[str(file)]
+        for file, rows in examples.groupby("file", sort=True):
+            here, duration_s = np.asarray(places.get(file, np.empty(0, int))), self.durations_s[str(file)]
             labels = _Labels(rows, duration_s)
             full = self.fully_annotated and not (labels.whole & ~labels.negative).any()
-            verdict[here], on_target[here], on_negative[here] = labels.verdicts(found, full)
+            found = boxes[here], guess[here], probability[here]
+            verdict[here], on_target[here], on_negative[here] = labels.verdicts(*found, full)
             in_full[here] = full
             negative_s += labels.negative_s()
             full_s += duration_s * full
             if labels.is_transcript:
-                said = found["named"].to_numpy() & (verdict[here] != EXCUSED)
-                transcripts.append((list(labels.names[labels.target]), list(found["guess"][said])))
+                said = here[named[here] & (verdict[here] != EXCUSED)]
+                transcripts.append((list(labels.names[labels.target]), list(guess[said])))
         timed = self.examples[self.examples["start_s"].notna() & self.examples["label"].isin(self.classes)]
         judged = detections.assign(verdict=verdict, on_target=on_target, on_negative=on_negative, in_full=in_full)
         return Judged(judged, timed["label"].value_counts().sort_index(), transcripts, negative_s, full_s)
 
 
 class _Labels:
-    """The labels of one recording, in time order."""
+    """The labels of one recording, from rows in time order that say which are `negative` and `unknown`."""
 
     def __init__(self, rows: pd.DataFrame, duration_s: float) -> None:
-        placeholder = is_unknown(rows["label"]) & (rows["end_s"] == 0)  # It stands for "annotated, with no events".
-        rows = rows[~placeholder].sort_values("start_s", kind="stable")
-        self.names = rows["label"].to_numpy(str)
-        self.target, self.negative, self.unknown = (
-            test(rows["label"]).to_numpy() for test in (is_target, is_negative, is_unknown)
-        )
-        self.whole = rows["start_s"].isna().to_numpy()
-        self.boxes = rows[BOX_COLUMNS].to_numpy(np.float64, copy=True)
+        # An `unknown` row that ends at 0 s stands for "annotated, with no events".
+        kept = ~(rows["unknown"].to_numpy() & (rows["end_s"].to_numpy() == 0))
+        self.names, self.boxes = rows["label"].to_numpy(str)[kept], rows[BOX_COLUMNS].to_numpy(np.float64)[kept]
+        self.negative, self.unknown = rows["negative"].to_numpy()[kept], rows["unknown"].to_numpy()[kept]
+        self.target, self.whole = ~(self.negative | self.unknown), np.isnan(self.boxes[:, 0])
         self.boxes[self.whole, :2] = 0, duration_s
         self.boxes[self.negative, :2] = self.boxes[self.negative, :2].clip(max=duration_s)
         lengths = self.boxes[:, 1] - self.boxes[:, 0]
@@ -87,15 +88,15 @@ class _Labels:
         """The time that is labelled negative and nothing else."""
         return _covered_s(self.boxes) - _covered_s(self.boxes[~self.negative])
 
-    def verdicts(self, found: pd.DataFrame, fully_annotated: bool) -> tuple[np.ndarray, Bools, Bools]:
+    def verdicts(
+        self, boxes: Boxes, guess: np.ndarray, probability: Floats, fully_annotated: bool
+    ) -> tuple[np.ndarray, Bools, Bools]:
         """Each detection's verdict, whether it meets a target's label, and whether it lies in negative time."""
-        boxes = found[BOX_COLUMNS].to_numpy(np.float64)
-        guess, probability = found["guess"].to_numpy(str), found["probability"].to_numpy()
         label, event = meeting_pairs(self.boxes, boxes)
         in_band = ~(overlap(self.boxes[label, 2:], boxes[event, 2:]) < 0)  # Also true for a label with no band.
 
         def on(kind: Bools, pairs: Bools | bool = True) -> Bools:
-            return np.isin(np.arange(len(boxes)), event[kind[label] & pairs])
+            return np.bincount(event[kind[label] & pairs], minlength=len(boxes)) > 0
 
         verdict = np.full(len(boxes), FALSE if fully_annotated else UNJUDGED, object)
         verdict[on(self.negative, in_band)] = FALSE

@@ -7,9 +7,11 @@ import pandas as pd
 
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.classify.calibration import Calibration, fit_calibration
+from dunnock.detect.base import check_ranges
 from dunnock.model.pooling import Pooling, pool
 from dunnock.training.syllables import INVENTED
 
+_BAG = ["file", "label", "copy"]
 _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 
@@ -31,18 +33,21 @@ class CalibrationPolicy:
     threshold: float = 0.5
     recording_threshold: float = 0.5
 
+    def __post_init__(self) -> None:
+        check_ranges(self, struck_out=(0, np.inf), invented_sounds=(0, np.inf), invented_recordings=(0, np.inf))
+        check_ranges(self, threshold=(0, 1), recording_threshold=(0, 1))
+
     def for_syllables(self, table: pd.DataFrame, scores: Floats, targets: Ints, classes: int) -> Calibration:
-        weights = table["weight"].to_numpy(np.float64, copy=True)
-        for bag in _bags(table):
-            # They share their fate, so together they count as the root of their number.
-            weights[bag] *= len(bag) ** 0.5 / weights[bag].sum()
+        # The syllables of a bag share their fate, so together they count as the root of their number.
+        bags = table.groupby(_BAG)["weight"]
+        weights = (table["weight"] * (bags.transform("size") ** 0.5 / bags.transform("sum"))).to_numpy()
         invented = (table["source"] == INVENTED).to_numpy()
         return self._fitted(scores, targets, weights, classes, invented, self.invented_sounds, 0.0)
 
     def for_recordings(
         self, table: pd.DataFrame, scores: Floats, targets: Ints, classes: int, pooling: Pooling
     ) -> Calibration:
-        bags, weights = _bags(table), table["weight"].to_numpy()
+        bags, weights = list(map(np.asarray, table.groupby(_BAG).indices.values())), table["weight"].to_numpy()
         pooled = np.stack([pool(scores[bag], weights[bag], pooling) for bag in bags])
         firsts = np.array([bag[0] for bag in bags])
         invented = (table["source"] == INVENTED).to_numpy()[firsts]
@@ -76,8 +81,3 @@ class CalibrationPolicy:
             struck_out=self.struck_out,
             most_label_noise=most_label_noise,
         )
-
-
-def _bags(table: pd.DataFrame) -> list[Ints]:
-    """The syllables of each label in each copy of each recording."""
-    return [np.asarray(rows) for rows in table.groupby(["file", "label", "copy"]).indices.values()]

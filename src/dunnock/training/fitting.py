@@ -1,7 +1,6 @@
 """From described syllables to a calibrated model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,28 +33,35 @@ class _Fit(NamedTuple):
     unit: str
 
 
-def fit_model(recipe: Recipe, syllables: Syllables, *, seed: int = 0) -> Model:
-    """`recipe` holds the detector and description, already adapted, that `syllables` came from."""
-    classifier = clone(recipe.classifier)
-    if "random_state" in classifier.get_params():
-        classifier.set_params(random_state=seed)
+def choose_rows(recipe: Recipe, syllables: Syllables, seed: int) -> Syllables:
+    """The rows to fit, with their weights. A box that its description found nothing in is never one."""
     described = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
+    return recipe.rows.choose(described, recipe.description, seed)
 
-    chosen = recipe.rows.choose(described, recipe.description, seed)
+
+def fit_model(recipe: Recipe, chosen: Syllables, seed: int) -> tuple[Model, Syllables]:
+    """A model without its `examples`, and those of the chosen rows that it was fitted to.
+
+    `recipe` holds the detector and description, already adapted, that the rows came from.
+    """
     model: Model
     if recipe.keeps_species and is_negative(chosen.table["label"]).all():
         # Only rejections, which is how the review of a ready-made model often begins.
-        model = replace(ready_made(recipe.name), examples=chosen.as_examples(recipe.description))
+        model, fitted = ready_made(recipe.name), chosen
     else:
-        model = _fit_classes(recipe, classifier, chosen, seed)
+        classifier, classes = clone(recipe.classifier), _classes(chosen.table, recipe.name)
+        if "random_state" in classifier.get_params():
+            classifier.set_params(random_state=seed)
+        fitted = _without_birds_in_background(classifier, chosen, classes, seed)
+        model = _calibrated_model(recipe, classifier, fitted, classes, seed)
     if isinstance(recipe.description, BirdnetDescription):
-        return with_birdnet(model, recipe.description, chosen, recipe.keeps_species)
-    return model
+        model = with_birdnet(model, recipe.description, chosen, recipe.keeps_species)
+    return model, fitted
 
 
-def _fit_classes(recipe: Recipe, classifier: ScoringClassifier, chosen: Syllables, seed: int) -> Model:
-    classes = _classes(chosen.table, recipe.name)
-    chosen = _without_birds_in_background(classifier, chosen, classes, seed)
+def _calibrated_model(
+    recipe: Recipe, classifier: ScoringClassifier, chosen: Syllables, classes: Sequence[str], seed: int
+) -> Model:
     fit = _fit(classifier, chosen, classes, seed)
     held_out = (chosen.table, fit.scores, _targets(chosen.table, classes), len(classes))
     songs = recipe.songs
@@ -85,7 +91,6 @@ def _fit_classes(recipe: Recipe, classifier: ScoringClassifier, chosen: Syllable
             "notice": recipe.notice,
             "counts": counts.to_dict("index"),
         },
-        examples=chosen.as_examples(recipe.description),
     )
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pandas as pd
 
 from dunnock.model.model import Model
-from dunnock.training.fitting import fit_model
+from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
-from dunnock.training.rows import AlreadyChosen
 from dunnock.training.syllables import BACKGROUND, REVIEWED, Syllables, lies_on
 
 
@@ -33,12 +32,12 @@ def retrain(
         added = [reviewed, *(part.subset(~lies_on(part.table, taken)) for part in background())]
     else:
         added = [reviewed.subset(reviewed.table["not_label"] == "")]
-    chosen = recipe.rows.choose(Syllables.join(added), model.description, seed)
+    chosen = choose_rows(recipe, Syllables.join(added), seed)
     is_reviewed = chosen.table["source"] == REVIEWED
     # As background, these are left out if they sound like a class that they may be.
     chosen.table.loc[chosen.table["not_label"] != "", "source"] = BACKGROUND
 
-    fitted = fit_model(replace(recipe, rows=AlreadyChosen()), Syllables.join([*known, chosen]), seed=seed)
+    fitted, _ = fit_model(recipe, Syllables.join([*known, chosen]), seed)
     examples = Syllables.join([*known, chosen.subset(is_reviewed)]).as_examples(model.description)
     return replace(fitted, examples=examples, training=model.training | fitted.training)
 

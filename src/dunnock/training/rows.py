@@ -1,41 +1,19 @@
 """Choosing which of the found syllables to train on, and how much each counts."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arrays import Floats, Ints
 from dunnock.describe.base import Description
+from dunnock.detect.base import check_ranges
 from dunnock.labels.events import is_negative
 from dunnock.training.listening.invented import invented_negatives
 from dunnock.training.syllables import DISTANT, LABELLED, REVIEWED, Syllables
 
 _NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this many times as numerous as a class.
-
-
-class RowChooser(Protocol):
-    @property
-    def per_class(self) -> int:
-        """About the most syllables of a class that it takes from the clean recordings."""
-
-    @property
-    def adds_strangers(self) -> bool:
-        """Whether there are always negatives, so that a first fit can tell the classes from other sound."""
-
-    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
-        """The rows to fit, each with its `weight`."""
-
-
-class AlreadyChosen:
-    """For rows that have their weights."""
-
-    per_class = 10**9
-    adds_strangers = False
-
-    def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
-        return syllables
 
 
 @dataclass(frozen=True)
@@ -45,6 +23,9 @@ class InTurns:
     per_class: int = 400
 
     adds_strangers = False
+
+    def __post_init__(self) -> None:
+        check_ranges(self, per_class=(1, np.inf))
 
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         shuffled = syllables.table.sample(frac=1, random_state=seed)
@@ -71,19 +52,19 @@ class ByProminence:
 
     adds_strangers = True
 
+    def __post_init__(self) -> None:
+        check_ranges(self, per_class=(1, 1e6), class_weight=(0, np.inf), negative_weight=(0, np.inf))
+
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         table = syllables.table
-        weight = np.zeros(len(table))
+        weight, most = np.zeros(len(table)), _NEGATIVES_PER_CLASS_CAP * self.per_class
         negative = is_negative(table["label"])
         kinds = [table["label"].mask(negative, ""), table["source"], table["copy"] == DISTANT]
         for _, rows in table.groupby(kinds):
             if negative[rows.index[0]]:
-                draws, total = _NEGATIVES_PER_CLASS_CAP * self.per_class, self._weight_by_count(rows)
+                draws, total = most, self._weight_by_count(rows)
             elif rows["source"].iloc[0] == REVIEWED:
-                draws, total = (
-                    _NEGATIVES_PER_CLASS_CAP * self.per_class,
-                    max(self.class_weight, self._weight_by_count(rows)),
-                )
+                draws, total = most, max(self.class_weight, self._weight_by_count(rows))
             else:
                 draws, total = self.per_class, self.class_weight
             odds = rows["prominence"] ** 0.5
@@ -98,6 +79,10 @@ class ByProminence:
         singled_out = rows["source"].iloc[0] in (LABELLED, REVIEWED)
         total = (self.negative_weight * np.sqrt(sounds)).sum() if singled_out else sounds.sum()
         return float(min(total, _NEGATIVES_PER_CLASS_CAP * self.per_class))
+
+
+RowChooser: TypeAlias = InTurns | ByProminence
+"""`choose` gives the rows to fit, each with its `weight`. One that `adds_strangers` always has negatives among them."""
 
 
 def _draw(odds: Floats, count: int) -> Ints:

@@ -22,15 +22,15 @@ from dunnock.audio.recording import Recording
 from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
-from dunnock.files import PathLike
+from dunnock.files import ABOUT, PathLike
 from dunnock.labels.channels import on_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model
 from dunnock.parallel import map_threads
-from dunnock.training.fitting import fit_model
+from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.listening.background import background_syllables
-from dunnock.training.listening.extraction import Extractor, only_spot_checked, tracks
+from dunnock.training.listening.extraction import Extractor, class_sizes, is_reviewed, tracks
 from dunnock.training.listening.noise import Noise, noise_conditions, only_noisy
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
@@ -106,12 +106,13 @@ def train(
         seed=seed,
     )
     log.info("Fitting %s to %d syllables", chosen.name, len(syllables.table))
-    model = fit_prepared(chosen, syllables, noises, seed)
+    model, rows = fit_prepared(chosen, syllables, noises, seed)
+    model.training.update(noted_settings(chosen))
     model.training.update(
         fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
     )
     _explain(model, examples)
-    return model
+    return replace(model, examples=rows.as_examples(chosen.description))
 
 
 def prepare(
@@ -123,7 +124,7 @@ def prepare(
     noises: Sequence[Noise] = (),
     channel: int | None = None,
     seed: int = 0,
-    fewest_labels: Mapping[str, int] | None = None,
+    fewest_labels: "pd.Series[int] | None" = None,
 ) -> Prepared:
     """All the listening, after which fitting needs no sound. `fewest_labels` is for the `Extractor`."""
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
@@ -142,11 +143,11 @@ def prepare(
         annotated = _annotated_chunks(examples, detector.margin_s, channel)
         detector = detector.fitted(annotated, fully_annotated=fully_annotated)
 
-    labels_per_class = float(targets["label"].value_counts().median())
+    sizes = class_sizes(targets)
     extractor = Extractor(
         detector,
         description,
-        most_per_label=max(20, math.ceil(2 * recipe.rows.per_class / labels_per_class)),
+        most_per_label=max(20, math.ceil(2 * recipe.rows.per_class / sizes.median()) if len(sizes) else 0),
         fully_annotated=fully_annotated,
         noises=list(dict.fromkeys([*recipe.noisy_copies, *noises])),
         distant_copies=recipe.distant_copies,
@@ -165,18 +166,16 @@ def prepare(
     return Prepared(replace(recipe, detector=detector, description=description), Syllables.join(parts), problems)
 
 
-def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], seed: int) -> Model:
-    """A model that knows its settings. `noises` are those that the user asked to train in."""
+def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], seed: int) -> tuple[Model, Syllables]:
+    """`fit_model` on the rows that the recipe chooses. `noises` are those that the user asked to train in."""
     if noises and not recipe.clean_beside_noisy:
         syllables = only_noisy(syllables, [*recipe.noisy_copies, *noises])
-    model = fit_model(recipe, syllables, seed=seed)
-    model.training.update(noted_settings(recipe))
-    return model
+    return fit_model(recipe, choose_rows(recipe, syllables, seed), seed)
 
 
 def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Recipe | None:
     """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
-    for path in (Path(item, "survey.json") for item in data if isinstance(item, str | Path)):
+    for path in (Path(item, ABOUT) for item in data if isinstance(item, str | Path)):
         with suppress(OSError, ValueError):  # No survey; or a damaged one, which reading its labels reports.
             about = json.loads(path.read_bytes())
             if about.get("keeps_species") and asked in (None, about["recipe"]):
@@ -234,7 +233,7 @@ def _annotated_chunks(examples: pd.DataFrame, margin_s: float, channel: int | No
     timed = examples[examples["start_s"].notna()]
     for track in tracks(timed, channel):
         rows = track.rows
-        if only_spot_checked(rows):
+        if is_reviewed(rows).all():
             continue
         sounds = rows[~is_negative(rows["label"]) & (rows["end_s"] > rows["start_s"])].sort_values("start_s")
         boxes = sounds[BOX_COLUMNS].to_numpy(np.float64)
@@ -247,8 +246,8 @@ def _explain(model: Model, examples: pd.DataFrame) -> None:
     """Say where the data was too thin for the model to be all that the user expects."""
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))
-    counts = model.training.get("counts", {})
-    if lone := [name for name in model.listed_classes if counts[name]["groups"] == 1]:
+    counts = model.training["counts"]
+    if lone := [name for name, count in counts.items() if count["groups"] == 1 and name in model.listed_classes]:
         log.warning(
             "Only a single recording or individual of %s. The model may learn that bird or place rather than the "
             "class, and nothing is left to check it on, so its probabilities may be too high. Add other recordings.",

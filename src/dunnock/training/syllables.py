@@ -16,7 +16,7 @@ from dunnock.training.label_boxes import meeting
 LABELLED = "labelled"
 UNLABELLED = "unlabelled"  # between the labels of a fully annotated recording
 BACKGROUND = "background"  # in sound that is mostly not the classes
-REVIEWED = "reviewed"  # decided in a survey, and added to a model's examples
+REVIEWED = "reviewed"  # decided in the review of a survey
 INVENTED = "invented"
 
 # What `copy` may be, besides the name of a noise condition.
@@ -50,12 +50,9 @@ class Syllables:
 
     @classmethod
     def join(cls, parts: Sequence["Syllables"]) -> Self:
-        firsts = np.cumsum([0] + [len(part.table) for part in parts[:-1]])
-        return cls(
-            pd.concat([part.table for part in parts], ignore_index=True),
-            np.concatenate([part.values for part in parts]),
-            np.concatenate([part.owner + first for part, first in zip(parts, firsts, strict=True)]),
-        )
+        tables = [part.table for part in parts]
+        values, owner, _ = join_described(parts, list(map(len, tables)))
+        return cls(pd.concat(tables, ignore_index=True), values, owner)
 
     def take(self, boxes: Ints, **columns: Any) -> "Syllables":
         """These boxes, with any further columns."""
@@ -82,6 +79,13 @@ class Syllables:
     def from_examples(cls, examples: Examples, description: Description) -> Self:
         table, values, owner = examples.unpack(rounding_steps(description))
         return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner)
+
+
+def join_described(parts: Sequence[Described | Syllables], box_counts: Sequence[int]) -> Described:
+    """The rows of all parts, with each part's boxes numbered on from those before it."""
+    firsts = np.cumsum([0, *box_counts[:-1]])
+    owners = [part.owner + first for part, first in zip(parts, firsts, strict=True)]
+    return Described(np.concatenate([part.values for part in parts]), np.concatenate(owners))
 
 
 def lies_on(sounds: pd.DataFrame, others: pd.DataFrame) -> Bools:

@@ -113,12 +113,12 @@ def evaluate(
     if report:
         from dunnock.view.evaluation.report import write_evaluation_report
 
-        write_evaluation_report(result, report, overwrite=force)
+        write_evaluation_report(result, report)
         log.info("Wrote %s", report)
     if plots:
         from dunnock.view.evaluation.figures import save_plots
 
-        log.info("Saved %d figures in %s", len(save_plots(result, plots, overwrite=force)), plots)
+        log.info("Saved %d figures in %s", len(save_plots(result, plots)), plots)
     raise typer.Exit(1 if result.problems else 0)
 
 
@@ -130,11 +130,9 @@ def _check_outputs(output: Path | None, report: Path | None, plots: Path | None,
     if len({*given}) < len(given):
         raise UsageError("--output, --report and --plots need different names")
     files = [path for path in (output, report) if path]
-    if plots and plots.exists():
+    if plots:
         from dunnock.view.evaluation.figures import earlier_plots
 
-        if not plots.is_dir():
-            raise UsageError(f"{plots} is a file; give --plots a folder")
-        files += earlier_plots(plots)
+        files += earlier_plots(plots) or [plots / "precision-recall.png"]
     for path in files:
         check_writable(path, overwrite=force)

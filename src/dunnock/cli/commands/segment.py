@@ -12,15 +12,15 @@ def segment(
     audio: options.Audio,
     method: options.Method = "floor",
     frame: Annotated[
-        int | None, typer.Option(metavar="N", help="Tonal method: 32, 64 or 128 samples at 44.1 kHz.")
+        int | None, typer.Option(metavar="SAMPLES", help="Tonal method: 32, 64 or 128 samples at 44.1 kHz.")
     ] = None,
     false_acceptance: Annotated[
         float | None,
-        typer.Option(metavar="P", help="Tonal method: the share of white-noise frames to accept. Default: 0.014."),
+        typer.Option(metavar="SHARE", help="Tonal method: the share of white-noise frames to accept. Default: 0.014."),
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(metavar="D", help="Tonal method: the sine-distance to accept, such as the paper's 0.24."),
+        typer.Option(metavar="DISTANCE", help="Tonal method: the sine-distance to accept, such as the paper's 0.24."),
     ] = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    recipe: Annotated[str | None, typer.Option(metavar="R", help=options.RECIPE_HELP)] = None,
+    recipe: Annotated[str | None, typer.Option(metavar="NAME", help=options.RECIPE_HELP)] = None,
     set: options.Set = None,
     label: Annotated[
         str | None, typer.Option(metavar="NAME", help="Every recording given is an example of this class.")

@@ -17,6 +17,7 @@ from dunnock.errors import AudioError
 from dunnock.evaluation.metrics import cautious_share, class_weights
 from dunnock.evaluation.result import Row
 from dunnock.evaluation.splits import Splits
+from dunnock.labels.events import SONG_S
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 
@@ -31,14 +32,17 @@ Its interval must begin at half of that, or one small test in forty would say so
 
 
 def noise_floor(file: str, channel: int | None = None) -> Floats:
-    """The level in dB that each band nearly always exceeds, less their mean, since no recipe hears gain."""
+    """The level in dB that each band nearly always exceeds, less their mean, since no recipe hears gain.
+
+    Zeros for a recording with no background to hear. One that was cut around a syllable would give the bird's own.
+    """
     with suppress(AudioError):  # Training and testing report it.
         clip = read_clip(file, channel=channel, end_s=LISTEN_S)
         length = round(FRAME_S * clip.rate)
         starts, n_fft = np.arange(0, len(clip.samples) - length + 1, length // 2), fft_size(length)
         power = band_power(clip.samples, starts, hann(length), n_fft, mel_bank(clip.rate, n_fft, BANDS, *BAND_HZ))
         power = power[power.any(axis=1)]
-        if len(power):
+        if len(power) and clip.end_s > SONG_S:
             floor = np.quantile(power.astype(np.float64), FLOOR_QUANTILE, axis=0)
             level = 10 * np.log10(floor + 1e-8 * floor.max() + 1e-300)
             return np.asarray(level - level.mean())
@@ -49,7 +53,7 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
     """An SVM on noise floors, on the same folds, asked once for each class in each recording.
 
     Its accuracy is averaged over classes, so that chance is one over their number however uneven they are.
-    None if there are not two classes to tell apart.
+    None if there are not two classes to tell apart, or no background.
     """
     if len(splits.classes) < 2:
         return None
@@ -57,6 +61,8 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
     position, files = pd.factorize(asked["file"])
     heard = map_threads(lambda file: noise_floor(file, channel), files)
     floors = np.stack(list(track(heard, "Background control", total=len(files))))[position]
+    if not floors.any():
+        return None
     labels, folds = asked["label"].to_numpy(str), asked["fold"].to_numpy()
     right = np.zeros(len(asked), bool)
     for fold in np.intersect1d(list(splits.fold_names), folds):

@@ -17,10 +17,12 @@ from dunnock.detect.energy import EnergyDetector
 from dunnock.detect.sinusoids.sine_distance import median_below
 from dunnock.detect.tonal import FRAMES, TonalDetector
 from dunnock.errors import LabelError
+from dunnock.evaluation.trials import Conditions
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import is_target
 from dunnock.training.label_boxes import check_ends, training_boxes
 from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise
+from dunnock.training.recipes.base import Recipe
 
 THRESHOLDS = tuple(step / 100 for step in range(18, 37))
 LOCAL_SNRS_DB = np.arange(-20, 41, 5)
@@ -49,6 +51,19 @@ class _Song(NamedTuple):
         for span in self.frame_spans(detector):
             inside[span] = True
         return inside
+
+
+def tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
+    """All three, with the first tonal detector among the recipes and in the test's noise, if there are any."""
+    detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), _DEFAULT)
+    options: dict[str, Any] = {"channel": conditions.channel, "seed": conditions.seed}
+    if conditions.test_noise:
+        options.update(noise=conditions.test_noise[0].source, snr_db=[noise.snr_db for noise in conditions.test_noise])
+    return {
+        "frame_roc": frame_roc(examples, **options).replace(np.inf, np.nan),  # Clean, as in the other tables.
+        "tonal_rejection": rejection_by_local_snr(examples, detector=detector, **options),
+        "tonal_share": tonal_share(examples, detector=detector, channel=conditions.channel),
+    }
 
 
 def frame_roc(

@@ -1,8 +1,8 @@
 """From labelled recordings to described syllables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,26 @@ from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.identity import ChunkContent, chunk_content, sound_id
 from dunnock.audio.reader import FileStatus, Reader, map_recordings
-from dunnock.describe.base import Description
+from dunnock.describe.base import Described, Description
 from dunnock.detect.base import Detector, Fittable
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
+from dunnock.model.joining import SongJoining
 from dunnock.synth.rng import Rng
 from dunnock.training.label_boxes import check_ends, detected_twins, label_margin_s, training_boxes, unlabelled_boxes
 from dunnock.training.listening.distant import distant_copy
 from dunnock.training.listening.noise import Noise
-from dunnock.training.syllables import BACKGROUND, CLEAN, DETECTED, DISTANT, LABELLED, UNLABELLED, Syllables
+from dunnock.training.syllables import (
+    BACKGROUND,
+    CLEAN,
+    DETECTED,
+    DISTANT,
+    LABELLED,
+    REVIEWED,
+    UNLABELLED,
+    Syllables,
+    join_described,
+)
 
 _MOST_COPIES_OF_A_LABEL = 8
 
@@ -37,8 +48,9 @@ def tracks(examples: pd.DataFrame, channel: int | None) -> Iterator[Track]:
     for file, rows in examples.groupby("file", sort=True):
         for heard, own in by_channel(rows, channel):
             # A bird labelled on another channel is often heard on this one too, so it is not unlabelled sound.
-            elsewhere = rows.drop(own.index).dropna(subset="start_s").assign(label=UNKNOWN)
-            yield Track(str(file), heard, pd.concat([own, elsewhere]) if len(elsewhere) else own)
+            if len(own) < len(rows):
+                own = pd.concat([own, rows.drop(own.index).dropna(subset="start_s").assign(label=UNKNOWN)])
+            yield Track(str(file), heard, own)
 
 
 @dataclass(frozen=True)
@@ -61,68 +73,108 @@ class Extractor:
     seed: int = 0
     detected_boxes: bool = True
     recut_over_s: float | None = SONG_S
-    fewest_labels: Mapping[str, int] | None = None
+    fewest_labels: "pd.Series[int] | None" = None
 
     def extract(self, examples: pd.DataFrame, channel: int | None) -> tuple[list[Syllables], list[FileStatus]]:
-        """`examples` comes from `gather_examples`. Recordings that cannot be read are logged and left out."""
-        labels_in_class = examples["label"].map(self.fewest_labels or examples["label"].value_counts())
-        examples = examples.assign(copies=(self.distant_copies / labels_in_class).clip(upper=_MOST_COPIES_OF_A_LABEL))
+        """The syllables of each track that has any. Recordings that cannot be read are logged and left out."""
+        sizes = class_sizes(examples) if self.fewest_labels is None else self.fewest_labels
+        copies = self.distant_copies / sizes.reindex(examples["label"], fill_value=1).to_numpy()
+        examples = _with_origins(examples).assign(copies=copies.clip(max=_MOST_COPIES_OF_A_LABEL))
         results, problems = map_recordings(self._track, list(tracks(examples, channel)), "Listening")
-        return [part for parts in results for part in parts], problems
+        return [part for part in results if part], problems
 
-    def _track(self, track: Track) -> tuple[list[Syllables], FileStatus]:
+    def _track(self, track: Track) -> tuple[Syllables | None, FileStatus]:
         labelled = _LabelledTrack(self, track)
         margins_s = self.detector.margin_s, self.description.margin_s, label_margin_s(labelled.spans, self.recut_over_s)
         contents: list[ChunkContent] = []
         reader = Reader(
-            labelled.syllables,
+            labelled.find,
             max(margins_s),
             channel=track.channel,
             inspect=lambda *core: contents.append(chunk_content(*core)),
         )
         results, status = reader.read(track.file)
         check_ends(track.rows, status)
+        found = [part for parts in results for part in parts]
         sound = sound_id((content.digest for content in contents), track.channel)
-        return [replace(part, table=part.table.assign(sound=sound)) for parts in results for part in parts], status
+        return labelled.syllables(found, sound) if found else None, status
+
+
+def is_reviewed(examples: pd.DataFrame) -> Bools:
+    """Which labels come from reviewing a survey, which leaves most of a recording's birds unlabelled."""
+    return examples["spot_check"].notna().to_numpy() if "spot_check" in examples else np.zeros(len(examples), bool)
+
+
+def class_sizes(examples: pd.DataFrame) -> "pd.Series[int]":
+    """How many labels each class has. Reviewed sounds are weighed apart, and take nothing from those."""
+    return examples["label"][~is_reviewed(examples)].value_counts()
+
+
+def _with_origins(examples: pd.DataFrame) -> pd.DataFrame:
+    """With `not_label`, `proposed`, `source` and `example`. As in `learn`, a reviewed song is one example."""
+    said = {name: examples[name].fillna("") if name in examples else "" for name in ("not_label", "proposed")}
+    table, reviewed = examples.assign(**said, example=examples.index.astype(str)), is_reviewed(examples)
+    table["source"] = np.select([reviewed, table["not_label"] != ""], [REVIEWED, BACKGROUND], LABELLED)
+    if reviewed.any():
+        table.loc[reviewed, "example"] = [f"song {number}" for number in SongJoining().numbers(table[reviewed])]
+    return table
+
+
+class _Found(NamedTuple):
+    """Described boxes of one copy of a chunk, and the position of each one's label among the track's."""
+
+    copy: str
+    boxes: Boxes
+    labels: Ints
+    described: Described
+    prominence: Floats
+    most_labels: float = np.inf
 
 
 class _LabelledTrack:
-    """The work on each chunk of one track. A box's `label` is the position of its label among the track's."""
+    """The work on each chunk of one track."""
 
     def __init__(self, settings: Extractor, track: Track) -> None:
         rows = track.rows
         self.settings, self.detector, self.file = settings, settings.detector, track.file
         self.spans, self.copies = rows[BOX_COLUMNS].to_numpy(np.float64), rows["copies"].to_numpy()
-        self.exhaustive = settings.fully_annotated and not only_spot_checked(rows)
-        not_label = rows["not_label"].tolist() if "not_label" in rows else [""] * len(rows)
+        self.exhaustive = settings.fully_annotated and not is_reviewed(rows).all()
         # What each label gives to its boxes. One more entry, the last, stands for the sounds between the labels.
-        self.unknown: Bools = np.r_[is_unknown(rows["label"]), False]
-        self.columns = {
-            "label": np.array([*rows["label"], REJECT_LABEL], object),
-            "group": np.array([*rows["group"], rows["group"].iloc[0]], object),
-            "example": np.array([*map(str, rows.index), track.file], object),
-            "not_label": np.array([*not_label, ""], object),
-            "proposed": np.array(
-                [*(rows["proposed"].fillna("") if "proposed" in rows else [""] * len(rows)), ""], object
-            ),
-            "source": np.array([*(BACKGROUND if name else LABELLED for name in not_label), UNLABELLED], object),
-        }
+        between = {"label": REJECT_LABEL, "group": rows["group"].iloc[0], "example": track.file, "source": UNLABELLED}
+        between |= {"not_label": "", "proposed": ""}
+        self.columns = {name: np.append(rows[name].to_numpy(object), value) for name, value in between.items()}
+        self.unknown: Bools = np.append(is_unknown(rows["label"]), False)
 
-    def syllables(self, clip: Clip) -> list[Syllables]:
-        parts = []
+    def find(self, clip: Clip) -> list[_Found]:
+        found = []
         boxes, labels = self._known(*self._boxes(clip))
         # A detector that is fitted has learned to cut as the user does.
         if self.settings.detected_boxes and not isinstance(self.detector, Fittable):
             twins = detected_twins(clip, self.spans, self.detector, self.settings.recut_over_s)
-            parts += self._described(DETECTED, clip, *self._known(*twins))
-        parts += self._described(CLEAN, clip, boxes, labels)
-        if self.settings.distant_copies and parts:
-            parts += self._distant(clip, Syllables.join(parts).table)
+            found += self._described(DETECTED, clip, *self._known(*twins))
+        found += self._described(CLEAN, clip, boxes, labels)
+        if self.settings.distant_copies and found:
+            found += list(self._distant(clip, found))
         timed = not np.isnan(self.spans[:, 0]).any()
         for noise in self.settings.noises if len(boxes) else ():
             heard = noise.added_to(clip, self.spans if timed else boxes, per_syllable=timed, seed=self.settings.seed)
-            parts += self._described(noise.name, heard, boxes, labels)
-        return parts
+            found += self._described(noise.name, heard, boxes, labels)
+        return found
+
+    def syllables(self, found: list[_Found], sound: str) -> Syllables:
+        """One table for the track, since making a table takes longer than describing a short recording."""
+        copies, boxes, labels, described, prominence, most_labels = zip(*found, strict=True)
+        counts, positions = list(map(len, boxes)), np.concatenate(labels)
+        return Syllables.of(
+            np.concatenate(boxes),
+            join_described(described, counts),
+            **{name: values[positions] for name, values in self.columns.items()},
+            prominence=np.concatenate(prominence),
+            file=self.file,
+            sound=sound,
+            copy=np.repeat(copies, counts),
+            most_labels=np.repeat(most_labels, counts),
+        )
 
     def _boxes(self, clip: Clip) -> tuple[Boxes, Ints]:
         boxes, labels = training_boxes(clip, self.spans, self.detector, self.settings.recut_over_s)
@@ -136,13 +188,13 @@ class _LabelledTrack:
     def _known(self, boxes: Boxes, labels: Ints) -> tuple[Boxes, Ints]:
         return boxes[~self.unknown[labels]], labels[~self.unknown[labels]]
 
-    def _described(self, copy: str, heard: Clip, boxes: Boxes, labels: Ints) -> list[Syllables]:
+    def _described(self, copy: str, heard: Clip, boxes: Boxes, labels: Ints) -> list[_Found]:
         if not len(boxes):
             return []
         described = self.settings.description.describe(heard, boxes)
         keep = self._thinned(labels, described.prominence)
-        columns = {name: values[labels[keep]] for name, values in self.columns.items()}
-        return [Syllables.of(boxes[keep], described.take(keep), file=self.file, copy=copy, **columns)]
+        prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
+        return [_Found(copy, boxes[keep], labels[keep], described.take(keep), prominence[keep])]
 
     def _thinned(self, labels: Ints, prominence: Floats | None) -> Ints:
         """The positions to keep so that no label has too many boxes: the most prominent, or else evenly spaced."""
@@ -154,26 +206,22 @@ class _LabelledTrack:
             keep[places[evenly if prominence is None else np.argsort(-prominence[places])[:most]]] = True
         return np.flatnonzero(keep)
 
-    def _distant(self, clip: Clip, close: pd.DataFrame) -> Iterator[Syllables]:
+    def _distant(self, clip: Clip, close: list[_Found]) -> Iterator[_Found]:
+        boxes, labels = np.concatenate([each.boxes for each in close]), np.concatenate([each.labels for each in close])
+        prominence = np.concatenate([each.prominence for each in close])
         # A box without frequencies does not say which sound the noise is to be set against.
-        close = close[(close["source"] == LABELLED) & close["low_hz"].notna() & close["high_hz"].notna()]
-        for _, rows in close.groupby("label"):
-            seed = self.settings.seed, clip.fingerprint, int(rows.index[0])
-            labels = pd.Index(self.columns["example"]).get_indexer(pd.Index(rows["example"]))
-            copies, chance = self.copies[np.unique(labels)], Rng(*seed).random()
-            boxes, prominence = rows[BOX_COLUMNS].to_numpy(), rows["prominence"].to_numpy()
+        usable = (self.columns["source"][labels] == LABELLED) & ~np.isnan(boxes).any(axis=1)
+        names = self.columns["label"][labels]
+        for name in np.unique(names[usable]):
+            own = np.flatnonzero(usable & (names == name))
+            seed = self.settings.seed, clip.fingerprint, int(own[0])
+            copies, chance = self.copies[np.unique(labels[own])], Rng(*seed).random()
             # Each copy has its own seed, so a larger class gets the first few of those that a smaller one does.
             for number in range(1, int(copies.sum() + chance) + 1):
-                heard, found, origin = distant_copy(clip, boxes, prominence, self.detector, Rng(*seed, number))
+                rng = Rng(*seed, number)
+                heard, found, beneath = distant_copy(clip, boxes[own], prominence[own], self.detector, rng)
                 if len(found):
+                    described, origin = self.settings.description.describe(heard, found), own[beneath]
+                    most_labels = self.settings.distant_copies * len(copies) / (number - chance)
                     # It counts as much as the syllable did when close, since now the noise decides its prominence.
-                    described = self.settings.description.describe(heard, found)._replace(prominence=prominence[origin])
-                    columns: dict[str, Any] = {name: values[labels[origin]] for name, values in self.columns.items()}
-                    if self.settings.fewest_labels:
-                        columns["most_labels"] = self.settings.distant_copies * len(copies) / (number - chance)
-                    yield Syllables.of(found, described, file=self.file, copy=DISTANT, **columns)
-
-
-def only_spot_checked(rows: pd.DataFrame) -> bool:
-    """Whether a recording's labels all come from reviewing a survey, which leaves most of its birds unlabelled."""
-    return "spot_check" in rows and bool(rows["spot_check"].notna().all())
+                    yield _Found(DISTANT, found, labels[origin], described, prominence[origin], most_labels)

@@ -19,7 +19,7 @@ from dunnock.synth.outdoors import echo_response, from_afar, reverberate
 from dunnock.synth.rng import Rng
 from dunnock.synth.species import invent_species, sing
 from dunnock.synth.voice import RATE
-from dunnock.training.syllables import CLEAN, INVENTED, Syllables
+from dunnock.training.syllables import CLEAN, INVENTED, Syllables, join_described
 
 SHIPPED_SCENES = 2400
 FRESH_SCENES = 300  # for any other description, which must hear them while the user waits
@@ -55,8 +55,8 @@ def describe_invented(detector: FloorDetector, description: Description, scenes:
         return description.describe(clip, boxes[chosen])
 
     parts = list(track(map_threads(describe, range(scenes)), "Inventing strangers", total=scenes))
-    boxes = np.concatenate([part.owner + number * _BOXES_PER_SCENE for number, part in enumerate(parts)])
-    return Described(np.concatenate([part.values for part in parts]), np.unique(boxes, return_inverse=True)[1])
+    values, boxes, _ = join_described(parts, [_BOXES_PER_SCENE] * scenes)
+    return Described(values, np.unique(boxes, return_inverse=True)[1])
 
 
 @lru_cache(maxsize=2)

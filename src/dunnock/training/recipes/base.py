@@ -1,7 +1,7 @@
 """What training needs to know besides the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.describe.base import Description
@@ -56,11 +56,6 @@ class Recipe:
         check_ranges(self, distant_copies=(0, _MOST), recut_over_s=(0, _MOST))
         if self.keeps_species and not isinstance(self.description, BirdnetDescription):
             raise UsageError("keeps_species needs BirdNET's description, as in the birdnet recipe")
-        for stage in (self.rows, self.calibration):
-            names = [each.name for each in fields(stage)] if is_dataclass(stage) else []
-            check_ranges(stage, **{name: (0, _MOST) for name in names if isinstance(getattr(stage, name), int | float)})
-        check_ranges(self.rows, per_class=(1, _MOST))
-        check_ranges(self.calibration, threshold=(0, 1), recording_threshold=(0, 1))
 
 
 def as_published(name: str, detector: Detector, description: Description, classifier: ScoringClassifier) -> Recipe:

@@ -63,16 +63,16 @@ def changed_recipes(recipes: Sequence[Recipe], settings: Mapping[str, object]) -
 
 
 def try_out(recipe: Recipe) -> None:
-    """Run the changed stages on a moment of noise, so that values which cannot work fail before the long work."""
+    """Run a changed recipe on a moment of noise, so that values which cannot work fail before the long work."""
     stages = {_WHOLE_STAGES.get(name, name.partition(".")[0]) for name in recipe.changed}
+    if stages.isdisjoint({"detector", "description", "classifier"}):
+        return
     rng = np.random.default_rng(0)
     try:
-        if stages & {"detector", "description"}:
-            clip = Clip(rng.standard_normal(11025, np.float32), 44100)
-            recipe.detector.detect(clip)
-            recipe.description.describe(clip, np.array([[0.05, 0.2, 2000, 4000]]))
-        if "classifier" in stages:
-            clone(recipe.classifier).fit(rng.standard_normal((8, 2)), np.arange(8) % 2)
+        clip = Clip(rng.standard_normal(11025, np.float32), 44100)
+        recipe.detector.detect(clip)
+        width = recipe.description.describe(clip, np.array([[0.05, 0.2, 2000, 4000]])).values.shape[1]
+        clone(recipe.classifier).fit(rng.standard_normal((8, width)), np.arange(8) % 2)
     except Exception as error:  # A value out of range can fail in any library that a stage uses.
         given = ", ".join(f"{name}={text}" for name, text in recipe.changed.items())
         raise UsageError(f"the {recipe.name} recipe cannot work with {given}: {error}") from None

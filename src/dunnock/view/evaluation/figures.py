@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dunnock.evaluation.result import CLASS, POOLED, Evaluation
-from dunnock.files import PathLike, check_writable
+from dunnock.files import PathLike
 from dunnock.view.colours import INK, PALETTE
 from dunnock.view.evaluation import panels
 from dunnock.view.evaluation.rows import (
@@ -86,11 +86,9 @@ def earlier_plots(folder: PathLike) -> list[Path]:
     return sorted(path for path in Path(folder).glob("*.png") if path.name.startswith(kinds))
 
 
-def save_plots(result: Evaluation, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
-    """One PNG for each figure."""
+def save_plots(result: Evaluation, folder: PathLike) -> list[Path]:
+    """One PNG for each figure. The caller checks that `earlier_plots` may be replaced."""
     files = {Path(folder) / (re.sub(r"[^\w-]+", "-", plot.name) + ".png"): plot for plot in plots(result)}
-    for path in files:
-        check_writable(path, overwrite=overwrite)
     for path, plot in files.items():
         save_figure(_whole_figure(plot), path)
     return list(files)

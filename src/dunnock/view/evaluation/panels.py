@@ -10,14 +10,14 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 from dunnock.evaluation.trials import MATCHED, MISMATCHED, STANDARD
 from dunnock.labels.names import common_name
 from dunnock.view.colours import INK, MUTED
-from dunnock.view.evaluation.rows import recipe_name
+from dunnock.view.evaluation.rows import printable, recipe_name
 from dunnock.view.evaluation.tables import snr_name
 
 _TRAINED = {STANDARD: "Trained clean", MATCHED: "Trained in this noise", MISMATCHED: "Trained in white noise"}
 
 
 def short_name(label: str, most: int = 26) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in common_name(label))
+    text = printable(common_name(label))
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

@@ -1,7 +1,7 @@
 """An evaluation as one self-contained page."""
 
 from dunnock.evaluation.result import POOLED, Evaluation
-from dunnock.files import PathLike, check_writable
+from dunnock.files import PathLike
 from dunnock.view.card import embedded_cards
 from dunnock.view.evaluation.figures import plots, separate_figures
 from dunnock.view.evaluation.rows import clean_trials, confusion_matrices, recipe_name
@@ -13,9 +13,8 @@ MOST_CARDS = 24
 MOST_CONFUSED = 20  # The matrix then fits a sheet of paper.
 
 
-def write_evaluation_report(result: Evaluation, path: PathLike, *, overwrite: bool = False) -> None:
+def write_evaluation_report(result: Evaluation, path: PathLike) -> None:
     """The tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
-    check_writable(path, overwrite=overwrite)
     by_recipe = clean_trials(result.mistakes).groupby("recipe", sort=False)
     mistakes = {}
     for recipe, rows in by_recipe:

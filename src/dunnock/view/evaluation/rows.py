@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dunnock.evaluation.result import POOLED, Evaluation
-from dunnock.evaluation.trials import CLEAN, STANDARD
+from dunnock.evaluation.trials import NO_NOISE, STANDARD
 from dunnock.labels.events import UNKNOWN
 
 
@@ -13,6 +13,10 @@ def recipe_name(recipe: object) -> str:
     """Alone, `species` or `syllables` would be read as the plain word."""
     name, times, size = str(recipe).partition(" ×")
     return f"{name} recipe{times}{size}"
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
@@ -26,13 +30,13 @@ def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
 
 def clean_trials(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of each recipe trained and tested on the recordings as they are."""
-    return _largest_gmm(table[(table["training"] == STANDARD) & (table["noise"] == CLEAN)])
+    return _largest_gmm(table[(table["training"] == STANDARD) & (table["noise"] == NO_NOISE)])
 
 
 def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """The level, the noise and the pooled scores, if noise was added."""
     pooled = _largest_gmm(result.scores[result.scores["scope"] == POOLED])
-    for noise in pooled["noise"][pooled["noise"] != CLEAN].unique():
+    for noise in pooled["noise"][pooled["noise"] != NO_NOISE].unique():
         for level, rows in pooled.groupby("level"):
             yield str(level), noise, rows
 
@@ -40,7 +44,7 @@ def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
 def component_trials(result: Evaluation) -> Iterator[tuple[str, pd.DataFrame]]:
     """The level and the pooled scores in clean audio, if several sizes of GMM were tried."""
     scores = result.scores.dropna(subset="components")
-    scores = scores[(scores["scope"] == POOLED) & (scores["training"] == STANDARD) & (scores["noise"] == CLEAN)]
+    scores = scores[(scores["scope"] == POOLED) & (scores["training"] == STANDARD) & (scores["noise"] == NO_NOISE)]
     if scores["components"].nunique() > 1:
         yield from ((str(level), rows) for level, rows in scores.groupby("level"))
 

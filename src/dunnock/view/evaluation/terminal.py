@@ -12,7 +12,7 @@ from rich.text import Text
 
 from dunnock.evaluation.result import Evaluation
 from dunnock.labels.names import common_name
-from dunnock.view.evaluation.rows import confusion_matrices, recipe_name
+from dunnock.view.evaluation.rows import confusion_matrices, printable, recipe_name
 from dunnock.view.evaluation.tables import TextTable, commonest_mistakes, text_tables
 
 
@@ -31,7 +31,7 @@ def show_evaluation(result: Evaluation, console: Console) -> None:
 
 def _plain(text: str) -> Text:
     """Neither markup nor escape codes, whatever a label holds."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    return Text(printable(text))
 
 
 def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
