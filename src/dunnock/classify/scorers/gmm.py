@@ -69,4 +69,4 @@ def scaled_exp(log_joints: Floats) -> tuple[Floats, Floats]:
     largest = log_joints.max(axis=0)
     log_joints -= largest
     # The bound keeps clear of denormal numbers, which are slow, and in training leaves no component empty.
-    return largest, np.exp(np.maximum(log_joints, -40, out=log_joints), out=log_joints)
+    return largest, np.exp(np.clip(log_joints, -40, 0, out=log_joints), out=log_joints)
