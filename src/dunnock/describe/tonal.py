@@ -8,7 +8,7 @@ import numpy as np
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.describe.base import Described
-from dunnock.detect.base import Detector, check_ranges
+from dunnock.detect.base import NO_SETTING, Detector, check_ranges
 from dunnock.detect.sinusoids.sine_distance import PAPER_RATE, SHAPE_REACH
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
@@ -28,7 +28,7 @@ class TonalDescription:
     are those of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
     """
 
-    detector: TonalDetector = field(default_factory=TonalDetector, metadata={"setting": False})
+    detector: TonalDetector = field(default_factory=TonalDetector, metadata=NO_SETTING)
     delta_reach: int = 4
     high_hz: float = PAPER_RATE / 2
     own_band: bool = True

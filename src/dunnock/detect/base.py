@@ -8,6 +8,9 @@ from dunnock.arrays import Boxes
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
 
+NO_SETTING = {"setting": False}
+"""The metadata of a stage's field that `--set` is to leave alone."""
+
 
 class Detector(Protocol):
     """A frozen dataclass of settings. Its fields go into the model file."""

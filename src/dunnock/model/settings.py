@@ -11,10 +11,8 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from dunnock.detect.base import NO_SETTING
 from dunnock.errors import UsageError
-
-NO_SETTING = {"setting": False}
-"""The metadata of a field that is to be left out."""
 
 _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "a word", NoneType: "none"}
@@ -67,7 +65,7 @@ def spelled(value: object) -> str:
 def _members(stage: Any) -> dict[str, tuple[Any, Any]]:
     """The value and declared type of each field or parameter."""
     if dataclasses.is_dataclass(stage):
-        names = [each.name for each in dataclasses.fields(stage) if each.init and each.metadata.get("setting", True)]
+        names = [each.name for each in dataclasses.fields(stage) if each.init and each.metadata != NO_SETTING]
         kinds = get_type_hints(type(stage))
     elif hasattr(stage, "get_params"):
         # The seed sets `random_state`.

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from dunnock.arrays import Boxes, Floats
-from dunnock.detect.base import Detector, check_ranges
+from dunnock.detect.base import NO_SETTING, Detector, check_ranges
 from dunnock.detect.fitted.detector import FittedDetector
-from dunnock.model.settings import NO_SETTING
 
 _STRANGER_ODDS = 1e-15  # Not 0, so that the classes keep their order.
 

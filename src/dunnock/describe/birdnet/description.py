@@ -15,6 +15,7 @@ from dunnock.describe.birdnet.networks import WINDOW_S, Birdnet, as_window, bird
 from dunnock.describe.birdnet.separation import each_alone
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.describe.voices import group_voices
+from dunnock.detect.base import NO_SETTING
 from dunnock.dsp.foreground import MARGIN_S
 from dunnock.errors import UsageError
 
@@ -41,7 +42,7 @@ class BirdnetDescription:
     The weights are not ours to copy into a model file, so they are loaded wherever the model is used.
     """
 
-    version: str = field(default="2.4", metadata={"setting": False})  # The recipe says it, with its licence.
+    version: str = field(default="2.4", metadata=NO_SETTING)  # The recipe says it, with its licence.
     encoder: EncoderDescription = field(default_factory=lambda: EncoderDescription(with_outline=True, step=1 / 128))
 
     margin_s = MARGIN_S

@@ -9,7 +9,7 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.detect.base import check_ranges
+from dunnock.detect.base import NO_SETTING, check_ranges
 from dunnock.detect.fitted.frames import INSET, Frames, input_width
 from dunnock.detect.fitted.levels import CONTEXT_S, Levels, measure_levels
 from dunnock.detect.runs import find_runs, join_runs
@@ -42,7 +42,7 @@ class FittedDetector:
     layers: tuple[Floats, ...] = ()
     shortest_s: float = 0.012
     shortest_gap_s: float = 0.005
-    labelled_share: float = field(default=0.0, metadata={"setting": False})
+    labelled_share: float = field(default=0.0, metadata=NO_SETTING)
 
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):

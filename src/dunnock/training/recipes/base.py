@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.describe.base import Description
 from dunnock.describe.birdnet.description import BirdnetDescription
-from dunnock.detect.base import Detector, check_ranges
+from dunnock.detect.base import NO_SETTING, Detector, check_ranges
 from dunnock.errors import UsageError
 from dunnock.labels.events import SONG_S
 from dunnock.model.pooling import Pooling
-from dunnock.model.settings import NO_SETTING
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.training.calibrating import CalibrationPolicy
