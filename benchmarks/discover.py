@@ -19,6 +19,7 @@ import librosa
 import numpy as np
 import pandas as pd
 from common import DATA, Row, cpu_seconds, show
+from finches import BIRDS, manifest
 
 import dunnock
 from dunnock.arrays import BOX_COLUMNS
@@ -29,14 +30,11 @@ from dunnock.discover.search import best_apart
 from dunnock.evaluation.matching import match_events
 from dunnock.labels.reading import read_labels
 
-BIRDS = ("bird0", "gy6or6")
 HEARING = hearing_of(None)
 
 
 def finch(bird):
-    return pd.concat(
-        [read_labels(DATA / "finches" / bird / name) for name in ("train.csv", "test.csv")], ignore_index=True
-    )
+    return pd.concat([read_labels(manifest(bird, part)) for part in ("train", "test")], ignore_index=True)
 
 
 def share_pure(types, labels):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import soxr
 from common import DATA, Row, show
+from finches import manifest
 
 import dunnock
 from dunnock.audio.chunks import read_clip
@@ -78,7 +79,7 @@ def encode(clip, path, codec, rate, kbit):
 
 
 def agreement(bird):
-    train, test = (DATA / "finches" / bird / name for name in ("train.csv", "test.csv"))
+    train, test = manifest(bird, "train"), manifest(bird, "test")
     result = evaluate_fully(train, test=test, recipe="syllables", fully_annotated=True, background=False)
     truth = pd.read_csv(test).sort_values("start_s")
     model = dunnock.train(train, recipe="syllables", fully_annotated=True)

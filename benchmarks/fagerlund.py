@@ -6,6 +6,7 @@ import librosa
 import numpy as np
 import pandas as pd
 from common import DATA, Row, show
+from finches import BIRDS, manifest
 from scipy.ndimage import correlate1d
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,13 +22,12 @@ from dunnock.training.recipes import get_recipe
 SLOPE = np.arange(-2, 3) / 10
 # Four crows and two small songbirds of `germany`, after the paper's first set.
 SIX = "Corvus corax|Corvus corone|Garrulus glandarius|Pica pica|Phylloscopus collybita|Troglodytes troglodytes"
-FINCHES = ("bird0", "gy6or6")
 
 
 def accuracy(name, **options):
     """Finch syllables with their boundaries given, on the test part. Wild recordings and their syllables, held out."""
-    if name in FINCHES:
-        data, options["test"] = (DATA / "finches" / name / part for part in ("train.csv", "test.csv"))
+    if name in BIRDS:
+        data, options["test"] = manifest(name, "train"), manifest(name, "test")
     elif name == "six":
         germany = pd.read_csv(DATA / "germany" / "labels.csv")
         data = germany[germany["label"].str.fullmatch(SIX)]
@@ -132,14 +132,14 @@ def paper_rows():
     """The columns of the paper's table, as published and improved."""
     columns = {f"svm-{name}": {"description.representation": name} for name in REPRESENTATIONS}
     columns["nn-mfcc"] = {"description.representation": "mfcc", "recipe.classifier": "nn-mfcc"}
-    for name in ("six", *FINCHES):
+    for name in ("six", *BIRDS):
         for improved, settings in columns.items():
             published = accuracy(name, recipe="fagerlund-2007", set=settings)
             yield Row(f"{name}, as {improved}", published, peer=accuracy(name, recipe=improved))
 
 
 def proposal_rows():
-    for name in (*FINCHES, "germany", "puerto-rico"):
+    for name in (*BIRDS, "germany", "puerto-rico"):
         yield Row(f"{name}, svm-mixture", accuracy(name, recipe="svm-mixture"))
         for option in ("hierarchy", "feature_weights"):
             yield Row(f"  with {option}", accuracy(name, recipe="svm-mixture", **{option: True}))

@@ -1,4 +1,4 @@
-"""What the tonal and syllable benchmarks share: the two finches, pooled, with their boundaries given."""
+"""The two Bengalese finches, and how well a recipe names their pooled syllables with the boundaries given."""
 
 import numpy as np
 from common import DATA

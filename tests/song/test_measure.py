@@ -1,10 +1,10 @@
 import io
-import wave
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from made_birds import put
 
 import dunnock
 from dunnock.errors import AudioError, UsageError
@@ -21,11 +21,7 @@ def song(notes=NOTES, duration_s=2):
 
 
 def write(path, samples=None):
-    path.parent.mkdir(exist_ok=True)
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes(np.int16(32767 * (song() if samples is None else samples)).tobytes())
-    return path
+    return put(path, song() if samples is None else samples, RATE)
 
 
 @pytest.mark.parametrize("method", ["energy", "tonal"])

@@ -4,6 +4,7 @@ from itertools import groupby, pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from made_song import sung
 from made_survey import make_survey
 
 from dunnock.audio.chunks import read_clip
@@ -13,13 +14,6 @@ from dunnock.survey.folder import Survey
 from dunnock.view.review.folder import open_folder
 from dunnock.view.review.review import Review
 from dunnock.view.syntax.run import syntax
-
-
-def sung(letters, file="song.wav", **columns):
-    """Syllables of 0.1 s with gaps of 0.05 s. A space is a long pause."""
-    starts_s = np.cumsum([3.0 if letter == " " else 0.15 for letter in letters])
-    table = pd.DataFrame({"file": str(file), "start_s": starts_s, "end_s": starts_s + 0.1, "label": list(letters)})
-    return table[table["label"] != " "].assign(**columns)
 
 
 def counts(table):

@@ -3,15 +3,9 @@ import logging
 import numpy as np
 import pandas as pd
 import pytest
+from made_song import sung
 
 from dunnock.training.recipes.choice import default_recipe
-
-
-def sung(letters, step_s=0.15, length_s=0.1, file="song.wav"):
-    """A space is a pause of 3 s."""
-    starts_s = np.cumsum([3.0 if letter == " " else step_s for letter in letters])
-    table = pd.DataFrame({"file": file, "start_s": starts_s, "end_s": starts_s + length_s, "label": list(letters)})
-    return table[table["label"] != " "]
 
 
 def chorus(seed):

@@ -60,7 +60,7 @@ def fit_model(recipe: Recipe, chosen: Syllables, seed: int) -> tuple[Model, Syll
 
 
 def _calibrated_model(
-    recipe: Recipe, classifier: ScoringClassifier, chosen: Syllables, classes: Sequence[str], seed: int
+    recipe: Recipe, classifier: ScoringClassifier, chosen: Syllables, classes: list[str], seed: int
 ) -> Model:
     fit = _fit(classifier, chosen, classes, seed)
     held_out = (chosen.table, fit.scores, _targets(chosen.table, classes), len(classes))

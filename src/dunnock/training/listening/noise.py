@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -74,9 +74,13 @@ class Noise:
     def _draw(self, count: int, rate: int, rng: np.random.Generator) -> Floats:
         if self.source == WHITE:
             return rng.standard_normal(count, dtype=np.float32)
-        files = _noise_files(self.source)
-        half = _half_of(files[rng.integers(len(files))], rate, self.part)
-        return np.resize(np.roll(half, -rng.integers(len(half))), count)
+        file = self._files[rng.integers(len(self._files))]
+        half = _halves(file.resolve(), file.stat().st_mtime_ns, rate)[self.part == "test"]
+        return half[(rng.integers(len(half)) + np.arange(count)) % len(half)]
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return _noise_files(self.source)
 
 
 def noise_conditions(
@@ -109,12 +113,9 @@ def _noise_files(source: str) -> list[Path]:
     return files
 
 
-def _half_of(path: Path, rate: int, part: str) -> Floats:
-    return _halves(path.resolve(), path.stat().st_mtime_ns, rate)[part == "test"]
-
-
 @lru_cache(maxsize=8)
 def _halves(path: Path, modified_ns: int, rate: int) -> list[Floats]:
+    """`modified_ns` keeps a file that has changed from being served from the cache."""
     try:
         clip = read_clip(path, end_s=MAX_NOISE_S)
     except AudioError as error:
