@@ -1,4 +1,5 @@
 import logging
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -230,3 +231,13 @@ def test_only_the_reviewed_part_of_a_survey_is_learned(lay_out):
     assert named(gather_examples(folder / "out"), folder) == [("wren/a.wav", "noise")]
     (folder / "out/survey.json").write_text('{"channel": 2}')
     assert gather_examples(folder / "out")["channel"].tolist() == [2]
+
+
+def test_a_folder_is_listed_once_however_many_of_its_label_files_are_named(tmp_path, monkeypatch):
+    for name in "abc":
+        put_wav(tmp_path / f"{name}.wav")
+        (tmp_path / f"{name}.txt").write_text("0\t1\twren\n")
+    listed, iterdir = [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listed.append(folder) or iterdir(folder))
+    assert len(gather_examples([tmp_path / f"{name}.txt" for name in "abc"])) == 3
+    assert listed == [tmp_path]

@@ -1,6 +1,7 @@
 """Which files a command reads, told from its arguments, so that `--force` never replaces one of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
@@ -22,22 +23,26 @@ def input_paths(arguments: Mapping[str, object]) -> Iterator[tuple[str, Path]]:
 
 def is_input(arguments: Mapping[str, object], file: Path) -> bool:
     """Whether a file that exists was given, under any name, or holds labels that go with something given."""
-    for name, path in input_paths(arguments):
-        if path.samefile(file):
-            return True
-        goes_with_it = name not in _AUDIO_PARAMETERS and any(map(file.samefile, _possible_labels(path)))
-        if goes_with_it and _holds_labels(file):
-            return True
-    return False
+
+    @cache
+    def names_in(folder: Path) -> list[str]:
+        return _annotation_names(file, folder.iterdir())
+
+    def goes_with(path: Path) -> bool:
+        """It is below a folder, or beside a recording and named after it."""
+        if path.is_dir():
+            return bool(_annotation_names(file, walk(path)))
+        return is_audio(path) and any(name.startswith(path.stem) for name in names_in(path.parent))
+
+    given = list(input_paths(arguments))
+    return any(path.samefile(file) for _, path in given) or (
+        any(goes_with(path) for name, path in given if name not in _AUDIO_PARAMETERS) and _holds_labels(file)
+    )
 
 
-def _possible_labels(path: Path) -> list[Path]:
-    """The files with a label format's ending, below a folder or beside a recording and named after it."""
-    if path.is_dir():
-        files = list(walk(path))
-    else:
-        files = [file for file in path.parent.iterdir() if file.name.startswith(path.stem)] if is_audio(path) else []
-    return [file for file in files if may_be_annotation(file) and file.is_file()]
+def _annotation_names(file: Path, among: Iterable[Path]) -> list[str]:
+    """The names that a file has among these, itself or through links, if they have a label format's ending."""
+    return [each.name for each in among if may_be_annotation(each) and each.is_file() and each.samefile(file)]
 
 
 def _holds_labels(file: Path) -> bool:

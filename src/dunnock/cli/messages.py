@@ -36,5 +36,5 @@ def _from_here(message: str) -> str:
     """The library knows files by absolute paths; those below the working folder are shown as they would be typed."""
     with suppress(OSError):  # The folder may have been deleted.
         here = re.escape(f"{Path.cwd()}{os.sep}")
-        return re.sub(rf"(?<![^\s'(]){here}(?=\w)", "", message)
+        return re.sub(rf"(?<![^\s'(=]){here}(?=\w)", "", message)
     return message

@@ -32,7 +32,7 @@ def write_labels(
         chosen.module.write(table if chosen.is_manifest else _timed(table, format, lengths_s), scratch, lengths_s)
 
 
-def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, overwrite: bool = True) -> list[Path]:
+def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, overwrite: bool = False) -> list[Path]:
     """One file for each recording, in subfolders that mirror the recordings' own."""
     _writable(format)
     files = map_distinct(table["file"], os.path.abspath)

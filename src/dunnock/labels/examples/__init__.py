@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -54,7 +55,7 @@ def gather_examples(data: Data, *, label_column: str | None = None, needs_audio:
 
 
 def _tables(items: Sequence[PathLike | pd.DataFrame], label_column: str | None) -> Iterator[pd.DataFrame]:
-    recordings = []
+    recordings, audio_in = [], cache(AudioIndex)  # Each folder is listed once, however many of its files are named.
     for item in items:
         if isinstance(item, pd.DataFrame):
             events = checked_events(manifest.events(item, "the table", label_column), "table row")
@@ -68,7 +69,7 @@ def _tables(items: Sequence[PathLike | pd.DataFrame], label_column: str | None) 
         elif is_audio(path):
             recordings.append(path)
         else:
-            yield file_examples(path, label_column, AudioIndex(path.parent))
+            yield file_examples(path, label_column, audio_in(path.parent))
     yield from recording_examples(recordings, label_column)
 
 

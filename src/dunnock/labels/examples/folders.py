@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,8 +28,10 @@ log = logging.getLogger(__name__)
 
 def recording_examples(recordings: Sequence[Path], label_column: str | None) -> Iterator[pd.DataFrame]:
     """The annotations beside recordings that were named one by one."""
-    for folder in dict.fromkeys(recording.parent for recording in recordings):
-        named = {str(recording.absolute()) for recording in recordings if recording.parent == folder}
+    by_folder = defaultdict(set)
+    for recording in recordings:
+        by_folder[recording.parent].add(str(recording.absolute()))
+    for folder, named in by_folder.items():
         audio = AudioIndex(folder)
         beside = [file for file in sorted(folder.iterdir()) if str(audio.paired_with(file)) in named]
         tables = [table[table["file"].isin(named)] for table in _annotations(beside, label_column, audio)[0]]
