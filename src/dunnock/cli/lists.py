@@ -2,31 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
 
 from dunnock.training.recipes import RECIPES
 
-
-def _is_number(word: str) -> bool:
-    return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word) is not None
-
-
-def _is_setting(word: str) -> bool:
-    return re.match(r"\w+\.[\w.-]+=", word) is not None
-
-
-def _is_path(word: str) -> bool:
-    return not word.startswith("-")
-
-
-_LIST_OPTIONS: dict[str, dict[str, Callable[[str], bool]]] = {
-    "train": {"--snr": _is_number, "--background": _is_path, "--set": _is_setting},
-    "evaluate": {
-        "--snr": _is_number,
-        "--components": _is_number,
-        "--recipe": RECIPES.__contains__,
-        "--set": _is_setting,
-    },
+_NUMBER, _SETTING, _PATH = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", r"\w+\.[\w.-]+=.*", r"(?!-).*"
+# For each command, its options that take a list, and what an item looks like.
+_LIST_OPTIONS = {
+    "train": {"--snr": _NUMBER, "--background": _PATH, "--set": _SETTING},
+    "evaluate": {"--snr": _NUMBER, "--components": _NUMBER, "--recipe": "|".join(RECIPES), "--set": _SETTING},
 }
 
 
@@ -43,12 +26,11 @@ def repeat_options(arguments: list[str]) -> list[str]:
     for word in arguments:
         name, equals, value = word.partition("=")
         last_option = repeated[-2] if len(repeated) > 1 else ""
-        fits_last_option = last_option in list_options and list_options[last_option](word)
+        item = list_options.get(last_option)
+        fits_last_option = item and re.fullmatch(item, word, re.DOTALL)
         if equals and name in list_options:
             repeated += [name, value]
-        elif fits_last_option and (
-            data_came_first or list_options[last_option] is _is_path or not os.path.lexists(word)
-        ):
+        elif fits_last_option and (data_came_first or item == _PATH or not os.path.lexists(word)):
             repeated += [last_option, word]
         else:
             repeated.append(word)
