@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 from made_birds import put, song
+from survey.reviewing import decide
 
 import dunnock
-from dunnock.arrays import BOX_COLUMNS
-from dunnock.labels.decisions import add_decisions
 from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored, teaching_queue
 from dunnock.training.listening import invented
 
 LOW, HIGH = "Avis gravis_Low Whistler", "Avis acuta_High Whistler"
+CRICKET = "Insectum perenne_Steady Cricket"
 
 
 def test_a_ready_made_model_unlearns_what_was_rejected_and_keeps_its_other_species(stand_in, tmp_path, monkeypatch):
@@ -21,28 +21,37 @@ def test_a_ready_made_model_unlearns_what_was_rejected_and_keeps_its_other_speci
     assert set(queue["label"]) == set(table["label"]) == {LOW, HIGH}
     assert dunnock.search(files[0], survey)["low_hz"].notna().tolist() == [True]
 
-    def decide(proposed, verdict, label):
-        rows = queue[(queue["label"] == proposed) & (queue["row"] >= 0)]
-        seen = {f"seen_{name}": rows[name] for name in BOX_COLUMNS}
-        add_decisions(survey.folder, rows.assign(verdict=verdict, proposed=proposed, label=label, **seen))
+    def teach(proposed, label):
+        decide(survey.folder, queue[(queue["label"] == proposed) & (queue["row"] >= 0)], label)
         return learn(survey)
 
-    for path in (decide(LOW, "rejected", "noise"), decide(HIGH, "accepted", HIGH)):
+    for path in (teach(LOW, "noise"), teach(HIGH, None)):
         model = dunnock.load_model(path)
         assert model.keeps_species and set(model.analyze(files)["label"]) == {HIGH}
         assert np.array_equal(rescored(survey, table, path) > 0.25, table["label"] == HIGH)
 
 
-@pytest.mark.parametrize(("verdict", "label"), [("rejected", "noise"), ("relabelled", "frog")])
-def test_refuting_one_species_leaves_the_other_of_its_window_as_it_was(stand_in, tmp_path, monkeypatch, verdict, label):
+@pytest.mark.parametrize("label", ["noise", "frog"])
+def test_refuting_one_species_leaves_the_other_of_its_window_as_it_was(stand_in, tmp_path, monkeypatch, label):
     monkeypatch.setattr(invented, "FRESH_SCENES", 10)
     file = put(tmp_path / "audio" / "both.wav", song("low") + np.roll(song("high"), 3600))
     survey = dunnock.analyze("birdnet-3", file, tmp_path / "survey", workers=1)
     before = survey.detections()
-    rows = before[before["label"] == LOW]
-    seen = {f"seen_{name}": rows[name] for name in BOX_COLUMNS}
-    add_decisions(survey.folder, rows.assign(verdict=verdict, proposed=LOW, label=label, **seen))
+    decide(survey.folder, before[before["label"] == LOW], label)
     for model in (dunnock.load_model(learn(survey)), dunnock.train(survey.folder, set={"recipe.distant_copies": 0})):
         best = model.analyze(file).groupby("label")["probability"].max()
         assert LOW not in best
         assert best[HIGH] == pytest.approx(before["probability"][before["label"] == HIGH].max(), abs=1e-3)
+
+
+def test_accepting_a_window_does_not_give_its_species_the_boxes_of_another(stand_in, tmp_path, monkeypatch):
+    monkeypatch.setattr(invented, "FRESH_SCENES", 10)
+    rate = 32000
+    low = song("low", rate=rate)
+    cricket = 0.05 * np.sin(2 * np.pi * 13000 * np.arange(len(low)) / rate)
+    files = put(tmp_path / "audio/both.wav", low + cricket, rate), put(tmp_path / "audio/high.wav", song("high"))
+    survey = dunnock.analyze("birdnet-3", files, tmp_path / "survey", workers=1)
+    before = survey.detections()
+    assert before["low_hz"][before["label"] == CRICKET].isna().tolist() == [True]
+    decide(survey.folder, before[before["label"].isin([CRICKET, HIGH])])
+    assert dunnock.load_model(learn(survey)).analyze(files)["label"].tolist() == before["label"].tolist()

@@ -74,7 +74,7 @@ def learn_from(home: Path, output: PathLike | None, report: Progress) -> Learned
     decisions = read_decisions(survey.folder, cleared=True)
     for search in searches:
         decisions = _with_hits(decisions, search, survey)
-    reviewed, is_complete = _described(survey, model, _as_labels(decisions))
+    reviewed, is_complete = _described(survey, model, _as_labels(_without_unboxed(decisions, survey)))
 
     def background() -> list[Syllables]:
         report("Sampling the survey's other sound", 0.2)
@@ -133,6 +133,19 @@ def _with_hits(decisions: pd.DataFrame, folder: Path, survey: Survey) -> pd.Data
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True).reindex(
         columns=decisions.columns.union(["channel"])
     )
+
+
+def _without_unboxed(decisions: pd.DataFrame, survey: Survey) -> pd.DataFrame:
+    """The survey lists a window where its species is on none of the boxes, so accepting it shows no example."""
+    accepted = decisions[(decisions["verdict"] == "accepted") & decisions["low_hz"].isna()]
+    if accepted.empty:
+        return decisions
+    windows = pd.concat(batch[batch["low_hz"].isna()] for batch in survey.detection_batches())
+    windows = windows.assign(file=_sound_ids(survey, windows["file"]))
+    unboxed = accepted.index[find_sounds(accepted.assign(file=accepted["sound"]), windows) >= 0]
+    if len(unboxed):
+        log.info("%d accepted window(s) teach nothing, as their bird has no box; draw one in review", len(unboxed))
+    return decisions.drop(index=unboxed)
 
 
 def _as_labels(decisions: pd.DataFrame) -> pd.DataFrame:
