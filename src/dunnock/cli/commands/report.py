@@ -25,8 +25,8 @@ def report(
     Example:
       dunnock report results
     """
-    from dunnock.view.reports.survey import write_report
+    from dunnock.view.reports import survey
 
-    path, silent = write_report(folder, output, title=title, overwrite=force)
+    path = survey.report(folder, output, title=title, overwrite=force)
     log.info("Saved %s", path)
-    raise typer.Exit(1 if silent else 0)
+    raise typer.Exit(1 if survey.silent_cards(path) else 0)

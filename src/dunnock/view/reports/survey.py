@@ -14,7 +14,6 @@ from dunnock.labels.decisions import read_decisions
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.songs import NOT_SPECIES, song_batches
-from dunnock.view.card import Card
 from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import Activity
 from dunnock.view.reports.examples import Examples
@@ -26,7 +25,6 @@ log = logging.getLogger(__name__)
 
 REPORT = "report.html"
 MOST_PROBLEMS = 100
-_SILENT_CARD = b"The recording cannot be read"
 
 
 def report(
@@ -46,13 +44,6 @@ def report(
     Example:
         >>> dunnock.report("results/", title="Breeding birds of Alder carr, 2026")
     """
-    return write_report(folder, output, title=title, overwrite=overwrite)[0]
-
-
-def write_report(
-    folder: PathLike, output: PathLike | None, *, title: str | None, overwrite: bool
-) -> tuple[Path, list[Card]]:
-    """Also returns the cards whose recordings could not be read."""
     survey = Survey(folder)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
@@ -60,11 +51,16 @@ def write_report(
     silent = [example.card for row in content["species"] for example in row["examples"] if example.card.problem]
     if silent:
         cause = f"{len(silent)} example(s) cannot be read, such as {silent[0].file}: {silent[0].problem}"
-        if path.exists() and not overwrite and len(silent) > path.read_bytes().count(_SILENT_CARD):
+        if path.exists() and not overwrite and len(silent) > silent_cards(path):
             raise AudioError(f"{cause}. The earlier {path} is kept; plug the recordings in, or replace it with --force")
         log.warning("%s", cause)
     write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
-    return path, silent
+    return path
+
+
+def silent_cards(path: Path) -> int:
+    """How many of a report's examples are missing, since their recordings could not be read."""
+    return path.read_bytes().count(b"<p>The recording cannot be read")
 
 
 def _content(survey: Survey) -> dict[str, Any]:
