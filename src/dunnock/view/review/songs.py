@@ -39,12 +39,13 @@ class Songs:
         rows, joining = _with_added(sounds), sounds.folder.joining
         starts_s = rows["start_s"].to_numpy(float)
         numbers = joining.numbers(rows) if joining and len(rows) else np.arange(len(rows))
-        self._rows = np.lexsort([starts_s, numbers])
+        # Complex numbers sort by song and then by time, which is quick for rows that are nearly in that order.
+        self._rows = np.argsort(numbers + 1j * starts_s, kind="stable")
         self._bounds = _part_bounds(numbers[self._rows], starts_s[self._rows])
         self._song_of_row = np.empty(len(rows), int)
         self._song_of_row[self._rows] = np.repeat(np.arange(len(self._bounds) - 1), np.diff(self._bounds))
 
-        firsts = rows.iloc[self._rows[self._bounds[:-1]]]
+        firsts = rows[["file", "start_s", "label"]].iloc[self._rows[self._bounds[:-1]]]
         places = self._folder.places(firsts["file"], firsts["start_s"].to_numpy(float))
         self.table = places.assign(label=self._song_labels(firsts["label"]).array).astype("category")
         """`site,day,label` of each song that was there at the start."""
