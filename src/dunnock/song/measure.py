@@ -78,22 +78,22 @@ def measure(
 
     reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
-        return reader.tabulate(audio, lambda parts: _with_gaps(pd.concat(parts, ignore_index=True)), "Measuring")
+        return _with_gaps(reader.tabulate(audio, pd.concat, "Measuring"))
     examples = on_channel(_examples(labelled, audio, label_column), channel)
-    labels = {Path(str(file)): rows for file, rows in examples.groupby("file")}
+    is_sound = ~(is_unknown(examples["label"]) & (examples["end_s"] == 0))  # The rest only say that nothing was marked.
+    labels = {Path(str(file)): rows for file, rows in examples[is_sound].groupby("file")}
+    files = sorted(map(Path, examples["file"].unique()))
 
     def table_of(file: Path) -> tuple[pd.DataFrame | None, FileStatus]:
-        tables = []
-        for heard, rows in by_channel(labels[file], channel):
-            table, status = _measure_labels(
-                file, rows, replace(reader, channel=heard), measure_boxes, threads=len(labels) == 1
-            )
-            if table is None:
+        parts = []
+        for heard, rows in by_channel(labels[file] if file in labels else examples[:0], channel):
+            own, status = _measure_labels(file, rows, replace(reader, channel=heard), measure_boxes, len(files) == 1)
+            if status.status == "failed":
                 return None, status
-            tables.append(_with_gaps(table))
-        return pd.concat(tables).sort_values("start_s", kind="stable"), status
+            parts += own
+        return pd.concat(parts).reset_index(names="label_row"), status
 
-    return tabulate_recordings(table_of, sorted(labels), "Measuring")
+    return _with_gaps(_with_labels(tabulate_recordings(table_of, files, "Measuring"), examples))
 
 
 def contour_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -139,40 +139,46 @@ def _measure_labels(
     rows: pd.DataFrame,
     reader: Reader[pd.DataFrame],
     measure_boxes: Callable[[Clip, Boxes], pd.DataFrame],
-    *,
     threads: bool,
-) -> tuple[pd.DataFrame | None, FileStatus]:
-    """One channel's timed labels. `reader` finds and measures the syllables that a label without times stands for."""
-    rows = rows[~(is_unknown(rows["label"]) & (rows["end_s"] == 0))]  # These only say that nothing was marked.
+) -> tuple[list[pd.DataFrame], FileStatus]:
+    """One channel's syllables, chunk by chunk, each indexed as its label is.
+
+    `reader` finds and measures those that a label without times stands for.
+    """
     spans = rows[BOX_COLUMNS].to_numpy(np.float64)
-    untimed, lengths_s = np.flatnonzero(np.isnan(spans[:, 0])), np.nan_to_num(spans[:, 1] - spans[:, 0])
+    untimed, lengths_s = rows.index[np.isnan(spans[:, 0])], np.nan_to_num(spans[:, 1] - spans[:, 0])
     if lengths_s.max(initial=0) > LONGEST_S:
         message = f"{rows['origin'].iloc[lengths_s.argmax()]}: a sound may last at most {LONGEST_S:g} s"
-        return None, FileStatus(str(file), 0.0, "failed", message)
+        return [], FileStatus(str(file), 0.0, "failed", message)
 
-    def work(clip: Clip) -> pd.DataFrame:
-        """Indexed by the position of each syllable's label."""
+    def work(clip: Clip) -> list[pd.DataFrame]:
         boxes, positions = given_boxes(clip, spans)
-        parts = [measure_boxes(clip, boxes).set_axis(positions)]
+        parts = [measure_boxes(clip, boxes).set_axis(rows.index[positions])] if len(boxes) or untimed.empty else []
         if len(untimed):
             found = reader.work(clip)
-            parts += [found.set_axis(np.full(len(found), position)) for position in untimed]
-        return pd.concat(parts)
+            parts += [found.set_axis(np.full(len(found), label)) for label in untimed]
+        return parts
 
     margin_s = max(reader.margin_s, lengths_s.max(initial=0) + FRAME_S)
-    parts, status = replace(reader, work=work, margin_s=margin_s).read(file, threads=threads)
+    chunks, status = Reader(work, margin_s, channel=reader.channel).read(file, threads=threads)
     try:
         check_ends(rows, status)
     except LabelError as error:
-        status = status._replace(status="failed", message=str(error))
-    if status.status == "failed":
-        return None, status
-    measured = pd.concat(parts).sort_values("start_s", kind="stable")
+        return [], status._replace(status="failed", message=str(error))
     # In a recording that breaks off, half a syllable would pass for a whole one.
-    measured = measured[~(spans[measured.index, 1] > status.duration_s + END_TOLERANCE_S)]
-    carried = rows.iloc[measured.index].drop(columns=["file", "origin", *measured], errors="ignore")
-    columns = (measured[BOX_COLUMNS], carried, measured.drop(columns=BOX_COLUMNS))
-    return pd.concat([part.reset_index(drop=True) for part in columns], axis=1), status
+    cut_short = rows.index[spans[:, 1] > status.duration_s + END_TOLERANCE_S]
+    return [part[~part.index.isin(cut_short)] for parts in chunks for part in parts], status
+
+
+def _with_labels(measured: pd.DataFrame, examples: pd.DataFrame) -> pd.DataFrame:
+    """In order of file and time, with the columns of each `label_row` after the box."""
+    measured = measured.iloc[np.lexsort([measured["start_s"], pd.factorize(measured["file"])[0]])]
+    carried = examples.loc[measured.pop("label_row")].drop(columns=["origin", *measured], errors="ignore")
+    place = ["file", *BOX_COLUMNS]
+    parts = measured[place], carried, measured.drop(columns=place)
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    table.attrs = measured.attrs
+    return table
 
 
 def _measured(clip: Clip, boxes: Boxes, full: bool) -> pd.DataFrame:
@@ -189,10 +195,11 @@ def _measured(clip: Clip, boxes: Boxes, full: bool) -> pd.DataFrame:
 
 
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
-    """For one channel's rows, in order of start. A stretch labelled as noise or silence is not a syllable."""
+    """Each recording's rows are in order of start. A stretch labelled as noise or silence is not a syllable."""
     syllables = table[~is_negative(table["label"])] if "label" in table else table
-    next_start_s = syllables["start_s"].shift(-1)
-    if (next_start_s == syllables["start_s"]).any():  # A sound with several labels has a row for each.
-        next_start_s = next_start_s.groupby([syllables["start_s"], syllables["end_s"]]).transform("last", skipna=False)
+    track = syllables.groupby(list(syllables.filter(["file", "channel"])), dropna=False).ngroup()
+    # A sound with several labels has a row for each.
+    same_sound = [track, syllables["start_s"], syllables["end_s"]]
+    next_start_s = syllables["start_s"].groupby(track).shift(-1).groupby(same_sound).transform("last", skipna=False)
     table.insert(list(table).index("duration_s") + 1, "gap_s", next_start_s - syllables["end_s"])
     return table
