@@ -127,10 +127,11 @@ def _is_label_file(item: object) -> bool:
 def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tuple[Ints, Floats, list[FileStatus]]:
     """The rows that could be heard, their descriptions, and the problems. A row without times is a whole recording."""
     description = SyllableDescription()
+    all_spans = table[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)
 
     def describe_channel(task: tuple[int | None, pd.DataFrame]) -> tuple[list[tuple[Ints, Floats]], FileStatus]:
         channel, rows = task
-        spans = rows[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)
+        spans = all_spans[rows.index]
 
         def work(clip: Clip) -> tuple[Ints, Floats]:
             boxes, positions = given_boxes(clip, spans)
