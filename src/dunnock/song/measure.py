@@ -172,7 +172,7 @@ def _measure_labels(
 
 def _with_labels(measured: pd.DataFrame, examples: pd.DataFrame) -> pd.DataFrame:
     """In order of file and time, with the columns of each `label_row` after the box."""
-    measured = measured.iloc[np.lexsort([measured["start_s"], pd.factorize(measured["file"])[0]])]
+    measured = measured.iloc[np.lexsort([measured["start_s"].to_numpy(), pd.factorize(measured["file"])[0]])]
     carried = examples.loc[measured.pop("label_row")].drop(columns=["origin", *measured], errors="ignore")
     place = ["file", *BOX_COLUMNS]
     parts = measured[place], carried, measured.drop(columns=place)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from dunnock.labels.channels import on_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model
+from dunnock.model.stages import READY_MADE
 from dunnock.parallel import map_threads
 from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.listening.background import background_syllables
@@ -91,7 +92,9 @@ def train(
     background_files = [] if background is None else find_audio(background)
     data = as_list(data)
     examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
-    wanted = _ready_made_recipe(data, recipe) or (default_recipe(examples) if recipe is None else recipe)
+    if surveys := list(_birdnet_surveys(data)):
+        examples = _without_accepted_windows(examples)
+    wanted = _ready_made_recipe(surveys, recipe) or (default_recipe(examples) if recipe is None else recipe)
     chosen = get_recipe(wanted, **merged_settings(set, settings))
     try_out(chosen)
     if chosen.notice:
@@ -173,15 +176,30 @@ def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], 
     return fit_model(recipe, choose_rows(recipe, syllables, seed), seed)
 
 
-def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Recipe | None:
-    """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
+def _birdnet_surveys(data: Sequence[object]) -> Iterator[dict[str, Any]]:
+    """What each survey among the data says of itself, if its model stood on BirdNET."""
     for path in (Path(item, ABOUT) for item in data if isinstance(item, str | Path)):
-        with suppress(OSError, ValueError):  # No survey; or a damaged one, which reading its labels reports.
+        with suppress(OSError, ValueError, LookupError, TypeError):  # No survey, or a damaged one.
             about = json.loads(path.read_bytes())
-            if about.get("keeps_species") and asked in (None, about["recipe"]):
-                log.info("%s was analysed with BirdNET's species, so the model keeps them all", path.parent)
-                return get_recipe(about["recipe"], **{"recipe.keeps_species": True})
+            if about["recipe"] in READY_MADE:
+                yield about
+
+
+def _ready_made_recipe(surveys: Sequence[dict[str, Any]], asked: str | Recipe | None) -> Recipe | None:
+    """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
+    for about in surveys:
+        if about.get("keeps_species") and asked in (None, about["recipe"]):
+            log.info("The survey was analysed with BirdNET's species, so the model keeps them all")
+            return get_recipe(about["recipe"], **{"recipe.keeps_species": True})
     return None
+
+
+def _without_accepted_windows(examples: pd.DataFrame) -> pd.DataFrame:
+    """A survey lists a whole window where its species is on none of the boxes, so those are other birds'."""
+    is_window = is_reviewed(examples) & examples["low_hz"].isna() & (examples["label"] == examples.get("proposed"))
+    if is_window.any():
+        log.info("%d accepted window(s) teach nothing, as their bird has no box; draw one in review", is_window.sum())
+    return examples[~is_window]
 
 
 def _one_class(data: Data, label: str) -> pd.DataFrame:
