@@ -43,20 +43,15 @@ class TonalDetector:
     codec_hz: float | None = 12_000.0
     interpolate: bool = True
 
+    margin_s = LONGEST_S + 1.0
+    step_s = 1.0
+
     def __post_init__(self) -> None:
         if self.frame not in FRAMES:
             raise UsageError(f"expected a frame of 32, 64 or 128 samples, got {self.frame}")
         if self.threshold is not None and not 0 < self.threshold < FAR:
             raise UsageError(f"expected a sine-distance threshold between 0 and {FAR:g}, got {self.threshold}")
         check_ranges(self, false_acceptance=(0.001, 0.5), leniency=(1, 2), codec_hz=(0, 1e6))
-
-    @property
-    def margin_s(self) -> float:
-        return LONGEST_S + 1.0
-
-    @property
-    def step_s(self) -> float:
-        return 1.0
 
     def framing(self, rate: int) -> Framing:
         return framing_for(rate, self.frame)

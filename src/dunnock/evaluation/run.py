@@ -123,12 +123,11 @@ def evaluate_fully(
     check_precision(precision)
     if (test is not None) + (folds is not None) + bool(leave_one_group_out) > 1:
         raise UsageError("give only one of test data, a number of folds and leaving out one group at a time")
-    sizes = sorted({_whole("components", size) for size in _numbers(components)})
+    sizes = sorted({_whole("components", size) for size in np.ravel(as_list(() if components is None else components))})
     folds = None if folds is None else _whole("folds", folds)
     channel = None if channel is None else _whole("channel", channel)
     seed = _whole("seed", seed, least=0)
-    test_noise = tuple(dict.fromkeys(noise_conditions(noise, _numbers(snr_db), "test")))
-    conditions = Conditions(test_noise, sizes, fully_annotated, channel, seed)
+    conditions = Conditions(noise_conditions(noise, snr_db, "test"), sizes, fully_annotated, channel, seed)
     examples = on_channel(gather_examples(data, label_column=label_column), channel)
     recipes = _choose_recipes(
         default_recipe(examples) if recipe is None else recipe, sizes, merged_settings(set, settings)
@@ -166,11 +165,6 @@ def evaluate_fully(
         tonal=tonal_tables(splits.tested, recipes, conditions) if tonal else {},
         channel=channel,
     )
-
-
-def _numbers(given: float | Iterable[float] | None) -> list[float]:
-    """None, one or several, from NumPy or not, as plain numbers."""
-    return [] if given is None else np.ravel(as_list(given)).tolist()
 
 
 def _whole(name: str, number: float, least: int = 1) -> int:

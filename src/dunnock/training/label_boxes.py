@@ -83,11 +83,8 @@ def detected_twins(
 
     Analysis will cut the sound this way and not the user's, so a model must know both.
     """
-    short = np.flatnonzero(
-        (spans[:, 1] - spans[:, 0] <= _limit_s(recut_over_s))
-        & (spans[:, 0] < clip.end_s)
-        & (spans[:, 1] > clip.start_s)
-    )
+    near = _near(clip, spans)
+    short = near[spans[near, 1] - spans[near, 0] <= _limit_s(recut_over_s)]
     if not len(short):
         return np.empty((0, 4)), short
     found, given = own_boxes(detector, clip)[:, None], spans[short]

@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dunnock.cli import options
-
-if TYPE_CHECKING:
-    import pandas as pd
+from dunnock.cli.output import deliver
 
 
 def segment(
@@ -32,12 +30,7 @@ def segment(
     Example:
       dunnock segment dawn.wav -o syllables.csv
     """
-    from dunnock.cli.output import deliver
     from dunnock.song.segment import segment as find_boxes
 
-    def make_table() -> "pd.DataFrame":
-        return find_boxes(
-            audio, method=method, frame=frame, false_acceptance=false_acceptance, threshold=threshold, channel=channel
-        )
-
-    deliver(make_table, output, force)
+    tonal: dict[str, Any] = {"frame": frame, "false_acceptance": false_acceptance, "threshold": threshold}
+    deliver(lambda: find_boxes(audio, method=method, channel=channel, **tonal), output, force)

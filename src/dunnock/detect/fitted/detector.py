@@ -44,6 +44,9 @@ class FittedDetector:
     shortest_gap_s: float = 0.005
     labelled_share: float = field(default=0.0, metadata=NO_SETTING)
 
+    margin_s = LONGEST_S + CONTEXT_S + 1.0
+    step_s = 1.0
+
     def __post_init__(self) -> None:
         if not isinstance(self.layout, BandLayout):
             raise UsageError(f"expected a band layout, got {type(self.layout).__name__}")
@@ -55,14 +58,6 @@ class FittedDetector:
             width = layer.shape[1]
         if self.layers and width != 1:
             raise UsageError(f"expected one output from the detector's network, got {width}")
-
-    @property
-    def margin_s(self) -> float:
-        return LONGEST_S + CONTEXT_S + 1.0
-
-    @property
-    def step_s(self) -> float:
-        return 1.0
 
     def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
         """With too few syllable-sized labels to learn from, the detector stays as it is."""

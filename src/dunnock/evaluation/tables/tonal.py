@@ -5,6 +5,7 @@ whole-file label, they are those that the energy detector finds, so that the ton
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +22,12 @@ from dunnock.evaluation.trials import Conditions
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import is_target
 from dunnock.training.label_boxes import check_ends, training_boxes
-from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise
+from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise, noise_conditions
 from dunnock.training.recipes.base import Recipe
 
 THRESHOLDS = tuple(step / 100 for step in range(18, 37))
 LOCAL_SNRS_DB = np.arange(-20, 41, 5)
-_DEFAULT = TonalDetector()
+_ROC_SNRS_DB = (10, 0, -10)
 
 
 class _Song(NamedTuple):
@@ -37,8 +38,8 @@ class _Song(NamedTuple):
     labels: list[str]
     timed: bool
 
-    def in_noise(self, source: str, snr_db: float, seed: int) -> Clip:
-        return Noise(source, snr_db, "test").added_to(self.clip, self.boxes, per_syllable=self.timed, seed=seed)
+    def in_noise(self, noise: Noise, seed: int) -> Clip:
+        return noise.added_to(self.clip, self.boxes, per_syllable=self.timed, seed=seed)
 
     def noise_in(self, noisy: Clip) -> Clip:
         return Clip(noisy.samples - self.clip.samples, noisy.rate, noisy.offset)
@@ -55,26 +56,15 @@ class _Song(NamedTuple):
 
 def tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
     """All three, with the first tonal detector among the recipes and in the test's noise, if there are any."""
-    detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), _DEFAULT)
-    options: dict[str, Any] = {"channel": conditions.channel, "seed": conditions.seed}
-    if conditions.test_noise:
-        options.update(noise=conditions.test_noise[0].source, snr_db=[noise.snr_db for noise in conditions.test_noise])
+    detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), TonalDetector())
     return {
-        "frame_roc": frame_roc(examples, **options).replace(np.inf, np.nan),  # Clean, as in the other tables.
-        "tonal_rejection": rejection_by_local_snr(examples, detector=detector, **options),
-        "tonal_share": tonal_share(examples, detector=detector, channel=conditions.channel),
+        "frame_roc": frame_roc(examples, conditions).replace(np.inf, np.nan),  # Clean, as in the other tables.
+        "tonal_rejection": rejection_by_local_snr(examples, detector, conditions),
+        "tonal_share": tonal_share(examples, detector, conditions),
     }
 
 
-def frame_roc(
-    examples: pd.DataFrame,
-    *,
-    frames: Sequence[int] = FRAMES,
-    noise: str = WHITE,
-    snr_db: Sequence[float] = (10.0, 0.0, -10.0),
-    channel: int | None = None,
-    seed: int = 0,
-) -> pd.DataFrame:
+def frame_roc(examples: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
     """`frame,snr_db,threshold,false_acceptance,detected`: the shares of noise frames and bird frames found tonal.
 
     The clean recordings are included, with an infinite SNR.
@@ -85,9 +75,10 @@ def frame_roc(
         return [int(np.sum(median_below(distance, threshold).any(axis=0) & among)) for threshold in THRESHOLDS]
 
     def count(song: _Song) -> Iterator[tuple[Any, ...]]:
-        heard = {np.inf: song.clip} | {float(snr): song.in_noise(noise, snr, seed) for snr in snr_db}
-        noise_alone = song.noise_in(song.in_noise(noise, 0.0, seed))
-        for frame in frames:
+        noises = conditions.test_noise or noise_conditions(WHITE, _ROC_SNRS_DB, "test")
+        heard = {np.inf: song.clip} | {noise.snr_db: song.in_noise(noise, conditions.seed) for noise in noises}
+        noise_alone = song.noise_in(song.in_noise(replace(noises[0], snr_db=0.0), conditions.seed))
+        for frame in FRAMES:
             detector = TonalDetector(frame)
             birds = song.bird_frames(detector)
             false = accepted(detector, noise_alone, birds)
@@ -95,19 +86,12 @@ def frame_roc(
                 for threshold, wrong, right in zip(THRESHOLDS, false, accepted(detector, clip, birds), strict=True):
                     yield frame, snr, threshold, wrong, right, birds.sum()
 
-    totals = _totals(examples, count, ["frame", "snr_db", "threshold"], ["false_acceptance", "detected", "n"], channel)
+    keys = ["frame", "snr_db", "threshold"]
+    totals = _totals(examples, count, keys, ["false_acceptance", "detected", "n"], conditions)
     return totals.div(totals.pop("n"), axis=0).reset_index()
 
 
-def rejection_by_local_snr(
-    examples: pd.DataFrame,
-    *,
-    detector: TonalDetector = _DEFAULT,
-    noise: str = WHITE,
-    snr_db: Sequence[float] = PAPER_SNRS_DB,
-    channel: int | None = None,
-    seed: int = 0,
-) -> pd.DataFrame:
+def rejection_by_local_snr(examples: pd.DataFrame, detector: TonalDetector, conditions: Conditions) -> pd.DataFrame:
     """`local_snr_db,points,rejected`: the share of the clean song's tonal points that noise hides.
 
     A point's local SNR is its power in the song over its power in the noise, to the nearest 5 dB.
@@ -117,21 +101,19 @@ def rejection_by_local_snr(
         tonal = detector.mask(song.clip) & song.bird_frames(detector)
         magnitude = detector.spectrogram(song.clip)[tonal]
         edges_db = np.r_[LOCAL_SNRS_DB - 2.5, LOCAL_SNRS_DB[-1] + 2.5]
-        for snr in snr_db:
-            noisy = song.in_noise(noise, snr, seed)
+        for noise in conditions.test_noise or noise_conditions(WHITE, PAPER_SNRS_DB, "test"):
+            noisy = song.in_noise(noise, conditions.seed)
             with np.errstate(divide="ignore", invalid="ignore"):
                 local_db = 20 * np.log10(magnitude / detector.spectrogram(song.noise_in(noisy))[tonal])
             is_lost = ~detector.mask(noisy)[tonal]
             points, lost = np.histogram(local_db, edges_db)[0], np.histogram(local_db[is_lost], edges_db)[0]
             yield from zip(LOCAL_SNRS_DB, points, lost, strict=True)
 
-    totals = _totals(examples, count, ["local_snr_db"], ["points", "rejected"], channel)
+    totals = _totals(examples, count, ["local_snr_db"], ["points", "rejected"], conditions)
     return totals.assign(rejected=totals["rejected"] / totals["points"])[totals["points"] > 0].reset_index()
 
 
-def tonal_share(
-    examples: pd.DataFrame, *, detector: TonalDetector = _DEFAULT, channel: int | None = None
-) -> pd.DataFrame:
+def tonal_share(examples: pd.DataFrame, detector: TonalDetector, conditions: Conditions) -> pd.DataFrame:
     """`label,frames,tonal_share`: how much of each class's sound is tonal."""
 
     def count(song: _Song) -> Iterator[tuple[Any, ...]]:
@@ -139,7 +121,7 @@ def tonal_share(
         for label, span in zip(song.labels, song.frame_spans(detector), strict=True):
             yield label, len(tonal[span]), tonal[span].sum()
 
-    totals = _totals(examples, count, ["label"], ["frames", "tonal_share"], channel)
+    totals = _totals(examples, count, ["label"], ["frames", "tonal_share"], conditions)
     return totals.assign(tonal_share=totals["tonal_share"] / totals["frames"]).reset_index()
 
 
@@ -148,7 +130,7 @@ def _totals(
     count: Callable[[_Song], Iterator[tuple[Any, ...]]],
     keys: list[str],
     counts: list[str],
-    channel: int | None,
+    conditions: Conditions,
 ) -> pd.DataFrame:
     """Add up, by their keys, the rows that `count` gives for every chunk with a bird in it."""
     energy_detector = EnergyDetector()
@@ -167,7 +149,7 @@ def _totals(
         return [row for part in parts for row in part], status
 
     recordings = examples[is_target(examples["label"])].groupby("file", sort=True)
-    tasks = [task for _, rows in recordings for task in by_channel(rows, channel)]
+    tasks = [task for _, rows in recordings for task in by_channel(rows, conditions.channel)]
     found, _ = map_recordings(count_channel, tasks, "Trying the tonal detector", earlier=[])
     table = pd.DataFrame([row for rows in found for row in rows], columns=keys + counts)
     if table.empty:

@@ -1,7 +1,7 @@
 """Adding noise at a set signal-to-noise ratio, for multi-condition training and for trials."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Literal, Self
 import numpy as np
 import soxr
 
+from dunnock.arguments import as_list
 from dunnock.arrays import Boxes, Floats
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
@@ -84,16 +85,16 @@ class Noise:
 
 
 def noise_conditions(
-    source: PathLike | None, snr_db: float | Sequence[float] | None, part: Literal["train", "test"]
+    source: PathLike | None, snr_db: float | Iterable[float] | None, part: Literal["train", "test"]
 ) -> tuple[Noise, ...]:
     """What `--noise` and `--snr` ask for. Either alone implies the other: white noise, or the paper's five levels."""
-    levels_db = [] if snr_db is None else np.atleast_1d(snr_db).tolist()
+    levels_db = [] if snr_db is None else np.ravel(as_list(snr_db)).tolist()
     if source is None and not levels_db:
         return ()
     name = WHITE if source is None else str(source)
     if name != WHITE:
         _noise_files(name)
-    return tuple(Noise(name, float(snr), part) for snr in levels_db or PAPER_SNRS_DB)
+    return tuple(Noise(name, float(snr), part) for snr in dict.fromkeys(levels_db or PAPER_SNRS_DB))
 
 
 def only_noisy(syllables: Syllables, noises: Sequence[Noise]) -> Syllables:

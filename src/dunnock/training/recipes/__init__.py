@@ -29,15 +29,12 @@ RECIPES = {
 }
 
 
-def named_recipe(name: str) -> "Recipe":
-    if name not in RECIPES:
-        raise UsageError(f"expected a recipe among {', '.join(RECIPES)}, got {name!r}")
-    recipe: Recipe = import_module(f"{__name__}.{RECIPES[name]}").recipe(name)
-    return recipe
-
-
 def get_recipe(recipe: "str | Recipe", /, **settings: object) -> "Recipe":
     """A recipe by name, with any settings changed: `n_components=16`, or `**{"detector.threshold": 0.24}`."""
     from dunnock.training.recipes.changing import changed_recipes
 
-    return changed_recipes([named_recipe(recipe) if isinstance(recipe, str) else recipe], settings)[0]
+    if not isinstance(recipe, str):
+        return changed_recipes([recipe], settings)[0]
+    if recipe not in RECIPES:
+        raise UsageError(f"expected a recipe among {', '.join(RECIPES)}, got {recipe!r}")
+    return get_recipe(import_module(f"{__name__}.{RECIPES[recipe]}").recipe(recipe), **settings)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
 from dunnock.model.settings import changed_stage, spelled, stage_settings
-from dunnock.training.recipes import RECIPES, named_recipe
+from dunnock.training.recipes import RECIPES, get_recipe
 from dunnock.training.recipes.base import STAGES, Recipe
 
 _WHOLE_STAGES = {f"recipe.{stage}": stage for stage in STAGES}
@@ -85,7 +85,7 @@ def _with_whole_stages(recipe: Recipe, texts: Mapping[str, str]) -> Recipe:
             continue
         if texts[name] not in RECIPES:
             raise UsageError(f"expected a recipe to take {name} from, among {', '.join(RECIPES)}; got {texts[name]!r}")
-        other = named_recipe(texts[name])
+        other = get_recipe(texts[name])
         kept = {key: text for key, text in recipe.changed.items() if not key.startswith(f"{stage}.")}
         notice = other.notice if stage == "description" else recipe.notice  # It is about the description's weights.
         recipe = replace(recipe, **{stage: getattr(other, stage)}, notice=notice, changed=kept | {name: texts[name]})
