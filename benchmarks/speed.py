@@ -3,7 +3,7 @@
     python benchmarks/speed.py [analyze] [release] [passive] [papers] [train] [identify] [scale] [start] [parts]
 
 All of it takes about a quarter of an hour and 4 GB of scratch space. Run it on a machine that is doing nothing else.
-`release` needs the git history.
+`release` needs the git history, and pip.
 """
 
 import logging
@@ -123,6 +123,8 @@ class Bench:
         repository, old = Path(__file__).resolve().parents[1], self.folder / "release"
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", repository, old], check=True)
         subprocess.run(["git", "-C", old, "checkout", "--quiet", RELEASE], check=True)
+        # That release cannot open files with a later av.
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", old / "src", "av<19"], check=True)
         then = partial(self.command, PYTHONPATH=str(old / "src"))
         then("train", TRAINING, "-o", old / "model")
         ours, theirs = [], []
