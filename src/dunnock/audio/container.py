@@ -42,8 +42,11 @@ def frame_samples(frame: av.AudioFrame) -> NDArray[Any]:
     return np.frombuffer(planes[0], dtype, count * channels).reshape(count, channels).T
 
 
-def open_container(path: Path) -> InputContainer:
-    """A container with at least one audio stream, or an AudioError that names the cause."""
+def open_container(path: Path, *, for_tags: bool = False) -> InputContainer:
+    """A container with at least one audio stream, or an AudioError that names the cause.
+
+    One that is opened `for_tags` opens sooner, and would be slow to decode.
+    """
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -52,7 +55,8 @@ def open_container(path: Path) -> InputContainer:
             raise AudioError(f"{path}: the file is empty (0 bytes)")
         if path.suffix.lower() in (".wac", ".w4v"):
             raise AudioError(f"{path}: Wildlife Acoustics' own compression; convert it to WAV with Kaleidoscope Lite")
-        format_, options = ("s16be", _cbin_options(path)) if path.suffix.lower() == ".cbin" else _wav_options(path)
+        is_cbin = path.suffix.lower() == ".cbin"
+        format_, options = ("s16be", _cbin_options(path)) if is_cbin else _wav_options(path, for_tags)
         container = open_input(f"file:{path.absolute()}", format_, _CONFINED | options)
     except av.FFmpegError as error:
         raise AudioError(f"{path}: not audio in a format that Dunnock reads, or its header is damaged") from error
@@ -64,7 +68,7 @@ def open_container(path: Path) -> InputContainer:
     return container
 
 
-def _wav_options(path: Path) -> tuple[str | None, dict[str, str]]:
+def _wav_options(path: Path, for_tags: bool) -> tuple[str | None, dict[str, str]]:
     with path.open("rb") as file:
         chunks = list(wav_chunks(file))
         if not chunks:
@@ -72,7 +76,7 @@ def _wav_options(path: Path) -> tuple[str | None, dict[str, str]]:
         read_on = understates_length(file, chunks[-1])
     # FFmpeg searches the first packets for a hidden codec, at 20 µs a kB, while each packet costs 10 µs to pass on.
     # So it may search one packet only, and this size makes the sum of the two least.
-    packet = min(max(isqrt(500 * path.stat().st_size), 1024), 1 << 16)
+    packet = 1024 if for_tags else min(max(isqrt(500 * path.stat().st_size), 1024), 1 << 16)
     options = {"max_size": packet, "max_probe_packets": 1, "probesize": 32, "ignore_length": int(read_on)}
     return "wav", {name: str(value) for name, value in options.items()}
 

@@ -114,7 +114,7 @@ def _wamd_timestamp(chunk: bytes) -> str | None:
 
 
 def _audiomoth_timestamp(path: Path) -> str | None:
-    with suppress(AudioError), open_container(path) as container:
+    with suppress(AudioError), open_container(path, for_tags=True) as container:
         comments = [text for key, text in container.metadata.items() if key.lower() in ("comment", "description")]
         # Only at the start: a clip that another program cut out may quote its source's comment.
         if match := next(filter(None, map(_AUDIOMOTH.match, comments)), None):
