@@ -24,7 +24,9 @@ WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"
 
 class OverFloor(nn.Module):
     def forward(self, power):
-        return tuple(image.reshape(-1, BANDS) for image in over_floor(power[None]))
+        # The images stay in blocks, since ONNX Runtime would copy an output to reshape it.
+        above, loudest, floor = over_floor(power[None])
+        return above, loudest, floor[0]
 
 
 class Cells(nn.Module):
@@ -62,16 +64,13 @@ def write(module, inputs, outputs, path):
 
 
 def write_quantised(module, feeds, outputs, path, *, exact=()):
-    """Eight-bit convolutions, but for the first, which would be slower, and those at the `exact` places.
-
-    Seven-bit weights cannot overflow on AVX2.
-    """
+    """Eight-bit convolutions, but for those at the `exact` places. Seven-bit weights cannot overflow on AVX2."""
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / path.name
         write(module, feeds[0], outputs, source)
         nodes = onnx.load(source).graph.node
         convolutions = [node.name for node in nodes if node.op_type == "Conv"]
-        kept = [convolutions[place] for place in (0, *exact)]
+        kept = [convolutions[place] for place in exact]
         # The sums between convolutions too, or every one would cost a conversion to float and back.
         last = max(place for place, node in enumerate(nodes) if node.op_type == "Conv")
         chosen = [node.name for node in nodes[: last + 1] if node.op_type in EIGHT_BIT and node.name not in kept]

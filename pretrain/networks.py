@@ -70,12 +70,22 @@ def fast(tensor):
     return torch.autocast("cuda", torch.bfloat16, enabled=tensor.is_cuda, cache_enabled=False)
 
 
+def patches(image):
+    """Squares of 4 frames by 4 bands as 16 channels, since a convolution of one channel is slow in eight bits.
+
+    They are shifted by half their size, so that four of them lie evenly around each cell.
+    """
+    count, across = int(image.shape[0]), BANDS // 4 + 1
+    squares = F.pad(image, (2, 2, 2, 2)).reshape(-1, 4, across, 4).transpose(1, 2)
+    return squares.reshape(count, -1, across, 16).permute(0, 3, 1, 2)
+
+
 class Detector(nn.Module):
     """A small U-net. Each cell of 4 frames by 4 bands says whether a syllable sounds there, and its whole box."""
 
     def __init__(self):
         super().__init__()
-        self.stem = layer(1, 32, 8, 4, padding=(2, 2))
+        self.stem = layer(16, 32, 2, padding=(0, 0))
         self.down = layer(32, 32, 3, 2)
         self.deep = layer(32, 48, 3, 2)
         self.height = nn.Parameter(torch.zeros(48, 1, 6))
@@ -89,7 +99,7 @@ class Detector(nn.Module):
     def forward(self, above):
         """Logits of presence and of the box's quality, then its four edges as `cell_boxes` reads them."""
         with fast(above):
-            fine = self.stem(above)
+            fine = self.stem(patches(above))
             middle = self.down(fine)
             deep = self.deep(middle) + self.height.to(fine.dtype)
             for context in self.context:
@@ -122,13 +132,12 @@ class Encoder(nn.Module):
 
     def __init__(self):
         super().__init__()
-        stem = layer(1, 16, (8, 6), (4, 2), padding=(2, 2))
-        self.trunk = nn.Sequential(stem, layer(16, 48, 3, 2), layer(48, 96, 3, 2))
+        self.trunk = nn.ModuleList([layer(16, 32, 2, padding=(0, 0)), layer(16, 48, 3, 2), layer(48, 96, 3, 2)])
         self.height = nn.Parameter(torch.randn(96, 1, 2 * ZONES) * 0.1)
-        self.merge = layer(96, 192, (3, 4), (1, 2), padding=(1, 1))
-        self.context = nn.ModuleList([layer(192, 192, (3, 1), dilation=(2, 1))])
-        self.values = layer(192, VALUES, 1)
-        self.keys = nn.Conv2d(192, 32, 1)
+        self.merge = layer(96, 128, (1, 4), (1, 2), padding=(0, 1))
+        self.context = nn.ModuleList([layer(128, 128, (3, 1), dilation=(step, 1)) for step in (1, 2)])
+        self.values = layer(128, VALUES, 1)
+        self.keys = nn.Conv2d(128, 32, 1)
         self.ask = nn.Linear(32, 32)
         self.nearness = nn.Parameter(torch.zeros(2 * CONTEXT_REACH + 1, ZONES))
         self.between = nn.Parameter(torch.eye(ZONES))
@@ -139,13 +148,17 @@ class Encoder(nn.Module):
         `boxes` holds first and last frame, then lowest and highest band; `recording` says which image each lies in.
         """
         with fast(loudest):
-            trunk = self.trunk(loudest)
+            stem, down, deep = self.trunk
+            # The stem's 32 channels are 16 for the lower half of its cell's bands, and 16 for the upper.
+            halves = stem(patches(loudest)).permute(0, 2, 3, 1).reshape(int(loudest.shape[0]), -1, BANDS // 2, 16)
+            trunk = deep(down(halves.permute(0, 3, 1, 2)))
             cells = self.merge(trunk + self.height.to(trunk.dtype))
             for context in self.context:
                 cells = cells + context(cells)
             values, keys = self.values(cells), self.keys(cells)
-        energy = F.avg_pool2d(loudest * loudest, (BLOCK, BANDS // ZONES))
-        values, keys, energy = (part.permute(0, 2, 3, 1).flatten(0, 1).float() for part in (values, keys, energy))
+        values, keys = (part.permute(0, 2, 3, 1).flatten(0, 1).float() for part in (values, keys))
+        blocks = loudest.reshape(-1, BLOCK, BANDS)
+        energy = (blocks * blocks).mean(1).reshape(-1, ZONES, BANDS // ZONES).mean(2)
 
         steps = cells.shape[2]
         centre = (boxes[:, :2].mean(1, keepdim=True) / BLOCK).floor().long()
@@ -155,7 +168,7 @@ class Encoder(nn.Module):
 
         when = _overlap(step * BLOCK, BLOCK, boxes[:, :1], boxes[:, 1:2])
         where = _overlap(torch.arange(ZONES) * (BANDS // ZONES) - 0.5, BANDS // ZONES, boxes[:, 2:3], boxes[:, 3:])
-        own = when[:, :, None] * where[:, None] * (energy[:, :, 0][place] + 1e-3) * inside
+        own = when[:, :, None] * where[:, None] * (energy[place] + 1e-3) * inside
         own = own / (own.sum((1, 2), keepdim=True) + 1e-9)
         keys = keys[place].flatten(1, 2)
         # The first key is also the cell's own say in whether it is worth hearing.

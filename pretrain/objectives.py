@@ -1,9 +1,7 @@
 """What each network is asked to do. An objective stages a batch of scenes and returns the network's loss on them."""
 
-import torch
 import torch.nn.functional as F
 from networks import VALUES, ZONES, Detector, Encoder, foreground, gated_maxima
-from scenes import chance
 from torch import nn
 from truth import detection_loss
 
@@ -11,8 +9,6 @@ TEMPERATURE = 0.07
 
 
 class FindSyllables(nn.Module):
-    """Mostly faint birds, some close ones, and a few far cleaner than any outdoors, which would pass for insects."""
-
     plain_share = 0.15
     learning_rate = 6e-4
 
@@ -21,14 +17,7 @@ class FindSyllables(nn.Module):
         self.network = Detector()
 
     def forward(self, stage, batch):
-        far, near, clean = (
-            stage.detections(batch * eighths // 8, snr_db)
-            for eighths, snr_db in ((4, (6, 24)), (3, (15, 50)), (1, (35, 90)))
-        )
-        level = clean[0].sum(2, keepdim=True)
-        noise_gated = chance(0.4, len(level)) & (level < 1e-5 * level.amax(1, keepdim=True))
-        power = torch.cat([far[0], near[0], clean[0] * ~noise_gated])
-        truth = map(torch.cat, zip(far[1], near[1], clean[1], strict=True))
+        power, truth = stage.at_all_distances(batch)
         return detection_loss(self.network(foreground(power)[0]), *truth)
 
 

@@ -2,12 +2,13 @@
 
 import onnx
 import torch
+import torch.nn.functional as F
 from onnx import numpy_helper
 from torch import nn
 
 
 def resume(network, graph_path):
-    """Load every weight that the graph holds. Layers that it lacks keep their starting values.
+    """Load every weight that the graph holds in the same shape. Other layers keep their starting values.
 
     Export folded each batch normalisation into its convolution, so the network goes on without them.
     """
@@ -22,11 +23,21 @@ def resume(network, graph_path):
     for node in graph.node:
         if node.op_type == "Conv":
             name = _module_name(node)
-            state[f"{name}.weight"], state[f"{name}.bias"] = (tensors[source] for source in node.input[1:])
+            weight, bias = (tensors[source] for source in node.input[1:])
+            if weight.shape[1] == 1:
+                weight, bias = _for_patches(weight, bias)
+            if weight.shape == network.get_submodule(name).weight.shape:
+                state[f"{name}.weight"], state[f"{name}.bias"] = weight, bias
         elif node.op_type == "MatMul" and _module_name(node):
             state[f"{_module_name(node)}.weight"] = tensors[node.input[1]].T
     network.load_state_dict(state, strict=False)
     return network
+
+
+def _for_patches(weight, bias):
+    """A first convolution over the image itself, as one over its `patches`. One of 6 bands fits twice into 8."""
+    placed = [F.pad(weight, (left, 8 - weight.shape[3] - left)) for left in range(0, 9 - weight.shape[3], 2)]
+    return F.pixel_unshuffle(torch.cat(placed), 4), bias.repeat(len(placed))
 
 
 def _dequantised(graph):

@@ -134,6 +134,17 @@ class Stage:
         scenes = torch.arange(2 * count).repeat(2).repeat_interleave(ASKED)
         return Pairs(power, boxes, scenes, take.repeat_interleave(ASKED), audible.flatten())
 
+    def at_all_distances(self, count):
+        """Mostly faint birds, some close ones, and a few so clean that they would otherwise pass for insects."""
+        far, near, clean = (
+            self.detections(count * eighths // 8, snr_db)
+            for eighths, snr_db in ((4, (6, 24)), (3, (15, 50)), (1, (35, 90)))
+        )
+        level = clean[0].sum(2, keepdim=True)
+        noise_gated = chance(0.4, len(level)) & (level < 1e-5 * level.amax(1, keepdim=True))
+        power = torch.cat([far[0], near[0], clean[0] * ~noise_gated])
+        return power, [torch.cat(parts) for parts in zip(far[1], near[1], clean[1], strict=True)]
+
     def detections(self, count, snr_db):
         """Power, and what the detector should say of each cell."""
         snr_db = uniform(*snr_db, count, 1, 1)
