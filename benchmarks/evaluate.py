@@ -25,7 +25,7 @@ DRAWS = 2000
 SETS = ["germany", "puerto-rico", "nips4b", "finches", "sites"]
 CODECS = [
     ("pcm_s16le", "wav", 8000, 128),
-    ("libmp3lame", "mp3", 44_100, 128),
+    ("libmp3lame", "mp3", 48_000, 128),  # At 44.1 kHz, av 19.2 fails to flush the encoder.
     ("libmp3lame", "mp3", 22_050, 32),
     ("aac", "aac", 44_100, 64),
     ("libopus", "opus", 48_000, 32),

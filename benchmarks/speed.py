@@ -102,6 +102,7 @@ class Bench:
 
     def survey(self, recipe, audio):
         shutil.rmtree(self.folder / "out", ignore_errors=True)
+        os.sync()  # Or the system would still be writing the inputs, on the same cores.
         return self.command("analyze", self.model(recipe), audio, "-o", self.folder / "out")
 
     @cached_property

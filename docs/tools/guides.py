@@ -44,7 +44,7 @@ def follow(guide, truth):
                 name_clusters(Path(arguments[1]), truth)
         plain = Text.from_ansi(screen.getvalue()).plain.replace(f"{Path.cwd()}/", "")
         output = re.sub(r"(?m) +$", "", plain).strip("\n")
-        if shown and (excerpt := re.match(r"\n```text\n…\n(\S+ \S*)", shown)):
+        if shown and (excerpt := re.match(r"\n```text\n…\n(\S+ +\S*)", shown)):
             output = "…\n" + output[output.index(f"\n{excerpt[1]}") + 1 :].partition("\n\n")[0]
         return f"{block}\n```text\n{output}\n```\n" if shown else block
 
