@@ -55,3 +55,4 @@ def test_accepting_a_window_does_not_give_its_species_the_boxes_of_another(stand
     assert before["low_hz"][before["label"] == CRICKET].isna().tolist() == [True]
     decide(survey.folder, before[before["label"].isin([CRICKET, HIGH])])
     assert dunnock.load_model(learn(survey)).analyze(files)["label"].tolist() == before["label"].tolist()
+    assert dunnock.train(survey.folder).listed_classes == (HIGH,)
