@@ -4,6 +4,7 @@ from made_birds import put, song
 from survey.reviewing import decide
 
 import dunnock
+from dunnock.describe.birdnet import files as birdnet_files
 from dunnock.survey.learning.run import learn
 from dunnock.survey.learning.teaching import rescored, teaching_queue
 from dunnock.training.listening import invented
@@ -56,3 +57,13 @@ def test_accepting_a_window_does_not_give_its_species_the_boxes_of_another(stand
     decide(survey.folder, before[before["label"].isin([CRICKET, HIGH])])
     assert dunnock.load_model(learn(survey)).analyze(files)["label"].tolist() == before["label"].tolist()
     assert dunnock.train(survey.folder).listed_classes == (HIGH,)
+
+
+def test_a_reviewer_without_birdnet_is_offered_the_detections(stand_in, tmp_path, monkeypatch, caplog):
+    files = [put(tmp_path / "audio" / f"{bird}.wav", song(bird)) for bird in ("low", "high")]
+    survey = dunnock.analyze("birdnet-3", files, tmp_path / "survey", workers=1)
+    table = survey.detections().rename(columns={"probability": "score"})
+    monkeypatch.setattr(birdnet_files, "find_spec", lambda name: None)
+    birdnet_files.labels.cache_clear()
+    assert sorted(teaching_queue(survey, table)["row"]) == list(range(len(table)))
+    assert "birdnet extra" in caplog.text

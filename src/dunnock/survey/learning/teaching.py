@@ -1,5 +1,6 @@
 """Which of a survey's songs to review first, so that the model learns most from them."""
 
+import logging
 import math
 import zlib
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints, unit
 from dunnock.audio.chunks import CHUNK_S
 from dunnock.describe.voices import group_voices
+from dunnock.errors import MissingExtra
 from dunnock.files import PathLike
 from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
@@ -23,6 +25,8 @@ from dunnock.survey.learning import Progress
 from dunnock.survey.learning.models import latest_model
 from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, find_sounds, sample_chunks
 
+log = logging.getLogger(__name__)
+
 MOST_CARDS = 500
 _LONGEST_CARD_S = 5.0  # from its first syllable's start to its last one's
 _CHUNKS_OF_CLASSES = 100  # shared out among the classes found, since a random sample would miss the rare ones
@@ -32,7 +36,8 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
     """The songs that will teach most, from a sample of every sound that was heard, whether or not it was named.
 
     Args:
-        survey: Its decided songs are left out. If it keeps no descriptions, the songs are those of `table`.
+        survey: Its decided songs are left out. If it keeps no descriptions, or the model's weights cannot be had, the
+            songs are those of `table`.
         table: Its detections: EVENT_COLUMNS, and the probability as `score`.
         model: The one to be taught. Default: the survey's latest.
 
@@ -45,13 +50,13 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
     # Each new model gets another sample.
     seed = zlib.crc32(Path(model).name.encode()) if isinstance(model, str | Path) else 0
     chunks = pd.concat([sample_chunks(survey, seed), _chunks_of_classes(table, seed)])
+    guessed = None
     if model and survey.hearing:
-        sounds, values = _guessed(survey, _for_survey(model, [*survey.classes, *decisions["label"]]), chunks)
-    else:
-        sounds = table[table["file"].isin(chunks["file"])].astype({"file": str, "label": str})
-        sampled = pd.MultiIndex.from_frame(chunks_of(sounds)).isin(pd.MultiIndex.from_frame(chunks))
-        sounds = sounds[sampled & is_target(sounds["label"])].rename(columns={"score": "probability"})
-        sounds, values = sounds[[*EVENT_COLUMNS, "probability"]].reset_index(drop=True), np.zeros((len(sounds), 0))
+        try:
+            guessed = _guessed(survey, _for_survey(model, [*survey.classes, *decisions["label"]]), chunks)
+        except MissingExtra as error:  # A reviewer's machine need not be one that can analyse.
+            log.warning("Only the survey's detections are offered for teaching, since its model cannot run: %s", error)
+    sounds, values = guessed or _detected(table, chunks)
 
     joining = survey.joining
     card = _card_numbers(sounds, values, joining)
@@ -162,3 +167,11 @@ def _guessed(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.Dat
     sounds.insert(0, "file", pd.Series(files, dtype=str))
     wanted = is_target(sounds["label"].astype(str)).to_numpy()
     return sounds[wanted].reset_index(drop=True), np.concatenate(values or [np.zeros((0, 0), np.float16)])[wanted]
+
+
+def _detected(table: pd.DataFrame, chunks: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
+    """The same from the detections in these chunks, which have no descriptions."""
+    sounds = table[table["file"].isin(chunks["file"])].astype({"file": str, "label": str})
+    sampled = pd.MultiIndex.from_frame(chunks_of(sounds)).isin(pd.MultiIndex.from_frame(chunks))
+    sounds = sounds[sampled & is_target(sounds["label"])].rename(columns={"score": "probability"})
+    return sounds[[*EVENT_COLUMNS, "probability"]].reset_index(drop=True), np.zeros((len(sounds), 0))
