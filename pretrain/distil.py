@@ -16,6 +16,7 @@ from resume import resume
 BATCH = 24
 LEARNING_RATE = 0.04
 WARM_UP_STEPS = 20
+SMALLER_LAYERS = ("merge", "context", "values", "keys")
 
 
 def imitation_loss(encoder, lessons):
@@ -29,7 +30,7 @@ def imitation_loss(encoder, lessons):
 
 
 def orthogonalised(matrix):
-    """All singular values brought near 1, by the Newton-Schulz steps of the Muon optimiser."""
+    """All singular values brought near 1, by the Newton-Schulz steps of Muon. Torch's own takes no convolutions."""
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
@@ -73,8 +74,8 @@ def main():
     options.output.mkdir(parents=True, exist_ok=True)
 
     lessons = prepare_lessons(options.teacher, options.lessons, options.seed)
-    encoder = distil(resume(Encoder(), options.teacher / "encoder.onnx"), lessons, options.steps)
-    export_encoder(encoder, options.output)
+    encoder = resume(Encoder(), options.teacher / "encoder.onnx", fresh=SMALLER_LAYERS)
+    export_encoder(distil(encoder, lessons, options.steps), options.output)
     export_detector(resume(Detector(), options.teacher / "detector.onnx"), options.output)
     export_foreground(options.output)
     export_negatives(options.output)

@@ -7,8 +7,8 @@ from onnx import numpy_helper
 from torch import nn
 
 
-def resume(network, graph_path):
-    """Load every weight that the graph holds in the same shape. Other layers keep their starting values.
+def resume(network, graph_path, *, fresh=()):
+    """Load the graph's weights. Layers that it lacks, and those named as `fresh`, keep their starting values.
 
     Export folded each batch normalisation into its convolution, so the network goes on without them.
     """
@@ -26,11 +26,11 @@ def resume(network, graph_path):
             weight, bias = (tensors[source] for source in node.input[1:])
             if weight.shape[1] == 1:
                 weight, bias = _for_patches(weight, bias)
-            if weight.shape == network.get_submodule(name).weight.shape:
-                state[f"{name}.weight"], state[f"{name}.bias"] = weight, bias
+            state[f"{name}.weight"], state[f"{name}.bias"] = weight, bias
         elif node.op_type == "MatMul" and _module_name(node):
             state[f"{_module_name(node)}.weight"] = tensors[node.input[1]].T
-    network.load_state_dict(state, strict=False)
+    kept = {name: tensor for name, tensor in state.items() if name.partition(".")[0] not in fresh}
+    network.load_state_dict(kept, strict=False)
     return network
 
 
