@@ -115,10 +115,12 @@ def export_foreground(folder):
     write(OverFloor(), {"power": power}, ["above", "loudest", "floor"], folder / "foreground.onnx")
 
 
+def read_networks(folder, *names):
+    return [Network(np.fromfile(folder / f"{name}.onnx", np.uint8)) for name in names]
+
+
 def export_negatives(folder):
-    images, detector, encoder = (
-        Network(np.fromfile(folder / f"{name}.onnx", np.uint8)) for name in ("foreground", "detector", "encoder")
-    )
+    images, detector, encoder = read_networks(folder, "foreground", "detector", "encoder")
     shared = Foreground(network=images)
     stages = FloorDetector(foreground=shared, network=detector), EncoderDescription(shared, encoder, with_outline=True)
     described = describe_invented(*stages, SHIPPED_SCENES)

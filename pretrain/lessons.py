@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from export import read_networks
 from networks import foreground
 from recordings import record_species, record_weather
 from scenes import Stage
 
 from dunnock.detect.voting import elect_boxes
-from dunnock.dsp.network import Network
 
 BATCH = 32
 BOXES = 6  # in each scene
@@ -32,9 +32,7 @@ class Lessons(NamedTuple):
 
 @torch.no_grad()
 def prepare_lessons(teacher_folder, batches, seed):
-    detector, encoder = (
-        Network(np.fromfile(teacher_folder / f"{name}.onnx", np.uint8)) for name in ("detector", "encoder")
-    )
+    detector, encoder = read_networks(teacher_folder, "detector", "encoder")
     torch.manual_seed(seed)
     stage = Stage(*map(torch.from_numpy, record_weather(seed, 0, 1024)), FRESH_SPECIES * batches)
     for number in range(batches):
