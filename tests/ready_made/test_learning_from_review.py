@@ -55,8 +55,8 @@ def test_accepting_a_window_does_not_give_its_species_the_boxes_of_another(stand
     before = survey.detections()
     assert before["low_hz"][before["label"] == CRICKET].isna().tolist() == [True]
     decide(survey.folder, before[before["label"].isin([CRICKET, HIGH])])
-    assert dunnock.load_model(learn(survey)).analyze(files)["label"].tolist() == before["label"].tolist()
     assert dunnock.train(survey.folder).listed_classes == (HIGH,)
+    assert dunnock.load_model(learn(survey)).analyze(files)["label"].tolist() == before["label"].tolist()
 
 
 def test_a_reviewer_without_birdnet_is_offered_the_detections(stand_in, tmp_path, monkeypatch, caplog):
