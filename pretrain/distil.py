@@ -16,7 +16,7 @@ from resume import resume
 BATCH = 24
 LEARNING_RATE = 0.04
 WARM_UP_STEPS = 20
-SMALLER_LAYERS = ("merge", "context", "values", "keys")
+SMALLER_LAYERS = ("merge", "context", "values", "keys.weight")
 
 
 def imitation_loss(encoder, lessons):

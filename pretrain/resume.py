@@ -8,7 +8,7 @@ from torch import nn
 
 
 def resume(network, graph_path, *, fresh=()):
-    """Load the graph's weights. Layers that it lacks, and those named as `fresh`, keep their starting values.
+    """Load the graph's weights. Those that it lacks, or whose names start as one of `fresh`, stay as they are.
 
     Export folded each batch normalisation into its convolution, so the network goes on without them.
     """
@@ -29,7 +29,7 @@ def resume(network, graph_path, *, fresh=()):
             state[f"{name}.weight"], state[f"{name}.bias"] = weight, bias
         elif node.op_type == "MatMul" and _module_name(node):
             state[f"{_module_name(node)}.weight"] = tensors[node.input[1]].T
-    kept = {name: tensor for name, tensor in state.items() if name.partition(".")[0] not in fresh}
+    kept = {name: tensor for name, tensor in state.items() if not name.startswith(fresh)}
     network.load_state_dict(kept, strict=False)
     return network
 
