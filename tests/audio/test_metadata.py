@@ -178,3 +178,25 @@ def test_real_recorders(real_data):
     assert bats.start.isoformat() == "2024-09-03T19:31:30+01:00"
     assert read_metadata(real_data / "formats/wavinfo/A101_3.WAV").start == datetime(2018, 12, 31, 12, 40, 6)
     assert read_metadata(real_data / "formats/wavinfo/umid.wav").start is None, "saved by an editor"
+
+
+def test_a_position_of_zero_is_no_position(tmp_path):
+    found = read_metadata(recorded(tmp_path, "a.wav", guano="Loc Position: 0.000000 -0.000000"))
+    assert (found.latitude, found.longitude) == (None, None)
+    assert "0, 0 is not used" in found.note
+    assert read_metadata(recorded(tmp_path, "b.wav", guano="Loc Position: 0 32.5")).longitude == 32.5
+
+
+@pytest.mark.parametrize(
+    ("name", "guano", "remark"),
+    [
+        ("19700101_000012.WAV", None, "probably not set"),
+        ("20000109_050000.WAV", None, "probably not set"),
+        ("a.wav", "Timestamp: 2106-02-07T06:28:15", "probably not set"),
+        ("20240501_050000.wav", "Timestamp: 2024-01-03T05:00:00", "its name says 2024-05-01"),
+        ("20240501_000000.wav", "Timestamp: 2024-04-30T22:00:00Z", ""),
+    ],
+)
+def test_a_doubtful_clock_is_remarked_on(tmp_path, name, guano, remark):
+    note = read_metadata(recorded(tmp_path, name, guano=guano)).note
+    assert remark in note and bool(note) == bool(remark)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dunnock.arrays import Floats
 from dunnock.audio.container import open_container
 from dunnock.audio.riff import wav_chunks
-from dunnock.audio.timestamps import parse_timestamp, parse_timezone, start_in_name, summer_time_note
+from dunnock.audio.timestamps import clock_doubt, parse_timestamp, parse_timezone, start_in_name, summer_time_note
 from dunnock.errors import AudioError
 from dunnock.files import PathLike
 
@@ -54,6 +54,7 @@ def read_metadata(path: PathLike, *, timezone: str | None = None) -> Metadata:
         same = (other for other in starts if other.replace(tzinfo=None, microsecond=0) == start.replace(microsecond=0))
         start = start.replace(tzinfo=next((other.tzinfo for other in same if other.tzinfo), zone))
         notes.append(summer_time_note(start))
+    notes.append(clock_doubt(start, path.stem) if start else "")
     return Metadata(start, latitude, longitude, "; ".join(filter(None, notes)))
 
 
@@ -95,6 +96,9 @@ def _chunks(path: Path) -> dict[bytes, bytes]:
 def _position(text: str, notes: list[str]) -> tuple[float | None, float | None]:
     with suppress(ValueError):
         north, east = map(float, re.split(r",? +|,", text))
+        if north == east == 0:
+            notes.append("its position of 0, 0 is not used, as recorders write that when they have none")
+            return None, None
         if abs(north) <= 90 and abs(east) <= 180:
             return north, east
     if text:

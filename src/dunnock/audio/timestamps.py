@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dunnock.errors import UsageError
@@ -66,6 +66,17 @@ def start_in_name(stem: str) -> tuple[datetime | None, str]:
     if start.tzinfo is None and (zone := re.match(_ABBREVIATION, stem[stamp.end() :])):
         return start, f"{zone[1]} in its name is not used, as such abbreviations are ambiguous; --timezone applies"
     return start, ""
+
+
+def clock_doubt(start: datetime, stem: str) -> str:
+    """Say why the date of a recording with this name cannot tell its season, or return "" if it can."""
+    # A recorder that was never set, or that lost power, counts on from 1970, 1980 or 2000.
+    if not 2000 < start.year <= date.today().year + 1:
+        return f"its clock was probably not set, as it says {start:%Y-%m-%d}, so its date rules out no species"
+    named = start_in_name(stem)[0]
+    if named and abs(named.date() - start.date()) > timedelta(days=7):
+        return f"its name says {named:%Y-%m-%d} and its header {start:%Y-%m-%d}, so its date rules out no species"
+    return ""
 
 
 def _start_by_day_number(stem: str) -> datetime | None:
