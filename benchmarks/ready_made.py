@@ -25,7 +25,7 @@ import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.dsp.foreground import Foreground
-from dunnock.labels.names import scientific_name
+from dunnock.taxa.labels import scientific_name
 
 RATE = 48000
 SPECIES = sorted(set(manifest("germany")["label"]))

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from dunnock.cli.messages import without_controls
-from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.paths import shared_length
 from dunnock.labels.sheets.text import TEXT
+from dunnock.taxa.labels import common_name, scientific_name
 
 _ROWS_SHOWN = 200
 _UNBROKEN_COLUMNS = 9

@@ -22,7 +22,6 @@ from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.formats import MANIFEST
-from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import unguard_formulas
 from dunnock.progress import track
@@ -38,6 +37,7 @@ from dunnock.survey.summary.songs import (
     song_batches,
     sureness,
 )
+from dunnock.taxa.labels import common_name, scientific_name
 
 log = logging.getLogger(__name__)
 

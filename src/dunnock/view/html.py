@@ -12,7 +12,7 @@ import jinja2
 
 from dunnock import __version__
 from dunnock.files import PathLike, atomic_write
-from dunnock.labels.names import common_name, scientific_name
+from dunnock.taxa.labels import common_name, scientific_name
 
 
 def _percent(share: float | None, decimals: int = 0) -> str:

@@ -48,8 +48,8 @@ def review(
 
 def _list_precision(folder: Path, wanted: float, output: Path | None, force: bool) -> None:
     from dunnock.cli.output import emit
-    from dunnock.labels.names import common_name
     from dunnock.survey.folder import Survey
+    from dunnock.taxa.labels import common_name
     from dunnock.view.review.precision import in_brief, survey_precision, thresholds
 
     if output is not None:

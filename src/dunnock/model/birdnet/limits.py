@@ -17,7 +17,7 @@ import numpy as np
 from dunnock.audio.metadata import Metadata
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
-from dunnock.labels.names import common_name, scientific_name
+from dunnock.taxa.labels import common_name, scientific_name
 
 if TYPE_CHECKING:
     from dunnock.model.model import Model

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
 from dunnock.evaluation.trials import MATCHED, MISMATCHED, STANDARD
-from dunnock.labels.names import common_name
+from dunnock.taxa.labels import common_name
 from dunnock.view.colours import INK, MUTED
 from dunnock.view.evaluation.rows import printable, recipe_name
 from dunnock.view.evaluation.tables import snr_name

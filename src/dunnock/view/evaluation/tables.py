@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dunnock.evaluation.result import CLASS, CLASS_MEAN, POOLED, Evaluation
-from dunnock.labels.names import common_name
+from dunnock.taxa.labels import common_name
 from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials, recipe_name
 
 BLANK = "–"

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dunnock.evaluation.result import Evaluation
-from dunnock.labels.names import common_name
+from dunnock.taxa.labels import common_name
 from dunnock.view.evaluation.rows import confusion_matrices, printable, recipe_name
 from dunnock.view.evaluation.tables import TextTable, commonest_mistakes, text_tables
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.events import is_target
-from dunnock.labels.names import common_name, scientific_name
+from dunnock.taxa.labels import common_name, scientific_name
 from dunnock.view.colours import MUTED, PALETTE
 from dunnock.view.plots.pixels import Pixels
 from dunnock.view.spectrogram import darkness

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.labels.names import common_name
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import NOT_RECORDED, Counts, states
 from dunnock.survey.summary.occupancy import site_positions
+from dunnock.taxa.labels import common_name
 
 SITES_ACROSS, _LETTERS_ACROSS = 8, 76
 """As many as fit across A4 beside the species' names."""

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from dunnock.labels.events import UNKNOWN
-from dunnock.labels.names import common_name
 from dunnock.model.joining import BOUT
+from dunnock.taxa.labels import common_name
 from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
 from dunnock.view.html import render
 from dunnock.view.review.queues import Queues, View

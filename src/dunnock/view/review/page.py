@@ -10,10 +10,10 @@ import pandas as pd
 from dunnock.arrays import Ints
 from dunnock.errors import UsageError
 from dunnock.labels.events import REJECT_LABEL, UNKNOWN
-from dunnock.labels.names import common_name, scientific_name
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.model.joining import BOUT
 from dunnock.model.loading import load_model
+from dunnock.taxa.labels import common_name, scientific_name
 from dunnock.view.html import render
 from dunnock.view.review.cards import Cards
 from dunnock.view.review.clusters import is_class
