@@ -61,7 +61,7 @@ class Judge:
             full_s += duration_s * full
             if labels.is_transcript:
                 said = here[named[here] & (verdict[here] != EXCUSED)]
-                transcripts.append((list(taxa.labels[labels.target]), list(guess[said])))
+                transcripts.append((list(labels.names[labels.target]), list(guess[said])))
         timed = self.examples[self.examples["start_s"].notna() & self.examples["label"].isin(self.classes)]
         judged = detections.assign(verdict=verdict, on_target=on_target, on_negative=on_negative, in_full=in_full)
         return Judged(judged, timed["label"].value_counts().sort_index(), transcripts, negative_s, full_s)
