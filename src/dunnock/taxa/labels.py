@@ -1,18 +1,48 @@
-"""Labels in BirdNET's form, `Scientific name_Common name`."""
+"""Labels in BirdNET's form, `Scientific name_Common name`, and the names that are shown for them."""
 
 import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
-# A sound that is no species repeats its name, as in `Engine_Engine`. `Parus major_song` is a user's own label.
-_TWO_NAMES = re.compile(r"(?:(.+)_(?=\1$)|[A-Z][a-z]+(?: [a-z-]+){1,2}_(?=[A-ZÀ-Þ]|d'))(.+)")
+# A sound that is no species repeats its name, as in `Engine_Engine`, or follows its group, as in `Geophony_Fire`.
+# `Parus major_song` is a user's own label, so a common name must not begin with a small Latin letter.
+_TWO_NAMES = re.compile(
+    r"(?:(?P<no_species>(?P<twice>.+)_(?=(?P=twice)$)|(?:Anthropogenic|Geophony|Music)_)"
+    r"|(?P<scientific>[A-Z][a-z]+(?: [a-z-]+){1,2})_(?=d'|[^a-z\d\s_]))(?P<common>.+)"
+)
+
+_translate: ContextVar[Callable[[str], str | None]] = ContextVar("translate", default=lambda label: None)
 
 
 def common_name(label: str) -> str:
-    """What pages and terminal tables show. Any other label is shown as it is."""
-    match = _TWO_NAMES.fullmatch(label)
-    return match[2] if match else label
+    """Give the name that pages and terminal tables show. A label of the user's own is shown as it is."""
+    return _translate.get()(label) or split_label(label)[1]
 
 
 def scientific_name(label: str) -> str:
-    """Empty, unless the label has two different names."""
+    """Give the first of a label's two names, or "" if it has only one."""
+    return split_label(label)[0]
+
+
+def split_label(label: str) -> tuple[str, str]:
+    """Give the scientific name, or "", and the common name as the label itself has it."""
     match = _TWO_NAMES.fullmatch(label)
-    return label[: match.start(2) - 1] if match and not match[1] else ""
+    return (match["scientific"] or "", match["common"]) if match else ("", label)
+
+
+@contextmanager
+def translated_by(translate: Callable[[str], str | None]) -> Iterator[None]:
+    """Make `common_name` show this function's name for a label, where it has one, within the block."""
+    token = _translate.set(translate)
+    try:
+        yield
+    finally:
+        _translate.reset(token)
+
+
+def name_key(name: str) -> str:
+    """Reduce a name to what matters in comparing it: no letter case, accents, spaces or punctuation."""
+    letters = unicodedata.normalize("NFKD", name.casefold().replace("grey", "gray"))
+    return "".join(filter(str.isalnum, letters))
