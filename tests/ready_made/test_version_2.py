@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from dunnock.describe.birdnet import files, networks
 from made_birds import song
 
 import dunnock
 from dunnock.audio.clip import Clip
-from dunnock.describe.birdnet import files, networks
-from dunnock.describe.birdnet.embedding import EmbeddingDescription
+from dunnock.describe.backbone.embedding import EmbeddingDescription
 from dunnock.errors import UsageError
 
 RATE = 48000

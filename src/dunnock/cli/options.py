@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dunnock.backbones import READY_MADE
 from dunnock.errors import UsageError
 from dunnock.training.recipes import RECIPES
 
@@ -19,7 +20,7 @@ Data = Annotated[
 ModelFile = Annotated[
     Path,
     typer.Argument(
-        metavar="MODEL", help="A model file made by `dunnock train`, or a ready-made model: birdnet or birdnet-3."
+        metavar="MODEL", help=f"A model file made by `dunnock train`, or a ready-made model: {' or '.join(READY_MADE)}."
     ),
 ]
 TableOutput = Annotated[
@@ -56,6 +57,9 @@ Set = Annotated[
 ]
 FeatureWeights = Annotated[
     bool, typer.Option("--feature-weights", help="In the svm recipes, weight the features for each pair of classes.")
+]
+Language = Annotated[
+    str | None, typer.Option(metavar="CODE", help="Show common names in this language, such as de or pt_BR.")
 ]
 Timezone = Annotated[
     str | None, typer.Option(metavar="ZONE", help="The zone of times that name none, such as Europe/London or +02:00.")

@@ -25,7 +25,7 @@ def deliver(make_table: Callable[[], "pd.DataFrame"], output: Path | None, force
     raise typer.Exit(1 if table.attrs.get("problems") else 0)
 
 
-def emit(table: "pd.DataFrame", output: Path | None) -> None:
+def emit(table: "pd.DataFrame", output: Path | None, *, every_row: bool = False) -> None:
     """To `output` (CSV, or Parquet if so named); else readable on a terminal, and CSV when piped.
 
     The command checks `output` with `check_writable` before its work starts.
@@ -37,7 +37,7 @@ def emit(table: "pd.DataFrame", output: Path | None) -> None:
     if output is not None:
         write_labels(table, output, format="parquet" if output.suffix.lower() == ".parquet" else "csv")
     elif sys.stdout.isatty():
-        print(readable(table))
+        print(readable(table, every_row=every_row))
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

@@ -37,14 +37,14 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
     return "\n".join(lines).rstrip()
 
 
-def readable(table: pd.DataFrame) -> str:
+def readable(table: pd.DataFrame, *, every_row: bool = False) -> str:
     """The first rows, aligned, without empty columns, and with common names.
 
     Only a very wide table is broken into blocks of columns.
     """
     if table.empty:
         return "  ".join(map(str, table.columns)) + "\n(no rows)"
-    shown, text = _as_text(table.head(_ROWS_SHOWN).dropna(axis=1, how="all")), ""
+    shown, text = _as_text(table.head(len(table) if every_row else _ROWS_SHOWN).dropna(axis=1, how="all")), ""
     if "file" in shown:
         paths = [Path(file).parts for file in shown["file"]]
         if shared := shared_length(parts[:-1] for parts in paths):
@@ -69,7 +69,8 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 def _with_names(shown: pd.DataFrame, indent: int = 0) -> pd.DataFrame:
     """Common names for `label`, and the scientific names beside them if the terminal has room."""
     labels = shown["label"].astype(str)
-    common = shown.assign(label=labels.map(common_name))
+    common = shown.assign(label=shown.get("common_name", labels.map(common_name)))
+    common = common.drop(columns=["common_name", "scientific_name"], errors="ignore")
     both = common.copy()
     both.insert(list(shown).index("label") + 1, _SCIENTIFIC, labels.map(scientific_name))
     fits = indent + both.to_string(index=False).index("\n") <= shutil.get_terminal_size().columns

@@ -6,6 +6,9 @@ import numpy as np
 
 from dunnock.arrays import Boxes, Floats, Ints, ragged_ranges
 from dunnock.audio.clip import Clip
+from dunnock.backbones import get_backbone
+from dunnock.backbones.base import Backbone
+from dunnock.describe.windows import WindowOutputs
 from dunnock.detect.base import Detector
 
 
@@ -19,6 +22,8 @@ class Described(NamedTuple):
     owner: Ints
     prominence: Floats | None = None
     """How much each box should count beside the others of its recording; all alike if None."""
+    windows: WindowOutputs | None = None
+    """What a backbone gave for each row's window, if the description stands on one."""
 
     def take(self, boxes: Ints) -> "Described":
         """The rows of these boxes, which may repeat, numbered anew."""
@@ -26,7 +31,8 @@ class Described(NamedTuple):
         counts = np.searchsorted(self.owner, boxes, side="right") - first
         owner = np.repeat(np.arange(len(boxes)), counts)
         rows = ragged_ranges(first, counts)
-        return Described(self.values[rows], owner, None if self.prominence is None else self.prominence[boxes])
+        prominence = None if self.prominence is None else self.prominence[boxes]
+        return Described(self.values[rows], owner, prominence, self.windows and self.windows.take(rows))
 
 
 class Description(Protocol):
@@ -63,6 +69,19 @@ class Rounded(Protocol):
     @property
     def steps(self) -> Floats | None:
         """Float32, one for each column; None if this one does not round."""
+
+
+@runtime_checkable
+class OnBackbone(Protocol):
+    """A description whose weights are not in the model file."""
+
+    @property
+    def backbone(self) -> str:
+        """The backbone's name."""
+
+
+def backbone_of(description: Description) -> Backbone | None:
+    return get_backbone(description.backbone) if isinstance(description, OnBackbone) else None
 
 
 def rounding_steps(description: Description) -> Floats | None:

@@ -34,7 +34,7 @@ class Hearing(NamedTuple):
     def syllables(self, clip: Clip) -> tuple[Boxes, Floats, Floats]:
         """The chunk's syllables, a vector of length 1 for each, and how much each stands out."""
         boxes = own_boxes(self.detector, clip)
-        vectors, _, prominence = self.description.describe(clip, boxes)
+        vectors, _, prominence, _ = self.description.describe(clip, boxes)
         has_band = ~np.isnan(boxes[:, 2])
         prominence = np.ones(len(boxes)) if prominence is None else prominence
         return boxes[has_band], unit(vectors[has_band]), prominence[has_band]

@@ -13,14 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dunnock import __version__
+from dunnock.backbones import READY_MADE
 from dunnock.errors import MissingExtra, ModelError
 from dunnock.files import PathLike, atomic_write
-from dunnock.model.stages import READY_MADE, stage_class, stage_name
+from dunnock.model.migration import migrated_fields, migrated_stages
+from dunnock.model.stages import stage_class, stage_name
 
 Built = TypeVar("Built")
 
 FORMAT = "dunnock-model"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_JSON_BYTES = 64 * 1024**2
 _HEADER = "model.json"
@@ -83,7 +85,10 @@ def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
     try:
         # What damaged numbers lead to is judged by `build`, and needs no warning besides.
         with zipfile.ZipFile(path) as archive, np.errstate(all="ignore"):
-            return build(**_decode_fields(_migrated(_read_header(archive)), archive, set(archive.namelist())))
+            header = _read_header(archive)
+            version = header["format_version"]
+            stages = _decode_fields(migrated_fields(header["model"], version), archive, set(archive.namelist()))
+            return build(**migrated_stages(stages, version))
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except MissingExtra:
@@ -116,16 +121,6 @@ def _read_header(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"{FORMAT_VERSION}); upgrade Dunnock to use it"
         )
     return header
-
-
-def _migrated(header: dict[str, Any]) -> dict[str, Any]:
-    """The stored fields as the present format has them."""
-    model: dict[str, Any] = header["model"]
-    if header["format_version"] == 1:
-        model["songs"] = None
-        for name in ("calibration", "recording_calibration"):
-            model[name]["fields"]["label_noise"] = model[name]["fields"].pop("surprise")
-    return model
 
 
 def _member_bytes(archive: zipfile.ZipFile, name: str) -> bytes:

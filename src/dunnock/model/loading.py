@@ -7,6 +7,8 @@ from typing import Any, get_args
 import numpy as np
 
 from dunnock.audio.clip import Clip
+from dunnock.backbones import READY_MADE
+from dunnock.describe.base import backbone_of
 from dunnock.errors import ModelError
 from dunnock.files import PathLike
 from dunnock.model.file import read_model
@@ -14,7 +16,6 @@ from dunnock.model.model import Model
 from dunnock.model.pooling import Pooling
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
-from dunnock.model.stages import READY_MADE
 
 
 def load_model(path: PathLike, *, trial: bool = True) -> Model:
@@ -28,7 +29,7 @@ def load_model(path: PathLike, *, trial: bool = True) -> Model:
         >>> dunnock.load_model("birds.dunnock").classes
     """
     if str(path) in READY_MADE and not Path(path).is_file():
-        from dunnock.model.birdnet.ready_made import ready_made
+        from dunnock.model.ready_made import ready_made
 
         return ready_made(str(path))
     model = read_model(path, _tried_model if trial else _built_model)
@@ -39,9 +40,9 @@ def load_model(path: PathLike, *, trial: bool = True) -> Model:
 
 def _built_model(**stored: Any) -> Model:
     if "outputs" in stored:
-        from dunnock.model.birdnet.model import BirdnetModel
+        from dunnock.model.backbone import BackboneModel
 
-        return BirdnetModel(**stored)
+        return BackboneModel(**stored)
     return Model(**stored)
 
 
@@ -50,21 +51,26 @@ def _tried_model(**stored: Any) -> Model:
     rate = 32000
     whistle = Clip(np.sin(np.arange(rate // 4, dtype=np.float32) * 0.6), rate)
     model.detector.detect(whistle)
-    box = np.array([[0.05, 0.2, 2000, 4000]])
-    scored = model.score(box, model.description.describe(whistle, box))
     sound = (
         all(isinstance(name, str) for name in (model.recipe, *model.classes))
         and 0 < len(set(model.classes)) == len(model.classes)
         and model.fits_together()
-        and scored.scores.shape[1] - len(model.listed_classes) in (0, 1)
         and model.class_bands_hz.shape == (len(model.classes), 2)
         and isinstance(model.songs, SongNaming | SingerCheck | None)
         and model.pooling in get_args(Pooling)
         and 0 <= model.margin_s <= 60
         and isinstance(model.training, dict)
-        and np.isfinite([scored.probabilities[0], model.recording_probabilities([scored])]).all()
         and all(0 <= limit <= 1 for limit in (model.threshold, model.recording_threshold))
+        # A model must open on a machine that lacks its backbone, such as a reviewer's.
+        and (backbone_of(model.description) is not None or _scores_sound(model, whistle))
     )
     if not sound:
         raise ModelError("damaged: its parts do not fit each other")
     return model
+
+
+def _scores_sound(model: Model, clip: Clip) -> bool:
+    box = np.array([[0.05, 0.2, 2000, 4000]])
+    scored = model.score(box, model.description.describe(clip, box))
+    is_finite = np.isfinite([scored.probabilities[0], model.recording_probabilities([scored])]).all()
+    return bool(is_finite) and scored.scores.shape[1] - len(model.listed_classes) in (0, 1)

@@ -11,22 +11,20 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.metadata import Metadata, clock_times, read_metadata
-from dunnock.audio.reader import AudioInput, Finish, Reader, Status, tabulate_each
-from dunnock.audio.recording import Source
+from dunnock.audio.reader import AudioInput, Status
 from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
-from dunnock.describe.base import Described, Description, rounding_steps
+from dunnock.describe.base import Described, Description, backbone_of, rounding_steps
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
-from dunnock.model.birdnet.limits import Species, limit_by_recording
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, write_model
 from dunnock.model.pooling import Pooling, average_rows, pool
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
+from dunnock.model.species_filter import Species, SpeciesFilter
 
 # A survey's workers make no tables, and start a quarter of a second sooner without pandas.
 if TYPE_CHECKING:
@@ -37,6 +35,7 @@ log = logging.getLogger(__name__)
 MOST_OF_BAND = 0.85
 """A recording that holds this much of the band that a description hears is as good as a full one."""
 
+_ONLY_READY_MADE = "--lat, --lon, --week, --species and --also are for a ready-made model; this one is trained"
 _NOT_NOTHING = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
 
 Threshold: TypeAlias = float | Mapping[str, float] | None
@@ -54,6 +53,14 @@ class Guesses(NamedTuple):
     def of(cls, boxes: Boxes, probabilities: Floats) -> Self:
         best = np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), -1)
         return cls(boxes, best, probabilities.max(axis=1))
+
+    @classmethod
+    def join(cls, parts: Sequence["Guesses"]) -> Self:
+        nothing = np.empty((0, 4)), np.empty(0, int), np.empty(0)
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def take(self, rows: Ints) -> "Guesses":
+        return Guesses._make(column[rows] for column in self)
 
     def named(self, limits: Floats) -> Bools:
         """Which reach their class's threshold."""
@@ -119,6 +126,9 @@ class Model:
         lon: float | None = None,
         week: int | None = None,
         species: Species | None = None,
+        also: Species | None = None,
+        quick: bool | None = None,
+        language: str | None = None,
     ) -> "pd.DataFrame":
         """Box and name every syllable.
 
@@ -134,28 +144,22 @@ class Model:
             lon: The longitude, in degrees east.
             week: Limits it to that week's species, as in `limited`. Default: each recording's own.
             species: Limits it to these instead.
+            also: Species to keep beside the likely ones.
+            quick: Take one look at each of a backbone's windows, and not two.
+            language: Add the column `common_name` in this language, such as "de".
 
         Returns:
-            `file,start_s,end_s,low_hz,high_hz,label,probability,time`, and for songs `syllables`.
+            `file,start_s,end_s,low_hz,high_hz,label,probability,time`, and for songs `syllables`. Species that were
+            found with confidence but ruled out by place or week are logged, and listed in `attrs["unexpected"]`.
 
         Example:
             >>> model.analyze("dawn.wav", songs=True)
         """
-        limits = self.class_thresholds(threshold)
-        model_for = limit_by_recording(self, lat, lon, week, species)
+        from dunnock.model.tables import Reading, detections_table
 
-        def plan(source: Source) -> tuple[Reader[Guesses], Finish[Guesses]]:
-            metadata = _metadata(source, timezone)
-
-            def finish(guesses: list[Guesses]) -> "pd.DataFrame":
-                if metadata.note:
-                    log.warning("%s: %s", source, metadata.note)
-                table = self.name_guesses(guesses, limits, keep_unknown=keep_unknown)
-                return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
-
-            return Reader(model_for(metadata).guess, self.margin_s, rate, channel, self.check_rate), finish
-
-        table = tabulate_each(audio, plan, "Analysing")
+        model = self.with_looks(quick)
+        reading = Reading(rate, channel, model.species_filter(lat, lon, week, species, also), language)
+        table = detections_table(model, audio, reading, model.class_thresholds(threshold), keep_unknown, timezone)
         if not songs:
             return table
         from dunnock.model.joining import joining_for
@@ -176,6 +180,9 @@ class Model:
         lon: float | None = None,
         week: int | None = None,
         species: Species | None = None,
+        also: Species | None = None,
+        quick: bool | None = None,
+        language: str | None = None,
     ) -> "pd.DataFrame":
         """Name the bird in each recording.
 
@@ -190,37 +197,26 @@ class Model:
             lon: The longitude, in degrees east.
             week: Limits it to that week's species, as in `limited`. Default: each recording's own.
             species: Limits it to these instead.
+            also: Species to keep beside the likely ones.
+            quick: Take one look at each of a backbone's windows, and not two.
+            language: Add the column `common_name` in this language, such as "de".
 
         Returns:
             `file,label,probability`. A recording's first row is its answer: `unknown`, with the best class's
             probability, if that is below the threshold. With `top` above 1 the candidates follow even then, and the
-            column `below_threshold` marks every row that is not a name.
+            column `below_threshold` marks every row that is not a name. `attrs["unexpected"]` is as in `analyze`.
 
         Example:
             >>> model.identify("garden.wav", top=3)
         """
-        import pandas as pd
+        from dunnock.model.tables import Reading, identification_table
 
         if top is not None and top < 1:
             raise UsageError(f"expected top to be 1 or more, got {top}")
-        limits = self.class_thresholds(threshold, default=self.recording_threshold)
-        model_for = limit_by_recording(self, lat, lon, week, species)
-
-        def finish(parts: list[Scored]) -> "pd.DataFrame":
-            chances = self.recording_probabilities(parts)
-            named = (chances > 0) & (chances >= limits)
-            order = np.lexsort([-chances, ~named] if self.keeps_species else [-chances])
-            order = order[: top or (max(1, named.sum()) if self.keeps_species else 1)]
-            rows = [] if named[order[0]] else [(UNKNOWN, chances[order[0]], True)]
-            rows += [(self.classes[k], chances[k], not named[k]) for k in order if chances[k] > 0]
-            table = pd.DataFrame(rows, columns=["label", "probability", "below_threshold"])
-            return table if top and top > 1 else table.head(len(order)).drop(columns="below_threshold")
-
-        def plan(source: Source) -> tuple[Reader[Scored], Finish[Scored]]:
-            model = model_for(_metadata(source)) if self.keeps_species else self
-            return Reader(model.evidence, self.margin_s, rate, channel, self.check_rate), finish
-
-        return tabulate_each(audio, plan, "Identifying")
+        model = self.with_looks(quick)
+        reading = Reading(rate, channel, model.species_filter(lat, lon, week, species, also), language)
+        thresholds = model.class_thresholds(threshold, default=model.recording_threshold)
+        return identification_table(model, audio, reading, thresholds, top)
 
     def limited(
         self,
@@ -228,25 +224,66 @@ class Model:
         lon: float | None = None,
         week: int | None = None,
         species: Species | None = None,
+        also: Species | None = None,
     ) -> Self:
-        """A ready-made model that names only some of its species.
+        """Give a ready-made model that names only some of its species.
 
         Args:
-            lat: With `lon`, keep those that BirdNET's range model expects there. In degrees north.
+            lat: With `lon`, keep those that the range model expects there. In degrees north.
             lon: In degrees east.
             week: And in this week, from 1 to 48 with four in each month. Default: in any.
-            species: Keep these instead: scientific or common names, or a file with one on each line.
+            species: Keep these instead: any of their names, or a file with one on each line.
+            also: Keep these as well.
 
         Example:
             >>> dunnock.load_model("birdnet").limited(lat=52.2, lon=0.1, week=18).possible_classes
         """
-        if any(given is not None for given in (lat, lon, week, species)):
-            raise UsageError("--lat, --lon, --week and --species are for a ready-made model; this one is trained")
+        if any(given is not None for given in (lat, lon, week, species, also)):
+            raise UsageError(_ONLY_READY_MADE)
         return self
+
+    def likely_species(
+        self, lat: float, lon: float, week: int | None = None, *, language: str | None = None
+    ) -> "pd.DataFrame":
+        """List the species that a ready-made model names at a place, the commonest first.
+
+        Args:
+            lat: In degrees north.
+            lon: In degrees east.
+            week: From 1 to 48, with four in each month. Default: the whole year.
+            language: That of the common names, such as "de".
+
+        Returns:
+            `label,scientific_name,common_name,occurrence`. The last is empty for a class that no place rules out.
+
+        Example:
+            >>> dunnock.load_model("birdnet").likely_species(52.2, 0.1, week=18)
+        """
+        raise UsageError(_ONLY_READY_MADE)
+
+    def species_filter(
+        self, lat: float | None, lon: float | None, week: int | None, species: Species | None, also: Species | None
+    ) -> SpeciesFilter:
+        """Check the arguments of `limited`, and give them as plain values, with the species as this model's labels."""
+        self.limited(lat, lon, week)
+        lists = (None if names is None else self.limited(species=names).possible_classes for names in (species, also))
+        lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
+        return SpeciesFilter(lat, lon, week and int(week), *lists)
+
+    def with_looks(self, quick: bool | None) -> Self:
+        """Give this model with one look at each window if `quick`, with two if that is false, and else as it is."""
+        if quick and not backbone_of(self.description):
+            raise UsageError("--quick is for a model that stands on BirdNET; this one takes no second look")
+        return self
+
+    def state_licence(self) -> None:
+        """Log one line if the results may not be used commercially."""
+        if (backbone := backbone_of(self.description)) and not backbone.is_commercial:
+            log.info("%s", backbone.licence)
 
     @property
     def keeps_species(self) -> bool:
-        """Whether it has BirdNET's species: it is ready-made, or was learned from the survey of such a model."""
+        """Whether it has a backbone's species: it is ready-made, or was learned from the survey of such a model."""
         return False
 
     @property
@@ -255,8 +292,13 @@ class Model:
         return self.classes
 
     @property
+    def is_possible(self) -> Bools:
+        """For each class, whether `limited` left it."""
+        return np.ones(len(self.classes), bool)
+
+    @property
     def possible_classes(self) -> tuple[str, ...]:
-        return self.classes
+        return tuple(self._labels[:-1][self.is_possible])
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model file, whole or not at all.
@@ -341,14 +383,19 @@ class Model:
         scored = self.score(heard.boxes, heard.described).take(heard.own)
         return Guesses.of(scored.boxes, scored.probabilities)
 
-    def name_guesses(self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False) -> "pd.DataFrame":
-        """BOX_COLUMNS, `label` and `probability`, under the limits from `class_thresholds`."""
-        nothing = Guesses(np.empty((0, 4)), np.empty(0, int), np.empty(0))
-        guesses = Guesses(*map(np.concatenate, zip(nothing, *parts, strict=True)))
-        named = guesses.named(limits)
-        keep = guesses.listed(limits, keep_unknown)
+    def name_guesses(
+        self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False, keep_unexpected: bool = False
+    ) -> "pd.DataFrame":
+        """Give BOX_COLUMNS, `label` and `probability`, under the limits from `class_thresholds`.
+
+        With `keep_unexpected`, the classes that were ruled out have rows too, which the column `unexpected` marks.
+        """
+        guesses = Guesses.join(parts)
+        named, unexpected = guesses.named(limits), (guesses.best >= 0) & ~self.is_possible[guesses.best]
+        keep = np.where(unexpected, named & keep_unexpected, guesses.listed(limits, keep_unknown))
         labels = self._labels[np.where(named, guesses.best, len(self.classes))[keep]].astype(str)
-        return box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
+        table = box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
+        return table.assign(unexpected=unexpected[keep]) if keep_unexpected else table
 
     def class_thresholds(self, threshold: Threshold, *, default: float | None = None) -> Floats:
         usual = self.default_thresholds(self.threshold if default is None else default)
@@ -385,7 +432,3 @@ class Model:
         if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
-
-
-def _metadata(source: Source, timezone: str | None = None) -> Metadata:
-    return Metadata() if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)

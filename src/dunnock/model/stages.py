@@ -3,17 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-READY_MADE = {"birdnet": "2.4", "birdnet-3": "3.0"}
-"""The names that stand for a model, and the version of BirdNET behind each."""
-
 # Imported on demand: a model pays only for the libraries that its own stages need.
 _CLASSES = {
     "energy-detector": "detect.energy.EnergyDetector",
     "fitted-detector": "detect.fitted.detector.FittedDetector",
     "floor-detector": "detect.floor.FloorDetector",
     "tonal-detector": "detect.tonal.TonalDetector",
-    "birdnet-features": "describe.birdnet.embedding.EmbeddingDescription",
-    "birdnet-and-encoder": "describe.birdnet.description.BirdnetDescription",
+    "birdnet-features": "describe.backbone.embedding.EmbeddingDescription",
+    "backbone-and-encoder": "describe.backbone.description.BackboneDescription",
     "encoder-features": "describe.encoder.EncoderDescription",
     "fagerlund-features": "describe.fagerlund.FagerlundDescription",
     "frame-mfcc-features": "describe.frame_mfcc.FrameMfccDescription",

@@ -15,6 +15,7 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.metadata import clock_times
 from dunnock.errors import AudioError, UsageError
 from dunnock.model.model import Model, Threshold
+from dunnock.model.tables import report_unexpected
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Stream:
         keep_unknown: Also give the sounds below the threshold, as `unknown`.
         channel: Use only this channel, counted from 1.
         start: The clock time of the first sample.
+        quick: Take one look at each of a backbone's windows, and not two.
 
     Example:
         >>> for rows in dunnock.Stream(model, 48000).follow(blocks):
@@ -48,7 +50,10 @@ class Stream:
         keep_unknown: bool = False,
         channel: int | None = None,
         start: datetime | None = None,
+        quick: bool | None = None,
     ) -> None:
+        model = model.with_looks(quick)
+        model.state_licence()
         self._chunker: Chunker | None = Chunker(rate, margin_s=model.margin_s, step_s=model.step_s)
         status, note = model.check_rate(rate)
         if status == "failed":
@@ -58,6 +63,7 @@ class Stream:
         self.delay_s = model.step_s + model.margin_s
         self._model, self._limits = model, model.class_thresholds(threshold)
         self._keep_unknown, self._channel, self._start = keep_unknown, channel, start
+        self._reported: set[str] = set()
         self._nothing = self._name([])
 
     def push(self, block: NDArray[Any]) -> pd.DataFrame:
@@ -90,5 +96,10 @@ class Stream:
 
     def _name(self, clips: Sequence[Clip]) -> pd.DataFrame:
         guesses = [self._model.guess(clip) for clip in clips]
-        table = self._model.name_guesses(guesses, self._limits, keep_unknown=self._keep_unknown)
+        table = self._model.name_guesses(guesses, self._limits, keep_unknown=self._keep_unknown, keep_unexpected=True)
+        is_unexpected = table.pop("unexpected")
+        if len(new := table[is_unexpected & ~table["label"].isin(self._reported)]):
+            report_unexpected(new.groupby("label")["probability"].max())
+            self._reported.update(new["label"])
+        table = table[~is_unexpected].reset_index(drop=True)
         return table.assign(time=clock_times(self._start, table["start_s"].to_numpy()))

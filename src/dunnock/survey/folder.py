@@ -14,7 +14,7 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Floats
 from dunnock.audio.identity import Identity, holds
-from dunnock.describe.birdnet.files import LICENCES
+from dunnock.backbones import get_backbone
 from dunnock.errors import DunnockError, LabelError, UsageError
 from dunnock.files import ABOUT, DETECTIONS, FILES, PathLike
 from dunnock.labels.paths import map_distinct
@@ -75,7 +75,7 @@ class Survey:
         if newer:
             raise LabelError(f"{path} was written by a newer Dunnock; upgrade Dunnock to read it")
         if about.get("recipe") == "birdnet":  # Format 1 did not store it, and had no other recipe with one.
-            about.setdefault("notice", LICENCES["2.4"])
+            about.setdefault("notice", get_backbone("birdnet").licence)
         return about
 
     @property

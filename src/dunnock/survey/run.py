@@ -15,8 +15,8 @@ from dunnock.survey.workers.pools import Workers
 
 # Nothing here imports a numeric library, so that the workers can start before this process does.
 if TYPE_CHECKING:
-    from dunnock.model.birdnet.limits import Species
     from dunnock.model.model import Model
+    from dunnock.model.species_filter import Species
     from dunnock.survey.folder import Survey
 
 
@@ -37,6 +37,8 @@ def analyze(
     lon: float | None = None,
     week: int | None = None,
     species: "Species | None" = None,
+    also: "Species | None" = None,
+    quick: bool | None = None,
     descriptions: bool | None = None,
     reset: bool = False,
     workers: int | None = None,
@@ -103,7 +105,8 @@ def analyze(
             extras=extras,
             channel=channel,
             reset=reset,
-            limits=(lat, lon, week, species),
+            limits=(lat, lon, week, species, also),
+            quick=quick,
             threshold=threshold,
             thresholds=thresholds,
             keep_unknown=keep_unknown,

@@ -10,14 +10,14 @@ from sklearn.base import clone
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.base import Scorer
-from dunnock.describe.birdnet.description import BirdnetDescription
+from dunnock.describe.backbone.description import BackboneDescription
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_negative
-from dunnock.model.birdnet.ready_made import ready_made
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
+from dunnock.model.ready_made import ready_made
 from dunnock.model.singer import SingerCheck
-from dunnock.training.birdnet import with_birdnet
+from dunnock.training.backbone import with_backbone
 from dunnock.training.folds import ALWAYS_TRAINED, calibration_folds
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.syllables import BACKGROUND, CLEAN, INVENTED, REVIEWED, Syllables
@@ -46,16 +46,17 @@ def fit_model(recipe: Recipe, chosen: Syllables, seed: int) -> tuple[Model, Syll
     """
     model: Model
     if recipe.keeps_species and is_negative(chosen.table["label"]).all():
+        assert isinstance(recipe.description, BackboneDescription)
         # Only rejections, which is how the review of a ready-made model often begins.
-        model, fitted = ready_made(recipe.name), chosen
+        model, fitted = ready_made(recipe.name, recipe.description), chosen
     else:
         classifier, classes = clone(recipe.classifier), _classes(chosen.table, recipe.name)
         if "random_state" in classifier.get_params():
             classifier.set_params(random_state=seed)
         fitted = _without_birds_in_background(classifier, chosen, classes, seed)
         model = _calibrated_model(recipe, classifier, fitted, classes, seed)
-    if isinstance(recipe.description, BirdnetDescription):
-        model = with_birdnet(model, recipe.description, chosen, recipe.keeps_species)
+    if isinstance(recipe.description, BackboneDescription):
+        model = with_backbone(model, recipe.description, chosen, recipe.keeps_species)
     return model, fitted
 
 

@@ -45,4 +45,7 @@ def retrain(
 def recipe_of(model: Model) -> Recipe:
     """The recipe as it was set for this model, with its detector and description as they were adapted."""
     recipe = get_recipe(model.recipe, **model.training.get("settings", {}))
-    return replace(recipe, detector=model.detector, description=model.description, keeps_species=model.keeps_species)
+    notice = model.training.get("notice", recipe.notice)
+    return replace(
+        recipe, detector=model.detector, description=model.description, keeps_species=model.keeps_species, notice=notice
+    )

@@ -19,6 +19,7 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
 from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
+from dunnock.backbones import READY_MADE
 from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
@@ -27,7 +28,6 @@ from dunnock.labels.channels import on_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.labels.examples import Data, gather_examples
 from dunnock.model.model import MOST_OF_BAND, Model
-from dunnock.model.stages import READY_MADE
 from dunnock.parallel import map_threads
 from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.listening.background import background_syllables
@@ -62,6 +62,7 @@ def train(
     snr_db: float | Sequence[float] | None = None,
     label_column: str | None = None,
     channel: int | None = None,
+    quick: bool | None = None,
     seed: int = 0,
     **settings: object,
 ) -> Model:
@@ -78,6 +79,7 @@ def train(
         snr_db: The signal-to-noise ratios of those copies.
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1, whichever the labels state.
+        quick: In the `birdnet` recipes, take one look at each window and not two.
         seed: The same data and seed give the same model.
         **settings: For the recipe's classifier, such as `n_components=16`.
 
@@ -95,6 +97,8 @@ def train(
     if surveys := list(_birdnet_surveys(data)):
         examples = _without_accepted_windows(examples)
     wanted = _ready_made_recipe(surveys, recipe) or (default_recipe(examples) if recipe is None else recipe)
+    if quick is not None:
+        settings["description.second_look"] = not quick
     chosen = get_recipe(wanted, **merged_settings(set, settings))
     try_out(chosen)
     if chosen.notice:

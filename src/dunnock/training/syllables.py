@@ -9,6 +9,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.describe.base import Described, Description, rounding_steps
+from dunnock.describe.windows import WindowOutputs
 from dunnock.model.examples import Examples
 from dunnock.training.label_boxes import meeting
 
@@ -40,25 +41,26 @@ class Syllables:
     table: pd.DataFrame
     values: Floats
     owner: Ints
+    windows: WindowOutputs | None = None
 
     @classmethod
     def of(cls, boxes: Boxes, described: Described, **columns: Any) -> Self:
         placed = dict(zip(BOX_COLUMNS, boxes.T, strict=True))
         prominence = 1.0 if described.prominence is None else described.prominence
         table = pd.DataFrame({**placed, "prominence": prominence, "not_label": "", "proposed": "", **columns})
-        return cls(table, described.values, described.owner)
+        return cls(table, described.values, described.owner, described.windows)
 
     @classmethod
     def join(cls, parts: Sequence["Syllables"]) -> Self:
         tables = [part.table for part in parts]
-        values, owner, _ = join_described(parts, list(map(len, tables)))
-        return cls(pd.concat(tables, ignore_index=True), values, owner)
+        values, owner, _, windows = join_described(parts, list(map(len, tables)))
+        return cls(pd.concat(tables, ignore_index=True), values, owner, windows)
 
     def take(self, boxes: Ints, **columns: Any) -> "Syllables":
         """These boxes, with any further columns."""
-        described = Described(self.values, self.owner).take(boxes)
+        described = self._described.take(boxes)
         table = self.table.iloc[boxes].reset_index(drop=True).assign(**columns)
-        return Syllables(table, described.values, described.owner)
+        return Syllables(table, described.values, described.owner, described.windows)
 
     def subset(self, keep: "Bools | pd.Series[bool]") -> "Syllables":
         return self if keep.all() else self.take(np.flatnonzero(keep))
@@ -73,19 +75,25 @@ class Syllables:
             copy=table["copy"].where(table["copy"].isin([CLEAN, DETECTED, DISTANT]), pd.factorize(table["copy"])[0]),
             sound=table["sound"].fillna("") if "sound" in table else "",
         )
-        return Examples.of(table, real.values, real.owner, rounding_steps(description))
+        return Examples.of(table, real._described, rounding_steps(description))
 
     @classmethod
     def from_examples(cls, examples: Examples, description: Description) -> Self:
-        table, values, owner = examples.unpack(rounding_steps(description))
-        return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner)
+        table, (values, owner, _, windows) = examples.unpack(rounding_steps(description))
+        return cls(table.astype(dict.fromkeys(_NUMBERED, str)), values, owner, windows)
+
+    @property
+    def _described(self) -> Described:
+        return Described(self.values, self.owner, None, self.windows)
 
 
 def join_described(parts: Sequence[Described | Syllables], box_counts: Sequence[int]) -> Described:
     """The rows of all parts, with each part's boxes numbered on from those before it."""
     firsts = np.cumsum([0, *box_counts[:-1]])
     owners = [part.owner + first for part, first in zip(parts, firsts, strict=True)]
-    return Described(np.concatenate([part.values for part in parts]), np.concatenate(owners))
+    windows = [part.windows for part in parts if part.windows]
+    values = np.concatenate([part.values for part in parts])
+    return Described(values, np.concatenate(owners), None, WindowOutputs.join(windows) if windows else None)
 
 
 def lies_on(sounds: pd.DataFrame, others: pd.DataFrame) -> Bools:

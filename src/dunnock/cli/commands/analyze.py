@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import limits, options
+from dunnock.cli import options, ready_made
 from dunnock.survey.layout import PER_RECORDING
 
 
@@ -34,10 +34,12 @@ def analyze(
     deployments: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
     ] = None,
-    lat: limits.Lat = None,
-    lon: limits.Lon = None,
-    week: limits.Week = None,
-    species: limits.Species = None,
+    lat: ready_made.Lat = None,
+    lon: ready_made.Lon = None,
+    week: ready_made.Week = None,
+    species: ready_made.Species = None,
+    also: ready_made.Also = None,
+    quick: ready_made.Quick = None,
     descriptions: Annotated[
         bool | None,
         typer.Option(
@@ -85,6 +87,8 @@ def analyze(
         lon=lon,
         week=week,
         species=species,
+        also=also,
+        quick=quick,
         descriptions=descriptions,
         reset=reset,
         workers=workers,

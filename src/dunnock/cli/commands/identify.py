@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import limits, options
+from dunnock.cli import options, ready_made
 from dunnock.cli.output import deliver
 
 
@@ -21,10 +21,13 @@ def identify(
         float | None,
         typer.Option(min=0, max=1, metavar="P", help="Say `unknown` below this probability. Default: the model's."),
     ] = None,
-    lat: limits.Lat = None,
-    lon: limits.Lon = None,
-    week: limits.Week = None,
-    species: limits.Species = None,
+    lat: ready_made.Lat = None,
+    lon: ready_made.Lon = None,
+    week: ready_made.Week = None,
+    species: ready_made.Species = None,
+    also: ready_made.Also = None,
+    quick: ready_made.Quick = None,
+    language: options.Language = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,
     force: options.Force = False,
@@ -40,7 +43,17 @@ def identify(
 
     deliver(
         lambda: load_model(model).identify(
-            audio, top=top, threshold=threshold, channel=channel, lat=lat, lon=lon, week=week, species=species
+            audio,
+            top=top,
+            threshold=threshold,
+            channel=channel,
+            lat=lat,
+            lon=lon,
+            week=week,
+            species=species,
+            also=also,
+            quick=quick,
+            language=language,
         ),
         output,
         force,

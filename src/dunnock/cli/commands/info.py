@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dunnock.cli import options, ready_made
 from dunnock.cli.output import emit
 from dunnock.errors import UsageError
 
@@ -16,12 +17,22 @@ def info(
         str | None, typer.Option(metavar="NAME", help="List the settings of this recipe, in place of a model.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every setting as JSON.")] = False,
+    lat: Annotated[
+        float | None,
+        typer.Option(metavar="DEGREES", help="With --lon: list the species that are likely there."),
+    ] = None,
+    lon: ready_made.Lon = None,
+    week: Annotated[
+        int | None, typer.Option(metavar="1-48", help="The week, with four in each month. Default: the whole year.")
+    ] = None,
+    language: options.Language = None,
 ) -> None:
-    """Show a model's recipe, thresholds, settings and classes.
+    """Show a model's recipe, thresholds, settings and classes, or the species that are likely at a place.
 
     \b
     Examples:
       dunnock info birds.dunnock
+      dunnock info birdnet --lat 52.2 --lon 0.1 --week 18
       dunnock info --recipe fagerlund-2007
     """
     from dunnock.model.loading import load_model
@@ -35,6 +46,10 @@ def info(
         print(json.dumps(found, indent=2) if as_json else "\n".join(setting_lines(found)))
     elif model is None or recipe is not None:
         raise UsageError("give either a model or --recipe")
+    elif (lat, lon, week) != (None, None, None):
+        if lat is None or lon is None:
+            raise UsageError("give both --lat and --lon")
+        emit(load_model(model).likely_species(lat, lon, week, language=language), None, every_row=True)
     elif as_json:
         print(json.dumps(settings(load_model(model)), indent=2))
     else:

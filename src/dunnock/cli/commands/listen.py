@@ -7,7 +7,7 @@ from typing import Annotated, cast
 
 import typer
 
-from dunnock.cli import limits, options
+from dunnock.cli import options, ready_made
 from dunnock.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -33,10 +33,12 @@ def listen(
     start: Annotated[
         str | None, typer.Option(metavar="now|TIME", help="The clock time of the first sample, to fill in `time`.")
     ] = None,
-    lat: limits.Lat = None,
-    lon: limits.Lon = None,
-    week: limits.Week = None,
-    species: limits.Species = None,
+    lat: ready_made.Lat = None,
+    lon: ready_made.Lon = None,
+    week: ready_made.Week = None,
+    species: ready_made.Species = None,
+    also: ready_made.Also = None,
+    quick: ready_made.Quick = None,
 ) -> None:
     """Name syllables live, in WAV or PCM from standard input. Prints CSV rows as they come.
 
@@ -58,13 +60,13 @@ def listen(
 
     from dunnock.audio.pipe import Pipe
     from dunnock.labels.sheets.csv_out import write_csv
-    from dunnock.model.birdnet.limits import week_of
     from dunnock.model.loading import load_model
+    from dunnock.model.species_filter import recorded_week
     from dunnock.model.stream import STREAM_COLUMNS, Stream
 
     if started and lat is not None:
-        week = week or week_of(started)
-    loaded = load_model(model).limited(lat, lon, week, species)
+        week = week or recorded_week(started)
+    loaded = load_model(model).limited(lat, lon, week, species, also).with_looks(quick)
     pipe = Pipe(cast(io.BufferedIOBase, sys.stdin.buffer), rate=rate, channels=channels, encoding=encoding)
     stream = Stream(loaded, pipe.rate, threshold=threshold, keep_unknown=keep_unknown, channel=channel, start=started)
     log.info("Listening at %d Hz; each syllable is named within %.1f s", pipe.rate, stream.delay_s)

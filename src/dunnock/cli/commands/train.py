@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options
+from dunnock.cli import options, ready_made
 from dunnock.files import check_writable
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ def train(
     ] = None,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
+    quick: ready_made.Quick = None,
     seed: options.Seed = 0,
     force: options.Force = False,
 ) -> None:
@@ -60,6 +61,7 @@ def train(
         snr_db=snr,
         label_column=label_column,
         channel=channel,
+        quick=quick,
         seed=seed,
         **{name: value for name, value in settings.items() if value},
     )

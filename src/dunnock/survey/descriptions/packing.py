@@ -16,7 +16,7 @@ _LARGEST_UNROUNDED_BYTES = 400
 
 def pack_heard(heard: Heard, chunk: int, steps: Floats | None) -> PackedChunk | None:
     """None for a description too large to keep: a wide one that is not rounded, or one with a row for every frame."""
-    values, owner, prominence = heard.described
+    values, owner, prominence, windows = heard.described
     if not np.array_equal(owner, np.arange(len(heard.boxes))):
         return None
     stored = values.astype("<f4") if steps is None else np.rint(values / steps).astype(np.int8)
@@ -26,12 +26,15 @@ def pack_heard(heard: Heard, chunk: int, steps: Floats | None) -> PackedChunk | 
     rows = np.empty(len(stored), _row_type(width))
     rows["own"], rows["box"], rows["description"] = heard.own, heard.boxes, np.ascontiguousarray(stored).view(np.uint8)
     rows["prominence"] = np.nan if prominence is None else prominence
-    return PackedChunk(chunk, len(rows), width, pa.compress(rows.tobytes(), "zstd", asbytes=True))
+    content = rows.tobytes() + (windows.to_bytes() if windows else b"")
+    return PackedChunk(chunk, len(rows), width, pa.compress(content, "zstd", asbytes=True))
 
 
-def unpack_rows(packed: PackedChunk) -> NDArray[Any]:
-    row_type = _row_type(packed.width)
-    return np.frombuffer(pa.decompress(packed.content, packed.rows * row_type.itemsize, "zstd"), row_type)
+def unpack_rows(packed: PackedChunk) -> tuple[NDArray[Any], bytes]:
+    """Give the rows, and the bytes of the chunk's `WindowOutputs` if it has any."""
+    content = pa.input_stream(pa.py_buffer(packed.content), compression="zstd").read()
+    rows = np.frombuffer(content, _row_type(packed.width), packed.rows)
+    return rows, content[rows.nbytes :]
 
 
 def _row_type(width: int) -> np.dtype[Any]:

@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 from itertools import chain, groupby
 from operator import itemgetter
 
-from dunnock.model.birdnet.limits import Limits
 from dunnock.model.model import Model
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.survey.descriptions.store import DescriptionStore, Rows
@@ -16,7 +16,10 @@ from dunnock.survey.workers.analyser import pack
 
 
 def score_kept(
-    journal: Journal, model: Model, stores: Sequence[DescriptionStore], files: Sequence[tuple[Entry, Limits | None]]
+    journal: Journal,
+    model: Model,
+    stores: Sequence[DescriptionStore],
+    files: Sequence[tuple[Entry, SpeciesFilter | None]],
 ) -> None:
     """Replace these files' guesses. Chunks are scored one by one, as in an analysis, so the results are the same."""
     left = {entry.path: (entry, limits) for entry, limits in files}

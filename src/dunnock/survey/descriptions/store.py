@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.describe.base import Described
+from dunnock.describe.windows import WindowOutputs
 from dunnock.errors import LabelError
 from dunnock.files import atomic_write
 from dunnock.model.model import Heard
@@ -57,10 +58,12 @@ class Rows(NamedTuple):
     boxes: Boxes
     prominence: Floats
     stored: NDArray[Any]
+    windows: NDArray[np.object_]
+    """In the first row of a chunk, the bytes of its `WindowOutputs`; else empty."""
     steps: Floats | None
 
     def take(self, rows: Bools) -> "Rows":
-        columns = self.owner, self.chunk, self.own, self.boxes, self.prominence, self.stored
+        columns = self.owner, self.chunk, self.own, self.boxes, self.prominence, self.stored, self.windows
         return Rows._make([self.names, *(column[rows] for column in columns), self.steps])
 
     def values(self, rows: slice | Bools) -> Floats:
@@ -71,7 +74,8 @@ class Rows(NamedTuple):
         for first, stop in pairwise([0, *changes.tolist(), len(self.owner)]):
             rows = slice(first, stop)
             prominence = None if np.isnan(self.prominence[first]) else self.prominence[rows]
-            described = Described(self.values(rows), np.arange(stop - first), prominence)
+            windows = WindowOutputs.from_bytes(self.windows[first]) if self.windows[first] else None
+            described = Described(self.values(rows), np.arange(stop - first), prominence, windows)
             yield self.names[self.owner[first]], Heard(self.boxes[rows], described, self.own[rows])
 
 
@@ -194,24 +198,35 @@ def _schema(width: int) -> pa.Schema:
         ("own", pa.bool_()),
         *numbers,
         ("description", pa.binary(width)),
+        ("windows", pa.binary()),
     ]
     return pa.schema([pa.field(name, kind, nullable=False) for name, kind in fields])
 
 
 def _writer(file: Any, schema: pa.Schema) -> pq.ParquetWriter:
-    repeating = [name for name in schema.names if name not in ("prominence", "description")]
+    repeating = [name for name in schema.names if name not in ("prominence", "description", "windows")]
     return pq.ParquetWriter(
         file, schema, compression="zstd", use_dictionary=repeating, write_statistics=False, write_page_checksum=True
     )
 
 
 def _table(journal: Journal, group: list[tuple[str, StagedChunk]], schema: pa.Schema) -> pa.Table:
-    rows = np.concatenate([unpack_rows(journal.staged_chunk(each)) for _, each in group])
+    unpacked = [unpack_rows(journal.staged_chunk(each)) for _, each in group]
+    rows = np.concatenate([rows for rows, _ in unpacked])
+    windows = [content for rows, outputs in unpacked for content in (outputs, *[b""] * (len(rows) - 1))]
     owner = np.repeat(np.arange(len(group)), [each.rows for _, each in group])
     sounds, chunks = pa.array([sound for sound, _ in group]), np.array([each.chunk for _, each in group], np.int32)
     content = pa.py_buffer(rows["description"].tobytes())
     descriptions = pa.Array.from_buffers(schema.field("description").type, len(rows), [None, content])
-    columns = [sounds.take(owner), chunks[owner], rows["own"], *rows["box"].T, rows["prominence"], descriptions]
+    columns = [
+        sounds.take(owner),
+        chunks[owner],
+        rows["own"],
+        *rows["box"].T,
+        rows["prominence"],
+        descriptions,
+        windows,
+    ]
     return pa.table(columns, schema=schema)
 
 
@@ -236,5 +251,6 @@ def _rows(table: pa.Table, steps: Floats | None) -> Rows:
         np.column_stack([table[name].to_numpy() for name in BOX_COLUMNS]),
         np.array(table["prominence"].to_numpy()),
         content.view("<f4" if steps is None else np.int8).reshape(len(table), -1),
+        table["windows"].to_numpy() if "windows" in table.column_names else np.full(len(table), b"", object),
         steps,
     )

@@ -10,7 +10,6 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes
 from dunnock.audio.reader import FileStatus
-from dunnock.describe.base import Described
 from dunnock.errors import LabelError, ModelError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.decisions import SEEN_COLUMNS, read_decisions
@@ -29,7 +28,7 @@ from dunnock.survey.learning.sampling import by_file, chunks_of, find_boxes, fin
 from dunnock.training.listening.background import background_syllables
 from dunnock.training.listening.extraction import Extractor
 from dunnock.training.retraining import recipe_of, retrain
-from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, lies_on
+from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, join_described, lies_on
 
 log = logging.getLogger(__name__)
 
@@ -221,18 +220,18 @@ def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> tuple[lis
 
 def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], Bools]) -> Syllables | None:
     """The wanted sounds of these chunks, labelled as background; None if none is kept."""
-    files, parts = [], []
+    files, boxes, parts = [], [], []
     for file, heard in survey.heard(by_file(chunks)):
         rows = np.flatnonzero(heard.own & wanted(file, heard.boxes))
-        values, _, prominence = heard.described.take(rows)
         files += [file] * len(rows)
-        parts.append((heard.boxes[rows], values, np.ones(len(rows)) if prominence is None else prominence))
+        boxes.append(heard.boxes[rows])
+        parts.append(heard.described.take(rows))
     if not files:
         return None
-    boxes, values, prominence = map(np.concatenate, zip(*parts, strict=True))
-    described = Described(values, np.arange(len(values)), prominence)
+    prominence = [np.ones(len(part.values)) if part.prominence is None else part.prominence for part in parts]
+    described = join_described(parts, list(map(len, boxes)))._replace(prominence=np.concatenate(prominence))
     columns = {"label": REJECT_LABEL, "source": BACKGROUND, "copy": CLEAN, "sound": _sound_ids(survey, files)}
-    return Syllables.of(boxes, described, file=files, group=files, example=files, **columns)
+    return Syllables.of(np.vstack(boxes), described, file=files, group=files, example=files, **columns)
 
 
 def _background(survey: Survey, model: Model) -> list[Syllables]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dunnock.errors import UsageError
-from dunnock.model.birdnet.limits import Limits
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.journal import Entry, Journal, printable
 from dunnock.survey.running.limits import completed, limits_key
@@ -21,7 +21,7 @@ class Unfinished:
     """A file to analyse, and how far that has come. `id`, which is the journal's, and `parts` follow its inspection."""
 
     file: InputFile
-    limits: Limits | None
+    limits: SpeciesFilter | None
     id: int | None = None
     parts: int | None = None
     done: dict[int, Part] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Unfinished:
 
 class Pending(NamedTuple):
     to_analyse: list[Unfinished]
-    to_score: list[tuple[Entry, Limits | None]]
+    to_score: list[tuple[Entry, SpeciesFilter | None]]
 
 
 def find_pending(
@@ -45,7 +45,7 @@ def find_pending(
     files: Mapping[str, InputFile],
     inputs: Collection[str],
     absent: Collection[str],
-    limits_of: Callable[[InputFile], Limits | None],
+    limits_of: Callable[[InputFile], SpeciesFilter | None],
     is_described: Callable[[str], bool],
 ) -> Pending:
     """Inputs that are new, failed or unfinished, and any recording without guesses under its present limits."""

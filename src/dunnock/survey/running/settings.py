@@ -36,6 +36,7 @@ class Settings:
     lon: float | None = None
     week: int | None = None
     species: tuple[str, ...] | None = None
+    also: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, journal: Journal) -> Self | None:
@@ -47,7 +48,7 @@ class Settings:
         if beside and Path(journal.folder, beside).is_file():
             stored["deployments_table"] = absolute(str(journal.folder), beside)
         stored["deployments"] = tuple(Deployment.from_json(*row) for row in stored["deployments"])
-        stored["species"] = stored.get("species") and tuple(stored["species"])
+        stored |= {name: stored.get(name) and tuple(stored[name]) for name in ("species", "also")}
         return cls(**stored)
 
     def save(self, journal: Journal) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dunnock.files import PathLike
-from dunnock.model.birdnet.limits import Limits, Species
 from dunnock.model.model import Model
+from dunnock.model.species_filter import Species
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import InputFile
 from dunnock.survey.journal import Journal, open_journal, printable
@@ -34,13 +34,15 @@ def run_steps(
     extras: set[str],
     channel: int | None,
     reset: bool,
-    limits: tuple[float | None, float | None, int | None, Species | None],
+    quick: bool | None,
+    limits: tuple[float | None, float | None, int | None, Species | None, Species | None],
     **options: Any,
 ) -> Survey:
     """`extras` are the formats and "songs". `options` are the other `Settings`, each None if it is not to change."""
-    chosen = SurveyModel(model)
+    chosen = SurveyModel(model, quick)
     with chosen.blamed_if_damaged():
-        options |= _checked_limits(chosen.model, *limits)._asdict()
+        options |= chosen.model.species_filter(*limits)._asdict()
+        chosen.model.state_licence()
         sources = [read_source(survey) for survey in surveys]
         with open_journal(output) as journal:
             earlier, channel = _earlier_settings(journal, sources, chosen, channel)
@@ -64,15 +66,6 @@ def run_steps(
     return survey
 
 
-def _checked_limits(
-    model: Model, lat: float | None, lon: float | None, week: int | None, species: Species | None
-) -> Limits:
-    """As plain values that the journal can hold, with the species under the model's own names."""
-    possible = model.limited(lat, lon, week, species).possible_classes
-    lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
-    return Limits(lat, lon, week and int(week), None if species is None else possible)
-
-
 def _earlier_settings(
     journal: Journal, sources: Sequence[Source], chosen: SurveyModel, channel: int | None
 ) -> tuple[Settings, int | None]:
@@ -86,7 +79,7 @@ def _earlier_settings(
             settings = source.settings if is_same_model else source.settings.for_another_model()
     settings = settings or Settings()
     if not chosen.model.keeps_species:
-        settings = replace(settings, lat=None, lon=None, week=None, species=None)
+        settings = replace(settings, lat=None, lon=None, week=None, species=None, also=None)
     return settings, channel or (analysis or {}).get("channel")
 
 

@@ -7,26 +7,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dunnock.describe.birdnet.files import NeedsWeights
+from dunnock.describe.base import backbone_of
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
-from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.survey.journal import Journal
 from dunnock.survey.layout import MODEL
+
+_OWN_NETWORKS_BYTES = 400 * 1024**2
 
 
 class SurveyModel:
     """Workers try the model on sound as they start, so here a file is only read."""
 
-    def __init__(self, given: Model | PathLike) -> None:
+    def __init__(self, given: Model | PathLike, quick: bool | None) -> None:
         self._untried = None
-        if not isinstance(given, Model) and Path(given).is_file():
+        if not isinstance(given, Model) and Path(given).is_file() and quick is None:
             self.model, self._untried = load_model(given, trial=False), given
             self.content = Path(given).read_bytes()
         else:
-            self.model = given if isinstance(given, Model) else load_model(given)
+            self.model = (given if isinstance(given, Model) else load_model(given)).with_looks(quick)
             with tempfile.TemporaryDirectory() as folder:
                 self.model.save(Path(folder, "model"))
                 self.content = Path(folder, "model").read_bytes()
@@ -47,10 +49,16 @@ class SurveyModel:
                 scratch.write_bytes(self.content)
             journal.set("copy_sha256", self._content_sha256)
 
-    def download_weights(self, limits: Iterable[Limits | None]) -> None:
+    @property
+    def memory_bytes(self) -> int:
+        """What a worker needs to run it."""
+        backbone = backbone_of(self.model.description)
+        return backbone.memory_bytes if backbone else _OWN_NETWORKS_BYTES
+
+    def download_weights(self, limits: Iterable[SpeciesFilter | None]) -> None:
         """Once and here, before workers start, which on a cluster may not reach the internet."""
-        if isinstance(self.model.description, NeedsWeights):
-            self.model.description.download()
+        if backbone := backbone_of(self.model.description):
+            backbone.fetch()
         if placed := next((each for each in limits if each and each.lat is not None and not each.species), None):
             self.model.limited(*placed)
 

@@ -8,7 +8,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from dunnock.model.birdnet.limits import WORLDWIDE, Limits
+from dunnock.model.species_filter import WORLDWIDE, SpeciesFilter
 from dunnock.survey.descriptions.scoring import score_kept
 from dunnock.survey.descriptions.store import FILE_BYTES, DescriptionStore
 from dunnock.survey.identity.copies import forget_old_paths
@@ -79,7 +79,13 @@ class Update:
     def _analyse(self, files: Sequence[Unfinished], workers: Workers) -> float:
         keep = self._settings.descriptions and not self._is_too_large
         try:
-            pool = workers.pool([each.file for each in files], self._chosen.content, self._channel, keep=keep)
+            pool = workers.pool(
+                [each.file for each in files],
+                self._chosen.content,
+                self._channel,
+                keep=keep,
+                memory_bytes=self._chosen.memory_bytes,
+            )
             with closing(pool):
                 audio_s = Dispatcher(self._journal, files, pool, self._finish).run()
         except KeyboardInterrupt:
@@ -109,14 +115,14 @@ class Update:
     def _is_described(self, sound: str) -> bool:
         return any(sound in store.sounds for store in self._stores())
 
-    def _limits(self, file: InputFile) -> Limits | None:
+    def _limits(self, file: InputFile) -> SpeciesFilter | None:
         return self._limits_in(str(Path(file.path).parent)) if self._model.keeps_species else None
 
-    def _folder_limits(self, folder: str) -> Limits:
+    def _folder_limits(self, folder: str) -> SpeciesFilter:
         settings = self._settings
         position = assign_deployments([folder], settings.deployments)[folder].position
         lat, lon = position if position and settings.lat is None else (settings.lat, settings.lon)
-        return Limits(lat, lon, settings.week, settings.species)
+        return SpeciesFilter(lat, lon, settings.week, settings.species, settings.also)
 
 
 def _duration(seconds: float) -> str:

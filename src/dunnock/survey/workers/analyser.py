@@ -17,10 +17,11 @@ from dunnock.audio.identity import ChunkContent, chunk_content, read_fingerprint
 from dunnock.audio.metadata import read_metadata
 from dunnock.audio.reader import Reader, Status
 from dunnock.audio.recording import Recording
+from dunnock.describe.base import backbone_of
 from dunnock.errors import AudioError
-from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Guesses
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.survey.descriptions.packing import pack_heard
 from dunnock.survey.running.limits import completed, limited
 from dunnock.survey.workers.jobs import FileInfo, Job, Outcome, PackedChunk, Part, failure
@@ -45,6 +46,8 @@ class Analyser:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "model").write_bytes(model_file)
             self._model = load_model(Path(folder, "model"))
+        if backbone := backbone_of(self._model.description):
+            backbone.fetch()  # A node that lacks it must fail to start, and not fail every file.
         self._model_for = lru_cache(partial(limited, self._model))
         self._channel, self._threads, self._heartbeat, self._keep = channel, threads, heartbeat, keep
 
@@ -65,7 +68,7 @@ class Analyser:
         analysed_s = max(part.end_s - job.part * part_s, 0) if part.last else part_s
         return Outcome(info, part, analysed_s)
 
-    def _read(self, job: Job, limits: Limits | None) -> Part:
+    def _read(self, job: Job, limits: SpeciesFilter | None) -> Part:
         model, parts = self._model_for(limits), job.parts or 1
 
         def guess(clip: Clip) -> tuple[Guesses, PackedChunk | None]:

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from dunnock.model.birdnet.limits import Limits
+    from dunnock.model.species_filter import SpeciesFilter
 
 
 class Job(NamedTuple):
@@ -14,7 +14,7 @@ class Job(NamedTuple):
     path: str
     part: int = 0
     parts: int | None = None
-    limits: "Limits | None" = None
+    limits: "SpeciesFilter | None" = None
 
 
 class FileInfo(NamedTuple):

@@ -44,8 +44,11 @@ class LocalPool:
         self._idle = [_Worker(self._make_analyser, timeout_s) for _ in range(min(start, size))]
         self._workers = set(self._idle)
 
-    def load(self, make_analyser: bytes) -> None:
-        """Give every worker this pickled function. From a heartbeat, it makes one from a job to its outcome."""
+    def load(self, make_analyser: bytes, most_workers: int | None = None) -> None:
+        """Give the workers this pickled function. From a heartbeat, it makes one from a job to its outcome."""
+        # Those that started early and are one too many get no job, so they never load a backbone.
+        if most_workers and most_workers < self._size:
+            self._size, self._threads = most_workers, ThreadPoolExecutor(most_workers)
         self._make_analyser.set_result(make_analyser)
 
     def cores(self) -> int:

@@ -1,5 +1,6 @@
 """Choosing a run's pool of workers, and starting it."""
 
+import logging
 import pickle
 from collections.abc import Collection
 from functools import partial
@@ -10,6 +11,8 @@ from dunnock.parallel import core_count
 from dunnock.survey.identity.inputs import InputFile
 from dunnock.survey.workers.jobs import Pool
 from dunnock.survey.workers.local_pool import LocalPool
+
+log = logging.getLogger(__name__)
 
 # A worker takes a second to start, which less work than this does not repay. The bytes are two minutes of MP3.
 _BYTES_PER_WORKER, _FILES_PER_WORKER = 2 * 1024**2, 32
@@ -28,8 +31,15 @@ class Workers:
         if not self._scheduler:
             self._early = self._local_pool(files)
 
-    def pool(self, files: Collection[InputFile], model_file: bytes, channel: int | None, *, keep: bool) -> Pool:
-        """The pool that analyses these files, and `keep`s their descriptions or not. The caller closes it."""
+    def pool(
+        self, files: Collection[InputFile], model_file: bytes, channel: int | None, *, keep: bool, memory_bytes: int
+    ) -> Pool:
+        """The pool that analyses these files, and `keep`s their descriptions or not. The caller closes it.
+
+        Each worker needs `memory_bytes`, and by default there are no more of them than the free memory holds.
+        """
+        import psutil
+
         from dunnock.survey.workers.analyser import Analyser
 
         cores = core_count()
@@ -42,7 +52,10 @@ class Workers:
                 raise UsageError("--scheduler needs Dask: in the Dunnock folder, pip install '.[dask]'") from None
             return DaskPool(make_analyser, self._timeout_s, self._scheduler, self._folder)
         pool = self._early or self._local_pool(files)
-        pool.load(make_analyser)
+        room = max(1, psutil.virtual_memory().available // memory_bytes)
+        if not self._count and room < pool.cores():
+            log.info("Using %d worker(s), as each needs about %.1f GB of memory", room, memory_bytes / 1e9)
+        pool.load(make_analyser, self._count or room)
         return pool
 
     def close(self) -> None:

@@ -18,9 +18,9 @@ from dunnock.labels.decisions import read_decisions
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import TEXT
-from dunnock.model.birdnet.limits import Limits
 from dunnock.model.joining import joining_for
 from dunnock.model.model import Guesses, Model
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.survey import layout
 from dunnock.survey.folder import RULED_OUT, Survey, whole_files
 from dunnock.survey.journal import Journal, printable
@@ -45,7 +45,7 @@ class Naming(NamedTuple):
     listed: Sequence[str]
     thresholds: Floats
     about: Mapping[str, Any]
-    possible: Callable[[Limits], Sequence[str]] = lambda limits: ()
+    possible: Callable[[SpeciesFilter], Sequence[str]] = lambda limits: ()
     """The classes that a ready-made model can name under these limits."""
 
     @classmethod
@@ -56,7 +56,7 @@ class Naming(NamedTuple):
             "notice": model.training.get("notice", ""),
         }
 
-        def possible(limits: Limits) -> Sequence[str]:
+        def possible(limits: SpeciesFilter) -> Sequence[str]:
             return model.limited(*limits).possible_classes
 
         return cls(model.classes, model.listed_classes, model.class_thresholds(settings.threshold), about, possible)

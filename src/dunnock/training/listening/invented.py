@@ -55,8 +55,8 @@ def describe_invented(detector: FloorDetector, description: Description, scenes:
         return description.describe(clip, boxes[chosen])
 
     parts = list(track(map_threads(describe, range(scenes)), "Inventing strangers", total=scenes))
-    values, boxes, _ = join_described(parts, [_BOXES_PER_SCENE] * scenes)
-    return Described(values, np.unique(boxes, return_inverse=True)[1])
+    joined = join_described(parts, [_BOXES_PER_SCENE] * scenes)
+    return joined._replace(owner=np.unique(joined.owner, return_inverse=True)[1])
 
 
 @lru_cache(maxsize=2)

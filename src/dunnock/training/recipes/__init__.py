@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from dunnock.backbones import READY_MADE
 from dunnock.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,8 +15,7 @@ DEFAULT_RECIPE = "species"
 RECIPES = {
     "species": "species",
     "syllables": "syllables",
-    "birdnet": "birdnet",
-    "birdnet-3": "birdnet",
+    **dict.fromkeys(READY_MADE, "backbone"),
     "fagerlund-2007": "fagerlund",
     "svm-descriptive": "fagerlund",
     "svm-mfcc": "fagerlund",

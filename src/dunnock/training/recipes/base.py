@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from dunnock.classify.estimator import ScoringClassifier
+from dunnock.describe.backbone.description import BackboneDescription
 from dunnock.describe.base import Description
-from dunnock.describe.birdnet.description import BirdnetDescription
 from dunnock.detect.base import NO_SETTING, Detector, check_ranges
 from dunnock.errors import UsageError
 from dunnock.labels.events import SONG_S
@@ -45,7 +45,7 @@ class Recipe:
     clean_beside_noisy: bool = True
     """When the user asks for training in noise, keep the clean syllables too."""
     keeps_species: bool = False
-    """With BirdNET's description: the model also names every species of BirdNET's that it was given no example of."""
+    """On a backbone: the model also names every species of the backbone's that it was given no example of."""
     notice: str = field(default="", metadata=NO_SETTING)
     """Said at the start of training, and kept in the model."""
     changed: Mapping[str, str] = field(default_factory=dict, compare=False, metadata=NO_SETTING)
@@ -53,8 +53,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_ranges(self, distant_copies=(0, _MOST), recut_over_s=(0, _MOST))
-        if self.keeps_species and not isinstance(self.description, BirdnetDescription):
-            raise UsageError("keeps_species needs BirdNET's description, as in the birdnet recipe")
+        if self.keeps_species and not isinstance(self.description, BackboneDescription):
+            raise UsageError("keeps_species needs a backbone's description, as in the birdnet recipe")
 
 
 def as_published(name: str, detector: Detector, description: Description, classifier: ScoringClassifier) -> Recipe:

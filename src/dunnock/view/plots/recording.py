@@ -21,9 +21,9 @@ from dunnock.labels.channels import by_channel
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
 from dunnock.labels.reading import read_labels
-from dunnock.model.birdnet.limits import Limits
 from dunnock.model.loading import load_model
 from dunnock.model.model import Model, Threshold
+from dunnock.model.species_filter import SpeciesFilter
 from dunnock.song.segment import get_detector
 from dunnock.view.plots.panels import Panel, spectrogram_figure
 from dunnock.view.plots.pixels import Pixels, draw_pixels
@@ -78,7 +78,7 @@ def plot(
     if isinstance(model, str | os.PathLike):
         model = load_model(model)
     if model is not None and model.keeps_species and not isinstance(audio, np.ndarray):
-        model = model.limited(*Limits().completed(read_metadata(audio)))
+        model = model.limited(*SpeciesFilter().completed(read_metadata(audio), audio))
     events = box_table([]) if labels is None else _events_of(audio, labels, channel)
     detector = None if labels is not None or method is None or method == "none" else get_detector(method)
     if model is not None:

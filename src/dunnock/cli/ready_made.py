@@ -1,4 +1,4 @@
-"""The options that limit a ready-made model's species."""
+"""The options of a ready-made model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,5 +15,12 @@ Week = Annotated[
 ]
 Species = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Name only these species: one name on each line, scientific or common."),
+    typer.Option(metavar="FILE", help="Name only these species: a scientific name, common name or code on each line."),
+]
+Also = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Species to keep beside the likely ones, one on each line.")
+]
+Quick = Annotated[
+    bool | None,
+    typer.Option("--quick/--no-quick", help="One look at each window, not two: faster, but finds less."),
 ]

@@ -1,4 +1,4 @@
-"""BirdNET 2.4's embeddings alone, as the `birdnet` models of Dunnock 0.1.0 hear."""
+"""BirdNET 2.4's embeddings alone, which is the description in the `birdnet` models of format 1."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -7,11 +7,13 @@ import numpy as np
 
 from dunnock.arrays import Boxes, unit
 from dunnock.audio.clip import Clip
+from dunnock.backbones import get_backbone
+from dunnock.describe.backbone.description import as_window
 from dunnock.describe.base import Described
-from dunnock.describe.birdnet import files
-from dunnock.describe.birdnet.networks import WINDOW_S, as_window, birdnet
 from dunnock.dsp.foreground import MARGIN_S, Foreground
 from dunnock.errors import UsageError
+
+WINDOW_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,13 @@ class EmbeddingDescription:
     hop_s: float = 1.5
     foreground: Foreground = field(default_factory=Foreground)
 
+    backbone = "birdnet"
     margin_s = MARGIN_S
     band_hz = (0.0, 15000.0)
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.hop_s <= WINDOW_S:
             raise UsageError(f"expected hop_s from 0.1 to {WINDOW_S:g}, got {self.hop_s}")
-
-    def download(self) -> None:
-        files.weights("2.4")
 
     def for_rate(self, rate: int) -> Self:
         return self
@@ -39,7 +39,7 @@ class EmbeddingDescription:
         starts_s = np.rint((middles_s - WINDOW_S / 2) / self.hop_s) * self.hop_s
         starts_s = np.minimum(starts_s, clip.end_s - WINDOW_S).clip(clip.start_s)
         firsts, window = np.unique(np.rint(starts_s * clip.rate).astype(int) - clip.offset, return_inverse=True)
-        network, length = birdnet("2.4"), round(WINDOW_S * clip.rate)
-        rows = [network.hear(as_window(clip.samples[first : first + length], clip.rate, network)) for first in firsts]
+        network, length = get_backbone(self.backbone), round(WINDOW_S * clip.rate)
+        rows = [network.run(as_window(clip.samples[first : first + length], clip.rate, network)) for first in firsts]
         values = unit(np.array(rows, np.float32).reshape(-1, network.embedding_size))[window]
         return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))

@@ -1,0 +1,64 @@
+"""What Dunnock asks of a backbone, and of a range model."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from dunnock.arrays import Floats, Ints
+
+
+class RangeModel(Protocol):
+    """Tells where and when each of a backbone's species is reported."""
+
+    least_occurrence: float
+    """A species with less is ruled out."""
+
+    def occurrence(self, lat: float, lon: float, week: int | None) -> Floats:
+        """Give a value from 0 to 1 for each label, in that week or the whole year; NaN for a label that it lacks."""
+
+
+class Backbone(Protocol):
+    """Turns a window of sound into a vector: its embedding, and after that whatever else the class scores need.
+
+    The plain attributes need no files, so that a model can be opened on a machine that lacks the weights.
+    """
+
+    licence: str
+    """One sentence, which names the network."""
+    is_commercial: bool
+    rate: int
+    window_s: int
+    """It must divide 60, the length of a chunk."""
+    band_hz: tuple[float, float]
+    embedding_size: int
+    embedding_step: float
+    """An embedding of length 1 is stored as int8 multiples of this."""
+    memory_bytes: int
+    """What a process needs to run it."""
+    threshold: float
+    """For one look at each window."""
+    second_look_threshold: float
+    takes_second_look: bool
+    """Whether that is the default, which it is only where it was measured to help."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """One for each class, as `Scientific name_Common name`."""
+
+    @property
+    def steps(self) -> Floats:
+        """The step in which each value of a vector is stored."""
+
+    @property
+    def range_model(self) -> RangeModel: ...
+
+    def fetch(self) -> None:
+        """Download whatever is missing, the range model included."""
+
+    def common_names(self) -> Mapping[str, Mapping[str, str]]:
+        """Give each language's names by scientific name, from the files that are on this machine already."""
+
+    def run(self, window: Floats) -> Floats:
+        """Give the vector of `window_s` of sound at `rate`. Several threads may call this at once."""
+
+    def logits(self, vectors: Floats, classes: Ints) -> Floats:
+        """Give shape (vectors, classes). The mean of two vectors must give the mean of their logits."""

@@ -1,0 +1,198 @@
+"""BirdNET 2.4."""
+
+import shutil
+import threading
+import zipfile
+from collections.abc import Mapping
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dunnock.arrays import Floats, Ints
+from dunnock.backbones import download, litert
+from dunnock.dsp.logarithm import log_in_place
+from dunnock.errors import MissingExtra
+
+ARCHIVE = download.PinnedFile(
+    "BirdNET_v2.4_tflite.zip", "md5:c13f7fd28a5f7a3b092cd993087f93f7", "https://zenodo.org/records/15050749/files"
+)
+# What BirdNET-Analyzer calls each file, and what the archive does.
+_PATTERNS = {
+    "network": ("*V2.4_Model_FP32.tflite", "audio-model.tflite"),
+    "labels": ("*Labels.txt", "labels/en_us.txt"),
+    "range model": ("*MData*.tflite", "meta-model.tflite"),
+}
+_TRANSLATIONS = ("*Labels_*.txt", "labels/*.txt", "labels/V2.4/*.txt")
+
+
+class BirdnetV2:
+    licence = "BirdNET 2.4 is licensed CC BY-NC-SA 4.0, for non-commercial use only."
+    is_commercial = False
+    rate, window_s, band_hz = 48000, 3, (0.0, 15000.0)
+    embedding_size, embedding_step = 1024, 1 / 400
+    memory_bytes = 600 * 1024**2
+    threshold = 0.25  # BirdNET-Analyzer's default
+    takes_second_look, second_look_threshold = True, 0.15
+    steps = np.full(embedding_size, embedding_step, np.float32)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return _read_labels(self._file("labels"))
+
+    @cached_property
+    def range_model(self) -> "_RangeModel":
+        return _RangeModel(self._file("range model"))
+
+    def fetch(self) -> None:
+        self._file("network")
+
+    def common_names(self) -> Mapping[str, Mapping[str, str]]:
+        files = (file for pattern in _TRANSLATIONS for file in _folder().glob(pattern))
+        return {
+            file.stem.rpartition("Labels_")[2]: dict(label.partition("_")[::2] for label in _read_labels(file))
+            for file in files
+        }
+
+    def run(self, window: Floats) -> Floats:
+        return self._loaded().run(window)
+
+    def logits(self, vectors: Floats, classes: Ints) -> Floats:
+        return self._loaded().logits(vectors, classes)
+
+    def _loaded(self) -> "_Network":
+        with litert.lock:
+            return self._network
+
+    @cached_property
+    def _network(self) -> "_Network":
+        return _Network(self._file("network"))
+
+    def _file(self, what: str) -> Path:
+        if not find_spec("ai_edge_litert"):
+            raise MissingExtra(
+                "BirdNET 2.4 needs Dunnock's birdnet extra, which Intel Macs cannot run: "
+                "in the Dunnock folder, pip install '.[birdnet]'. The model birdnet-3 needs none"
+            )
+        named, folder = download.named_copy(), _folder()
+        if named and not named.exists():
+            raise MissingExtra(f"{download.WEIGHTS_VARIABLE} names {named}, which is not there")
+        if named and what == "network" and named.suffix == ".tflite":
+            return named
+        if not (named or folder.is_dir()):
+            _unpack(download.locate(ARCHIVE, self.licence), folder)
+        for pattern in _PATTERNS[what]:
+            if found := sorted(folder.glob(pattern)):
+                return found[-1]  # The last by name is the newest: MData_Model_V2 follows MData_Model.
+        raise MissingExtra(
+            f"BirdNET 2.4's {what}, {' or '.join(_PATTERNS[what])}, is not in {folder}; unpack {ARCHIVE.url} there"
+        )
+
+
+def _folder() -> Path:
+    return download.weights_folder() if download.named_copy() else download.weights_folder() / "BirdNET_v2.4"
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    with download.one_process_at_a_time():
+        if not folder.is_dir():
+            scratch = folder.with_name(".unpacking")
+            shutil.rmtree(scratch, ignore_errors=True)
+            with zipfile.ZipFile(archive) as packed:
+                packed.extractall(scratch)
+            scratch.rename(folder)
+
+
+def _read_labels(path: Path) -> tuple[str, ...]:
+    return tuple(path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
+
+
+class _RangeModel:
+    least_occurrence = 0.03  # as in BirdNET-Analyzer
+    _WHOLE_YEAR = -1
+
+    def __init__(self, path: Path) -> None:
+        self._interpreter = litert.interpreter(path.read_bytes(), path, (1, 3))
+
+    def occurrence(self, lat: float, lon: float, week: int | None) -> Floats:
+        with litert.lock:
+            return litert.invoke(
+                self._interpreter, np.array([[lat, lon, week or self._WHOLE_YEAR]], np.float32)
+            ).ravel()
+
+
+class _Network:
+    """Only the convolutions run in LiteRT. Its spectrograms are slow, and the last layer must work without sound."""
+
+    # Each spectrogram's hop, and the places in the file of its window, its mel bank and its exponent.
+    _SPECTROGRAMS = ((278, 129, 166, 165), (280, 126, 168, 167))
+    _IMAGE, _EMBEDDING, _WEIGHTS, _BIASES, _FIRST_OPERATOR = 263, 545, 164, 142, 93
+    _IMAGE_SHAPE = (1, 96, 511, 2)
+
+    def __init__(self, path: Path) -> None:
+        from ai_edge_litert.schema_py_generated import ModelT
+
+        try:
+            model = ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+            graph = model.subgraphs[0]
+            if graph.tensors[self._EMBEDDING].name != b"model/GLOBAL_AVG_POOL/Mean":
+                raise ValueError("another network")
+        except Exception as error:  # The reader trusts its input.
+            raise MissingExtra(f"{path} is not BirdNET 2.4's BirdNET_GLOBAL_6K_V2.4_Model_FP32.tflite") from error
+
+        def take(place: int) -> Floats:
+            tensor = graph.tensors[place]
+            stored = model.buffers[tensor.buffer]
+            values, stored.data = stored.data.view(np.float32).reshape(tensor.shape).copy(), None
+            return np.asarray(values)
+
+        # BirdNET keeps the real part of each spectrum, so the window, the transform and the mel bank are one matrix.
+        # Its rows are symmetric, so half of each serves, on a frame folded at its middle.
+        self._filters = []
+        for hop, window, bank, exponent in self._SPECTROGRAMS:
+            taper = take(window)
+            cosines = np.fft.fft(take(bank).astype(np.float64), len(taper)).real
+            half = (cosines * taper)[::-1, 1 : len(taper) // 2 + 1]
+            half[:, -1] /= 2
+            self._filters.append((hop, half.astype(np.float32), float(take(exponent))))
+        self._weights, self._biases = take(self._WEIGHTS), take(self._BIASES)
+        self._path, self._model, self._thread = path, model, threading.local()
+
+    @cached_property
+    def _convolutions(self) -> bytes:
+        """The network's file without the rest. Scoring kept descriptions never needs it."""
+        import flatbuffers
+
+        model, graph = self._model, self._model.subgraphs[0]
+        graph.operators = graph.operators[self._FIRST_OPERATOR : -1]
+        graph.inputs, graph.outputs, model.signatureDefs = [self._IMAGE], [self._EMBEDDING], []
+        for tensor in graph.tensors:
+            tensor.buffer *= model.buffers[tensor.buffer].data is not None
+        builder = flatbuffers.Builder(32 * 1024**2)
+        builder.Finish(model.Pack(builder), b"TFL3")
+        del self._model
+        return bytes(builder.Output())
+
+    def run(self, window: Floats) -> Floats:
+        if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
+            with litert.lock:
+                self._thread.interpreter = litert.interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
+        scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
+        backwards = scaled[::-1].copy()
+        image = np.empty(self._IMAGE_SHAPE, np.float32)
+        for channel, (hop, filters, exponent) in enumerate(self._filters):
+            half = filters.shape[1]
+            first_halves = sliding_window_view(scaled, 2 * half)[::hop, 1 : half + 1]
+            second_halves = sliding_window_view(backwards, 2 * half)[::-hop, :half]
+            levels = np.square(filters @ (first_halves + second_halves).T) + np.float32(1e-37)
+            log_in_place(levels.reshape(-1))
+            image[0, :, :, channel] = np.exp(levels * exponent)
+        return litert.invoke(self._thread.interpreter, image).ravel()
+
+    def logits(self, vectors: Floats, classes: Ints) -> Floats:
+        if len(classes) > len(self._biases) // 4:  # Gathering that many weights takes longer than using them all.
+            return np.asarray((self._weights @ vectors.T).T + self._biases)[:, classes]
+        return np.asarray(vectors @ self._weights[classes].T + self._biases[classes])

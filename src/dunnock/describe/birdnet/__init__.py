@@ -1,1 +1,0 @@
-"""BirdNET as a description: its files, its networks, and what they hear in a chunk."""

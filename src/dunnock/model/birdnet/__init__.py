@@ -1,1 +1,0 @@
-"""Models that stand on BirdNET, and the limits on their species."""

@@ -1,0 +1,145 @@
+"""The tables of `Model.analyze` and `Model.identify`, and what is said of the species that a place ruled out."""
+
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dunnock.arrays import Floats
+from dunnock.audio.metadata import Metadata, clock_times, read_metadata
+from dunnock.audio.reader import AudioInput, Finish, Reader, Result, tabulate_each
+from dunnock.audio.recording import Source
+from dunnock.backbones.languages import shown_in
+from dunnock.labels.events import UNKNOWN
+from dunnock.model.model import Guesses, Model, Scored
+from dunnock.model.species_filter import WORLDWIDE, SpeciesFilter
+from dunnock.taxa.labels import common_name, scientific_name
+
+log = logging.getLogger(__name__)
+
+_MOST_SPECIES_NAMED = 12
+_KEEP_THEM = "Listen, and keep any that is right with --also"
+
+
+class Unexpected(NamedTuple):
+    """The best score of a species in a recording whose place or week ruled it out."""
+
+    file: str
+    label: str
+    probability: float
+
+
+class Reading(NamedTuple):
+    """The options that both tables share."""
+
+    rate: int | None
+    channel: int | None
+    species_filter: SpeciesFilter
+    language: str | None
+
+
+def detections_table(
+    model: Model, audio: AudioInput, reading: Reading, thresholds: Floats, keep_unknown: bool, timezone: str | None
+) -> pd.DataFrame:
+    model_for = _limit_by_recording(model, reading.species_filter)
+
+    def plan(source: Source) -> tuple[Reader[Guesses], Finish[Guesses]]:
+        metadata = _metadata(source, timezone)
+        limited = model_for(source, metadata)
+
+        def finish(guesses: list[Guesses]) -> pd.DataFrame:
+            table = limited.name_guesses(guesses, thresholds, keep_unknown=keep_unknown, keep_unexpected=True)
+            return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
+
+        return Reader(limited.guess, model.margin_s, reading.rate, reading.channel, model.check_rate), finish
+
+    return _table(model, audio, plan, "Analysing", reading.language)
+
+
+def identification_table(
+    model: Model, audio: AudioInput, reading: Reading, thresholds: Floats, top: int | None
+) -> pd.DataFrame:
+    model_for = _limit_by_recording(model, reading.species_filter)
+
+    def plan(source: Source) -> tuple[Reader[Scored], Finish[Scored]]:
+        limited = model_for(source, _metadata(source) if model.keeps_species else Metadata())
+
+        def finish(parts: list[Scored]) -> pd.DataFrame:
+            return _candidates(limited, model.recording_probabilities(parts), thresholds, top)
+
+        return Reader(limited.evidence, model.margin_s, reading.rate, reading.channel, model.check_rate), finish
+
+    table = _table(model, audio, plan, "Identifying", reading.language)
+    return table if top and top > 1 else table.drop(columns="below_threshold")
+
+
+def report_unexpected(best: "pd.Series[float]", advice: str = _KEEP_THEM) -> None:
+    """Name the species that were found with confidence but ruled out, given each label's best score."""
+    if best.empty:
+        return
+    names = []
+    for label, score in best.sort_values(ascending=False).head(_MOST_SPECIES_NAMED).items():
+        scientific = scientific_name(str(label))
+        names.append(f"{common_name(str(label))}{f' ({scientific})' if scientific else ''} {score:.2f}")
+    more = f"; and {len(best) - len(names)} more" if len(best) > len(names) else ""
+    log.warning("Found with confidence, but ruled out by the place or week: %s%s. %s", "; ".join(names), more, advice)
+
+
+def _table(
+    model: Model,
+    audio: AudioInput,
+    plan: Callable[[Source], tuple[Reader[Result], Finish[Result]]],
+    title: str,
+    language: str | None,
+) -> pd.DataFrame:
+    """Make the table, and move its rows that are marked `unexpected` into its `attrs` and a message."""
+    with shown_in(language):
+        model.state_licence()
+        rows = tabulate_each(audio, plan, title)
+        is_unexpected = rows.pop("unexpected").astype(bool)
+        best = rows[is_unexpected].groupby(["file", "label"], sort=False)["probability"].max()
+        report_unexpected(best.groupby("label").max())
+        table = rows[~is_unexpected].reset_index(drop=True)
+        table.attrs["unexpected"] = list(map(Unexpected._make, best.reset_index().to_numpy(object).tolist()))
+        return table.assign(common_name=table["label"].map(common_name)) if language else table
+
+
+def _candidates(model: Model, chances: Floats, thresholds: Floats, top: int | None) -> pd.DataFrame:
+    """List one recording's answer and the classes that follow it, and then any that are unexpected."""
+    is_named = (chances > 0) & (chances >= thresholds)
+    unexpected = np.flatnonzero(is_named & ~model.is_possible)
+    rows_of_unexpected = [(model.classes[k], chances[k], False, True) for k in unexpected]
+    chances, is_named = chances * model.is_possible, is_named & model.is_possible
+
+    order = np.lexsort([-chances, ~is_named] if model.keeps_species else [-chances])
+    order = order[: top or (max(1, is_named.sum()) if model.keeps_species else 1)]
+    rows = [] if is_named[order[0]] else [(UNKNOWN, chances[order[0]], True, False)]
+    rows += [(model.classes[k], chances[k], not is_named[k], False) for k in order if chances[k] > 0]
+    rows = rows if top and top > 1 else rows[: len(order)]
+    return pd.DataFrame(rows + rows_of_unexpected, columns=["label", "probability", "below_threshold", "unexpected"])
+
+
+def _limit_by_recording(model: Model, given: SpeciesFilter) -> Callable[[Source, Metadata], Model]:
+    """Give a function from a recording to the model under the filter and that recording's own place and week."""
+    limited, unplaced = lru_cache(model.limited), count()
+
+    def model_for(source: Source, metadata: Metadata) -> Model:
+        if not model.keeps_species:
+            return model
+        own = limited(*given.completed(metadata, "" if isinstance(source, np.ndarray) else source))
+        if own.is_possible.all() and given.species is None and next(unplaced) == 0:
+            log.info(WORLDWIDE)
+        return own
+
+    return model_for
+
+
+def _metadata(source: Source, timezone: str | None = None) -> Metadata:
+    metadata = Metadata() if isinstance(source, np.ndarray) else read_metadata(source, timezone=timezone)
+    if metadata.note:
+        log.warning("%s: %s", source, metadata.note)
+    return metadata
