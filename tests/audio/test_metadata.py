@@ -115,7 +115,7 @@ def test_a_name_gives_the_zone_that_guano_lacks_only_for_the_same_time(tmp_path)
         ("20250510_050000.wav", "Timestamp: 10/05/2025 05:00", "Timestamp, '10/05/2025 05:00', cannot be read"),
         ("20250510_050000.wav", "Timestamp: 2025-05-10", "Timestamp, '2025-05-10', cannot be read"),
         ("20250510_050000.wav", "Timestamp: 2025-05-10 07:00:00+99:00", "cannot be read"),
-        ("20250510_050000.wav", "Loc Position: 52N 13E", "Loc Position, '52N 13E', cannot be read"),
+        ("20250510_050000.wav", "Loc Position: by the pond", "Loc Position, 'by the pond', cannot be read"),
         ("20250510_050000_CST.wav", None, "CST in its name is not used"),
         ("20250401_120000_20250510_050000.wav", None, "several times"),
     ],

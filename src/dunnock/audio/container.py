@@ -18,7 +18,7 @@ from dunnock.errors import AudioError
 
 # No playlists or scripts (hls, dash, concat): FFmpeg refuses other formats before it reads what they point to.
 _CONFINED = {
-    "format_whitelist": "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,asf,s16be",
+    "format_whitelist": "wav,w64,aiff,caf,au,flac,wv,mp3,aac,ogg,mov,matroska,asf,amr,s16be",
     "protocol_whitelist": "file",
 }
 # Recorders write tags in any encoding. Up to version 18, PyAV raises on those that are not UTF-8 unless it is told.

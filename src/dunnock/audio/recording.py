@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
 from dunnock.audio.decoder import BLOCK, Decoder
+from dunnock.audio.header import Header
 from dunnock.audio.samples import as_float, check_limits
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike
@@ -24,7 +25,8 @@ class Recording:
     `channel` counts from 1. `expected_s` is an estimate, for progress and planning only. Where `seekable`, reading
     from the middle is quick; it is exact either way. After reading, `end_s` says how far it got, and `problem` why
     the file is only partly readable; `remark` is what else the user should know of a file that was read to its end.
-    Raises AudioError when nothing is readable. For one thread at a time.
+    A time-expanded file has the `rate` at which it was recorded. Raises AudioError when nothing is readable. For one
+    thread at a time.
     """
 
     def __init__(self, source: Source, *, rate: int | None = None, channel: int | None = None) -> None:
@@ -37,8 +39,9 @@ class Recording:
         if isinstance(source, str | os.PathLike):
             self.name = os.fspath(source)
             self._decoder = decoder = Decoder(Path(source))
-            self.rate, self.channels = decoder.rate, decoder.channels
-            self.expected_s, self.seekable = decoder.expected_s, decoder.exact
+            expansion = Header(decoder.path).time_expansion
+            self.rate, self.channels = decoder.rate * expansion, decoder.channels
+            self.expected_s, self.seekable = decoder.expected_s and decoder.expected_s / expansion, decoder.exact
             if channel is None and self.name.lower().endswith(".cbin"):
                 channel = 1  # EvTAF's further channels hold triggers and electrodes.
         else:

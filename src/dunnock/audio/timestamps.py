@@ -68,10 +68,14 @@ def start_in_name(stem: str) -> tuple[datetime | None, str]:
     return start, ""
 
 
+def is_unset(start: datetime) -> bool:
+    """Tell a recorder that was never set, or that lost power, and so counts on from 1970, 1980 or 2000."""
+    return not 2000 < start.year <= date.today().year + 1
+
+
 def clock_doubt(start: datetime, stem: str) -> str:
     """Say why the date of a recording with this name cannot tell its season, or return "" if it can."""
-    # A recorder that was never set, or that lost power, counts on from 1970, 1980 or 2000.
-    if not 2000 < start.year <= date.today().year + 1:
+    if is_unset(start):
         return f"its clock was probably not set, as it says {start:%Y-%m-%d}, so its date rules out no species"
     named = start_in_name(stem)[0]
     if named and abs(named.date() - start.date()) > timedelta(days=7):
