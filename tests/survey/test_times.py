@@ -11,7 +11,7 @@ from audio_files import put_wav, riff_chunk, wav_bytes
 from dunnock.errors import LabelError
 from dunnock.labels.examples import gather_examples
 from dunnock.labels.reading import read_labels
-from dunnock.survey.places.deployments import read_deployments
+from dunnock.survey.places.deployments import Deployment, read_deployments
 from dunnock.survey.run import analyze
 from dunnock.synth.voice import RATE
 
@@ -80,7 +80,8 @@ def test_deployments_as_people_head_them(tmp_path, caplog, offset, zone):
     caplog.set_level("INFO", "dunnock")
     header = "Folder;Site code;Latitude (deg);Long (°E);utc_offset;Observer"
     (tmp_path / "d.csv").write_text(f"{header}\ncard;P1;18,25;-66,5;{offset};Ana\n", encoding="utf-8")
-    assert read_deployments(tmp_path / "d.csv") == [("card", "P1", (18.25, -66.5), zone, (("Observer", "Ana"),))]
+    expected = Deployment("card", "P1", (18.25, -66.5), zone, (("Observer", "Ana"),))
+    assert read_deployments(tmp_path / "d.csv") == [expected]
     assert "not used for place or time: Observer" in caplog.text
 
 

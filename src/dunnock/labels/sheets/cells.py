@@ -6,6 +6,7 @@ short and lets an unclosed quotation mark swallow the rows after it.
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -60,6 +61,21 @@ def split_unquoted(body: bytes, delimiter: str, width: int) -> list["pa.Array"]:
     firsts, ends = rows.offsets[:-1].to_numpy(), rows.offsets[1:].to_numpy()
     places = (pa.array(firsts + column, mask=firsts + column >= ends) for column in range(width))
     return [rows.values.take(cells).fill_null("") for cells in places]
+
+
+def quote_column(body: bytes, column: int, width: int) -> bytes:
+    """Put quotation marks around a column's cells in the lines that its commas make too long."""
+    if b'"' in body or body.count(b",") <= (width - 1) * body.count(b"\n"):
+        return body
+    lines = body.split(b"\n")
+    for number, line in enumerate(lines):
+        cells = line.split(b",")
+        pieces = cells[column : column + len(cells) - width + 1]
+        # An empty piece or a bare number means a stray or a decimal comma elsewhere, which must stay an error.
+        if len(cells) > width and not any(re.fullmatch(rb"[\d.]*", piece) for piece in pieces):
+            cells[column : column + len(pieces)] = [b'"' + b",".join(pieces) + b'"']
+            lines[number] = b",".join(cells)
+    return b"\n".join(lines)
 
 
 def text_table(columns: list["pa.Array"], first_line: int) -> pd.DataFrame:

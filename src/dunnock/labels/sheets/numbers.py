@@ -14,7 +14,8 @@ from dunnock.labels.sheets.text import TEXT, as_text
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
 _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_CLOCK = r"^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
+# BirdNET-Go counts from its language's day zero, and writes that too.
+_CLOCK = r"^(?:0001-01-01 )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
 _SPACES = " \u00a0\u202f'’"
 
 
@@ -52,11 +53,7 @@ def _cast(cells: "pd.Series[str]") -> Floats:
 
 
 def _without_unit(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
-    """People type `12.5 s` or `1.49° W`. Only the unit that the column's name implies may go."""
-    if name in ("latitude", "longitude"):
-        positive, negative = "NS" if name == "latitude" else "EW"
-        cells = cells.str.replace(rf"^([\d.,]+) ?°? ?{negative}$", r"-\1", regex=True)
-        return cells.str.replace(rf" ?°? ?{positive}?$", "", regex=True)
+    """People type `12.5 s`. Only the unit that the column's name implies may go."""
     unit = name.rpartition("_")[2]
     if unit in ("s", "hz") and cells.str.endswith((unit[-1], unit[-1].upper())).any():
         return cells.str.replace(rf"(?i)(\d) ?{unit}$", r"\1", regex=True)

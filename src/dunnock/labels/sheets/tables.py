@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,11 +12,14 @@ import pandas as pd
 
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
-from dunnock.labels.sheets.cells import split_cells, text_table
+from dunnock.labels.sheets.cells import quote_column, split_cells, text_table
 from dunnock.labels.sheets.numbers import parse_numbers
 from dunnock.labels.sheets.text import TEXT, read_utf8, unguard_formulas
+from dunnock.labels.sheets.workbooks import WORKBOOK_SUFFIXES, read_worksheets
 
 _HEADER_LINES = 50
+_TOTAL = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|mean|average)(?: [a-z]+:)?:?")
+_COUNT = re.compile(r"[-+]?\d[\d.,: ]*(?:e[-+]\d+| [a-z]+)?|#.*|-")
 
 
 class Header(NamedTuple):
@@ -38,11 +41,15 @@ def column_key(name: object) -> str:
 class Sheet:
     """A file that may hold a table. Its text is read when it is first needed, and only once."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, utf8: bytes | None = None) -> None:
         self.path = Path(path)
+        if utf8 is not None:
+            self.utf8 = utf8
 
     @cached_property
     def utf8(self) -> bytes:
+        if self.path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return next(iter(read_worksheets(self.path).values()), b"")
         return read_utf8(self.path)
 
     @property
@@ -66,11 +73,13 @@ class Sheet:
         numeric: Collection[str] = (),
         optional: Collection[str] = (),
         aliases: Mapping[str, str] | None = None,
+        unquoted: str | None = None,
     ) -> pd.DataFrame:
         """A table whose index is each row's line number, or a LabelError that names the line.
 
         Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, or
         else under the first of their `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
+        Those in seconds may be written like a clock. `unquoted` is a column that may hold the delimiter without quotes.
         """
         header = next(self.headers(required, aliases), None)
         if header is None:
@@ -78,13 +87,20 @@ class Sheet:
             raise LabelError(f"{self.path}: no row names the columns {listed}; it starts {self.opening[:80]!r}")
         first_alias = {key: alias for alias, key in reversed([*(aliases or {}).items()]) if alias in header.keys}
         chosen = {alias: key for key, alias in first_alias.items()}
-        table = rename_known(self.rows(header), {*required, *numeric, *optional}, self.path, chosen)
-        return parse_numbers(table, numeric, self.path, delimiter=header.delimiter)
+        keys = [chosen.get(key, key) for key in map(column_key, header.names)]
+        table = self.rows(header, keys.index(unquoted) if unquoted in keys else None)
+        table = rename_known(table, {*required, *numeric, *optional}, self.path, chosen)
+        times = [name for name in numeric if name.endswith("_s")]
+        return parse_numbers(table, numeric, self.path, delimiter=header.delimiter, times=times)
 
-    def rows(self, header: Header) -> pd.DataFrame:
-        """The trimmed text below a header, indexed by line, without empty rows and nameless empty columns."""
-        cells = split_cells(self.utf8[header.end :], header.delimiter, len(header.names), self.path, header.line + 1)
-        table, names = text_table(cells, header.line + 1), header.names
+    def rows(self, header: Header, unquoted: int | None = None) -> pd.DataFrame:
+        """The trimmed text below a header, indexed by line, without empty rows, totals and nameless empty columns."""
+        body, names = self.utf8[header.end :], header.names
+        if unquoted is not None and header.delimiter == ",":
+            body = quote_column(body, unquoted, len(names))
+        table = text_table(split_cells(body, header.delimiter, len(names), self.path, header.line + 1), header.line + 1)
+        while len(table) > 1 and _is_total(table.iloc[-1].tolist()):
+            table = table.iloc[:-1].copy()
         if b"'" in self.utf8:
             table, names = table.apply(unguard_formulas), list(unguard_formulas(pd.Series(names, dtype=TEXT)))
         kept = [number for number, name in enumerate(names) if name or (table[number] != "").any()]
@@ -103,6 +119,23 @@ class Sheet:
                     names = [name.strip() for name in next(cells)]
                     headers.append(Header(names, set(map(column_key, names)) - {""}, delimiter, number, end))
         return sorted(headers, key=lambda header: (header.line, -len(header.names)))
+
+
+def open_sheet(path: PathLike, is_wanted: Callable[[Sheet], bool]) -> Sheet:
+    """Open a file, or that worksheet of a workbook which `is_wanted`. If none is, open the first."""
+    if Path(path).suffix.lower() not in WORKBOOK_SUFFIXES:
+        return Sheet(path)
+    sheets = {name: Sheet(path, utf8) for name, utf8 in read_worksheets(Path(path)).items()}
+    wanted = [name for name, sheet in sheets.items() if is_wanted(sheet)]
+    if len(wanted) > 1:
+        raise LabelError(f"{path}: the worksheets {' and '.join(wanted)} each hold such a table; save one on its own")
+    return sheets[wanted[0]] if wanted else Sheet(path)
+
+
+def _is_total(cells: list[str]) -> bool:
+    """Tell a row that starts with such a word as Total and has only figures after it."""
+    first, *rest = filter(None, cells)
+    return bool(_TOTAL.fullmatch(first)) and all(map(_COUNT.fullmatch, rest))
 
 
 def rename_known(

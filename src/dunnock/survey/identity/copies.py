@@ -13,7 +13,8 @@ from dunnock.arrays import Floats
 from dunnock.survey.folder import absolute
 from dunnock.survey.identity.recognition import tell_decisions
 from dunnock.survey.journal import Entry, Journal
-from dunnock.survey.places.deployments import Deployment, assign_deployments
+from dunnock.survey.places.deployments import Deployment
+from dunnock.survey.places.placing import place_recordings
 from dunnock.survey.workers.analyser import unpack
 
 # What file managers add to the name of a duplicate.
@@ -35,13 +36,15 @@ def find_copies(
     if not alike:
         return {}
     folders = {each.path: absolute(str(home), each.path.rpartition("/")[0]) for each in entries}
-    places = assign_deployments(set(folders.values()), deployments)
+    paths = {each.path: absolute(str(home), each.path) for group in alike for each in group}
+    places = place_recordings({paths[each.path]: each for group in alike for each in group}, deployments, None)
+    sites = {name: "" if places[path].outside else places[path].deployment.site for name, path in paths.items()}
     sizes = _tree_sizes(Counter(folders.values()))
 
     def preference(entry: Entry) -> tuple[object, ...]:
         """Whichever says most about when and where, and then all from one disk, so that sites stay whole."""
         folder, is_zoned = folders[entry.path], entry.start and datetime.fromisoformat(entry.start).tzinfo
-        unstated = not places[folder].site, not entry.start, not is_zoned, entry.latitude is None
+        unstated = not sites[entry.path], not entry.start, not is_zoned, entry.latitude is None
         return entry.path in absent, unstated, sizes[folder], folder, len(entry.path), entry.path
 
     copies = {}
@@ -49,11 +52,11 @@ def find_copies(
         group.sort(key=preference)
         counted: dict[str, list[Entry]] = defaultdict(list)
         for entry in group:
-            site, marks = places[folders[entry.path]].site, [_stem(entry), *filter(None, [entry.start])]
+            site, marks = sites[entry.path], [_stem(entry), *filter(None, [entry.start])]
             candidates = [other for mark in marks for other in counted[mark]]
             if not entry.start and folders[entry.path] != folders[group[0].path]:
                 candidates.append(group[0])
-            if original := next((each for each in candidates if site in ("", places[folders[each.path]].site)), None):
+            if original := next((each for each in candidates if site in ("", sites[each.path])), None):
                 copies[entry.path] = original.path
             else:
                 for mark in marks:

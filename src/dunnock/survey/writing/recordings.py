@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +13,17 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Floats, Ints
 from dunnock.audio.metadata import clock_times
-from dunnock.audio.timestamps import parse_timezone
-from dunnock.labels.paths import shared_length
+from dunnock.audio.silence import format_spans
 from dunnock.survey.folder import FILE_COLUMNS, absolute
 from dunnock.survey.identity.copies import find_copies
 from dunnock.survey.journal import Entry, Journal, printable
 from dunnock.survey.layout import COPIES
-from dunnock.survey.places.deployments import Deployment, assign_deployments
-from dunnock.survey.places.starts import settle_summer_time
+from dunnock.survey.places.deployments import Deployment
+from dunnock.survey.places.placing import place_recordings
 
 log = logging.getLogger(__name__)
 
+_NO_ID = -1
 _EPOCH = datetime(2000, 1, 1)
 _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until it is renamed"
 
@@ -32,7 +31,8 @@ _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until
 class Recordings:
     """In the order of their paths. `table` is files.csv, with `file` absolute; `entries` are the journal's.
 
-    `copies` is copies.csv: the files that do not count, as another holds the same recording.
+    `copies` is copies.csv: the files that do not count, as another holds the same recording. A file from outside
+    its folder's deployments keeps its row, but has no effort, and its entry leads to no guesses.
     """
 
     def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
@@ -43,45 +43,29 @@ class Recordings:
         self.copies = pd.DataFrame(pairs, columns=["file", "copy_of"])
         found = [(absolute(home, entry.path), entry) for entry in entries if entry.path not in copies]
         found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
-        self.entries = [entry for _, entry in found]
-        folders = [path.rpartition(os.sep)[0] + os.sep for path, _ in found]
-        places, sites = assign_deployments(set(folders), deployments), _site_names(set(folders))
-        self._left_out = sorted(folder for folder, row in places.items() if deployments and not row.folder)
-
-        zones = {name: parse_timezone(name) for name in {None, timezone, *(row.timezone for row in deployments)}}
-        by_folder: dict[str, dict[str, datetime]] = defaultdict(dict)
-        for folder, (path, entry) in zip(folders, found, strict=True):
-            if entry.start:
-                stated, zone = datetime.fromisoformat(entry.start), zones[timezone or places[folder].timezone]
-                by_folder[folder][path] = stated.replace(tzinfo=stated.tzinfo or zone)
-        self._doubts: dict[str, tuple[datetime, str]] = {}
-        for starts in by_folder.values():
-            self._doubts |= settle_summer_time(starts)
+        self._places = places = place_recordings(dict(found), deployments, timezone)
+        self._has_deployments = bool(deployments)
+        self.entries = [_uncounted(entry) if places[path].outside else entry for path, entry in found]
 
         self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
         self._zone = np.full(len(found), -1)
         self._start_ms = np.zeros(len(found), np.int64)
         rows = []
-        for row, (folder, (path, entry)) in enumerate(zip(folders, found, strict=True)):
-            place, zone_name = places[folder], ""
-            start, doubt = self._doubts.get(path) or (by_folder[folder].get(path), "")
-            if start:
-                self._zone[row] = self._by_zone[start.tzinfo]
-                self._start_ms[row] = _instant_ms(start)
-                zone_name = (place.timezone or timezone or start.tzname() or "") if start.tzinfo else ""
-            name = printable(path)
+        for row, ((path, _), entry) in enumerate(zip(found, self.entries, strict=True)):
+            place = places[path]
+            if place.start:
+                self._zone[row] = self._by_zone[place.start.tzinfo]
+                self._start_ms[row] = _instant_ms(place.start)
             notes = [
                 entry.message,
-                _silence_note(entry),
+                f"not counted, as {place.outside}" if place.outside else _silence_note(entry),
                 entry.note,
-                doubt,
+                place.doubt,
                 "" if printable(entry.path) == entry.path else _NOT_TEXT,
             ]
-            position = place.position or (entry.latitude, entry.longitude)
-            message = "; ".join(filter(None, notes))
-            reading = entry.duration_s, entry.status, message
-            content = entry.effort_s, entry.unheard, entry.sound
-            rows.append((name, *reading, place.site or sites[folder], zone_name, *position, *content))
+            reading = entry.duration_s, entry.status, "; ".join(filter(None, notes))
+            where = printable(place.site), place.timezone, *(place.position or (None, None))
+            rows.append((printable(path), *reading, *where, entry.effort_s, entry.unheard, entry.sound))
         columns = [column for column in FILE_COLUMNS if column != "time"]
         self.table = pd.DataFrame(rows, columns=columns).astype({"latitude": float, "longitude": float})
         self.table.insert(4, "time", self.times(np.arange(len(found)), np.zeros(len(found))))
@@ -95,18 +79,22 @@ class Recordings:
         if len(alike := heard["file"][heard["sound"].duplicated()]):
             example = f"{len(alike):,} file(s), such as {alike.iloc[0]}"
             log.warning("The same sound as another file, but counted apart for its time, site or name: %s", example)
-        if len(silent := analysed["file"][analysed["unheard_s"] != ""]):
+        outside = {printable(path): place.outside for path, place in self._places.items() if place.outside}
+        if len(silent := analysed["file"][(analysed["unheard_s"] != "") & ~analysed["file"].isin(outside)]):
             log.warning("Digital silence, which is no effort, in %d file(s), such as %s", len(silent), silent.iloc[0])
-        if self._left_out:
-            example = f"{len(self._left_out)}, such as {printable(self._left_out[0])}"
+        if outside:
+            log.warning("Not counted: %d file(s), such as %s, as %s", len(outside), *next(iter(outside.items())))
+        unlisted = [
+            path for path, place in self._places.items() if self._has_deployments and not place.deployment.folder
+        ]
+        if left_out := {Path(path).parent for path in unlisted}:
+            example = f"{len(left_out)}, such as {printable(str(min(left_out)))}{os.sep}"
             log.warning("Folders that the deployments table leaves out: %s", example)
         if len(untimed := analysed["file"][analysed["time"] == ""]):
             share = f"{len(untimed):,} of {len(analysed):,} file(s)"
             log.warning("No clock time in %s, such as %s, so they count in no day or hour", share, untimed.iloc[0])
-        if self._doubts:
-            path, (_, note) = next(iter(self._doubts.items()))
-            example = f"{printable(path)}: {note}"
-            log.warning("A change of summer time bears on %d file(s), such as %s", len(self._doubts), example)
+        if doubts := [f"{printable(path)}: {place.doubt}" for path, place in self._places.items() if place.doubt]:
+            log.warning("A change of summer time bears on %d file(s), such as %s", len(doubts), doubts[0])
 
     def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
         """Clock times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""
@@ -119,19 +107,14 @@ class Recordings:
         return times
 
 
+def _uncounted(entry: Entry) -> Entry:
+    """Show a file without effort or detections. The journal keeps them, in case the deployments table changes."""
+    return entry._replace(id=_NO_ID, unheard=format_spans([(0, entry.duration_s)]) if entry.duration_s else "")
+
+
 def _silence_note(entry: Entry) -> str:
     return f"{entry.duration_s - entry.effort_s:.1f} s of it hold no sound, and are no effort" if entry.unheard else ""
 
 
 def _instant_ms(time: datetime) -> int:
     return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH.replace(tzinfo=UTC)) // timedelta(milliseconds=1)
-
-
-def _site_names(folders: set[str]) -> dict[str, str]:
-    """Each folder's path from the one that holds them all, as two recorders may both call theirs `Data`."""
-    parts = {folder: Path(folder).parts for folder in folders}
-    shared = shared_length(parts.values())
-    if shared <= 1:
-        # No folder holds them all, so they go by as little of their paths as tells them apart.
-        shared = -next(n for n in count(1) if len({way[-n:] for way in parts.values()}) == len(parts))
-    return {folder: printable(Path(*(way[shared:] or way[-1:])).as_posix()) for folder, way in parts.items()}
