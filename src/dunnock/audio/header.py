@@ -39,7 +39,9 @@ class Header:
             stream = opened.streams.audio[0]
             # Ogg keeps its tags with the stream.
             tags = {key.lower(): text for key, text in (*stream.metadata.items(), *opened.metadata.items())}
-            return Container(tags, "mov" in opened.format.name, stream.sample_rate, (opened.duration or 0) / 1e6)
+            return Container(
+                tags, "mov" in opened.format.name, stream.codec_context.sample_rate, (opened.duration or 0) / 1e6
+            )
         return Container({})
 
     @cached_property

@@ -108,8 +108,8 @@ def _starts(header: Header, notes: list[str]) -> Iterator[datetime]:
 def _phone_starts(header: Header) -> Iterator[datetime]:
     tags = header.container.tags
     for key in ("com.apple.quicktime.creationdate", "date", "creation_time"):
-        with suppress(ValueError):  # A `date` is often only a year.
-            time = parse_timestamp(tags.get(key, ""))
+        with suppress(ValueError):  # A `date` is often only a year. FFmpeg joins repeated tags with `;`.
+            time = parse_timestamp(tags.get(key, "").partition(";")[0])
             # Android notes the time as it closes the file.
             is_end = key == "creation_time" and "com.android.version" in tags
             if time.year > 1970:

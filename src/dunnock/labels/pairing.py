@@ -21,6 +21,8 @@ AUDIO_WORDS = rf"audios?|sounds?|recordings?|clips|wav(?:e?s)?|flac|mp3|raw|data
 """What the names of folders say of recordings in general, rather than of their site or class."""
 _LABEL_WORDS = r"labels?|annotations?|selections?|tables?|textgrids?|scores|results|detections|predictions"
 _TOOL_WORDS = r"raven|audacity|birdnet|hawkears|nighthawk|perch"
+# Other recorders do not share a name such as `S4A03895_20190522_060000`, so it pairs wherever it has been moved.
+_NAMES_ITS_RECORDER = re.compile(r"\w*[A-Za-z].*\d{8}[_T$-]+\d{6}")
 
 
 class AudioIndex:
@@ -29,6 +31,7 @@ class AudioIndex:
     def __init__(self, root: Path, files: Iterable[Path] | None = None) -> None:
         self._root, self._files = root, files
         self._beside = cache(lambda folder: _by_name(folder.iterdir()))
+        self._own_folders = cache(self._find_own_folders)
         self._warn_once = cache(log.warning)
         self._first_site: dict[Path, str] = {}
 
@@ -48,9 +51,17 @@ class AudioIndex:
         guess = next((stem for stem in stems if is_audio(Path(stem))), f"{stems[-1]}.wav")
         return (label_file.parent / guess).absolute()
 
-    def locate(self, written: "pd.Series[str]", label_file: Path) -> "pd.Series[str]":
-        """Recordings for paths that may be another computer's. Two different paths never become one recording."""
+    def locate(self, written: "pd.Series[str]", label_file: Path, sites: pd.Series | None = None) -> "pd.Series[str]":
+        """Recordings for paths that may be another computer's. Two different paths never become one recording.
+
+        The rows' `sites` stand for folders, where a bare name could mean several recordings.
+        """
         label_file, paths = label_file.absolute(), written.str.replace("\\", "/")
+        if sites is not None:
+            site_counts = sites.groupby(paths).nunique()
+            bare = [str(name) for name in site_counts.index if name and "/" not in name]
+            shared = [name for name in bare if site_counts[name] > 1 or len(self._named(name)) > 1]
+            paths = paths.mask(paths.isin(shared) & (sites != ""), sites + "/" + paths)
         found = {path: self._locate(path, label_file) for path in paths.unique()}
         # A bare name beside the full path is one recording written in two ways.
         claims = Counter(file for path, file in found.items() if "/" in path)
@@ -66,8 +77,32 @@ class AudioIndex:
         if not path.startswith("//") and os.path.isfile(here := os.path.join(label_file.parent, path)):  # noqa: PTH113, PTH118
             return here
         *folders, name = path.split("/")
-        found = self._below.get(_key(name)) or self._below.get(_key(name.rpartition(".")[0]), [])
-        return str(self._choose(found, label_file, folders) or f"{label_file.parent}{os.sep}{name}")
+        return str(self._choose(self._named(name), label_file, folders) or f"{label_file.parent}{os.sep}{name}")
+
+    def _named(self, name: str) -> list[Path]:
+        return self._below.get(_key(name)) or self._below.get(_key(name.rpartition(".")[0]), [])
+
+    def _find_own_folders(self, home: Path, shared: int) -> list[str]:
+        """List a label file's folders that stand for a site or a day, which `birdnet-output` or `run 2` do not.
+
+        Such a folder is named like one of the audio's, but for a last letter or number, or lies beside one that is.
+        The first `shared` folders hold the audio too.
+        """
+        kept = []
+        for depth in range(shared, len(home.parts)):
+            name, parent = home.parts[depth], Path(*home.parts[:depth])
+            beside = next(os.walk(parent), ("", []))[1] if depth > shared else []
+            if _days([name]) or any(map(self._is_like_audio_folder, [name, *beside])):
+                kept.append(name)
+        return kept
+
+    def _is_like_audio_folder(self, name: str) -> bool:
+        return any(_series(site) in self._audio_series for site in _site_names([name]))
+
+    @cached_property
+    def _audio_series(self) -> set[str]:
+        folders = {file.parent for files in self._below.values() for file in files}
+        return {_series(site) for folder in folders for site in _site_names(folder.parts)}
 
     def _choose(self, recordings: list[Path], label_file: Path, written: list[str] | None) -> Path | None:
         """Of recordings with the right name, the one whose folders best agree with those `written` in the label file.
@@ -79,8 +114,11 @@ class AudioIndex:
         def rank(recording: Path) -> tuple[int, int, bool]:
             folders = recording.parent.parts
             shared = shared_length([folders, label_file.parent.parts])
-            stated = label_file.parent.parts[shared:] if written is None else written
-            same_ending = shared_length([folders[::-1], stated[::-1]])
+            stated = self._own_folders(label_file.parent, shared) if written is None else written
+            if written and _NAMES_ITS_RECORDER.match(recording.name):
+                stated = [name for name in written if self._is_like_audio_folder(name)]
+            ending = label_file.parent.parts[shared:] if written is None else written
+            same_ending = shared_length([folders[::-1], ending[::-1]])
             return _agreement(folders, shared, stated), same_ending, recording.parent == label_file.parent
 
         ranks = [rank(recording) for recording in recordings]
@@ -119,6 +157,11 @@ def _site_names(folders: Sequence[str]) -> list[str]:
     """What is particular in each name: `Site A labels` gives sitea, and `audio`, a date or `Me/Desktop` nothing."""
     path = re.sub(r"^(.*\b(desktop|downloads|documents)|[a-z]:)(/|$)", "", _key("/".join(folders)))
     return re.sub(rf"{AUDIO_WORDS}|{_LABEL_WORDS}|{_TOOL_WORDS}|[^\w/]|_", "", path).replace("/", " ").split()
+
+
+def _series(site: str) -> str:
+    """Reduce `card1` and `card12`, or `sitea` and `siteb`, to what they share."""
+    return re.sub(r"\d+$|.$", "", site)
 
 
 def _by_name(files: Iterable[Path]) -> dict[str, list[Path]]:

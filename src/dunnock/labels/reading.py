@@ -24,22 +24,32 @@ def read_labels(path: PathLike, *, label_column: str | None = None) -> pd.DataFr
     return _events(sheet, _format(sheet), label_column, AudioIndex(sheet.path.parent)).reset_index(drop=True)
 
 
+def file_events(sheet: Sheet, audio: AudioIndex) -> pd.DataFrame:
+    """Read the rows of an annotation file, each with its `origin`. Raise NotLabels for a manifest."""
+    return _with_origins(sheet, _format(sheet, manifests=False), None, audio)
+
+
 def file_examples(path: Path, label_column: str | None, audio: AudioIndex, *, manifests: bool = True) -> pd.DataFrame:
     """The rows of one label file, each with its `origin`, such as "labels.csv line 12"."""
     sheet = Sheet(path)
-    format_ = _format(sheet)
-    if format_.is_manifest and not manifests:
-        raise NotLabels(f"{path}: a manifest, which is read only when it is named")
-    events = _events(sheet, format_, label_column, audio)
+    format_ = _format(sheet, manifests=manifests)
+    events = _with_origins(sheet, format_, label_column, audio)
     if events.empty and not format_.is_manifest:
         nothing = {"file": [str(audio.paired_with(path))], "start_s": 0.0, "end_s": 0.0, "label": UNKNOWN}
         return checked_events(pd.DataFrame(nothing), str(path)).assign(origin=str(path))
-    return events.assign(origin=f"{_place(path, events)} " + events.index.astype(str))
+    return events
 
 
-def _format(sheet: Sheet) -> Format:
+def _with_origins(sheet: Sheet, format_: Format, label_column: str | None, audio: AudioIndex) -> pd.DataFrame:
+    events = _events(sheet, format_, label_column, audio)
+    return events.assign(origin=f"{_place(sheet.path, events)} " + events.index.astype(str))
+
+
+def _format(sheet: Sheet, *, manifests: bool = True) -> Format:
     for format_ in FORMATS.values():
         if format_.module.sniff(sheet):
+            if format_.is_manifest and not manifests:
+                raise NotLabels(f"{sheet.path}: a manifest, which is read only when it is named")
             return format_
     raise NotLabels(
         f"{sheet.path}: not a Raven, Audacity or other annotation file, nor a manifest with the columns file and label;"
@@ -53,7 +63,7 @@ def _events(sheet: Sheet, format_: Format, label_column: str | None, audio: Audi
     if not format_.is_manifest:
         if len(untimed := table.index[table.reindex(columns=["start_s", "end_s"]).isna().any(axis=1)]):
             raise LabelError(f"{place} {untimed[0]}: expected a start and an end in seconds")
-        table = table.assign(file=audio.locate(table["file"], sheet.path))
+        table = table.assign(file=audio.locate(table["file"], sheet.path, table.get("site")))
     return checked_events(table, place)
 
 

@@ -20,7 +20,8 @@ def convert(
     labels: Annotated[
         Path,
         typer.Argument(
-            metavar="LABELS", help="A Raven, Audacity, TextGrid, BirdNET, Kaleidoscope or .not.mat file, or a manifest."
+            metavar="LABELS",
+            help="A manifest, or labels from Raven, Audacity, Praat, BirdNET, Arbimon, WildTrax and others.",
         ),
     ],
     to: Annotated[FormatName, typer.Option(case_sensitive=False, help="The format to write.")] = FormatName["csv"],

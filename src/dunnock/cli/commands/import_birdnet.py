@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def import_birdnet(
-    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="BirdNET-Analyzer's table, or a folder of them.")],
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A table of results, or a folder of them.")],
     audio: options.Audio,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the survey.")],
     threshold: Annotated[float | None, typer.Option(metavar="P", help="Leave out rows of less confidence.")] = None,
@@ -21,8 +21,16 @@ def import_birdnet(
     deployments: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
     ] = None,
+    all_analysed: Annotated[
+        bool | None,
+        typer.Option(
+            "--all-analysed/--not-all-analysed",
+            help="Whether recordings that no table names are effort. Default: as the tables show.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
-    """Make a survey of BirdNET-Analyzer's results, to review, summarise and report.
+    """Make a survey of results from BirdNET-Analyzer, BirdNET-Go, BirdNET-Pi or Chirpity.
 
     \b
     Example:
@@ -31,7 +39,14 @@ def import_birdnet(
     from dunnock.survey.importing import birdnet as birdnet_results
 
     survey = birdnet_results.import_birdnet(
-        results, audio, output, threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments
+        results,
+        audio,
+        output,
+        threshold=threshold,
+        thresholds=thresholds,
+        timezone=timezone,
+        deployments=deployments,
+        all_analysed=all_analysed,
     )
     log.info("Wrote a survey of %d recordings to %s", len(survey.files), output)
     raise typer.Exit(1 if survey.problems else 0)

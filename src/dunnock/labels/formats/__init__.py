@@ -47,12 +47,14 @@ _TEXT, _BAND = (".txt", ".tsv", ".csv"), ("low_hz", "high_hz")
 # The first to recognise a file reads it, so those that are not text come first and the most lenient last.
 FORMATS = {
     "notmat": Format("notmat", (".not.mat",)),
+    "birdnet-parquet": Format("birdnet_parquet", (".results.parquet", "combinedtable.parquet")),
     "parquet": Format("parquet", (".parquet",), ".parquet", is_manifest=True),
     "textgrid": Format("textgrid", (".textgrid",), ".TextGrid", one_recording=True),
     "audacity": Format("audacity", _TEXT, ".txt", _BAND, one_recording=True),
     "raven": Format("raven", _TEXT, ".Table.1.selections.txt", (*_BAND, "channel", "probability")),
     "kaleidoscope": Format("kaleidoscope", _TEXT),
     "birdnet": Format("birdnet", _TEXT, ".BirdNET.results.csv", ("probability",)),
+    "platforms": Format("platforms", _TEXT),
     "csv": Format("manifest", _TEXT, ".csv", is_manifest=True),
 }
 SUFFIXES = {name: each.suffix for name, each in sorted(FORMATS.items()) if each.suffix}

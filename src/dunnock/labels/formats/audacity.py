@@ -24,6 +24,8 @@ _SCORED = rf"(?:\t\s*({_SCORE}|0|1)|; ?({_SCORE})|\(({_SCORE})\))$"
 # BirdNET writes `Engine, Engine` and `Pica pica, Magpie` here, for what is `Engine` and `Pica pica_Magpie` elsewhere.
 _REPEATED_NAME = r"^(.+), \1(?=\t)"
 _BIRDNET_NAME = r"^([A-Z][a-z]+ [a-z]+), (.*\t)"
+# Its first versions put a comma before the score.
+_FIRST_BIRDNET = rf"^([^,]+, [^,]+), ({_SCORE})$"
 
 
 def sniff(sheet: Sheet) -> bool:
@@ -45,6 +47,8 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
     table = parse_numbers(table, BOX_COLUMNS, sheet.path, delimiter=";")
     # -1 stands for a bound that is not set.
     table = table.assign(file="", **{name: table[name].mask(table[name] < 0) for name in _BAND if name in table})
+    if table["label"].str.match(_FIRST_BIRDNET).all():
+        table["label"] = table["label"].str.replace(_FIRST_BIRDNET, "\\1\t\\2", regex=True)
     return _with_scores(table) if any(re.search(_SCORED, label) for label in table["label"].unique()) else table
 
 

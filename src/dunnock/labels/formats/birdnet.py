@@ -1,7 +1,8 @@
-"""BirdNET-Analyzer's CSV, the names in its Raven tables, and the CSV of its makers' `birdnet` package."""
+"""Detections with a confidence: the CSV of BirdNET-Analyzer, the `birdnet` package, BirdNET-Go and Chirpity."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,38 +10,84 @@ import pandas as pd
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.paths import for_table, map_distinct
 from dunnock.labels.sheets.csv_out import write_csv
-from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.tables import Sheet, column_key, rename_known
+from dunnock.labels.sheets.tables import Header, Sheet, column_key, rename_known
 
-_REQUIRED = ["start_s", "common_name", "confidence"]
-_ALIASES = {"start": "start_s", "end": "end_s", "filepath": "file"}
-_NUMERIC = ["start_s", "end_s", "confidence"]
+SCORE_ALIASES = {"score": "confidence"}
 _NAMES = ["scientific_name", "common_name"]
-_OF_PACKAGE = ["input", "start_time", "end_time", "species_name", "confidence"]
+_WINDOW_S = 3.0
+# Chirpity's confidence for a detection that a person has confirmed.
+_CONFIRMED = 2
+
+
+class _Layout(NamedTuple):
+    """A header has the `required` columns, themselves or by their `aliases`, and none of those `ruled_out`."""
+
+    required: list[str]
+    aliases: dict[str, str]
+    ruled_out: tuple[str, ...] = ()
+
+    def fits(self, header: Header) -> bool:
+        return header.names_all(self.required, self.aliases) and header.keys.isdisjoint(self.ruled_out)
+
+
+_LAYOUTS = [
+    # The `birdnet` package.
+    _Layout(
+        ["file", "start_s", "end_s", "species_name", "confidence"],
+        {"input": "file", "start_time": "start_s", "end_time": "end_s"},
+        ruled_out=("file",),
+    ),
+    # Chirpity, whose `Label` is a tag such as Nocmig.
+    _Layout(
+        ["file", "start_s", "detection_start", "detection_end", "common_name", "confidence"],
+        {"position_s": "start_s", "file_offset": "start_s", "latin_name": "scientific_name"},
+    ),
+    # BirdNET-Analyzer, its tables for R, and BirdNET-Go. With a `label`, it is a manifest.
+    _Layout(
+        ["start_s", "end_s", "common_name", "confidence"],
+        {"start": "start_s", "end": "end_s", "filepath": "file", **SCORE_ALIASES},
+        ruled_out=("label",),
+    ),
+]
+
+
+def _layout(sheet: Sheet) -> _Layout | None:
+    return next((layout for header in sheet.headers([]) for layout in _LAYOUTS if layout.fits(header)), None)
 
 
 def sniff(sheet: Sheet) -> bool:
-    return sheet.has_columns(_OF_PACKAGE) or any(
-        "label" not in header.keys for header in sheet.headers(_REQUIRED, _ALIASES)
-    )
+    return _layout(sheet) is not None
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    if sheet.has_columns(_OF_PACKAGE):
-        return named(_of_package(sheet), sheet.path, label_column)
-    table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=["file"], aliases=_ALIASES)
+    layout = _layout(sheet)
+    assert layout is not None
+    table = sheet.table(
+        layout.required,
+        numeric=["start_s", "end_s", "confidence"],
+        optional=["file", *_NAMES],
+        aliases=layout.aliases,
+        unquoted="file",
+        words={"confidence": {"confirmed": str(_CONFIRMED)}},
+    )
+    if "species_name" in layout.required:
+        labels = table.pop("species_name")
+        table["scientific_name"] = map_distinct(labels, lambda label: label.split("_", 1)[0])
+        table["common_name"] = map_distinct(labels, lambda label: label.split("_", 1)[-1])
+    if "detection_end" in layout.required:
+        table["end_s"] = table["start_s"] + _length_s(table.pop("detection_start"), table.pop("detection_end"))
+        table = table.rename(columns={name: "tag" for name in table.columns if column_key(name) == "label"})
     return named(table.assign(file=table.get("file", "")), sheet.path, label_column)
 
 
-def _of_package(sheet: Sheet) -> pd.DataFrame:
-    """With BirdNET-Analyzer's columns."""
-    table = sheet.table(_OF_PACKAGE).rename(columns={"input": "file", "start_time": "start_s", "end_time": "end_s"})
-    table = parse_numbers(table, _NUMERIC, sheet.path, delimiter=",", times=["start_s", "end_s"])
-    labels = table.pop("species_name")
-    return table.assign(
-        scientific_name=map_distinct(labels, lambda label: label.split("_", 1)[0]),
-        common_name=map_distinct(labels, lambda label: label.split("_", 1)[-1]),
+def _length_s(starts: "pd.Series[str]", ends: "pd.Series[str]") -> "pd.Series[float]":
+    """Measure between two clock times. A spreadsheet drops their seconds, and one window's length then stands in."""
+    start, end = (
+        pd.to_datetime(times.where(times.str.count(":") == 2), format="ISO8601", errors="coerce")
+        for times in (starts, ends)
     )
+    length_s = (end - start).dt.total_seconds()
+    return length_s.where(length_s > 0, _WINDOW_S)
 
 
 def has_names(table: pd.DataFrame) -> bool:
@@ -53,6 +100,7 @@ def named(table: pd.DataFrame, path: Path, label_column: str | None) -> pd.DataF
     table = rename_known(table, _NAMES, path, {})
     table = table[table["common_name"].str.lower() != "nocall"]
     table = table.drop(columns="probability", errors="ignore").rename(columns={"confidence": "probability"})
+    table["probability"] = table["probability"].mask(table["probability"] == _CONFIRMED, 1.0)
     if label_column is not None:
         return choose_labels(table, path, label_column)
     common = table["common_name"]

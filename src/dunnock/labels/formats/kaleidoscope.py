@@ -13,6 +13,9 @@ log = logging.getLogger(__name__)
 
 _REQUIRED = ["in_file", "offset", "duration"]
 _NUMERIC = ["offset", "duration", "channel", "fmin", "fmax", "confidence"]
+# BirdNET-Analyzer after 2.4 writes just these columns. In Kaleidoscope's own tables, TOP1DIST is a distance.
+_OF_LATER_BIRDNET = [{*_REQUIRED, "indir", "folder", "top1match", score} for score in ("top1dist", "confidence")]
+_BIRDNET_ALIASES = {"top1match": "common_name", "top1dist": "confidence"}
 _AUTOMATIC = {"top1match": "TOP1MATCH", "auto_id": '"AUTO ID"'}
 
 
@@ -21,7 +24,10 @@ def sniff(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=["indir", "folder", "manual_id", *_AUTOMATIC])
+    by_birdnet = any(header.keys in _OF_LATER_BIRDNET for header in sheet.headers(_REQUIRED))
+    optional = ["indir", "folder", "manual_id", "common_name", *_AUTOMATIC]
+    aliases = _BIRDNET_ALIASES if by_birdnet else None
+    table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=optional, aliases=aliases, unquoted="indir")
     if len(nameless := table.index[table["in_file"] == ""]):
         raise LabelError(f"{sheet.path} line {nameless[0]}: IN FILE is empty")
     file = table["in_file"]

@@ -33,7 +33,10 @@ _MEANINGS = {
 }
 # An offset is the end beside an onset, and the start beside a duration.
 _SPANS = [(start, end) for start in ("start_s", "offset", "from") for end in ("end_s", "offset", "to", "duration")]
-_TIMELIKE = r"(?!.*(utc|gmt|date|year))((.*_)?(start|begin|onset|offset|end)(_.*)?|t\d?|(t|time)_(s|sec.*|m[sia].*))"
+_TIMELIKE = (
+    r"(?!.*(utc|gmt|date|year))"
+    r"((.*_)?(start|begin|onset|offset|end|detection_time)(_.*)?|t\d?|x1|(t|time)_(s|sec.*|m[sia].*))"
+)
 _NUMBER = r"-?[\d.,:]+(e[+-]?\d+| ?m?s| ?sec)?"
 
 

@@ -30,9 +30,10 @@ def sniff(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    by_birdnet = sheet.has_columns([*_REQUIRED, "common_name", "confidence"])
+    by_birdnet = sheet.has_columns([*_REQUIRED, "common_name", "confidence"], birdnet.SCORE_ALIASES)
     numeric = [*_BOX, "file_offset_s", "channel", *(["confidence"] if by_birdnet else [])]
-    table = sheet.table(_REQUIRED, numeric=numeric, optional=[*_LAYOUT, "file", "group", "fold"], aliases=_ALIASES)
+    aliases = _ALIASES | birdnet.SCORE_ALIASES if by_birdnet else _ALIASES
+    table = sheet.table(_REQUIRED, numeric=numeric, optional=[*_LAYOUT, "file", "group", "fold"], aliases=aliases)
     table = table.drop(columns=list(_BOX.values()), errors="ignore").rename(columns=_BOX)
     file = table.get("file", "")
     for name in ("begin_file", "begin_path"):

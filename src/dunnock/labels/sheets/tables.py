@@ -31,6 +31,9 @@ class Header(NamedTuple):
     line: int
     end: int
 
+    def names_all(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> bool:
+        return self.keys.union(map((aliases or {}).get, self.keys)).issuperset(required)
+
 
 @lru_cache(4096)
 def column_key(name: object) -> str:
@@ -59,9 +62,7 @@ class Sheet:
 
     def headers(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> Iterator[Header]:
         """The top lines that name all of these columns, themselves or by an alias."""
-        for header in self._top_lines:
-            if header.keys.union(map((aliases or {}).get, header.keys)).issuperset(required):
-                yield header
+        return (header for header in self._top_lines if header.names_all(required, aliases))
 
     def has_columns(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> bool:
         return any(self.headers(required, aliases))
@@ -74,12 +75,14 @@ class Sheet:
         optional: Collection[str] = (),
         aliases: Mapping[str, str] | None = None,
         unquoted: str | None = None,
+        words: Mapping[str, dict[str, str]] | None = None,
     ) -> pd.DataFrame:
         """A table whose index is each row's line number, or a LabelError that names the line.
 
         Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, or
         else under the first of their `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
         Those in seconds may be written like a clock. `unquoted` is a column that may hold the delimiter without quotes.
+        `words` gives for a numeric column the words that stand for numbers.
         """
         header = next(self.headers(required, aliases), None)
         if header is None:
@@ -90,6 +93,7 @@ class Sheet:
         keys = [chosen.get(key, key) for key in map(column_key, header.names)]
         table = self.rows(header, keys.index(unquoted) if unquoted in keys else None)
         table = rename_known(table, {*required, *numeric, *optional}, self.path, chosen)
+        table = table.assign(**{name: table[name].replace(numbers) for name, numbers in (words or {}).items()})
         times = [name for name in numeric if name.endswith("_s")]
         return parse_numbers(table, numeric, self.path, delimiter=header.delimiter, times=times)
 

@@ -1,25 +1,38 @@
-"""BirdNET-Analyzer's result tables, with their recordings, as a survey."""
+"""The result tables of BirdNET-Analyzer and of programs built on BirdNET, with their recordings, as a survey."""
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.audio.finder import find_audio, walk
+from dunnock.audio.finder import find_audio, is_audio, walk
+from dunnock.audio.header import Header
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, is_survey
-from dunnock.labels.formats import may_be_annotation
+from dunnock.labels.extents import read_extent
+from dunnock.labels.formats import ENDINGS
 from dunnock.labels.pairing import AudioIndex
-from dunnock.labels.reading import file_examples
+from dunnock.labels.reading import file_events
+from dunnock.labels.sheets.numbers import parse_numbers
+from dunnock.labels.sheets.tables import Sheet, column_key
 from dunnock.labels.sheets.text import NotLabels
+from dunnock.parallel import map_threads
 from dunnock.survey.folder import Survey
+from dunnock.survey.importing.birdnet_pi import is_detection_list, read_detection_list
+from dunnock.survey.importing.effort import ResultTable, analysed_recordings
 from dunnock.survey.importing.rows import write_survey
+from dunnock.taxa.index import one_label_each
 
 log = logging.getLogger(__name__)
+
+_COLUMNS = ["file", "start_s", "end_s", "label", "probability", "origin"]
+_COMBINED_LABELS = "birdnet_audacitylabels.txt"
+# The last window of a recording is padded, so it may end this far past the sound. Perch's is the longest.
+_LONGEST_WINDOW_S = 5.0
 
 
 def import_birdnet(
@@ -31,17 +44,20 @@ def import_birdnet(
     thresholds: PathLike | None = None,
     timezone: str | None = None,
     deployments: PathLike | None = None,
+    all_analysed: bool | None = None,
 ) -> Survey:
-    """Make a survey of what BirdNET-Analyzer found, to review, summarise and report. BirdNET is not run.
+    """Make a survey of what BirdNET found, to review, summarise and report. BirdNET is not run.
 
     Args:
-        results: Its tables, or folders of them, as CSV or for Raven or Audacity.
+        results: Tables of BirdNET-Analyzer, BirdNET-Go, BirdNET-Pi or Chirpity, or folders of them.
         audio: The recordings that it analysed, wherever they now are.
         output: The folder for the survey.
         threshold: Leave out rows of less confidence.
         thresholds: A table of `label,threshold`, as `dunnock review` writes it.
         timezone: The zone of clock times that state none.
         deployments: A table of `folder,site,latitude,longitude,timezone`.
+        all_analysed: Whether recordings that no table names were analysed, and so are effort. Default: as the tables
+            show.
 
     Example:
         >>> dunnock.import_birdnet("birdnet-output/", "recordings/", "results")
@@ -49,18 +65,17 @@ def import_birdnet(
     if threshold is not None and not 0 <= threshold <= 1:
         raise UsageError(f"expected a threshold from 0 to 1, got {threshold}")
     recordings = find_audio(audio)
-    tables = _read_tables(results, AudioIndex(Path(), recordings))
-    rows = pd.concat(tables.values(), ignore_index=True)
-    if len(lost := rows[~rows["file"].isin([file for file in rows["file"].unique() if Path(file).is_file()])]):
-        raise LabelError(
-            f"{lost['origin'].iloc[0]}: its recording {Path(lost['file'].iloc[0]).name} is not among the audio, or is "
-            f"there more than once ({lost['file'].nunique():,} in all); give the folder that BirdNET analysed"
-        )
+    tables = list(_read_tables(results, recordings))
+    if not tables:
+        raise LabelError("none of BirdNET's result tables was found; give their folder, and then the audio")
+    _check_recordings(tables)
+    rows = pd.concat([table.rows for table in tables], ignore_index=True)
+    _check_rows(rows)
     return write_survey(
         _detections(rows),
         output,
         name="BirdNET-Analyzer",
-        recordings=_analysed(recordings, tables, rows),
+        recordings=analysed_recordings(recordings, tables, all_analysed),
         threshold=threshold,
         thresholds=thresholds,
         timezone=timezone,
@@ -68,54 +83,102 @@ def import_birdnet(
     )
 
 
-def _read_tables(results: PathLike | Iterable[PathLike], audio: AudioIndex) -> dict[Path, pd.DataFrame]:
-    """A table with nothing in it gives one row, without a probability, that names its recording."""
-    tables = {}
+def _read_tables(results: PathLike | Iterable[PathLike], recordings: list[Path]) -> Iterator[ResultTable]:
+    audio = AudioIndex(Path(), recordings)
     for given in map(Path, as_list(results)):
         if not given.exists():
             raise UsageError(f"{given}: no such file or folder")
-        files = [file for file in walk(given) if may_be_annotation(file)] if given.is_dir() else [given]
-        surveys = {file.parent for file in files if is_survey(file.parent)}
-        for file in (file for file in files if surveys.isdisjoint(file.parents)):
+        found, unplaced = 0, []
+        for file in _candidates(given):
+            if file.name.lower() == _COMBINED_LABELS and len(recordings) > 1:
+                unplaced.append(file)
+                continue
             try:
-                table = file_examples(file, None, audio, manifests=False)
-            except NotLabels:  # Its settings and species list lie among the results.
-                if given.is_dir():
-                    continue
-                raise
-            is_empty = (table["end_s"] == 0).all() and _is_of_one_recording(file)
-            if is_empty or ("probability" in table and table["probability"].notna().all()):
-                tables[file] = table.reindex(columns=["file", "start_s", "end_s", "label", "probability", "origin"])
-            elif not given.is_dir():
-                raise LabelError(f"{file}: not one of BirdNET's tables, which give each row a confidence")
-    if not tables:
-        raise LabelError("none of BirdNET-Analyzer's result tables was found; give their folder, and then the audio")
-    return tables
+                yield _read_table(file, recordings, audio)
+                found += 1
+            except NotLabels:  # Settings, species lists and people's own labels lie among the results.
+                if not given.is_dir():
+                    raise
+        if unplaced and not found:
+            raise LabelError(
+                f"{unplaced[0]}: it does not say which recording each row is of; give another of BirdNET's formats, or"
+                " only the one recording that it analysed"
+            )
+        for file in unplaced:
+            log.info("%s names no recordings, so only the other tables are read", file)
+
+
+def _candidates(given: Path) -> list[Path]:
+    if not given.is_dir():
+        return [given]
+    files = [file for file in walk(given) if file.name.lower().endswith(ENDINGS)]
+    surveys = set(filter(is_survey, {file.parent for file in files}))
+    return [file for file in files if surveys.isdisjoint(file.parents)]
+
+
+def _read_table(file: Path, recordings: list[Path], audio: AudioIndex) -> ResultTable:
+    sheet = Sheet(file)
+    if is_detection_list(sheet):
+        rows = read_detection_list(sheet, recordings)
+        return ResultTable(file, rows, set(rows["file"]), is_of_one_recording=False)
+    rows = _with_probability(file_events(sheet, audio), file).reindex(columns=_COLUMNS)
+    # `dawn.BirdNET.results.csv` is BirdNET-Analyzer's, and `dawn.wav.csv` BirdNET-Go's.
+    is_of_one_recording = ".birdnet." in file.name.lower() or is_audio(Path(file.stem))
+    if file.name.lower() == _COMBINED_LABELS:
+        rows["file"] = str(recordings[0].absolute())
+    files = {str(audio.paired_with(file))} if rows.empty and is_of_one_recording else set(rows["file"].unique())
+    return ResultTable(file, rows, files, is_of_one_recording)
+
+
+def _with_probability(rows: pd.DataFrame, file: Path) -> pd.DataFrame:
+    """Take a Raven table's confidence too, where its labels are not under BirdNET's heading."""
+    scores = [name for name in rows.columns if column_key(name) in ("probability", "confidence", "score")]
+    if scores and "probability" not in rows:
+        rows = parse_numbers(rows.rename(columns={scores[0]: "probability"}), ["probability"], file, delimiter=";")
+    # An Audacity track without labels has no columns to tell by.
+    if not scores and (len(rows) or "birdnet" not in file.name.lower()):
+        raise NotLabels(f"{file}: not one of BirdNET's tables, which give each row a confidence")
+    return rows
+
+
+def _check_recordings(tables: list[ResultTable]) -> None:
+    lost = {file: table for table in tables for file in table.files if not os.path.isfile(file)}  # noqa: PTH113
+    if lost:
+        file = min(lost)
+        origins = lost[file].rows["origin"][lost[file].rows["file"] == file]
+        raise LabelError(
+            f"{next(iter(origins), lost[file].path)}: its recording {Path(file).name} is not among the audio, or is "
+            f"there more than once ({len(lost):,} in all); give the folder that BirdNET analysed"
+        )
+
+
+def _check_rows(rows: pd.DataFrame) -> None:
+    """Refuse a wrong confidence, and a row past its recording's end, which shows that they do not belong together."""
+    if len(wrong := rows[~rows["probability"].between(0, 1)]):
+        raise LabelError(f"{wrong['origin'].iloc[0]}: expected a confidence from 0 to 1")
+    needed_s = np.maximum(rows["start_s"], rows["end_s"] - _LONGEST_WINDOW_S)
+    last_s = pd.Series(needed_s).groupby(rows["file"]).max()
+    lengths_s = pd.Series(list(map_threads(_length_s, zip(last_s.index, last_s, strict=True))), last_s.index, float)
+    if len(late := rows[needed_s >= lengths_s.reindex(rows["file"]).to_numpy()]):
+        row = late.iloc[0]
+        raise LabelError(
+            f"{row['origin']}: it runs from {row['start_s']:g} to {row['end_s']:g} s, past the end of {row['file']} at "
+            f"{lengths_s[row['file']]:g} s ({len(late):,} such row(s)); give the recordings that BirdNET analysed"
+        )
+
+
+def _length_s(needed: tuple[str, float]) -> float:
+    """Decode a recording only if its header does not show it to be long enough. NaN means that it is unreadable."""
+    file, needed_s = needed
+    stated_s = Header(Path(file)).duration_s
+    return stated_s if stated_s > needed_s else read_extent(file).length_s
 
 
 def _detections(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each once, though it is in several formats and a combined table. Raven's has only the common name."""
-    rows = rows.dropna(subset="probability")
-    if len(wrong := rows[~rows["probability"].between(0, 1)]):
-        raise LabelError(f"{wrong['origin'].iloc[0]}: expected a confidence from 0 to 1")
+    """Keep each detection once, though it is in several formats and a combined table, and each species as one label."""
+    # Raven's tables have only the common name, in any language.
     whole_labels = {label.split("_", 1)[-1]: label for label in sorted(rows["label"].unique(), key=len)}
-    rows = rows.assign(label=rows["label"].map(lambda label: whole_labels.get(label, label)))
+    labels = rows["label"].map(lambda label: whole_labels.get(label, label))
+    rows = rows.assign(label=labels.map(one_label_each(labels.unique())))
     rows = rows.round({"start_s": 3, "end_s": 3}).drop_duplicates(["file", "start_s", "end_s", "label"])
     return rows.assign(low_hz=np.nan, high_hz=np.nan)
-
-
-def _analysed(recordings: list[Path], tables: Iterable[Path], rows: pd.DataFrame) -> list[Path]:
-    """Only what BirdNET heard is effort. It writes a table for each recording, unless it combines them."""
-    named = set(map(os.path.realpath, rows["file"].unique()))
-    unnamed = {file for file in recordings if os.path.realpath(file) not in named}
-    is_combined = not any(map(_is_of_one_recording, tables))
-    if unnamed and is_combined:
-        log.info("%d recording(s) have no row in the combined table, and count as analysed", len(unnamed))
-    elif unnamed:
-        log.warning("%d recording(s) have no result table, and are left out, such as %s", len(unnamed), min(unnamed))
-    return [file for file in recordings if is_combined or file not in unnamed]
-
-
-def _is_of_one_recording(table: Path) -> bool:
-    """Such as `dawn.BirdNET.results.csv`; a combined one is `BirdNET_CombinedTable.csv`."""
-    return ".birdnet." in table.name.lower()

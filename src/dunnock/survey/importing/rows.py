@@ -25,6 +25,7 @@ from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
 from dunnock.survey.workers.jobs import FileInfo, Part
 from dunnock.survey.writing.tables import Naming, Tables
+from dunnock.taxa.index import one_label_each
 
 
 def write_survey(
@@ -50,6 +51,7 @@ def write_survey(
         settings = earlier.changed(
             threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments
         )
+        detections = _under_known_labels(detections, journal.get("classes") or [])
         # The journal's guesses hold class numbers, so new classes follow the earlier ones.
         classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
         usual = np.full(len(classes), settings.threshold or 0.0)
@@ -78,6 +80,17 @@ def write_survey(
         survey = Survey(output)
         survey.problems = report_problems(journal, inputs)
     return survey
+
+
+def _under_known_labels(detections: pd.DataFrame, known: list[str]) -> pd.DataFrame:
+    """Give a species the label that it has from an earlier import, which may have been in another language."""
+    new = set(detections["label"].unique()) - set(known)
+    if not (known and new):
+        return detections
+    chosen = one_label_each([*known, *sorted(new)])
+    known_as = {chosen[label]: label for label in reversed(known)}
+    renamed = {label: known_as[chosen[label]] for label in new if chosen[label] in known_as}
+    return detections.assign(label=detections["label"].replace(renamed))
 
 
 def _read(file: InputFile) -> tuple[FileInfo, Part]:

@@ -1,0 +1,123 @@
+"""Tags exported from web platforms: Arbimon's pattern matches and training sets, and WildTrax's reports."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+from dunnock.errors import LabelError
+from dunnock.labels.columns import choose_labels
+from dunnock.labels.events import UNKNOWN
+from dunnock.labels.sheets.numbers import MISSING, parse_numbers
+from dunnock.labels.sheets.tables import Sheet, column_key
+
+_IS_PRESENT = {"present": True, "1": True, "true": True, "yes": True}
+_IS_PRESENT |= {"not present": False, "absent": False, "0": False, "false": False, "no": False}
+
+
+def _of_arbimon(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """A match that was rejected is known not to be the species, and one that nobody checked is unknown."""
+    table = parse_numbers(table, ["start_s", "end_s", "low_hz", "high_hz"], sheet.path, delimiter=";")
+    verdicts = table.filter(["expert_validated", "validated", "consensus_validated"])
+    if not len(verdicts.columns):
+        return table
+    # The first of these columns that has a verdict decides.
+    is_present = pd.Series(float("nan"), table.index)
+    for _, cells in verdicts.items():
+        is_present = is_present.fillna(cells.str.lower().map(_IS_PRESENT).astype(float))
+    labels = table["label"].mask(is_present == 0, "other").mask(is_present.isna(), UNKNOWN)
+    return table.drop(columns=verdicts.columns).assign(
+        label=labels, not_label=table["label"].where(is_present == 0, "")
+    )
+
+
+def _of_wildtrax(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """A recording in which nothing was tagged has a row without a time, which is left out."""
+    table = table[~table["start_s"].isin(MISSING)]
+    bands = [name for name in ("low_hz", "high_hz") if name in table]
+    table = table.assign(**{name: table[name].str.replace(r"(?i) ?k?hz$", "", regex=True) for name in bands})
+    table = parse_numbers(table, ["start_s", "duration_s", *bands], sheet.path, delimiter=";", times=["start_s"])
+    if "high_hz" in table and table["high_hz"].max() < 200:  # Older reports give kilohertz.
+        table[bands] = (1000 * table[bands]).round(3)
+    table["end_s"] = (table["start_s"] + table.pop("duration_s")).round(9)
+
+    cells = table.reindex(columns=["file", "site", "day", "clock", "scientific", "common"], fill_value="")
+    cells = cells.mask(cells.isin(MISSING), "").astype(table["label"].dtype)
+    # WildTrax names the recordings that it stores LOCATION_YYYYMMDD_HHMMSS.
+    digits = (cells["day"] + cells["clock"]).str.replace(r"\D", "", regex=True).str.pad(14, "right", "0")
+    stored_names = cells["site"] + "_" + digits.str[:8] + "_" + digits.str[8:14] + ".wav"
+    if len(nameless := table.index[(cells["file"] == "") & ~cells["day"].str.match(r"\d{4}")]):
+        raise LabelError(
+            f"{sheet.path} line {nameless[0]}: expected a source_file_name, or a recording_date_time, year first"
+        )
+    table["file"] = cells["file"].mask(cells["file"] == "", stored_names)
+
+    has_both_names = (cells["scientific"] != "") & (cells["common"] != "")
+    labels = table["label"].mask(has_both_names, cells["scientific"].str.capitalize() + "_" + cells["common"])
+    is_unknown = cells["common"].str.match("Unidentified|Unknown") | (table["label"] == "UNKN")
+    return table.assign(label=labels.mask(is_unknown, UNKNOWN))
+
+
+class _Platform(NamedTuple):
+    """`columns` gives each of Dunnock's names the keys that it may have. `finish` makes events of the renamed table."""
+
+    required: tuple[str, ...]
+    columns: dict[str, tuple[str, ...]]
+    finish: Callable[[pd.DataFrame, Sheet], pd.DataFrame]
+
+    def fits(self, keys: set[str]) -> bool:
+        return all(not keys.isdisjoint(self.columns[name]) for name in self.required)
+
+
+_FILE = ("file", "filename", "file_name")
+_PLATFORMS = [
+    _Platform(
+        ("file", "label", "start_s", "end_s"),
+        {
+            "file": ("recording", *_FILE),
+            "site": ("site",),
+            "label": ("species", "scientific_name", "label"),
+            "start_s": ("x1",),
+            "end_s": ("x2",),
+            "low_hz": ("y1",),
+            "high_hz": ("y2",),
+            **{key: (key,) for key in ("songtype", "validated", "expert_validated", "consensus_validated")},
+        },
+        _of_arbimon,
+    ),
+    _Platform(
+        ("label", "start_s", "duration_s"),
+        {
+            "file": ("source_file_name", *_FILE),
+            "site": ("location",),
+            "day": ("recording_date_time", "recording_date"),
+            "clock": ("recording_time",),
+            "label": ("species_code", "species", "label"),
+            "scientific": ("species_scientific_name", "scientific_name"),
+            "common": ("species_common_name", "species_english_name"),
+            "start_s": ("detection_time", "tag_start_s"),
+            "duration_s": ("tag_duration", "tag_duration_s"),
+            "low_hz": ("min_tag_freq",),
+            "high_hz": ("max_tag_freq",),
+            "vocalization": ("vocalization",),
+        },
+        _of_wildtrax,
+    ),
+]
+_KEPT = ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "not_label", "site", "songtype", "vocalization"]
+
+
+def sniff(sheet: Sheet) -> bool:
+    return any(platform.fits(header.keys) for header in sheet.headers([]) for platform in _PLATFORMS)
+
+
+def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
+    header, platform = next((h, each) for h in sheet.headers([]) for each in _PLATFORMS if each.fits(h.keys))
+    written = sheet.rows(header)
+    by_key = {column_key(name): cells for name, cells in written.items()}
+    given = {name: [by_key[key] for key in keys if key in by_key] for name, keys in platform.columns.items()}
+    table = pd.DataFrame({name: columns[0] for name, columns in given.items() if columns})
+    if label_column is not None:
+        labels = choose_labels(written, sheet.path, label_column)["label"]
+        table = table.drop(columns="scientific", errors="ignore").assign(label=labels)
+    return platform.finish(table, sheet).filter(_KEPT)
