@@ -34,7 +34,19 @@ def put_tagged(path, tags, codec="aac", seconds=2):
 
 @pytest.mark.parametrize(
     "text",
-    ["-71.5", "−71,5", "71.5W", "W71.5", "-71.5 w", "71.5° West", "71 30 W", "71:30:00W", "71-30-00 W", "71d 30m 0s W"],
+    [
+        "-71.5",
+        "-7.15E+01",
+        "−71,5",
+        "71.5W",
+        "W71.5",
+        "-71.5 w",
+        "71.5° West",
+        "71 30 W",
+        "71:30:00W",
+        "71-30-00 W",
+        "71d 30m 0s W",
+    ],
 )
 def test_a_longitude_in_any_notation(text):
     assert parse_degrees(text, "longitude") == -71.5
@@ -49,7 +61,9 @@ def test_degrees_and_minutes_read_back():
         assert parse_degrees(text, "latitude") == pytest.approx((d + m / 60 + s / 3600) * (-1) ** is_south), text
 
 
-@pytest.mark.parametrize("text", ["", "91", "44 75", "44.5 30", "44.250.000", "44.25 W", "44 O", "N 44 S", "4415.0N"])
+@pytest.mark.parametrize(
+    "text", ["", "91", "44 75", "44.5 30", "44.250.000", "44.25 W", "44 O", "44.25-", "N 44 S", "4415.0N"]
+)
 def test_what_is_no_latitude_is_refused(text):
     with pytest.raises(ValueError, match="latitude"):
         parse_degrees(text, "latitude")
@@ -147,6 +161,7 @@ def test_a_time_expanded_file_is_read_at_its_true_speed(tmp_path, notes):
     ("name", "quiet", "has_time"),
     [
         ("20240501_050000", [1, 1] + [-1] * 30 + [0] * 224, False),
+        ("20240501_050000", [0] * 768 + [900, 1, 1] + [-1] * 30 + [0] * 224, False),
         ("20240501_050000", [0] * 768, True),
         ("pond", [0] * 768, True),
         ("pond", [], False),

@@ -42,6 +42,7 @@ def place(rows, start, timezone=None, position=(None, None)):
     ("header", "cells"),
     [
         ("LAT,,LON,", "44.25,N,71.50,W"),
+        ("LAT,,LON,", "4.425E+01,N,7.15E+01,W"),
         ("Lat,N/S,Lon,E/W", "44.25,n,71.5,west"),
         ("Lat,Hemisphere,Lon,Hemisphere", "44.25,N,71.5,W"),
         ("Latitude,Longitude", "44° 15' 00.000'' N , 71° 30' 00.000'' W"),
@@ -167,6 +168,11 @@ def test_a_recorders_own_position_gives_the_zone():
 def test_dates_and_data_are_no_sites(folders, sites):
     stated = {f"/home/2024/survey/{folder}/a.wav": Metadata(datetime(2024, 5, 1)) for folder in folders}
     assert [each.site for each in place_recordings(stated, [], None).values()] == sites
+
+
+def test_sites_on_separate_disks_have_short_names():
+    stated = dict.fromkeys(["/mnt/a/north/a.wav", "/home/me/south/Data/a.wav"], Metadata())
+    assert [each.site for each in place_recordings(stated, [], None).values()] == ["north", "south"]
 
 
 def test_stored_deployments_open(read):

@@ -9,7 +9,7 @@ Position: TypeAlias = tuple[float, float]
 HEMISPHERES = {"latitude": ("N", "S"), "longitude": ("E", "W")}
 _LIMITS = {"latitude": 90, "longitude": 180}
 _NUMBER = r"\d+(?:[.,]\d*)?|[.,]\d+"
-_UNIT_MARKS = r"[\s°º˚'′’‘´\"″”“:]+|(?<=\d)-"
+_UNIT_MARKS = r"[\s°º˚'′’‘´\"″”“:]+|(?<=\d)-(?=\d)"
 _ANGLE = re.compile(rf"([NSEW]?) ?([+-]?) ?({_NUMBER})(?: ({_NUMBER}))?(?: ({_NUMBER}))? ?([NSEW]?)")
 # The ways to part a latitude from a longitude, of which the first that matches counts.
 _PAIRS = [
@@ -51,6 +51,8 @@ def parse_position(text: str) -> Position:
 def _plain(text: str) -> str:
     """Leave only hemispheres as letters, so that the s of seconds is not taken for south."""
     text = re.sub("[−–]", "-", text.upper())
+    # A spreadsheet may save a number as 4.425E+01.
+    text = re.sub(r"^-?\d(?:[.,]\d+)?E[+-]\d\d\b(?![.,])", lambda n: f"{float(n[0].replace(',', '.')):.9f}", text)
     text = re.sub(r"(?<![A-Z])(NORTH|SOUTH|EAST|WEST)(?![A-Z])", lambda word: word[0][0], text)
     text = re.sub(r"(?<=\d) ?M ?([\d.,]+) ?S", r"'\1'", text)
     return re.sub(r"DEG(?:REES)?|MIN|SEC|(?<=\d) ?[DM](?![A-DF-MO-RT-V])", "'", text).strip()

@@ -23,6 +23,8 @@ _TRIGGERED_NAME = re.compile(r"(?<!\d)\d{6}T$")
 _TRIGGERED_COMMENT = re.compile(r"Amplitude threshold was|Frequency trigger")
 # In place of a quiet stretch, an AudioMoth writes its length as 32 samples of ±1, the last of them −1, and 224 zeros.
 _GAP_LENGTH_ENDING, _GAP_ZEROS = b"\xff" * 16, bytes(448)
+# A triggered file may begin with plain zeros, so the search goes on this far past the first of them.
+_GAP_SEARCH_BYTES = 1 << 24
 # Fields of the Broadcast Wave chunk, EBU Tech 3285.
 _BEXT_ORIGINATOR, _BEXT_DATE, _BEXT_TIME = slice(256, 288), slice(320, 330), slice(330, 338)
 _EDITORS = re.compile(rb"(?i)pro ?tools|reaper|adobe|logic|cubase|nuendo|wavelab|izotope|audacity|sound forge")
@@ -129,10 +131,10 @@ def _lacks_quiet_stretches(header: Header) -> bool:
     comment = _audiomoth_comment(header)
     if not (comment and _TRIGGERED_COMMENT.search(comment.string)):
         return False
-    # The comment stays when the AudioMoth app puts the stretches back as zeros, so the first run of zeros decides.
+    # The comment stays when the AudioMoth app puts the stretches back as zeros, so the samples must tell.
     with suppress(OSError), header.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
         if raw[:4] == b"RIFF" and (zeros := raw.find(_GAP_ZEROS, raw.find(b"data"))) > 0:
-            return raw[zeros - len(_GAP_LENGTH_ENDING) : zeros] == _GAP_LENGTH_ENDING
+            return raw.find(_GAP_LENGTH_ENDING + _GAP_ZEROS, 0, zeros + _GAP_SEARCH_BYTES) >= 0
     # The app names what it has expanded by its start.
     return start_in_name(header.path.stem)[0] is None
 

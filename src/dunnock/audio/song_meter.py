@@ -16,7 +16,8 @@ _GPS_POSITION, _SET_POSITION = 0x06, 0x14
 _NAME = re.compile(r"(.+?)(?:_+[01](?:\+1)?)?_+\d{8}[_$]+\d{6}")
 _SUMMARY_ENDINGS = ("_Summary.txt", "_A_Summary.txt", "_B_Summary.txt")
 # A date, a time, and the latitude and the longitude with a column for each one's hemisphere.
-_SUMMARY_ROW = re.compile(r"(?mi)^ *(\d{4}-[a-z]{3}-\d\d,\d\d:\d\d:\d\d),( *[\d.-]+, *[NS], *[\d.-]+, *[EW])")
+_SUMMARY_ROW = re.compile(r"(?mi)^(\d{4}-[a-z]{3}-\d\d,\d\d:\d\d:\d\d),([\d.-]+,[NS],[\d.-]+,[EW])")
+_AS_PLAIN_CSV = str.maketrans(";\t", ",,", ' "')
 
 
 class _Stay(NamedTuple):
@@ -68,7 +69,8 @@ def summary_position(path: Path, start: datetime | None) -> str:
 def _read_summary(file: str, version: tuple[int, int]) -> list[_Stay]:
     """`version` only tells the cache that the file has changed."""
     stays = []
-    for position, rows in groupby(_SUMMARY_ROW.findall(Path(file).read_text("latin-1")), key=lambda row: row[1]):
+    text = Path(file).read_text("latin-1").translate(_AS_PLAIN_CSV)
+    for position, rows in groupby(_SUMMARY_ROW.findall(text), key=lambda row: row[1]):
         times = [time for time, _ in rows]
         with suppress(ValueError):
             first, last = (datetime.strptime(time, "%Y-%b-%d,%H:%M:%S") for time in (times[0], times[-1]))

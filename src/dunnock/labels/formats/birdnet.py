@@ -10,6 +10,7 @@ import pandas as pd
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.paths import for_table, map_distinct
 from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.labels.sheets.numbers import clock_seconds
 from dunnock.labels.sheets.tables import Header, Sheet, column_key, rename_known
 
 SCORE_ALIASES = {"score": "confidence"}
@@ -82,11 +83,8 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 
 def _length_s(starts: "pd.Series[str]", ends: "pd.Series[str]") -> "pd.Series[float]":
     """Measure between two clock times. A spreadsheet drops their seconds, and one window's length then stands in."""
-    start, end = (
-        pd.to_datetime(times.where(times.str.count(":") == 2), format="ISO8601", errors="coerce")
-        for times in (starts, ends)
-    )
-    length_s = (end - start).dt.total_seconds()
+    start_s, end_s = (clock_seconds(times.str.extract(r"(\d+:\d\d:[\d.,]+)")[0].fillna("")) for times in (starts, ends))
+    length_s = ((end_s - start_s) % 86_400).round(3)
     return length_s.where(length_s > 0, _WINDOW_S)
 
 

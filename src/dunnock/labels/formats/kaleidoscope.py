@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 
 _REQUIRED = ["in_file", "offset", "duration"]
 _NUMERIC = ["offset", "duration", "channel", "fmin", "fmax", "confidence"]
-# BirdNET-Analyzer after 2.4 writes just these columns. In Kaleidoscope's own tables, TOP1DIST is a distance.
-_OF_LATER_BIRDNET = [{*_REQUIRED, "indir", "folder", "top1match", score} for score in ("top1dist", "confidence")]
+# BirdNET-Analyzer after 2.4 puts its confidence where Kaleidoscope has a distance, and writes none of these columns.
+_NOT_BY_LATER_BIRDNET = {"channel", "fmin", "fmax", "manual_id", "top2match", "common_name"}
 _BIRDNET_ALIASES = {"top1match": "common_name", "top1dist": "confidence"}
 _AUTOMATIC = {"top1match": "TOP1MATCH", "auto_id": '"AUTO ID"'}
 
@@ -24,7 +24,8 @@ def sniff(sheet: Sheet) -> bool:
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    by_birdnet = any(header.keys in _OF_LATER_BIRDNET for header in sheet.headers(_REQUIRED))
+    scored = sheet.headers([*_REQUIRED, "indir", "common_name", "confidence"], _BIRDNET_ALIASES)
+    by_birdnet = any(header.keys.isdisjoint(_NOT_BY_LATER_BIRDNET) for header in scored)
     optional = ["indir", "folder", "manual_id", "common_name", *_AUTOMATIC]
     aliases = _BIRDNET_ALIASES if by_birdnet else None
     table = sheet.table(_REQUIRED, numeric=_NUMERIC, optional=optional, aliases=aliases, unquoted="indir")

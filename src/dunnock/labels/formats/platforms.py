@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dunnock.errors import LabelError
 from dunnock.labels.columns import choose_labels
 from dunnock.labels.events import UNKNOWN
+from dunnock.labels.sheets.dates import parse_dates
 from dunnock.labels.sheets.numbers import MISSING, parse_numbers
 from dunnock.labels.sheets.tables import Sheet, column_key
+from dunnock.labels.sheets.text import TEXT
 
 _IS_PRESENT = {"present": True, "1": True, "true": True, "yes": True}
 _IS_PRESENT |= {"not present": False, "absent": False, "0": False, "false": False, "no": False}
@@ -42,20 +43,24 @@ def _of_wildtrax(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     table["end_s"] = (table["start_s"] + table.pop("duration_s")).round(9)
 
     cells = table.reindex(columns=["file", "site", "day", "clock", "scientific", "common"], fill_value="")
-    cells = cells.mask(cells.isin(MISSING), "").astype(table["label"].dtype)
-    # WildTrax names the recordings that it stores LOCATION_YYYYMMDD_HHMMSS.
-    digits = (cells["day"] + cells["clock"]).str.replace(r"\D", "", regex=True).str.pad(14, "right", "0")
-    stored_names = cells["site"] + "_" + digits.str[:8] + "_" + digits.str[8:14] + ".wav"
-    if len(nameless := table.index[(cells["file"] == "") & ~cells["day"].str.match(r"\d{4}")]):
-        raise LabelError(
-            f"{sheet.path} line {nameless[0]}: expected a source_file_name, or a recording_date_time, year first"
-        )
-    table["file"] = cells["file"].mask(cells["file"] == "", stored_names)
+    cells = cells.mask(cells.isin(MISSING), "").astype(TEXT)
+    table["file"] = cells["file"].mask(cells["file"] == "", _stored_names(cells[cells["file"] == ""], sheet))
 
     has_both_names = (cells["scientific"] != "") & (cells["common"] != "")
     labels = table["label"].mask(has_both_names, cells["scientific"].str.capitalize() + "_" + cells["common"])
     is_unknown = cells["common"].str.match("Unidentified|Unknown") | (table["label"] == "UNKN")
     return table.assign(label=labels.mask(is_unknown, UNKNOWN))
+
+
+def _stored_names(cells: pd.DataFrame, sheet: Sheet) -> "pd.Series[str]":
+    """Name recordings as WildTrax does: LOCATION_YYYYMMDD_HHMMSS."""
+    written = (cells["day"] + " " + cells["clock"]).str.strip()
+    places = {
+        text: f"{sheet.path} line {line}: recording_date_time" for line, text in written.drop_duplicates().items()
+    }
+    starts = parse_dates({text: text for text in places}, places)
+    names = [f"{site}_{starts[text]:%Y%m%d_%H%M%S}.wav" for site, text in zip(cells["site"], written, strict=True)]
+    return pd.Series(names, cells.index, TEXT)
 
 
 class _Platform(NamedTuple):

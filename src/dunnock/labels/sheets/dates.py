@@ -46,9 +46,8 @@ def parse_dates(cells: Mapping[Cell, str], places: Mapping[Cell, str]) -> dict[C
 
 
 def is_date(text: str) -> bool:
-    """Tell whether this looks like a date in any order. A bare number does not."""
-    is_number = re.fullmatch(r"\d{1,7}(?:[.,]\d*)?", text)
-    return not is_number and bool(_parse(text, _DAY_FIRST + _MONTH_FIRST))
+    """Tell whether this looks like a date, whichever of the day and the month comes first."""
+    return bool(_parse(text, _DAY_FIRST + _MONTH_FIRST))
 
 
 def is_time_of_day(text: str) -> bool:
@@ -64,7 +63,7 @@ def _parse(text: str, ambiguous_formats: list[str]) -> date | None:
 
 
 def _parse_day(text: str, ambiguous_formats: list[str]) -> date | None:
-    if re.fullmatch(r"[3-6]\d{4}(?:[.,]\d+)?", text):  # A date in a cell that is formatted as a number.
+    if re.fullmatch(r"[34]\d{4}(?:[.,]\d+)?", text):  # A date in a cell that is formatted as a number.
         days = float(text.replace(",", "."))
         moment = _SPREADSHEET_DAY_ZERO + timedelta(seconds=round(days * 86_400))
         return moment.date() if days.is_integer() else moment

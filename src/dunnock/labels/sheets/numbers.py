@@ -13,9 +13,9 @@ from dunnock.errors import LabelError
 from dunnock.labels.sheets.text import TEXT, as_text
 
 MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "None", "null", "NULL", "#N/A", "-"]
-_PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 # BirdNET-Go counts from its language's day zero, and writes that too.
-_CLOCK = r"^(?:0001-01-01 )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
+_CLOCK = r"^(?:0001-01-01 )?(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)$"
 _SPACES = " \u00a0\u202f'’"
 
 
@@ -31,7 +31,7 @@ def parse_numbers(
     with suppress(pa.ArrowInvalid):
         return table.assign(**{name: _cast(column) for name, column in cells.items()})
     cells = {name: _without_unit(as_text(column), str(name)) for name, column in cells.items()}
-    clock_s = {name: _clock_seconds(cells[name]) for name in times if name in cells and _has(cells[name], ":")}
+    clock_s = {name: clock_seconds(cells[name]) for name in times if name in cells and _has(cells[name], ":")}
     cells |= {name: cells[name].mask(seconds.notna(), "") for name, seconds in clock_s.items()}
     mark = _decimal_mark(cells, source, delimiter)
     table = table.assign(**{name: _parse(column, mark, source) for name, column in cells.items()})
@@ -42,7 +42,8 @@ def _has(cells: "pd.Series[str]", character: str) -> bool:
     return bool(cells.str.contains(character, regex=False).any())
 
 
-def _clock_seconds(cells: "pd.Series[str]") -> "pd.Series[float]":
+def clock_seconds(cells: "pd.Series[str]") -> "pd.Series[float]":
+    """Read such as 1:02:03.5 or 2:03.5, and give NaN for anything else."""
     parts = cells.str.replace(",", ".").str.extract(_CLOCK).astype(float)
     return (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
 

@@ -103,7 +103,9 @@ def _deployment(row: dict[str, str], home: Path) -> Deployment:
 
 
 def _position(row: dict[str, str]) -> Position | None:
-    if row["latitude"] or row["longitude"]:
+    if bool(row["latitude"]) != bool(row["longitude"]):
+        raise ValueError("give both a latitude and a longitude, or neither")
+    if row["latitude"]:
         position = parse_degrees(row["latitude"], "latitude"), parse_degrees(row["longitude"], "longitude")
     elif row["position"]:
         position = parse_position(row["position"])

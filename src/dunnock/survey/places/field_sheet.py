@@ -162,7 +162,7 @@ def _whole_angles(axis: str, degrees: _Column, others: list[_Column]) -> list[st
     for row, cell in enumerate(degrees.cells):
         angle = " ".join([cell, *(part.cells[row] for part in parts if part.cells[row] not in MISSING)])
         side = hemisphere.cells[row] if hemisphere else headed[1] if headed else ""
-        if side not in MISSING and not re.search("[NSEW]", angle):
+        if side not in MISSING and not re.search("^[NSEW]|[NSEW]$", angle):
             angle = f"{angle} {side}"
         angles.append("" if cell in MISSING else angle)
     return angles

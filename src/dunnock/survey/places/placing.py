@@ -113,7 +113,7 @@ def _place_in(row: Deployment, stated: Stated, timezone: str | None) -> Place:
     start = datetime.fromisoformat(stated.start) if isinstance(stated.start, str) else stated.start
     if start is None:
         return Place(row, row.site, position, None)
-    clock_zone = row.clock_timezone or timezone or (start.tzname() if start.tzinfo else None)
+    clock_zone = row.clock_timezone or timezone or (str(start.tzinfo) if start.tzinfo else None)
     # A recorder is set to UTC wherever it stands, and a column for the clock speaks only of the clock.
     is_only_the_clocks = row.clock_timezone or _zone(clock_zone) in (None, UTC)
     site_zone = row.timezone or (position and is_only_the_clocks and zone_at(position)) or clock_zone
