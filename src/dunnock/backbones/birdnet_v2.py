@@ -35,7 +35,7 @@ class BirdnetV2:
     embedding_size, embedding_step = 1024, 1 / 400
     memory_bytes = 600 * 1024**2
     threshold = 0.25  # BirdNET-Analyzer's default
-    takes_second_look, second_look_threshold = True, 0.15
+    takes_second_look, second_look_threshold = True, 0.12
     steps = np.full(embedding_size, embedding_step, np.float32)
 
     @cached_property

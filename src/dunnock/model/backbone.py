@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 _LOGITS_PER_SCORE = 10.0
 # A bird that is run alone seldom loses this many logits, and another sound in its window nearly always does.
 _MOST_LOST_ALONE = 5.0
-_MOST_CANDIDATES, _LEAST_CANDIDATE = 5, 0.002  # in each window
+_MOST_CANDIDATES = 5  # in each window
+_LEAST_CANDIDATE = {False: 0.002, True: 0.0002}  # with one look, and with two, whose low scores still rank well
 # A species that is ruled out is still reported from the first score, or from the second if it is of another region.
 _CONFIDENT, _CONFIDENT_OF_STRANGER = 0.7, 0.95
 _LEAST_IN_REGION = 0.001  # occurrence over the whole year
@@ -210,7 +211,7 @@ class BackboneModel(Model):
         is_boxed, is_top = np.zeros(tops.shape, bool), values == tops[window[banded], best]
         is_boxed[window[banded][is_top], best[is_top]] = True
 
-        found_in, candidate = np.nonzero(tops > logit(_LEAST_CANDIDATE))
+        found_in, candidate = np.nonzero(tops > logit(_LEAST_CANDIDATE[self.description.second_look]))
         by_rank = np.lexsort([-tops[found_in, candidate], found_in])
         rank = np.arange(len(found_in)) - np.searchsorted(found_in, found_in)
         boxless = by_rank[(rank < _MOST_CANDIDATES) & ~is_boxed[found_in, candidate][by_rank]]

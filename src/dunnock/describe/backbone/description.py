@@ -24,6 +24,7 @@ from dunnock.dsp.foreground import MARGIN_S
 from dunnock.errors import UsageError
 
 _EMBEDDING_LENGTH, _ENCODER_LENGTH = 0.8, 0.6  # of the two parts of a row, which together has length 1
+_SECOND_LOOK_WEIGHT = 0.6
 _LOG_LENGTH_STEP = 1 / 16
 _VOICE_STEPS = 4  # A voice only decides which boxes are a species', so it is stored more coarsely.
 _LOGIT_TO_SPLIT = -1.4  # Each voice costs a run, so they are told apart only where some species has a fifth.
@@ -139,11 +140,12 @@ class BackboneDescription:
         return window, (clip.offset + first) / clip.rate
 
     def _looks(self, windows: list[Floats]) -> tuple[Floats, Floats]:
-        """Give each window's vector as it was recorded, and the mean over the looks."""
+        """Give each window's vector as it was recorded, and the weighted mean over the looks."""
         as_recorded = self._vectors(windows)
         if not self.second_look:
             return as_recorded, as_recorded
-        return as_recorded, (as_recorded + self._vectors([denoised(each, self.network.rate) for each in windows])) / 2
+        quietened = self._vectors([denoised(each, self.network.rate) for each in windows])
+        return as_recorded, (1 - _SECOND_LOOK_WEIGHT) * as_recorded + _SECOND_LOOK_WEIGHT * quietened
 
     def _vectors(self, windows: list[Floats]) -> Floats:
         vectors = [self.network.run(window) for window in windows]
