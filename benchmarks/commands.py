@@ -95,9 +95,9 @@ def write_inputs(scale):
     from dunnock.arrays import BOX_COLUMNS
     from dunnock.audio.chunks import read_clip
     from dunnock.audio.writing import write_wav
-    from dunnock.labels.decisions import add_decisions
     from dunnock.labels.reading import read_labels
     from dunnock.labels.writing import write_labels
+    from dunnock.store.decisions import add_decisions
 
     examples = read_labels(DATA / "puerto-rico" / "labels.csv")
     examples = examples.groupby("label").head(9).head(18) if scale == 1 else examples

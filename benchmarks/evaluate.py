@@ -19,7 +19,7 @@ from dunnock.evaluation.precision import wilson_interval
 from dunnock.evaluation.run import evaluate_fully
 from dunnock.evaluation.splits import cross_validation
 from dunnock.evaluation.tables.background import background_control
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 
 DRAWS = 2000
 SETS = ["germany", "puerto-rico", "nips4b", "finches", "sites"]

@@ -5,8 +5,8 @@ from common import DATA
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import Reader
-from dunnock.labels.examples import gather_examples
 from dunnock.parallel import map_threads
+from dunnock.store.examples import gather_examples
 from dunnock.training.label_boxes import given_boxes
 from dunnock.training.listening.noise import Noise
 from dunnock.training.run import train

@@ -18,10 +18,10 @@ from sklearn.metrics import average_precision_score
 
 import dunnock
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.labels.decisions import add_decisions
 from dunnock.labels.events import UNKNOWN
-from dunnock.survey.learning import teaching
-from dunnock.survey.learning.run import learn
+from dunnock.review.learning import teaching
+from dunnock.review.learning.run import learn
+from dunnock.store.decisions import add_decisions
 
 SPLITS, CARDS = range(20), 100  # Settings were chosen on splits 100 to 119.
 teaching.MOST_CARDS = 10_000  # so that random cards are drawn from all that there are

@@ -17,7 +17,7 @@ from field import best_scores
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 import dunnock
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.taxa.index import NameIndex
 
 

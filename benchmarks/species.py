@@ -17,10 +17,10 @@ from dunnock.audio.finder import find_audio
 from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
-from dunnock.labels.examples import gather_examples
 from dunnock.model.joining import SongJoining
 from dunnock.model.model import Guesses
 from dunnock.parallel import map_threads
+from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe
 from dunnock.training.run import fit_prepared, prepare
 

@@ -6,7 +6,7 @@ from common import DATA, Row, show
 from finches import BIRDS, manifest, pooled_accuracy
 
 from dunnock.evaluation.metrics import syllable_error_rate
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.training.run import train
 
 TARGETS = {"bird0": ("≤ 0.61%", "TweetyNet 1.84%"), "gy6or6": ("≤ 0.42%", "TweetyNet 1.49%")}

@@ -13,8 +13,8 @@ import pandas as pd
 from made_survey import make_survey
 
 import dunnock
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
+from dunnock.review.folder import open_folder
+from dunnock.review.review import Review
 from dunnock.view.review.server import ReviewServer
 
 PLACES = [("carr", "2026-05-01"), ("carr", "2026-05-02"), ("reeds", "2026-05-01"), ("reeds", "2026-05-02")]

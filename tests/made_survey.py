@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dunnock.audio.writing import write_wav
-from dunnock.labels.decisions import add_decisions
 from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.store.decisions import add_decisions
 
 RATE = 32000
 

@@ -21,8 +21,8 @@ from playwright.sync_api import sync_playwright
 import dunnock
 from dunnock.cli.demo.recordings import write_recordings
 from dunnock.cli.demo.run import PICTURED, run_demo
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
+from dunnock.review.folder import open_folder
+from dunnock.review.review import Review
 from dunnock.view.review.server import ReviewServer
 
 PICTURES = GUIDES.parent / "pictures"

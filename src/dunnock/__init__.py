@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from dunnock.model.loading import load_model as load_model
     from dunnock.model.model import Model as Model
     from dunnock.model.stream import Stream as Stream
+    from dunnock.review.learning.run import learn as learn
     from dunnock.song.measure import measure as measure
     from dunnock.song.segment import segment as segment
     from dunnock.survey.clips import clips as clips
     from dunnock.survey.folder import Survey as Survey
     from dunnock.survey.importing.birdnet import import_birdnet as import_birdnet
-    from dunnock.survey.learning.run import learn as learn
     from dunnock.survey.run import analyze as analyze
     from dunnock.survey.summary import summarize as summarize
     from dunnock.training.run import train as train
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dunnock.view.reports.survey import report as report
     from dunnock.view.syntax.run import syntax as syntax
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
@@ -37,7 +37,7 @@ _HOMES = {
     "cluster": "discover.cluster",
     "evaluate": "evaluation.run",
     "import_birdnet": "survey.importing.birdnet",
-    "learn": "survey.learning.run",
+    "learn": "review.learning.run",
     "load_model": "model.loading",
     "measure": "song.measure",
     "plot": "view.plots.recording",

@@ -16,16 +16,17 @@ PathLike: TypeAlias = str | os.PathLike[str]
 AUDIO_SUFFIXES = (
     ".wav", ".flac", ".cbin", ".aif", ".aiff", ".aifc", ".w64", ".rf64", ".bwf", ".wave", ".caf", ".au", ".wv",
     ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm", ".mka", ".wac", ".w4v",
+    ".mov", ".m4v", ".3gp", ".3gpp", ".3g2", ".3ga", ".amr",
 )  # fmt: skip
 # In a survey's folder.
 ABOUT, DETECTIONS, FILES = "survey.json", "detections.csv", "files.csv"
-_DATABASES = ("journal.sqlite", "decisions.sqlite")
+JOURNAL, DECISIONS = "journal.sqlite", "decisions.sqlite"
 
 _is_input: ContextVar[Callable[[Path], bool]] = ContextVar("is_input", default=lambda file: False)
 
 
 def is_survey(folder: PathLike) -> bool:
-    return all(Path(folder, name).is_file() for name in (DETECTIONS, FILES))
+    return Path(folder, JOURNAL).is_file() or all(Path(folder, name).is_file() for name in (DETECTIONS, FILES))
 
 
 @contextmanager
@@ -63,7 +64,7 @@ def _protected_kind(file: Path) -> str | None:
         # A .cbin recording keeps its sample rate in a .rec file.
         if name.suffix.lower() in (*AUDIO_SUFFIXES, ".rec"):
             return "a recording"
-        if name.name in _DATABASES or (name.name in (ABOUT, DETECTIONS, FILES) and is_survey(name.parent)):
+        if name.name in (JOURNAL, DECISIONS) or (name.name in (ABOUT, DETECTIONS, FILES) and is_survey(name.parent)):
             return "part of a survey or its review"
     return "an input of this command" if _is_input.get()(file) else None
 

@@ -9,10 +9,10 @@ from dunnock.discover import density_clustering
 from dunnock.discover.cluster import cluster, split_type
 from dunnock.discover.density_clustering import find_types
 from dunnock.errors import LabelError, UsageError
+from dunnock.review.folder import open_folder
+from dunnock.review.review import Review
 from dunnock.synth.voice import RATE
 from dunnock.view.card import embedded_cards
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
 
 
 def blobs(sizes, seed=0):

@@ -11,7 +11,7 @@ import dunnock
 from dunnock.discover.search import APART_S, best_apart, search
 from dunnock.errors import AudioError, UsageError
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning.hits import searched_survey
+from dunnock.survey.hits import searched_survey
 from dunnock.synth import aviary
 from dunnock.synth.voice import RATE
 

@@ -9,7 +9,8 @@ import pytest
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import LabelError
-from dunnock.labels.decisions import (
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.store.decisions import (
     DECISION_COLUMNS,
     add_decisions,
     match_decisions,
@@ -17,7 +18,6 @@ from dunnock.labels.decisions import (
     remove_action,
     reviewed_examples,
 )
-from dunnock.labels.events import EVENT_COLUMNS
 
 BOX = [1.0, 1.2, 2000.0, 4000.0]
 

@@ -7,8 +7,8 @@ from audio_files import put_wav
 
 from dunnock.audio.finder import find_audio
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.decisions import DECISION_COLUMNS, add_decisions
-from dunnock.labels.examples import gather_examples
+from dunnock.store.decisions import DECISION_COLUMNS, add_decisions
+from dunnock.store.examples import gather_examples
 
 RAVEN = "Begin Time (s)\tEnd Time (s)\tAnnotation\n"
 

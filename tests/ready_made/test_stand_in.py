@@ -1,8 +1,5 @@
-import subprocess
-import sys
 from dataclasses import replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -116,16 +113,6 @@ def test_the_week_comes_from_each_recording_unless_it_is_given(model, tmp_path, 
     assert [week_of(date(2025, *day)) for day in ((1, 1), (1, 7), (1, 8), (2, 22), (12, 31))] == [1, 1, 2, 8, 48]
 
 
-def test_a_survey_knows_which_of_its_species_each_recording_ruled_out(stand_in, tmp_path):
-    for seed, name in enumerate(("20250105_060000", "20250605_060000")):
-        put(tmp_path / "card" / f"{name}.wav", window("low", "high", seed=seed), RATE)
-    analyze = partial(dunnock.analyze, "birdnet-3", tmp_path / "card", tmp_path / "out", workers=1)
-    assert analyze(lat=50, lon=0).ruled_out.tolist() == [(HIGH,), ()]
-    assert analyze(threshold=0.3).ruled_out.tolist() == [(HIGH,), ()]
-    in_summer = analyze(week=20)
-    assert in_summer.ruled_out.tolist() == [(), ()] and "ruled_out" not in in_summer.files
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_species_list_is_read_as_people_save_it(model, tmp_path, caplog, encoding):
     (tmp_path / "list.txt").write_bytes('"Low Whistler",\r\n\r\n  avis acuta \r\nMésange bleue'.encode(encoding))
@@ -149,31 +136,6 @@ def test_wrong_limits_are_refused(model, place, said):
         model.identify(window(), rate=RATE, **place)
 
 
-def test_processes_that_start_together_download_once_and_state_the_licence(stand_in):
-    command = [
-        sys.executable,
-        "-c",
-        "from dunnock.describe.birdnet import files; print(); input(); files.labels('3.0')",
-    ]
-    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **options) as first, subprocess.Popen(command, **options) as second:
-        for process in (first, second):
-            process.stdin.write("\n"), process.stdin.flush()
-        said = first.communicate()[1] + second.communicate()[1]
-    assert first.returncode == second.returncode == 0
-    assert (stand_in / "downloads").read_text() == "acoustic\n" and said.count("CC BY-SA") == 1
-
-
-def test_what_is_missing_is_named_with_its_command(stand_in, tmp_path, cli, monkeypatch):
-    (stand_in / "offline").touch()
-    audio = put(tmp_path / "a.wav", window(), RATE)
-    assert "when online" in cli("identify", "birdnet-3", audio).err
-    assert "birdnet or birdnet-3" in cli("identify", "birdnett", audio).err
-    monkeypatch.setitem(sys.modules, "birdnet", None)
-    outcome = cli("identify", "birdnet", audio)
-    assert outcome.status == 2 and "pip install '.[birdnet]'" in outcome.err
-
-
 def test_classes_are_matched_by_any_name_but_call_types_are_not():
     labels = (LOW, HIGH, CRICKET)
     assert list(matching_outputs(("avis_acuta", "Frog", "Low Whistler"), labels)) == [1, -1, 0]
@@ -195,7 +157,7 @@ def taught(tmp_path, monkeypatch, labels, **changes):
 
 def test_a_trained_model_has_only_its_classes_and_names_one_that_birdnet_lacks(stand_in, tmp_path, monkeypatch):
     model = taught(tmp_path, monkeypatch, {"low": "Avis gravis", "high": "frog"})
-    assert model.classes == ("Avis gravis", "frog") and "CC BY-SA" in model.training["notice"]
+    assert model.classes == ("Avis gravis", "frog") and "Apache 2.0" in model.training["notice"]
     for bird, label in (("low", "Avis gravis"), ("high", "frog")):
         assert model.identify(window(bird), rate=RATE, threshold=0)["label"].item() == label
     rows = model.analyze(window("low"), rate=RATE)

@@ -1,13 +1,19 @@
 """BirdNET 2.4 itself, against its whole network under LiteRT."""
 
+import io
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
-from dunnock.describe.birdnet import files, networks
-from made_birds import song
+from made_birds import RATE as MADE_RATE
+from made_birds import put, song
 
 import dunnock
 from dunnock.audio.clip import Clip
+from dunnock.backbones import birdnet_v2
 from dunnock.describe.backbone.embedding import EmbeddingDescription
+from dunnock.dsp.denoise import denoised
 from dunnock.errors import UsageError
 
 RATE = 48000
@@ -34,7 +40,7 @@ def test_embeddings_and_scores_are_birdnets_own(weights):
     )
     model = dunnock.load_model("birdnet")
     assert len(model.classes) == 6522 and "non-commercial" in model.training["notice"]
-    rows = model.analyze(samples, rate=RATE, threshold=0).groupby("label")["probability"].max()
+    rows = model.analyze(samples, rate=RATE, threshold=0, quick=True).groupby("label")["probability"].max()
     theirs = logits[[model.classes.index(label) for label in rows.index]]
     assert np.log(rows / (1 - rows)).to_numpy() == pytest.approx(theirs, abs=0.2)  # Rounding to bytes costs this.
     assert model.classes[logits.argmax()] in rows.index
@@ -50,22 +56,40 @@ def test_the_range_model_knows_where_and_when(weights):
 
 def test_another_file_is_not_taken_for_the_weights(weights, tmp_path):
     (tmp_path / "other.tflite").write_bytes(b"not a network")
-    for other in (tmp_path / "other.tflite", files.range_model("2.4").path):
+    for other in (tmp_path / "other.tflite", *weights.parent.glob("*MData*")):
         with pytest.raises(UsageError, match=r"not BirdNET 2\.4"):
-            networks._Version2(other)
+            birdnet_v2._Network(other)
 
 
-def test_the_makers_package_takes_the_stand_in_for_version_3(stand_in, monkeypatch):
-    monkeypatch.undo()
-    birdnet = pytest.importorskip("birdnet")
-    (stand_in / "labels.txt").write_text("a_A\nb_B\nc_C")
-    loaded = birdnet.load_custom(
-        "acoustic", "3.0", "onnx", stand_in / "acoustic.onnx", stand_in / "labels.txt", check_validity=False
+def test_the_second_look_is_the_network_on_quietened_sound_and_a_stream_agrees(weights):
+    samples = np.resize(song("high", rate=RATE), 3 * RATE)
+    looks = [whole_network(weights, each - each.mean())[1] for each in (samples, denoised(samples, RATE))]
+    model = dunnock.load_model("birdnet")
+    rows = model.analyze(samples, rate=RATE, threshold=0).groupby("label")["probability"].max()
+    expected = np.average(looks, axis=0, weights=[0.4, 0.6])[[model.classes.index(label) for label in rows.index]]
+    assert np.log(rows / (1 - rows)).to_numpy() == pytest.approx(expected, abs=0.2)
+
+    longer = np.random.default_rng(0).normal(0, 0.01, 14 * RATE).astype("f4") * np.linspace(
+        0.1, 2, 14 * RATE, dtype="f4"
     )
-    backend = loaded.backend_type(loaded.model_path, "CPU", False, **loaded.backend_kwargs)
-    backend.load()
-    ours = networks._Version3(loaded.model_path)
-    window = np.resize(song("low", rate=loaded.get_sample_rate()), loaded.get_segment_size_samples())
-    assert (ours.rate, ours.embedding_size) == (loaded.get_sample_rate(), backend.encode(window[None]).shape[1])
-    scores = 1 / (1 + np.exp(-ours.logits(ours.hear(window)[None], np.arange(3))))
-    assert scores == pytest.approx(backend.predict(window[None]), abs=1e-4)
+    longer += np.resize(samples, len(longer))
+    streamed = pd.concat(
+        dunnock.Stream(model, RATE, threshold=0.01).follow(np.array_split(longer, 9)), ignore_index=True
+    )
+    whole = model.analyze(longer, rate=RATE, threshold=0.01).drop(columns="file")
+    pd.testing.assert_frame_equal(streamed, whole, atol=0.02, rtol=0.01)
+
+
+def test_a_run_states_the_licence_and_the_likely_species_are_listed(weights, cli, tmp_path):
+    said = cli("identify", "birdnet", put(tmp_path / "a.wav", song("high")), "--quick").err
+    assert said.count("non-commercial") == 1
+    likely = pd.read_csv(io.StringIO(cli("info", "birdnet", "--lat", 52.2, "--lon", 0.1, "--week", 19).out))
+    assert {"Dunnock", "Common Swift"} < set(likely["common_name"]) and likely["occurrence"].min() >= 0.03
+
+
+def test_a_model_of_release_0_1_keeps_its_answers(weights):
+    stored = Path(__file__).parents[1] / "stored" / "v1-birdnet.dunnock"
+    found = dunnock.load_model(stored).analyze(np.r_[song("low"), song("high")], rate=MADE_RATE, threshold=0)
+    expected = pd.read_csv(stored.with_suffix(".csv"))
+    assert found["label"].tolist() == expected["label"].tolist()
+    np.testing.assert_allclose(found["probability"], expected["probability"], atol=0.02)

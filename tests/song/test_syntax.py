@@ -9,10 +9,10 @@ from made_survey import make_survey
 
 from dunnock.audio.chunks import read_clip
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.examples import gather_examples
+from dunnock.review.folder import open_folder
+from dunnock.review.review import Review
+from dunnock.store.examples import gather_examples
 from dunnock.survey.folder import Survey
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
 from dunnock.view.syntax.run import syntax
 
 

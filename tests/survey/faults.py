@@ -9,7 +9,8 @@ import time
 import zlib
 from pathlib import Path
 
-from dunnock.survey.workers.jobs import FileInfo, Outcome, Part, failure
+from dunnock.store.parts import FileInfo, Part
+from dunnock.survey.workers.jobs import Outcome, failure
 
 
 class FaultyAnalyser:

@@ -1,7 +1,7 @@
 """Decisions made by a script, and a survey's tables to compare."""
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.labels.decisions import add_decisions
+from dunnock.store.decisions import add_decisions
 
 
 def decide(folder, detections, label=None, **columns):

@@ -7,7 +7,7 @@ import soundfile
 from made_survey import decide, write_survey
 
 from dunnock.errors import UsageError
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.survey import folder as reading
 from dunnock.survey.clips import clips
 from dunnock.survey.run import analyze

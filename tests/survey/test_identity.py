@@ -12,7 +12,7 @@ from survey.reviewing import decide, tables_of
 
 from dunnock.audio import identity
 from dunnock.audio.writing import encode, write_wav
-from dunnock.labels.decisions import read_decisions, reviewed_examples
+from dunnock.store.decisions import read_decisions, reviewed_examples
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity import recognition
 from dunnock.survey.run import analyze

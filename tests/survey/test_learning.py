@@ -10,13 +10,13 @@ from survey.reviewing import decide
 
 import dunnock
 from dunnock.errors import ModelError
-from dunnock.labels.decisions import read_decisions, remove_action
 from dunnock.labels.reading import read_labels
 from dunnock.model.examples import Examples
-from dunnock.survey.learning.hits import learned_searches
-from dunnock.survey.learning.models import latest_model, trained_on
-from dunnock.survey.learning.run import learn
-from dunnock.survey.learning.teaching import rescored, teaching_queue
+from dunnock.review.learning.active_learning import rescored, teaching_queue
+from dunnock.review.learning.models import latest_model, trained_on
+from dunnock.review.learning.run import learn
+from dunnock.store.decisions import read_decisions, remove_action
+from dunnock.survey.hits import learned_searches
 from dunnock.training.syllables import CLEAN, REVIEWED, Syllables
 
 BIRDS = {**PITCH_HZ, "middle": 4000}

@@ -19,10 +19,10 @@ from survey.reviewing import tables_of
 import dunnock
 from dunnock.audio.identity import read_sound
 from dunnock.errors import UsageError
-from dunnock.labels.decisions import read_decisions
-from dunnock.labels.examples import gather_examples
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.review import Review
+from dunnock.review.folder import open_folder
+from dunnock.review.review import Review
+from dunnock.store.decisions import read_decisions
+from dunnock.store.examples import gather_examples
 
 STORED = Path(__file__).parents[1] / "stored"
 MODEL = STORED / "models/v1-svm-mixture.dunnock"

@@ -13,7 +13,7 @@ from survey.test_stored import RECORDED_AT, STORED, VERDICTS
 
 import dunnock
 from dunnock.audio.identity import read_sound
-from dunnock.labels.decisions import read_decisions
+from dunnock.store.decisions import read_decisions
 
 
 @pytest.fixture(autouse=True)

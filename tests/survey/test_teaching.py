@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from made_survey import make_survey
 
+from dunnock.review.learning import sampling
+from dunnock.review.learning.active_learning import teaching_order, teaching_queue
 from dunnock.survey.folder import Survey
-from dunnock.survey.learning import sampling
-from dunnock.survey.learning.teaching import teaching_order, teaching_queue
 
 
 def order(values=None, **columns):

@@ -9,8 +9,8 @@ import pytest
 from audio_files import put_wav, riff_chunk, wav_bytes
 
 from dunnock.errors import LabelError
-from dunnock.labels.examples import gather_examples
 from dunnock.labels.reading import read_labels
+from dunnock.store.examples import gather_examples
 from dunnock.survey.places.deployments import Deployment, read_deployments
 from dunnock.survey.run import analyze
 from dunnock.synth.voice import RATE

@@ -12,7 +12,7 @@ from dunnock.classify import dag_svm
 from dunnock.detect.base import own_boxes
 from dunnock.detect.energy import settle_threshold
 from dunnock.evaluation.run import evaluate_fully
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe
 from dunnock.training.run import prepare
 

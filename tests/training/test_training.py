@@ -10,7 +10,7 @@ from made_birds import DURATION_S, RATE, STARTS_S, SYLLABLE_S, put, song, traine
 import dunnock
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import AudioError, LabelError, UsageError
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe
 from dunnock.training.run import prepare
 from dunnock.training.syllables import DISTANT, REVIEWED

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from made_review import WREN, analysed_survey, clusters_folder, scattered_songs, serving, song, songs_survey
 
-from dunnock.labels.decisions import read_decisions
+from dunnock.store.decisions import read_decisions
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

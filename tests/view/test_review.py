@@ -6,9 +6,9 @@ import pytest
 from made_review import opened, song, songs_survey
 
 from dunnock.errors import LabelError, UsageError
-from dunnock.labels.decisions import read_decisions
-from dunnock.labels.examples import gather_examples
-from dunnock.view.review.songs import LONGEST_S
+from dunnock.review.songs import LONGEST_S
+from dunnock.store.decisions import read_decisions
+from dunnock.store.examples import gather_examples
 
 
 @pytest.fixture

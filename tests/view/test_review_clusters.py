@@ -4,9 +4,9 @@ from made_review import clusters_folder, opened
 from made_song import whistled
 
 from dunnock.audio.writing import write_wav
-from dunnock.labels.examples import gather_examples
+from dunnock.review.queues import Queues, View
+from dunnock.store.examples import gather_examples
 from dunnock.synth.voice import RATE
-from dunnock.view.review.queues import Queues, View
 
 
 @pytest.fixture

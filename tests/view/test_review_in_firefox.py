@@ -10,7 +10,7 @@ import time
 import pytest
 from made_review import serving, song, songs_survey
 
-from dunnock.labels.decisions import read_decisions
+from dunnock.store.decisions import read_decisions
 
 websockets = pytest.importorskip("websockets.sync.client")
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from made_review import opened, scattered_songs, song, songs_survey
 
+from dunnock.review.precision import count_scores, estimate, survey_precision
 from dunnock.survey.folder import Survey
-from dunnock.view.review.precision import count_scores, estimate, survey_precision
 
 
 def estimated(scores, right, reviewed, wanted, songs=None):

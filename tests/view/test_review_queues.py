@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from made_review import PLACES, opened, scattered_songs, song, songs_survey
 
-from dunnock.view.review.queues import Queues, View
+from dunnock.review.queues import Queues, View
 
 
 def queued(queues, *view, **filters):

@@ -8,9 +8,9 @@ import pytest
 from made_review import analysed_survey, opened
 
 import dunnock
-from dunnock.labels.decisions import read_decisions
+from dunnock.review.precision import survey_precision
+from dunnock.store.decisions import read_decisions
 from dunnock.view.review.page import ReviewPage
-from dunnock.view.review.precision import survey_precision
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from made_review import serving
 from made_survey import make_survey
 
-from dunnock.labels.decisions import read_decisions
+from dunnock.store.decisions import read_decisions
 
 ACCEPT = {"song": 0, "row": None, "shown": [], "view": {"queue": "spread"}}
 

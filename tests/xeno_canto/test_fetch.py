@@ -6,7 +6,7 @@ from audio_files import chirp, wav_bytes
 from xeno_canto_mock import KEY, serve
 
 from dunnock.errors import DunnockError
-from dunnock.labels.examples import gather_examples
+from dunnock.store.examples import gather_examples
 from dunnock.xeno_canto import api as xeno_canto_api
 from dunnock.xeno_canto.fetch import fetch_recordings
 

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from dunnock import files
 from dunnock.arguments import as_list
 from dunnock.errors import UsageError
-from dunnock.files import PathLike
+from dunnock.files import AUDIO_SUFFIXES, PathLike
 
-AUDIO_SUFFIXES = (*files.AUDIO_SUFFIXES, ".mov", ".m4v", ".3gp", ".3gpp", ".3g2", ".3ga", ".amr")
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
 
 

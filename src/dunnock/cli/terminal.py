@@ -1,6 +1,7 @@
 """Tables as a person reads them."""
 
 import shutil
+import textwrap
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,9 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
 
     columns = {"label": "species", "songs": "songs", "confirmed_songs": "confirmed", "days": "days"}
     columns |= {"first_date": "first", "last_date": "last"}
-    shown = _with_names(_as_text(species[list(columns)]), indent=2).rename(columns=columns)
+    sought, species = species[species["songs"] == 0], species[species["songs"] > 0]
+    names = sought.get("common_name", sought["label"].map(common_name))
+    shown = _with_names(_as_text(species.filter([*columns, "common_name"])), indent=2).rename(columns=columns)
     if (species["days"] == 0).all():
         shown = shown.drop(columns=["days", "first", "last"])
     for name in shown.columns.intersection(["species", _SCIENTIFIC]) if len(shown) else ():
@@ -33,7 +36,14 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
         own = [rows[place] for place in (species["site"] == site).to_numpy().nonzero()[0]]
         found = "song" if own and set(species["label"]) == {BOUT} else f"{len(own) or 'no'} species"
         heading = f"{without_controls(str(site))}: {found} in {duration_text(effort_s)} of sound"
-        lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ())), ""]
+        lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ()))]
+        if missing := names[(sought["site"] == site) & (sought["effort_s"] > 0)].tolist():
+            lines.append(
+                textwrap.fill(
+                    without_controls(f"Not detected: {', '.join(missing)}"), initial_indent="  ", subsequent_indent="  "
+                )
+            )
+        lines.append("")
     return "\n".join(lines).rstrip()
 
 

@@ -21,8 +21,9 @@ from dunnock.files import PathLike, is_survey
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN, box_table, is_target
 from dunnock.progress import track
-from dunnock.survey.folder import Survey, whole_files
-from dunnock.survey.learning.hits import check_hits_folder, write_hits
+from dunnock.survey.folder import Survey
+from dunnock.survey.hits import check_hits_folder, write_hits
+from dunnock.survey.writing.exports import whole_files
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +148,9 @@ def _best(tables: Sequence[pd.DataFrame], top: int) -> pd.DataFrame:
 
 def _in_survey(survey: Survey, hearing: Hearing, examples: list[Example], top: int, most: int) -> pd.DataFrame:
     hits, problems = _in_descriptions(survey, examples, top, most), []
-    if files := sorted(set(survey.files["file"][survey.files["status"] != "failed"]) - survey.described_files):
+    if files := sorted(
+        set(survey.files["file"][(survey.files["status"] != "failed") & ~survey.is_outside]) - survey.described_files
+    ):
         log.info("The survey keeps no descriptions of %d recording(s), so their sound is read", len(files))
         try:
             heard = _in_sound(hearing, files, examples, top, most, None, survey.about.get("channel"))

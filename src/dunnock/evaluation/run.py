@@ -25,7 +25,8 @@ from dunnock.evaluation.trials import NO_NOISE, Conditions, Trial, fit_folds
 from dunnock.evaluation.verdicts import Judge
 from dunnock.files import PathLike
 from dunnock.labels.channels import on_channel
-from dunnock.labels.examples import Data, gather_examples
+from dunnock.labels.examples import Data
+from dunnock.store.examples import gather_examples
 from dunnock.training.listening.noise import noise_conditions
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from dunnock.audio.finder import AUDIO_SUFFIXES, is_audio, walk
+from dunnock.audio.finder import is_audio, walk
+from dunnock.files import AUDIO_SUFFIXES
 from dunnock.labels.paths import ABSOLUTE, map_distinct, shared_length
 
 log = logging.getLogger(__name__)

@@ -20,14 +20,16 @@ from dunnock.describe.fagerlund import FagerlundDescription
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import LabelError, UsageError
-from dunnock.files import PathLike
+from dunnock.files import PathLike, is_survey
 from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import is_negative, is_unknown
-from dunnock.labels.examples import gather_examples
 from dunnock.labels.examples.presence import with_labels
 from dunnock.song.pitch import FRAME_S, PITCH_NAMES, measure_pitch
 from dunnock.song.segment import get_detector
 from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
+from dunnock.store.examples import gather_examples
+from dunnock.survey.folder import Survey
+from dunnock.survey.transcript import reviewed_syllables
 from dunnock.training.label_boxes import END_TOLERANCE_S, check_ends, given_boxes
 
 LONGEST_S = 120.0
@@ -104,6 +106,10 @@ def contour_table(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _labelled_and_audio(items: list[Any], detect: bool) -> tuple[list[Any], list[Source]]:
+    items = [
+        _syllables_of(Survey(item)) if isinstance(item, str | os.PathLike) and is_survey(item) else item
+        for item in items
+    ]
     marked = with_labels([Path(item) for item in items if isinstance(item, str | os.PathLike)])
     labelled, audio = [], []
     for item in items:
@@ -116,6 +122,11 @@ def _labelled_and_audio(items: list[Any], detect: bool) -> tuple[list[Any], list
         else:
             audio.append(item)
     return labelled, audio
+
+
+def _syllables_of(survey: Survey) -> pd.DataFrame:
+    syllables = reviewed_syllables(survey)
+    return syllables[~is_negative(syllables["label"])]
 
 
 def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], label_column: str | None) -> pd.DataFrame:

@@ -1,9 +1,7 @@
-"""Reading a survey's folder. Only its tables are needed, so it works while a run goes on."""
+"""Reading a survey's results, which also works while a run goes on."""
 
-import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,35 +10,31 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.arrays import BOX_COLUMNS, Floats
+from dunnock.arrays import BOX_COLUMNS, Bools, Floats
 from dunnock.audio.identity import Identity, holds
-from dunnock.backbones import get_backbone
-from dunnock.errors import DunnockError, LabelError, UsageError
-from dunnock.files import ABOUT, DETECTIONS, FILES, PathLike
-from dunnock.labels.paths import map_distinct
-from dunnock.labels.sheets.text import unguard_formulas
+from dunnock.errors import UsageError
+from dunnock.files import PathLike, is_survey
+from dunnock.labels.events import UNKNOWN
+from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import SongJoining, joining_for
-from dunnock.survey.journal import printable, read_journal
-from dunnock.survey.layout import BATCH_ROWS, FORMAT_VERSION, JOURNAL, MODEL
+from dunnock.store.journal import absolute, read_journal
+from dunnock.store.layout import MODEL
+from dunnock.store.migrations import migrate
+from dunnock.store.results import FILE_COLUMNS, Results, read_edition
+from dunnock.survey.places.clock import RecorderClocks
 
 if TYPE_CHECKING:
     from dunnock.model.model import Heard
-    from dunnock.survey.descriptions.store import DescriptionStore
+    from dunnock.store.descriptions.files import DescriptionStore
 
 DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
-_FORMAT_1_COLUMNS = ["file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"]
-_CONTENT_COLUMNS = ["effort_s", "unheard_s", "sound"]
-FILE_COLUMNS = [*_FORMAT_1_COLUMNS, *_CONTENT_COLUMNS]
-RULED_OUT = "ruled_out"
-"""In survey.json, lists of classes. In files.csv, which of them is each recording's, counted from 1; 0 for none."""
-_NUMBERS = {RULED_OUT, *BOX_COLUMNS, "probability", "duration_s", "effort_s", "latitude", "longitude"}
 
 
 class Survey:
     """The results in a folder that `analyze` wrote. In its tables `file` is absolute, and unknown text is "".
 
     Args:
-        folder: The folder that holds detections.csv and files.csv.
+        folder: The folder that `analyze` wrote. One of an earlier release is migrated.
 
     Attributes:
         folder: The same, as an absolute path.
@@ -55,46 +49,43 @@ class Survey:
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).resolve()
-        for name in (DETECTIONS, FILES):
-            if not (self.folder / name).is_file():
-                raise UsageError(f"{folder} has no {name}; give the folder that `dunnock analyze` wrote")
+        if not is_survey(self.folder):
+            raise UsageError(f"{folder} holds no survey; give the folder that `dunnock analyze` wrote")
+        migrate(self.folder)
+        self._results = Results(self.folder)
         self.problems: list[tuple[str, str, str]] = []
 
     def __repr__(self) -> str:
         return f"Survey({str(self.folder)!r})"
 
-    @cached_property
+    @property
     def about(self) -> dict[str, Any]:
-        """`model`, `recipe`, `thresholds` by class, and the other settings; empty if survey.json is gone."""
-        path = self.folder / ABOUT
-        try:
-            about = dict(json.loads(path.read_bytes())) if path.is_file() else {}
-            newer = about.get("format_version", 0) > FORMAT_VERSION
-        except (ValueError, TypeError) as error:
-            raise LabelError(f"{path} is damaged: {error}") from None
-        if newer:
-            raise LabelError(f"{path} was written by a newer Dunnock; upgrade Dunnock to read it")
-        if about.get("recipe") == "birdnet":  # Format 1 did not store it, and had no other recipe with one.
-            about.setdefault("notice", get_backbone("birdnet").licence)
-        return about
+        """`model`, `recipe`, `thresholds` by class, and the other settings, as in survey.json."""
+        return self._results.about
 
     @property
     def classes(self) -> list[str]:
-        """All that the model could name, found or not; of a ready-made model's thousands, those found."""
-        return list(self.about.get("classes", self.about.get("thresholds", ())))
+        """All that the model could name, found or not; of a ready-made model's thousands, those found or asked for."""
+        return list(self.about["classes"])
+
+    @property
+    def model_classes(self) -> list[str]:
+        """All that the model knows, whatever a place ruled out."""
+        return self._results.labels[: self._results.labels.index(UNKNOWN)]
 
     @property
     def joining(self) -> SongJoining:
         """How its syllables make songs."""
         return joining_for(self.about.get("recipe", ""))
 
-    @cached_property
-    def ruled_out(self) -> "pd.Series[Any]":
-        """For each of `files`, a tuple of the `classes` that its place, its week or a species list ruled out."""
-        lists = pd.Series([(), *map(tuple, self.about.get(RULED_OUT, ()))])
-        if RULED_OUT not in self.files or len(lists) == 1:
-            return pd.Series([()] * len(self.files), dtype=object)
-        return self.files[RULED_OUT].map(lists)
+    def searched(self, labels: Sequence[str]) -> tuple["pd.Series[int]", Bools]:
+        """Tell which recordings the model could have named each label in.
+
+        Returns:
+            A number for each of `files`, and an array with a row for each number and a column for each label. A label
+            is not searched for where place, week, a species list or the sample rate rule it out.
+        """
+        return self._results.recordings["search"], self._results.is_searched(labels)
 
     @property
     def covariates(self) -> pd.DataFrame:
@@ -108,6 +99,13 @@ class Survey:
         """The folder's own copy of the model that made it, if it has one."""
         return self.folder / MODEL if (self.folder / MODEL).is_file() else None
 
+    @property
+    def earlier_model(self) -> Path | None:
+        """The model that was at work before a learned one took its place."""
+        with read_journal(self.folder) as journal:
+            applied = journal.get("applied")
+        return self.folder / applied[-1]["file"] if applied else None
+
     @cached_property
     def files(self) -> pd.DataFrame:
         """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude` and more.
@@ -115,9 +113,18 @@ class Survey:
         `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is its duration
         less the spans of digital silence in `unheard_s`, and `sound` is the id of its content.
         """
-        files = pd.concat(self._batches(FILES, _FORMAT_1_COLUMNS, [*_CONTENT_COLUMNS, RULED_OUT]), ignore_index=True)
-        is_format_1 = "sound" not in files
-        return files.assign(effort_s=files["duration_s"], unheard_s="", sound="") if is_format_1 else files
+        return self._results.recordings[FILE_COLUMNS]
+
+    @cached_property
+    def is_outside(self) -> "pd.Series[bool]":
+        """Which of `files` lie outside their deployments, and so were searched for nothing."""
+        searches = self._results.searches
+        return self._results.recordings["search"].isin([k for k, each in enumerate(searches) if each.possible == []])
+
+    def is_current(self) -> bool:
+        """Tell whether these are still the folder's results, and no run has replaced them."""
+        with read_journal(self.folder) as journal:
+            return read_edition(journal.connection) == self._results.edition
 
     def holds(self, file: str) -> bool:
         """Whether one of `files` is there and still holds the sound that was analysed, as far as is quick to tell."""
@@ -127,20 +134,36 @@ class Survey:
 
     @cached_property
     def _identities(self) -> dict[str, Identity]:
-        """Empty while a run has the journal."""
-        with suppress(DunnockError):
-            if (self.folder / JOURNAL).is_file():
-                with read_journal(self.folder) as journal:
-                    return {absolute(str(self.folder), entry.path): entry.identity for entry in journal.entries()}
-        return {}
+        with read_journal(self.folder) as journal:
+            known = {absolute(str(self.folder), entry.path): entry.identity for entry in journal.entries()}
+        # A run may have found other sound at a path since these results were read.
+        for file, sound in self._sound_of_file.items():
+            if sound and (file not in known or known[file].sound != sound):
+                known[file] = Identity(sound, -1, 0, None)
+        return known
 
     def detections(self) -> pd.DataFrame:
         """One row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
-        return pd.concat(self._batches(DETECTIONS, DETECTION_COLUMNS), ignore_index=True)
+        return self._with_times(pd.concat(self.detection_batches(), ignore_index=True))
 
-    def detection_batches(self) -> Iterator[pd.DataFrame]:
-        """The rows of `detections` in batches of modest size, which never divide a recording's rows."""
-        return whole_files(self._batches(DETECTIONS, DETECTION_COLUMNS))
+    def unexpected(self) -> pd.DataFrame:
+        """The confident detections that place or week ruled out, with the columns of `detections`."""
+        batches = self.detection_batches(unexpected=True)
+        return self._with_times(pd.concat((batch[batch["unexpected"]] for batch in batches), ignore_index=True))
+
+    def detection_batches(self, *, unexpected: bool = False) -> Iterator[pd.DataFrame]:
+        """Yield the detections in batches of modest size, which never divide a recording's rows.
+
+        In place of `time` they have `id`, `row`, which is the recording's in `files`, and `unexpected`.
+        """
+        for batch in self._results.detection_batches():
+            yield batch if unexpected or not batch["unexpected"].any() else batch[~batch["unexpected"]]
+
+    def _with_times(self, table: pd.DataFrame) -> pd.DataFrame:
+        recordings = self._results.recordings
+        clocks = RecorderClocks.parse(recordings["time"], recordings["clock_zone"])
+        times = clocks.times(table["row"].to_numpy(), table["start_s"].to_numpy())
+        return table.assign(time=pd.array(times, dtype=TEXT))[DETECTION_COLUMNS]
 
     @property
     def hearing(self) -> str | None:
@@ -190,7 +213,7 @@ class Survey:
 
     @cached_property
     def _descriptions(self) -> "DescriptionStore":
-        from dunnock.survey.descriptions.store import DescriptionStore  # It imports every stage of a model.
+        from dunnock.store.descriptions.files import DescriptionStore  # It imports every stage of a model.
 
         return DescriptionStore(self.folder)
 
@@ -202,49 +225,5 @@ class Survey:
 
     @cached_property
     def _sound_of_file(self) -> dict[str, str]:
-        return dict(zip(self.files["file"].tolist(), self.files["sound"].tolist(), strict=True))
-
-    def _batches(self, name: str, required: list[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
-        path, columns = self.folder / name, [*required, *optional]
-        try:
-            with pd.read_csv(
-                path,
-                usecols=lambda column: column in columns,
-                dtype={column: float if column in _NUMBERS else str for column in columns},
-                keep_default_na=False,
-                na_values={column: [""] for column in columns if column in _NUMBERS},
-                chunksize=BATCH_ROWS,
-            ) as batches:
-                for batch in batches:
-                    if missing := [column for column in required if column not in batch]:
-                        raise ValueError(f"it has no column {missing[0]}")
-                    yield self._restored(batch.filter(columns))
-        except ValueError as error:
-            raise LabelError(f"{path} is not as `dunnock analyze` wrote it: {error}") from None
-
-    def _restored(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = table.assign(**{name: unguard_formulas(table[name]) for name in table.columns if name not in _NUMBERS})
-        home = printable(str(self.folder))
-        return table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
-
-
-def absolute(home: str, name: str) -> str:
-    """The path of a recording that the tables in the folder `home` call `name`."""
-    return os.path.normpath(os.path.join(home, name))  # noqa: PTH118
-
-
-def whole_files(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Regroup batches that are in file order, so that no file is divided. At least one comes out if one goes in."""
-    held: list[pd.DataFrame] = []
-    for batch in batches:
-        if len(batch) and any(len(earlier) for earlier in held):
-            # The last file may go on in the next batch; all before it are whole.
-            last_file = batch["file"].iloc[-1]
-            before_last = batch["file"] != last_file
-            if before_last.any() or held[-1]["file"].iloc[-1] != last_file:
-                yield pd.concat([*held, batch[before_last]], ignore_index=True)
-                held, batch = [], batch[~before_last]
-        if len(batch) or not held:
-            held.append(batch)
-    if held:
-        yield pd.concat(held, ignore_index=True)
+        counted = self.files[~self.is_outside]
+        return dict(zip(counted["file"].tolist(), counted["sound"].tolist(), strict=True))

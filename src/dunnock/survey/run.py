@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from dunnock.arguments import as_list
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
+from dunnock.store.layout import FORMATS, JOURNAL
 from dunnock.survey.identity.inputs import find_inputs
-from dunnock.survey.layout import FORMATS, JOURNAL
 from dunnock.survey.workers.pools import Workers
 
 # Nothing here imports a numeric library, so that the workers can start before this process does.
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def analyze(
     model: "Model | PathLike",
-    audio: PathLike | Iterable[PathLike],
+    audio: "PathLike | Survey | Iterable[PathLike | Survey]",
     output: PathLike,
     *,
     threshold: float | Mapping[str, float] | None = None,
@@ -40,6 +40,8 @@ def analyze(
     also: "Species | None" = None,
     quick: bool | None = None,
     descriptions: bool | None = None,
+    language: str | None = None,
+    forget: PathLike | Iterable[PathLike] = (),
     reset: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -70,9 +72,13 @@ def analyze(
         lon: The longitude that goes with it; west is negative.
         week: And in this week, from 1 to 48. Default: each recording's own.
         species: Limit it to these instead: names, or a file with one on each line.
+        also: Species to keep beside the likely ones.
+        quick: Take one look at each of a backbone's windows, and not two.
         descriptions: Keep each sound's description, for another model or a search. Default: true.
+        language: That of the common names in messages, such as "de".
+        forget: Recordings or folders to take out of the survey, whether or not they still exist.
         reset: Forget the options of earlier calls.
-        workers: How many processes. Default: one for each core, or fewer for a small job.
+        workers: How many processes. Default: one for each core, or fewer for a small job or little memory.
         scheduler: The address of a Dask scheduler, to run on its cluster instead.
         timeout_s: How long a worker may spend on one minute of sound before it counts as hung.
 
@@ -107,6 +113,8 @@ def analyze(
             reset=reset,
             limits=(lat, lon, week, species, also),
             quick=quick,
+            language=language,
+            forget=[Path(path) for path in as_list(forget)],
             threshold=threshold,
             thresholds=thresholds,
             keep_unknown=keep_unknown,

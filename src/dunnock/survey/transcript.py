@@ -11,12 +11,14 @@ from dunnock.audio.metadata import read_metadata
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import is_survey
 from dunnock.labels.columns import tidy_label
-from dunnock.labels.decisions import reviewed_examples
-from dunnock.labels.examples import Data, gather_examples
+from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.examples import Data
 from dunnock.labels.examples.remarks import report_alike
 from dunnock.labels.paths import map_distinct, shared_length
 from dunnock.labels.sheets.text import TEXT, as_text
+from dunnock.store.examples import gather_examples
 from dunnock.survey.folder import Survey
+from dunnock.survey.reviewed import is_record, reviewed_batches
 
 
 def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column: str | None = None) -> pd.DataFrame:
@@ -33,11 +35,17 @@ def _is_survey(item: object) -> bool:
     return isinstance(item, str | os.PathLike) and is_survey(item)
 
 
+def reviewed_syllables(survey: Survey) -> pd.DataFrame:
+    """Give EVENT_COLUMNS, `probability` and any `channel` of every syllable that counts, as the review leaves it."""
+    table = pd.concat((batch[is_record(batch)] for batch in reviewed_batches(survey)), ignore_index=True)
+    table = table.sort_values(["row", "start_s"], kind="stable", ignore_index=True)[[*EVENT_COLUMNS, "probability"]]
+    channel = survey.about.get("channel")
+    return table if channel is None else table.assign(channel=channel)
+
+
 def _reviewed(survey: Survey) -> pd.DataFrame:
-    detections, files = survey.detections().drop(columns="time"), survey.files[["file", "site", "time"]]
-    # Decisions know a recording by the end of its links.
-    detections, files = (each.assign(file=map_distinct(each["file"], os.path.realpath)) for each in (detections, files))
-    return reviewed_examples(survey.folder, detections).merge(files.drop_duplicates("file"), on="file")
+    table = reviewed_syllables(survey).merge(survey.files[["file", "site", "time"]], on="file")
+    return table.assign(file=map_distinct(table["file"], os.path.realpath))
 
 
 def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":

@@ -1,13 +1,12 @@
 """Training: from a user's labels to a model."""
 
-import json
 import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,16 +18,17 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
 from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
-from dunnock.backbones import READY_MADE
 from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
-from dunnock.files import ABOUT, PathLike
+from dunnock.files import PathLike, is_survey
 from dunnock.labels.channels import on_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
-from dunnock.labels.examples import Data, gather_examples
+from dunnock.labels.examples import Data
 from dunnock.model.model import MOST_OF_BAND, Model
 from dunnock.parallel import map_threads
+from dunnock.store.examples import gather_examples
+from dunnock.store.results import Results
 from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.listening.background import background_syllables
 from dunnock.training.listening.extraction import Extractor, class_sizes, is_reviewed, tracks
@@ -37,7 +37,7 @@ from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.recipes.changing import merged_settings, noted_settings, try_out
 from dunnock.training.recipes.choice import default_recipe
-from dunnock.training.syllables import Syllables
+from dunnock.training.syllables import BACKGROUND, Syllables
 
 log = logging.getLogger(__name__)
 
@@ -94,9 +94,7 @@ def train(
     background_files = [] if background is None else find_audio(background)
     data = as_list(data)
     examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
-    if surveys := list(_birdnet_surveys(data)):
-        examples = _without_accepted_windows(examples)
-    wanted = _ready_made_recipe(surveys, recipe) or (default_recipe(examples) if recipe is None else recipe)
+    wanted = _ready_made_recipe(data, recipe) or (default_recipe(examples) if recipe is None else recipe)
     if quick is not None:
         settings["description.second_look"] = not quick
     chosen = get_recipe(wanted, **merged_settings(set, settings))
@@ -112,6 +110,8 @@ def train(
         channel=channel,
         seed=seed,
     )
+    # As in `learn`, a sound that is only known not to be one class is left out if it sounds like another.
+    syllables.table.loc[syllables.table["not_label"] != "", "source"] = BACKGROUND
     log.info("Fitting %s to %d syllables", chosen.name, len(syllables.table))
     model, rows = fit_prepared(chosen, syllables, noises, seed)
     model.training.update(noted_settings(chosen))
@@ -180,30 +180,14 @@ def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], 
     return fit_model(recipe, choose_rows(recipe, syllables, seed), seed)
 
 
-def _birdnet_surveys(data: Sequence[object]) -> Iterator[dict[str, Any]]:
-    """What each survey among the data says of itself, if its model stood on BirdNET."""
-    for path in (Path(item, ABOUT) for item in data if isinstance(item, str | Path)):
-        with suppress(OSError, ValueError, LookupError, TypeError):  # No survey, or a damaged one.
-            about = json.loads(path.read_bytes())
-            if about["recipe"] in READY_MADE:
-                yield about
-
-
-def _ready_made_recipe(surveys: Sequence[dict[str, Any]], asked: str | Recipe | None) -> Recipe | None:
+def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Recipe | None:
     """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
-    for about in surveys:
+    surveys = (Path(item).resolve() for item in data if isinstance(item, str | Path) and is_survey(item))
+    for about in (Results(folder).about for folder in surveys):
         if about.get("keeps_species") and asked in (None, about["recipe"]):
             log.info("The survey was analysed with BirdNET's species, so the model keeps them all")
             return get_recipe(about["recipe"], **{"recipe.keeps_species": True})
     return None
-
-
-def _without_accepted_windows(examples: pd.DataFrame) -> pd.DataFrame:
-    """A survey lists a whole window where its species is on none of the boxes, so those are other birds'."""
-    is_window = is_reviewed(examples) & examples["low_hz"].isna() & (examples["label"] == examples.get("proposed"))
-    if is_window.any():
-        log.info("%d accepted window(s) teach nothing, as their bird has no box; draw one in review", is_window.sum())
-    return examples[~is_window]
 
 
 def _one_class(data: Data, label: str) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from dunnock.cli import options, ready_made
-from dunnock.survey.layout import PER_RECORDING
+from dunnock.store.layout import PER_RECORDING
 
 
 def analyze(
@@ -45,6 +45,11 @@ def analyze(
         typer.Option(
             "--descriptions/--no-descriptions", help="Keep what the model heard, for the next one. Default: yes."
         ),
+    ] = None,
+    language: options.Language = None,
+    forget: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Take this recording or folder out of the survey. Repeatable."),
     ] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Forget the options of earlier runs into DIR.")] = False,
     workers: Annotated[
@@ -90,6 +95,8 @@ def analyze(
         also=also,
         quick=quick,
         descriptions=descriptions,
+        language=language,
+        forget=forget or (),
         reset=reset,
         workers=workers,
         scheduler=scheduler,

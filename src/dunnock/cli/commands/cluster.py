@@ -38,13 +38,13 @@ def cluster(
       dunnock cluster songs/ -o types/
     """
     from dunnock.discover.cluster import cluster as find_clusters
-    from dunnock.files import DETECTIONS
+    from dunnock.files import is_survey
     from dunnock.labels.events import is_target
     from dunnock.labels.formats import MANIFEST
     from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.view.reports.contact_sheet import CONTACT_SHEET, write_contact_sheet
 
-    if output.is_file() or (output / DETECTIONS).exists():
+    if output.is_file() or is_survey(output):
         raise UsageError(f"{output} is a {'file' if output.is_file() else 'survey'}; give clusters their own folder")
     for name in (MANIFEST, CONTACT_SHEET):
         check_writable(output / name, overwrite=force)

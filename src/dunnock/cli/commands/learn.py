@@ -15,16 +15,23 @@ def learn(
         Path | None,
         typer.Option("--output", "-o", metavar="MODEL", help="The new model. Default: model-2.dunnock in the survey."),
     ] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Put the new model to work in the same survey.")] = False,
+    revert: Annotated[bool, typer.Option("--revert", help="Go back to the model before the last --apply.")] = False,
 ) -> None:
     """Teach a survey's model what was decided in review. Needs no training data.
 
     \b
-    Example:
+    Examples:
+      dunnock learn results/ --apply
       dunnock learn results/ -o better.dunnock
-      dunnock analyze better.dunnock results/ -o results-2/
     """
-    from dunnock.survey.learning.run import learn_from
+    from dunnock.review.learning.run import learn_and_apply
 
-    path, survey, is_complete = learn_from(folder, output, lambda step, done: log.info("%s", step))
-    log.info("Saved %s; use it with: dunnock analyze %s %s -o NEXT", path, path, survey.folder)
+    path, _, is_complete = learn_and_apply(folder, output, apply, revert, lambda step, done: log.info("%s", step))
+    if revert:
+        log.info("The survey is back to %s", path)
+    elif apply:
+        log.info("Saved %s, which is now at work in the survey; --revert goes back", path)
+    else:
+        log.info("Saved %s; with --apply, the survey would use it", path)
     raise typer.Exit(0 if is_complete else 1)

@@ -34,6 +34,7 @@ def plot(
         float | None, typer.Option(metavar="HZ", help="The highest frequency shown. Default: 12000.")
     ] = None,
     channel: options.Channel = None,
+    language: options.Language = None,
     force: options.Force = False,
 ) -> None:
     """Draw a spectrogram with boxes and labels.
@@ -61,6 +62,7 @@ def plot(
         end_s=end,
         top_hz=top_hz,
         channel=channel,
+        language=language,
     )
     save_figure(drawn, output)
     log.info("Saved %s", output)

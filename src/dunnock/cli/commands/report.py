@@ -17,6 +17,7 @@ def report(
     title: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The report's heading. Default: it names the folder.")
     ] = None,
+    language: options.Language = None,
     force: options.Force = False,
 ) -> None:
     """Write which species were at which site, with activity and playable songs, as one HTML file.
@@ -27,6 +28,6 @@ def report(
     """
     from dunnock.view.reports import survey
 
-    path = survey.report(folder, output, title=title, overwrite=force)
+    path = survey.report(folder, output, title=title, language=language, overwrite=force)
     log.info("Saved %s", path)
     raise typer.Exit(1 if survey.silent_cards(path) else 0)

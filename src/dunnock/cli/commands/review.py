@@ -18,6 +18,8 @@ def review(
         int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1. Default: any free one.")
     ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    reviewer: Annotated[str, typer.Option(metavar="NAME", help="Sign your decisions with this name.")] = "",
+    language: options.Language = None,
     precision: Annotated[
         float | None,
         typer.Option(
@@ -35,22 +37,25 @@ def review(
 
     \b
     Examples:
-      dunnock review survey/
+      dunnock review survey/ --reviewer NAME
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
-    if precision is not None:
-        _list_precision(folder, precision, output, force)
-    elif output is not None:
+    from dunnock.backbones.languages import shown_in
+
+    if precision is None and output is not None:
         raise UsageError("--output goes with --precision")
-    else:
-        _serve(folder, port, browser)
+    with shown_in(language):
+        if precision is None:
+            _serve(folder, port, browser, reviewer)
+        else:
+            _list_precision(folder, precision, output, force)
 
 
 def _list_precision(folder: Path, wanted: float, output: Path | None, force: bool) -> None:
     from dunnock.cli.output import emit
+    from dunnock.review.precision import in_brief, survey_precision, thresholds
     from dunnock.survey.folder import Survey
     from dunnock.taxa.labels import common_name
-    from dunnock.view.review.precision import in_brief, survey_precision, thresholds
 
     if output is not None:
         check_writable(output, overwrite=force)
@@ -63,9 +68,9 @@ def _list_precision(folder: Path, wanted: float, output: Path | None, force: boo
     emit(in_brief(table) if output is None else thresholds(table), output)
 
 
-def _serve(folder: Path, port: int, browser: bool) -> None:
-    from dunnock.view.review.folder import open_folder
-    from dunnock.view.review.review import Review
+def _serve(folder: Path, port: int, browser: bool, reviewer: str) -> None:
+    from dunnock.review.folder import open_folder
+    from dunnock.review.review import Review
 
     try:
         from dunnock.view.review.server import ReviewServer
@@ -74,6 +79,11 @@ def _serve(folder: Path, port: int, browser: bool) -> None:
             f"the review page needs {error.name}: in the Dunnock folder, pip install '.[review]'"
         ) from error
 
-    server = ReviewServer(Review(open_folder(folder)), port)
+    review = Review(open_folder(folder), reviewer)
+    server = ReviewServer(review, port)
     log.info("Reviewing at %s\nEvery decision is saved at once. Stop with Ctrl-C.", server.url)
     server.run(browser=browser)
+    if review.folder.survey:
+        from dunnock.survey.switching import seek_confirmed
+
+        seek_confirmed(review.folder.survey.folder)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from dunnock.cli import options
+
 log = logging.getLogger(__name__)
 
 
@@ -21,6 +23,7 @@ def summarize(
         bool, typer.Option("--confirmed", help="In the list and the matrices, count only what a reviewer confirmed.")
     ] = False,
     raven: Annotated[bool, typer.Option("--raven", help="Also write every song in one Raven table.")] = False,
+    language: options.Language = None,
 ) -> None:
     """List each site's species, and count songs by site, day and hour, with the effort.
 
@@ -35,7 +38,7 @@ def summarize(
     from dunnock.cli.terminal import site_lists
     from dunnock.survey.summary import summarize
 
-    summary = summarize(folder, gap_s=gap, occasion=occasion, confirmed=confirmed, raven=raven)
+    summary = summarize(folder, gap_s=gap, occasion=occasion, confirmed=confirmed, raven=raven, language=language)
     summary.save()
     log.info("Wrote the summaries to %s", folder / "summary")
     if sys.stdout.isatty():

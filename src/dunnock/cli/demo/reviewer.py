@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL
-from dunnock.view.review.folder import open_folder
-from dunnock.view.review.precision import FAIR_QUEUE
-from dunnock.view.review.queues import Queues, View
-from dunnock.view.review.review import Review
-from dunnock.view.review.sounds import Sound
+from dunnock.review.folder import open_folder
+from dunnock.review.precision import FAIR_QUEUE
+from dunnock.review.queues import Queues, View
+from dunnock.review.review import Review
+from dunnock.review.sounds import Sound
 
 
 def review_songs(folder: Path, truth: pd.DataFrame, days: Iterable[str] = ("",)) -> Counter[str]:

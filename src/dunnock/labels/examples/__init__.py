@@ -15,7 +15,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.columns import checked_events, tidy_label
 from dunnock.labels.events import EVENT_COLUMNS
-from dunnock.labels.examples.folders import folder_examples, recording_examples
+from dunnock.labels.examples.folders import Review, folder_examples, recording_examples
 from dunnock.labels.examples.remarks import report_examples
 from dunnock.labels.formats import manifest
 from dunnock.labels.pairing import AudioIndex
@@ -26,7 +26,7 @@ from dunnock.labels.sheets.text import as_text
 Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
-def gather_examples(data: Data, *, label_column: str | None = None, needs_audio: bool = True) -> pd.DataFrame:
+def gather_labels(data: Data, *, label_column: str | None, needs_audio: bool, review: Review) -> pd.DataFrame:
     """EVENT_COLUMNS with `file` resolved, `group` (else the file), `origin` for errors, and any other columns.
 
     A row without times labels its whole file. An annotated recording with no events is one `unknown` row from 0 s
@@ -35,7 +35,7 @@ def gather_examples(data: Data, *, label_column: str | None = None, needs_audio:
     Where a source states them, `channel` counts from 1 and is NaN for the other rows, and `not_label` is the class
     that a row labelled `other` is not, and is "" for the other rows.
     """
-    tables = [table for table in _tables(as_list(data), label_column) if len(table)]
+    tables = [table for table in _tables(as_list(data), label_column, review) if len(table)]
     if not tables:
         raise LabelError("the data holds no labelled recordings")
     table = pd.concat(tables, ignore_index=True)
@@ -54,7 +54,9 @@ def gather_examples(data: Data, *, label_column: str | None = None, needs_audio:
     return table
 
 
-def _tables(items: Sequence[PathLike | pd.DataFrame], label_column: str | None) -> Iterator[pd.DataFrame]:
+def _tables(
+    items: Sequence[PathLike | pd.DataFrame], label_column: str | None, review: Review
+) -> Iterator[pd.DataFrame]:
     recordings, audio_in = [], cache(AudioIndex)  # Each folder is listed once, however many of its files are named.
     for item in items:
         if isinstance(item, pd.DataFrame):
@@ -65,7 +67,7 @@ def _tables(items: Sequence[PathLike | pd.DataFrame], label_column: str | None) 
         elif not (path := Path(item)).exists():
             raise UsageError(f"{path}: no such file or folder")
         elif path.is_dir():
-            yield from folder_examples(path, label_column)
+            yield from folder_examples(path, label_column, review)
         elif is_audio(path):
             recordings.append(path)
         else:

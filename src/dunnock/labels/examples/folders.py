@@ -1,21 +1,17 @@
 """What a folder of training data means: a manifest, a reviewed survey, annotated recordings or one folder per class."""
 
-import json
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from dunnock.audio.finder import check_name, is_audio, walk
 from dunnock.errors import LabelError
-from dunnock.files import ABOUT, DETECTIONS, is_survey
+from dunnock.files import DECISIONS, DETECTIONS, is_survey
 from dunnock.labels.columns import checked_events
-from dunnock.labels.decisions import reviewed_examples
-from dunnock.labels.decisions.store import has_decisions
 from dunnock.labels.examples.classes import class_examples
 from dunnock.labels.formats import MANIFEST, may_be_annotation
 from dunnock.labels.pairing import AudioIndex
@@ -24,6 +20,9 @@ from dunnock.labels.reading import file_examples
 from dunnock.labels.sheets.text import NotLabels
 
 log = logging.getLogger(__name__)
+
+Review = Callable[[Path, pd.DataFrame | None], pd.DataFrame]
+"""Gives the examples of a folder that has review decisions, from its manifest if it has one."""
 
 
 def recording_examples(recordings: Sequence[Path], label_column: str | None) -> Iterator[pd.DataFrame]:
@@ -42,38 +41,36 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
         yield from tables
 
 
-def folder_examples(folder: Path, label_column: str | None) -> list[pd.DataFrame]:
-    if (folder / MANIFEST).is_file() or has_decisions(folder):
-        return [_described(folder, label_column)]
+def folder_examples(folder: Path, label_column: str | None, review: Review) -> list[pd.DataFrame]:
+    if (folder / MANIFEST).is_file() or (folder / DECISIONS).is_file():
+        return [_described(folder, label_column, review)]
     if is_survey(folder):
         raise LabelError(
             f"{folder} is a survey that nobody has reviewed, and a model would learn its own mistakes from it; run"
             f" `dunnock review` on it first, or name {folder / DETECTIONS} if that is what you want"
         )
-    return _searched(folder, label_column)
+    return _searched(folder, label_column, review)
 
 
-def _described(folder: Path, label_column: str | None) -> pd.DataFrame:
+def _described(folder: Path, label_column: str | None, review: Review) -> pd.DataFrame:
     """The folder's manifest, the decisions of its review, or the one as corrected by the other."""
     manifest = folder / MANIFEST
     table = file_examples(manifest, label_column, AudioIndex(folder)) if manifest.is_file() else None
     if table is not None:
-        if not has_decisions(folder):
+        if not (folder / DECISIONS).is_file():
             return table
         table = table.assign(file=map_distinct(table["file"], os.path.realpath)).reset_index(drop=True)
-    table = reviewed_examples(folder, table).reset_index(drop=True)
-    with suppress(OSError, ValueError, LookupError, TypeError):  # Only a survey made with --channel states one.
-        table["channel"] = float(json.loads((folder / ABOUT).read_bytes())["channel"])
+    table = review(folder, table).reset_index(drop=True)
     origin = f"the review of {folder}"
     table["origin"] = table["origin"].fillna(origin) if "origin" in table else origin
     return checked_events(table, f"{folder} decision")
 
 
-def _searched(folder: Path, label_column: str | None) -> list[pd.DataFrame]:
+def _searched(folder: Path, label_column: str | None, review: Review) -> list[pd.DataFrame]:
     """Manifests speak for their own folders, annotation files for their recordings, and class folders for the rest."""
     files = _candidates(folder)
     described = {file.parent for file in files if file.name == MANIFEST}
-    tables = [_described(each, label_column) for each in sorted(described)]
+    tables = [_described(each, label_column, review) for each in sorted(described)]
     files = _outside(described, files)
     annotations, orphans = _annotations(files, label_column, AudioIndex(folder, files))
     if annotations:
@@ -98,7 +95,7 @@ def _candidates(folder: Path) -> list[Path]:
     files = [file for file in walk(folder) if is_audio(file) or may_be_annotation(file)]
     for file in files:
         check_name(str(file.absolute()))
-    surveys = {file.parent for file in files if file.name == DETECTIONS and is_survey(file.parent)}
+    surveys = set(filter(is_survey, {parent for file in files for parent in file.parents if folder in parent.parents}))
     _report_skipped("survey folders, which are used only when named", sorted(surveys))
     return _outside(surveys, files)
 

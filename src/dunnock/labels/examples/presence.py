@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dunnock.audio.finder import is_audio, walk
-from dunnock.labels.decisions.store import has_decisions
+from dunnock.files import DECISIONS
 from dunnock.labels.formats import ENDINGS, MANIFEST, may_be_annotation
 from dunnock.labels.pairing import AudioIndex
 
@@ -29,7 +29,7 @@ def _is_data(folder: Path) -> bool:
     homes = {file.parent for file in files if is_audio(file)}
     return (
         (bool(homes) and folder not in homes)
-        or has_decisions(folder)
+        or (folder / DECISIONS).is_file()
         or any(file.name == MANIFEST for file in files)
         or bool(_annotated(files, AudioIndex(folder, files)))
     )

@@ -1,5 +1,7 @@
 """Counting each recording once, however many files hold it or have held it."""
 
+import logging
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
@@ -10,13 +12,18 @@ from pathlib import Path, PurePath
 import numpy as np
 
 from dunnock.arrays import Floats
-from dunnock.survey.folder import absolute
-from dunnock.survey.identity.recognition import tell_decisions
-from dunnock.survey.journal import Entry, Journal
+from dunnock.audio.identity import is_lossy
+from dunnock.store.journal import Entry, Journal, absolute
+from dunnock.survey.identity.inputs import InputFile, count_files
+from dunnock.survey.identity.recognition import tell_decisions, with_stated_before
 from dunnock.survey.places.deployments import Deployment
 from dunnock.survey.places.placing import place_recordings
 from dunnock.survey.workers.analyser import unpack
 
+log = logging.getLogger(__name__)
+
+_CODEC_PADDING_S = 0.2
+_BACKUP = re.compile(r"back.?up|\bbak\b|\bold\b|copy|copies|archive")
 # What file managers add to the name of a duplicate.
 _COPY_MARK = re.compile(r"^copy of |[ _-]+copy(?: \(?\d+\)?)?$| ?\((?:\d+|copy)\)$", re.IGNORECASE)
 
@@ -26,12 +33,12 @@ def find_copies(
 ) -> dict[str, str]:
     """The name of each file that is a copy, and of the file that counts in its place.
 
-    Files of the same sound are copies unless something says that they were made apart: other sites in the deployments
-    table, or other names together with other clock times, or with no time but one folder.
+    Files of the same sound are copies unless something says that they were made apart: other sites, or other names
+    together with other clock times, or with no time but one folder. So are two encodings of one recording.
     """
-    groups = defaultdict(list)
+    groups, encodings = defaultdict(list), _encodings(entries)
     for entry in entries:
-        groups[_content(entry)].append(entry)
+        groups[encodings.get(entry.path) or _content(entry)].append(entry)
     alike = [group for group in groups.values() if len(group) > 1]
     if not alike:
         return {}
@@ -45,7 +52,7 @@ def find_copies(
         """Whichever says most about when and where, and then all from one disk, so that sites stay whole."""
         folder, is_zoned = folders[entry.path], entry.start and datetime.fromisoformat(entry.start).tzinfo
         unstated = not sites[entry.path], not entry.start, not is_zoned, entry.latitude is None
-        return entry.path in absent, unstated, sizes[folder], folder, len(entry.path), entry.path
+        return entry.path in absent, is_lossy(entry.path), unstated, sizes[folder], folder, len(entry.path), entry.path
 
     copies = {}
     for group in alike:
@@ -56,7 +63,10 @@ def find_copies(
             candidates = [other for mark in marks for other in counted[mark]]
             if not entry.start and folders[entry.path] != folders[group[0].path]:
                 candidates.append(group[0])
-            if original := next((each for each in candidates if site in ("", sites[each.path])), None):
+            candidates = [each for each in candidates if site in ("", sites[each.path])]
+            if not site:
+                candidates = [each for each in candidates if not _are_sites(folders[entry.path], folders[each.path])]
+            if original := next(iter(candidates), None):
                 copies[entry.path] = original.path
             else:
                 for mark in marks:
@@ -73,12 +83,65 @@ def forget_old_paths(journal: Journal, absent: set[str], deployments: Sequence[D
         succeeding = {other for name, other in copies.items() if name in absent}
         arrivals = [each for each in counted if each.is_new and each.path not in absent and each.path not in succeeding]
         renamed = _renamed([each for each in counted if each.path in absent], arrivals)
-        for name in absent:
+        by_path = {each.path: each for each in entries}
+        for name in sorted(absent):
             original = copies.get(name, name)
             if original not in absent or original in renamed:
+                if name in by_path and original not in absent:
+                    by_path[original] = _succeeding(by_path[original], by_path[name])
+                    journal.update(by_path[original])
                 journal.displace(name)
     journal.drop_displaced()
     journal.clear_new()
+
+
+def forget_recordings(journal: Journal, paths: Sequence[Path], inputs: dict[str, InputFile]) -> dict[str, InputFile]:
+    """Take these files, and all below these folders, out of the survey, and give the inputs without them."""
+    home, names = str(journal.folder), [entry.path for entry in journal.entries()]
+    for path in paths:
+        real = os.path.realpath(path) if path.is_dir() else os.path.join(os.path.realpath(path.parent), path.name)  # noqa: PTH118
+        gone = {name for name in [*names, *inputs] if f"{absolute(home, name)}{os.sep}".startswith(real + os.sep)}
+        if not gone:
+            log.warning("There is nothing to forget at %s", path)
+            continue
+        for name in gone:
+            journal.displace(name)
+        inputs = {name: file for name, file in inputs.items() if name not in gone}
+        advice = "; move it away, or the next run takes it in again" if path.exists() else ""
+        log.info("Forgot %s at %s%s", count_files(len(gone)), path, advice)
+    journal.drop_displaced()
+    return inputs
+
+
+def _succeeding(entry: Entry, gone: Entry) -> Entry:
+    """Let a converted file keep what its original's header stated, and the decisions on the original's sound."""
+    sounds = {gone.sound, *gone.former_sounds.split(), *entry.former_sounds.split()} - {entry.sound, ""}
+    entry = entry._replace(former_sounds=" ".join(sorted(sounds)))
+    return with_stated_before(entry, gone) if _stem(entry) == _stem(gone) else entry
+
+
+def _encodings(entries: Sequence[Entry]) -> dict[str, Hashable]:
+    """Give the content of the original for each file that is another encoding of it.
+
+    They have one path but for its ending, and one length. The MP3 is not the original.
+    """
+    namesakes = defaultdict(list)
+    for entry in filter(_is_distinctive, entries):
+        namesakes[entry.path.rpartition(".")[0]].append(entry)
+    found = {}
+    for group in (group for group in namesakes.values() if len(group) > 1):
+        original = min(group, key=lambda entry: (is_lossy(entry.path), entry.path))
+        for entry in group:
+            if abs(entry.duration_s - original.duration_s) < _CODEC_PADDING_S:
+                found[entry.path] = _content(original)
+    return found
+
+
+def _are_sites(folder: str, other: str) -> bool:
+    """Tell two sites, which lie side by side, from a folder and its backup."""
+    first, second = PurePath(folder), PurePath(other)
+    names = [_COPY_MARK.sub("", each.name).casefold() for each in (first, second)]
+    return first.parent == second.parent and names[0] != names[1] and not any(map(_BACKUP.search, names))
 
 
 def _renamed(gone: Sequence[Entry], arrivals: Sequence[Entry]) -> set[str]:
@@ -105,7 +168,7 @@ def _succession_keys(entry: Entry) -> list[tuple[Hashable, ...]]:
 
 
 def _content(entry: Entry) -> Hashable:
-    """All dead microphones write the same, so there the folder's and the file's name must agree as well."""
+    """Silent files share a hash, so compare their names and their folders' names too."""
     if _is_distinctive(entry):
         return entry.sound
     return _fingerprint_or_sound(entry), _stem(entry), PurePath(entry.path).parent.name

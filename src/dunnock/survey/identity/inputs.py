@@ -33,20 +33,36 @@ class InputFile:
     stamp: str = ""
 
 
-def find_inputs(audio: PathLike | Iterable[PathLike], folder: Path) -> tuple[dict[str, InputFile], list["Survey"]]:
-    """The recordings as `list_inputs` gives them, and the surveys, which stand for theirs."""
+def find_inputs(
+    audio: "PathLike | Survey | Iterable[PathLike | Survey]", folder: Path
+) -> tuple[dict[str, InputFile], list["Survey"]]:
+    """Give the recordings as `list_inputs` does, and the surveys, which stand for theirs."""
     searched, surveys = [], []
-    for path in map(Path, as_list(audio)):
-        if is_survey(path):
-            from dunnock.survey.folder import Survey
-
-            surveys.append(survey := Survey(path))
+    for given in as_list(audio):
+        if not isinstance(given, str | os.PathLike):
+            surveys.append(given)
+        elif is_survey(given) and (survey := _opened(Path(given), folder)):
+            surveys.append(survey)
             # Results written into the folder of the recordings, to which more may have been added.
-            if not survey.files["file"].str.startswith(f"{survey.folder}{os.sep}").any():
-                continue
-        searched.append(path)
+            if survey.files["file"].str.startswith(f"{survey.folder}{os.sep}").any():
+                searched.append(Path(given))
+        else:
+            searched.append(Path(given))
     paths = find_audio(searched, any_name=True, skip=_holds_clips) if searched or not surveys else []
     return list_inputs(paths, folder), surveys
+
+
+def _opened(path: Path, output: Path) -> "Survey | None":
+    """Give None for a first run into the folder of its recordings, which is now being continued."""
+    from dunnock.store.results import NoResults
+    from dunnock.survey.folder import Survey
+
+    try:
+        return Survey(path)
+    except NoResults:
+        if path.resolve() == output:
+            return None
+        raise
 
 
 def _holds_clips(folder: Path) -> bool:

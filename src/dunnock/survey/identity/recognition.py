@@ -5,17 +5,17 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from dunnock.audio.identity import Fingerprint, is_lossy, read_fingerprint, read_sound, same_time
 from dunnock.audio.silence import Span, format_spans, unheard_spans
-from dunnock.labels.decisions import identify_decisions
-from dunnock.labels.decisions.store import has_decisions
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.survey.folder import absolute
+from dunnock.store.decisions.file import has_decisions
+from dunnock.store.decisions.history import identify_decisions
+from dunnock.store.journal import Entry, Journal, absolute
 from dunnock.survey.identity.inputs import InputFile, count_files, input_file
-from dunnock.survey.journal import Entry, Journal
 from dunnock.survey.workers.analyser import stated_metadata
 
 log = logging.getLogger(__name__)
@@ -57,10 +57,12 @@ class Recogniser:
                 continue
             seen = known._replace(path=file.name, size=file.size, mtime_ns=file.mtime_ns, stamp=file.stamp)
             seen = seen._replace(fingerprint=self._fingerprints[file.name].digest)
-            # The name may hold the time. An entry without a stamp is of format 1, which missed some zones.
+            # The name may hold the time. An entry without a stamp was migrated, and its release read less.
             is_as_read = known.stamp and self._looks_untouched(known, file)
             if not (is_as_read and known.path.rpartition("/")[2] == file.name.rpartition("/")[2]):
                 seen = seen._replace(**stated_metadata(file.path))
+                if Path(file.name).stem == Path(known.path).stem and not file.name.lower().endswith(".wav"):
+                    seen = with_stated_before(seen, known)
             if known is own:
                 retimed += seen.start != own.start
                 self._journal.update(seen, changes_tables=seen._replace(stamp=own.stamp, mtime_ns=own.mtime_ns) != own)
@@ -182,6 +184,19 @@ class Recogniser:
         for file, (sound, _) in zip(to_decode, decoded, strict=True) if to_decode else ():
             own = self._entries.get(file.name)
             yield file, own if own and sound and own.sound == sound else by_sound.get(sound)
+
+
+def with_stated_before(entry: Entry, before: Entry) -> Entry:
+    """Keep a zoned time and a position that a file stated before it was converted, since converters drop them."""
+
+    def is_zoned(start: str | None) -> bool:
+        return bool(start and datetime.fromisoformat(start).tzinfo)
+
+    if entry.latitude is None:
+        entry = entry._replace(latitude=before.latitude, longitude=before.longitude)
+    if before.start and (not entry.start or (is_zoned(before.start) and not is_zoned(entry.start))):
+        entry = entry._replace(start=before.start)
+    return entry
 
 
 def _lacks_id(entry: Entry) -> bool:

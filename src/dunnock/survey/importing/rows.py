@@ -14,16 +14,17 @@ from dunnock.files import PathLike
 from dunnock.model.model import Guesses
 from dunnock.parallel import map_threads
 from dunnock.progress import track
+from dunnock.store.journal import open_journal
+from dunnock.store.layout import IMPORTED
+from dunnock.store.migrations import migrate
+from dunnock.store.parts import FileInfo, Part
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.identity.recognition import tell_decisions
-from dunnock.survey.journal import open_journal
-from dunnock.survey.layout import IMPORTED
 from dunnock.survey.running.problems import report_problems
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
-from dunnock.survey.workers.jobs import FileInfo, Part
 from dunnock.survey.writing.tables import Naming, Tables
 from dunnock.taxa.index import one_label_each
 
@@ -45,6 +46,7 @@ def write_survey(
     is decoded once, for its identity and effort. A second call replaces the rows of its recordings, and keeps the
     others and the review. The other options are those of `analyze`.
     """
+    migrate(Path(output))
     with open_journal(Path(output)) as journal:
         journal.bind({"model": name, "sha256": f"imported from {name}", "channel": None})
         earlier = Settings.of(journal) or Settings()
@@ -68,7 +70,7 @@ def write_survey(
         read = track(map_threads(_read, inputs.values()), "Reading", total=len(inputs))
         for (info, part), file in zip(read, inputs.values(), strict=True):
             rows = rows_of.get(os.path.realpath(file.path), [])
-            number = journal.begin_file(file, info, "")
+            number = journal.begin_file(file.name, file.size, file.mtime_ns, file.stamp, info, "")
             journal.add_part(
                 number, 0, part._replace(guesses=pack([Guesses(boxes[rows], best[rows], probability[rows])]))
             )

@@ -1,16 +1,23 @@
 """From seconds into a recording to the day and hour at its site."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Self
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dunnock.arrays import Floats, Ints, ragged_ranges
+from dunnock.audio.metadata import clock_times
 from dunnock.audio.silence import parse_spans
 from dunnock.audio.timestamps import parse_timezone
-from dunnock.errors import LabelError
 
 # Every zone's hours begin on a quarter hour of UTC.
 _QUARTER_MS = 900_000
 _HOUR_MS = 3_600_000
+_EPOCH = datetime(2000, 1, 1)
 
 
 class Clock:
@@ -21,10 +28,7 @@ class Clock:
 
     def __init__(self, files: pd.DataFrame) -> None:
         self._files = files
-        try:
-            starts = pd.to_datetime(files["time"], format="ISO8601", utc=True)
-        except ValueError:
-            raise LabelError("the times in files.csv are no longer ISO 8601; was it saved by a spreadsheet?") from None
+        starts = pd.to_datetime(files["time"], format="ISO8601", utc=True)
         self._timed = starts.notna().to_numpy()
         self._start_ms = np.where(self._timed, starts.to_numpy("datetime64[ms]").astype(np.int64), 0)
         self._zone, self._zones = pd.factorize(files["timezone"])
@@ -73,3 +77,33 @@ class Clock:
                 since, until = start[file] + np.round(np.multiply(span_s, 1000)).astype(np.int64)
                 effort_ms[pieces] -= ends[pieces].clip(since, until) - begins[pieces].clip(since, until)
         return hours.assign(effort_s=effort_ms / 1000, row=timed[owner])
+
+
+class RecorderClocks:
+    """The recordings' starts as their own clocks have them, for the column `time`. A start may be None."""
+
+    def __init__(self, starts: Sequence[datetime | None]) -> None:
+        self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
+        self._zone = np.array([self._by_zone[start.tzinfo] if start else -1 for start in starts], int)
+        self._start_ms = np.array([_instant_ms(start) if start else 0 for start in starts], np.int64)
+        self.zone_names = [getattr(start and start.tzinfo, "key", "") for start in starts]
+
+    @classmethod
+    def parse(cls, times: Iterable[str], zone_names: Iterable[str]) -> Self:
+        starts = (datetime.fromisoformat(time) if time else None for time in times)
+        named = zip(starts, zone_names, strict=True)
+        return cls([start.astimezone(parse_timezone(zone)) if start and zone else start for start, zone in named])
+
+    def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
+        """Give the times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""
+        times = np.full(len(rows), "", object)
+        instants_ms = self._start_ms[rows] + np.round(offsets_s * 1000)
+        for zone, number in self._by_zone.items():
+            here = self._zone[rows] == number
+            epoch = _EPOCH.replace(tzinfo=zone)
+            times[here] = clock_times(epoch, (instants_ms[here] - _instant_ms(epoch)) / 1000)
+        return times
+
+
+def _instant_ms(time: datetime) -> int:
+    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH.replace(tzinfo=UTC)) // timedelta(milliseconds=1)

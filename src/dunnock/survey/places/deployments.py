@@ -183,11 +183,6 @@ def deployments_by_folder(folders: Collection[str], deployments: Sequence[Deploy
     return {folder: nearest(folder) for folder in folders}
 
 
-def assign_deployments(folders: Collection[str], deployments: Sequence[Deployment]) -> dict[str, Deployment]:
-    """Take each folder's first row, whatever its dates, or an empty row. `find_deployment` goes by date too."""
-    return {folder: (*rows, Deployment())[0] for folder, rows in deployments_by_folder(folders, deployments).items()}
-
-
 def site_covariates(deployments: Sequence[Deployment]) -> dict[str, dict[str, str]]:
     """By site, the table's other columns; "" where the site's rows disagree."""
     sites: dict[str, dict[str, str]] = {}

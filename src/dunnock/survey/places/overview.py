@@ -1,21 +1,18 @@
 """A short table of the sites, to check before the long work starts."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
 
 from dunnock.audio.header import Header
 from dunnock.audio.metadata import Metadata, header_metadata
 from dunnock.audio.timestamps import is_unset
-from dunnock.files import PathLike
 from dunnock.parallel import map_threads
 from dunnock.progress import track
-from dunnock.survey.journal import printable
+from dunnock.store.journal import printable
 from dunnock.survey.places.deployments import Deployment
-from dunnock.survey.places.placing import Place, place_recordings
+from dunnock.survey.places.placing import Place
 
 _HEADINGS = ["Site", "Position", "Zone", "First", "Last", "Files", "Hours", ""]
 _NUMBER_COLUMNS = (5, 6)
@@ -23,18 +20,20 @@ _BATCH = 64
 _MOST_SITES = 60
 
 
-def sites_overview(paths: Iterable[PathLike], deployments: Sequence[Deployment], timezone: str | None) -> str:
-    """Tabulate each site's position, zone, first and last date, and hours. Only the files' headers are read."""
-    real_folder = cache(os.path.realpath)
-    files = [f"{real_folder(folder)}{os.sep}{name}" for folder, name in map(os.path.split, paths)]
+def read_headers(files: Sequence[str]) -> dict[str, tuple[Metadata, float]]:
+    """Give what each file states and its duration, without decoding it."""
     batches = [files[first : first + _BATCH] for first in range(0, len(files), _BATCH)]
-    read = track(map_threads(_read_headers, batches), "Reading headers", total=len(batches))
-    headers = dict(zip(files, (header for batch in read for header in batch), strict=True))
+    read = track(map_threads(_read_batch, batches), "Reading headers", total=len(batches))
+    return dict(zip(files, (header for batch in read for header in batch), strict=True))
 
+
+def sites_overview(
+    places: Mapping[str, Place], durations_s: Mapping[str, float], deployments: Sequence[Deployment]
+) -> str:
+    """Tabulate each site's position, zone, first and last date, and hours."""
     by_site: dict[str, list[tuple[Place, float]]] = defaultdict(list)
-    stated = {file: metadata for file, (metadata, _) in headers.items()}
-    for file, place in place_recordings(stated, deployments, timezone).items():
-        by_site[place.site].append((place, headers[file][1]))
+    for file, place in places.items():
+        by_site[place.site].append((place, durations_s[file]))
     rows = [_site_row(site, recordings) for site, recordings in sorted(by_site.items())]
     # In a long list, the sites with a remark are the ones to see.
     shown = sorted(sorted(rows, key=lambda row: not row[-1])[:_MOST_SITES])
@@ -46,7 +45,7 @@ def sites_overview(paths: Iterable[PathLike], deployments: Sequence[Deployment],
     return printable("\n".join(lines))
 
 
-def _read_headers(files: list[str]) -> list[tuple[Metadata, float]]:
+def _read_batch(files: Sequence[str]) -> list[tuple[Metadata, float]]:
     return [(header_metadata(header), header.duration_s) for header in map(Header, map(Path, files))]
 
 

@@ -5,12 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from dunnock.audio.coordinates import Position
 from dunnock.audio.timestamps import is_unset, parse_timezone
-from dunnock.files import PathLike
 from dunnock.survey.places.deployments import Deployment, deployments_by_folder
 from dunnock.survey.places.sites import site_names, zone_at
 from dunnock.survey.places.starts import settle_summer_time
@@ -50,20 +48,6 @@ class Place(NamedTuple):
         """Give the start as the site's clock showed it."""
         zone: tzinfo | None = _zone(self.timezone or None)
         return self.start and (self.start.astimezone(zone) if zone else self.start).replace(tzinfo=None)
-
-
-def find_deployment(
-    deployments: Sequence[Deployment], path: PathLike, stated: Stated, timezone: str | None = None
-) -> Deployment | None:
-    """Find a recording's deployment by its folder and start. Return None if it belongs to none.
-
-    `timezone` is the option of that name.
-    """
-    folder = os.path.realpath(Path(path).parent)
-    # Leaving out the rows that cannot match keeps this quick for a long table.
-    likely = [row for row in deployments if row.folder.rpartition(os.sep)[2] in folder]
-    place = _place(deployments_by_folder([folder], likely)[folder], stated, timezone)
-    return place.deployment if place.deployment.folder and not place.outside else None
 
 
 def place_recordings(

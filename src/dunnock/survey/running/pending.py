@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from dunnock.errors import UsageError
 from dunnock.model.species_filter import SpeciesFilter
+from dunnock.store.journal import Entry, Journal, printable
+from dunnock.store.parts import Part
 from dunnock.survey.identity.inputs import InputFile, count_files
-from dunnock.survey.journal import Entry, Journal, printable
-from dunnock.survey.running.limits import completed, limits_key
-from dunnock.survey.workers.jobs import Job, Part
+from dunnock.survey.running.filters import filter_key
+from dunnock.survey.workers.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +60,14 @@ def find_pending(
             if is_input and (name not in absent or (entry is None and _is_link(file))):
                 pending.to_analyse.append(Unfinished(file, limits_of(file)))
             continue
-        limits = completed(given := limits_of(file), entry)
-        is_current = entry.limits == limits_key(limits)
+        limits = limits_of(file)
+        is_current = entry.limits == filter_key(limits)
         earlier += entry.status is not None and not is_input
         if entry.status is None:
             if is_input and is_current:
                 pending.to_analyse.append(Unfinished(file, limits, entry.id, entry.parts, journal.parts(entry.id)))
             elif is_input:
-                pending.to_analyse.append(Unfinished(file, given))
+                pending.to_analyse.append(Unfinished(file, limits))
         elif is_current:
             continue
         elif is_described(entry.sound):
@@ -74,7 +75,7 @@ def find_pending(
         elif name in absent and entry.has_guesses:
             outdated += 1
         else:
-            pending.to_analyse.append(Unfinished(file, given))
+            pending.to_analyse.append(Unfinished(file, limits))
             missing += name in absent
     if files and len(absent) == len(files) and missing == sum(each.status != "failed" for each in entries.values()):
         example = printable(next(iter(files.values())).path)

@@ -4,9 +4,15 @@ import logging
 import os
 from collections.abc import Collection
 
+import pandas as pd
+
 from dunnock.files import FILES
+from dunnock.model.tables import report_unexpected
+from dunnock.store.journal import Journal, printable
+from dunnock.store.layout import UNEXPECTED
+from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import count_files
-from dunnock.survey.journal import Journal, printable
+from dunnock.survey.reviewed import has_verdict, reviewed_batches
 
 log = logging.getLogger(__name__)
 
@@ -33,3 +39,11 @@ def report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str
         total = count_files(len(inputs))
         log.warning("Of %s, %d failed and %d were partly analysed; see %s", total, len(failed), len(partly_read), FILES)
     return failed + partly_read
+
+
+def report_unexpected_species(survey: Survey) -> None:
+    """Name the species of the unexpected detections that nobody has checked."""
+    if survey.about.get("unexpected"):
+        rows = pd.concat(batch[batch["unexpected"] & ~has_verdict(batch)] for batch in reviewed_batches(survey))
+        advice = f"They are in {UNEXPECTED}, and come first in `dunnock review`"
+        report_unexpected(rows.groupby("label")["probability"].max(), advice)

@@ -1,21 +1,19 @@
 """The options of a survey, which hold from one run to the next until they are changed."""
 
-import json
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from dunnock.errors import LabelError
-from dunnock.files import ABOUT, PathLike
+from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.sheets.tables import Sheet
-from dunnock.survey.folder import absolute
+from dunnock.model.species_filter import SpeciesFilter
+from dunnock.store.journal import Journal, absolute, printable
 from dunnock.survey.identity.inputs import list_inputs
-from dunnock.survey.journal import Journal, printable
 from dunnock.survey.places.deployments import Deployment, read_deployments
 
 log = logging.getLogger(__name__)
@@ -41,7 +39,7 @@ class Settings:
     @classmethod
     def of(cls, journal: Journal) -> Self | None:
         """Those of the survey's last run; None if there was none."""
-        stored = journal.get("settings") or _of_format_1(journal)
+        stored = journal.get("settings")
         if stored is None:
             return None
         beside = stored.pop("relative_table", None)
@@ -50,6 +48,10 @@ class Settings:
         stored["deployments"] = tuple(Deployment.from_json(*row) for row in stored["deployments"])
         stored |= {name: stored.get(name) and tuple(stored[name]) for name in ("species", "also")}
         return cls(**stored)
+
+    @property
+    def species_filter(self) -> SpeciesFilter:
+        return SpeciesFilter(self.lat, self.lon, self.week, self.species, self.also)
 
     def save(self, journal: Journal) -> None:
         beside = self.deployments_table and next(iter(list_inputs([self.deployments_table], journal.folder)))
@@ -87,20 +89,6 @@ class Settings:
     def _describe(self, name: str) -> str:
         value = self.deployments_table if name == "deployments" else getattr(self, name)
         return f"{name}={printable(str(value))}" if isinstance(value, str | float | int) else name
-
-
-def _of_format_1(journal: Journal) -> dict[str, Any] | None:
-    """Format 1 remembered no options, but it noted those that its tables were written with."""
-    about, deployments = None, []
-    if state := journal.get("tables"):
-        about, _, deployments = json.loads(state)
-    else:
-        with suppress(OSError, ValueError):
-            about = json.loads((journal.folder / ABOUT).read_bytes())
-    if not (about and journal.has_guesses()):
-        return None
-    options = {"threshold": about["thresholds"], "deployments": deployments}
-    return options | {name: about[name] for name in ("keep_unknown", "timezone")}
 
 
 def read_thresholds(path: PathLike) -> dict[str, float]:

@@ -4,12 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dunnock.labels.decisions import carry_decisions
-from dunnock.survey.descriptions.store import DescriptionStore
-from dunnock.survey.folder import Survey, absolute
+from dunnock.store.decisions import carry_decisions
+from dunnock.store.descriptions.files import DescriptionStore
+from dunnock.store.journal import Entry, Journal, absolute, printable, read_journal
+from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import InputFile, list_inputs
-from dunnock.survey.journal import Entry, Journal, printable, read_journal
-from dunnock.survey.layout import JOURNAL
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.writing.tables import earlier_extras
 
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Source(NamedTuple):
-    """A survey given in place of recordings. `files` are by absolute path; an entry is None if there is no journal."""
+    """A survey given in place of recordings. `files` are by absolute path; an entry is None if only its results are known."""
 
     folder: Path
     files: dict[str, Entry | None]
@@ -27,12 +26,15 @@ class Source(NamedTuple):
 
 
 def read_source(survey: Survey) -> Source:
-    if not (survey.folder / JOURNAL).is_file():
-        return Source(survey.folder, dict.fromkeys(survey.files["file"]), survey.about, None, set())
     with read_journal(survey.folder) as journal:
         files: dict[str, Entry | None] = {absolute(str(survey.folder), each.path): each for each in journal.entries()}
+        analysis = journal.get("analysis") or survey.about
         return Source(
-            survey.folder, files, journal.get("analysis") or {}, Settings.of(journal), earlier_extras(journal)
+            survey.folder,
+            files or dict.fromkeys(survey.files["file"]),
+            analysis,
+            Settings.of(journal),
+            earlier_extras(journal),
         )
 
 

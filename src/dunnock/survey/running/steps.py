@@ -6,13 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dunnock.backbones.languages import shown_in
 from dunnock.files import PathLike
 from dunnock.model.model import Model
 from dunnock.model.species_filter import Species
+from dunnock.store.journal import Journal, open_journal, printable
+from dunnock.store.migrations import migrate
 from dunnock.survey.folder import Survey
+from dunnock.survey.identity.copies import forget_recordings
 from dunnock.survey.identity.inputs import InputFile
-from dunnock.survey.journal import Journal, open_journal, printable
-from dunnock.survey.running.problems import report_problems
+from dunnock.survey.running.problems import report_problems, report_unexpected_species
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.sources import Source, adopt, read_source
 from dunnock.survey.running.survey_model import SurveyModel
@@ -35,16 +38,20 @@ def run_steps(
     channel: int | None,
     reset: bool,
     quick: bool | None,
+    language: str | None,
+    forget: Sequence[Path],
     limits: tuple[float | None, float | None, int | None, Species | None, Species | None],
     **options: Any,
 ) -> Survey:
     """`extras` are the formats and "songs". `options` are the other `Settings`, each None if it is not to change."""
     chosen = SurveyModel(model, quick)
-    with chosen.blamed_if_damaged():
+    with chosen.blamed_if_damaged(), shown_in(language):
         options |= chosen.model.species_filter(*limits)._asdict()
         chosen.model.state_licence()
         sources = [read_source(survey) for survey in surveys]
+        migrate(output)
         with open_journal(output) as journal:
+            chosen = chosen.for_folder(journal)
             earlier, channel = _earlier_settings(journal, sources, chosen, channel)
             settings = (Settings() if reset else earlier).changed(**options)
             chosen.bind(journal, channel)
@@ -54,15 +61,17 @@ def run_steps(
             settings.save(journal)
             chosen.keep_copy(journal)
 
-            update = Update(journal, chosen, settings, channel)
+            update = Update(journal, chosen, settings, channel, tables.publish)
             for source in sources:
                 inputs |= adopt(journal, source, channel)
                 update.use_descriptions_of(source)
+            inputs = forget_recordings(journal, forget, inputs)
             did_work = update.run(inputs, workers, started)
             _write_tables(tables, printable(str(output)), did_work)
             journal.compact()
             survey = Survey(output)
             survey.problems = report_problems(journal, inputs)
+            report_unexpected_species(survey)
     return survey
 
 

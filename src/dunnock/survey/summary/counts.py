@@ -6,17 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import Ints
+from dunnock.store.layout import BATCH_ROWS
 from dunnock.survey.folder import Survey
-from dunnock.survey.layout import BATCH_ROWS
 from dunnock.survey.places.clock import Clock
-from dunnock.survey.summary.songs import CONFIRMED, NOT_SPECIES, UNVERIFIED, Songs
+from dunnock.survey.summary.songs import CONFIRMED, UNVERIFIED, Songs
+from dunnock.taxa.kinds import is_species
 
 NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
 _LONGEST_PAUSE_DAYS = 60
-# As `Model.check_rate` words it in files.csv.
-_TOO_LOW = r"too low to hear ([^;]*)"
 _HOUR = ["site", "date", "hour", "timezone"]
 _COUNTS = ["songs", "confirmed"]
 
@@ -37,21 +35,30 @@ class Counts:
         self._clock = Clock(self.files)
         self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
         known = set(survey.joining.song_labels(pd.Series(survey.classes, dtype=str)))
+        # A reviewer may give the name of a species that a ready-made model searched for and never found.
+        known |= set(self._counts["label"]).intersection(survey.model_classes)
         self.classes = sorted(known or set(self._counts["label"]))
-        """What the model listened for."""
-        deafness, self._deaf_to = _deafness(survey, self.classes)
-        self._recordings = self.files[["site", "effort_s"]].assign(deafness=deafness)
+        """What the model searched for."""
+        self.targets = [*survey.about.get("species", ()), *survey.about.get("also", ())]
+        """The species that the user asked for by name."""
+        searches, is_searched = survey.searched(self.classes)
+        number, column = np.nonzero(~is_searched & np.isin(self.classes, survey.model_classes))
+        self._unsearched = pd.DataFrame({"search": number, "label": pd.array(self.classes, dtype=str)[column]})
+        search = searches.to_numpy()
+        self._recordings = self.files[["site", "effort_s"]].assign(search=search)
         pieces = self._clock.effort()
-        pieces = pieces.assign(deafness=deafness[pieces["row"]])[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
-        self._hours = pieces.groupby([*_HOUR, "deafness"], as_index=False)[["effort_s"]].sum()
+        pieces = pieces.assign(search=search[pieces["row"]])[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        self._hours = pieces.groupby([*_HOUR, "search"], as_index=False)[["effort_s"]].sum()
 
     def species(self) -> pd.DataFrame:
-        """The rows of `sites` that have songs, with `confirmed_songs,state,days,first_date,last_date`."""
-        counts = self._counts[~self._counts["label"].isin(NOT_SPECIES)]
+        """The rows of `sites` that have songs or are of `targets`, with `confirmed_songs,state,days,first_date,last_date`."""
+        counts = self._counts[self._counts["label"].map(is_species).astype(bool)]
         found = counts.groupby(["site", "label"])
         dated = counts[counts["date"] != ""].drop_duplicates(["site", "label", "date"]).sort_values("date")
         dates = dated.groupby(["site", "label"])["date"].agg(days="size", first_date="first", last_date="last")
-        table = self.sites().merge(found["confirmed_songs"].sum().reset_index())
+        table = self.sites().merge(found["confirmed_songs"].sum().reset_index(), how="left")
+        table = table[table["confirmed_songs"].notna() | table["label"].isin(self.targets)]
+        table = table.fillna({"confirmed_songs": 0}).astype({"confirmed_songs": int})
         table = table.assign(state=states(table)).merge(dates.reset_index(), how="left")
         table = table.fillna({"days": 0, "first_date": "", "last_date": ""}).astype({"days": int})
         return table.sort_values(["site", "songs"], ascending=[True, False], kind="stable").reset_index(drop=True)
@@ -115,15 +122,15 @@ class Counts:
         return self._fill(effort.merge(labels, how="cross"), counts, recorded)
 
     def _fill(self, effort: pd.DataFrame, counts: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
-        """Give rows of `label`, `effort_s` and some keys their counts. What was `recorded` deaf to it is no effort."""
+        """Give rows of `label`, `effort_s` and some keys their counts. Sound that was not searched is no effort."""
         keys = list(effort.columns.drop(["label", "effort_s"]))
         counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
         table = effort.merge(counts, how="left", on=[*keys, "label"])
         # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
-        if len(self._deaf_to):
-            deaf = recorded.groupby([*keys, "deafness"], as_index=False)[["effort_s"]].sum().merge(self._deaf_to)
-            lost_s = deaf.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
+        if len(self._unsearched):
+            lost = recorded.groupby([*keys, "search"], as_index=False)[["effort_s"]].sum().merge(self._unsearched)
+            lost_s = lost.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
             table["effort_s"] -= table.join(lost_s, on=[*keys, "label"])["lost_s"].fillna(0)
             table["effort_s"] = table["effort_s"].clip(lower=0)
         table[_COUNTS] = table[_COUNTS].fillna(0).astype(int)
@@ -137,20 +144,6 @@ class Counts:
             songs=1, confirmed_songs=songs["confirmed"].clip(0, 1)
         )
         return counted.groupby([*_HOUR, "label"], as_index=False).sum()
-
-
-def _deafness(survey: Survey, classes: list[str]) -> tuple[Ints, pd.DataFrame]:
-    """A number for each recording, and `deafness,label`: the classes that the model could not name in those of each.
-
-    Either the sample rate was too low for them, or they were ruled out by place, week or a list.
-    """
-    too_low = survey.files["message"].str.extract(_TOO_LOW, expand=False).fillna("")
-    numbers, causes = pd.factorize(pd.Series(list(zip(too_low.tolist(), survey.ruled_out, strict=True)), dtype=object))
-    rows = []
-    for number, (listed, ruled_out) in enumerate(causes):
-        too_high = (label for label in classes if f", {label}, " in f", {listed}, ")
-        rows += [(number, label) for label in {*too_high, *ruled_out}]
-    return numbers, pd.DataFrame(rows, columns=["deafness", "label"])
 
 
 def states(counts: pd.DataFrame) -> "pd.Series[str]":

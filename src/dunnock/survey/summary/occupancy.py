@@ -8,7 +8,7 @@ from dunnock.errors import UsageError
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.file_names import file_names
-from dunnock.survey.summary.songs import NOT_SPECIES
+from dunnock.taxa.kinds import is_species
 
 
 class Occupancy:
@@ -28,12 +28,12 @@ class Occupancy:
         self._survey, self._counts, self._occasions = survey, counts, counts.occasions(days)
         self._by_label = dict(iter(counts.by("site", "date").groupby("label")))
         # The absence of a label that only a reviewer gave means nothing.
-        self.labels = [label for label in counts.classes if label not in NOT_SPECIES]
+        self.labels = [label for label in counts.classes if is_species(label)]
 
     def detections(self, label: str) -> pd.DataFrame:
         """1 where the species was detected, and 0 where it was listened for and was not."""
         found = self._matrix(self._rows(label), "confirmed" if self.confirmed else "songs") > 0
-        return found.astype("Int64").where(self.effort_h(label).notna())
+        return found.astype("Int64").where(found | self.effort_h(label).notna())
 
     def effort_h(self, label: str | None = None) -> pd.DataFrame:
         """Hours of sound: all of it, or that in which the model could have named one species."""

@@ -7,23 +7,27 @@ from numbers import Integral
 
 import pandas as pd
 
+from dunnock.backbones.languages import shown_in
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.sheets.csv_out import write_csv
+from dunnock.store.journal import open_journal
+from dunnock.store.layout import SUMMARIES
 from dunnock.survey.folder import Survey
-from dunnock.survey.journal import open_journal
-from dunnock.survey.layout import SUMMARIES
+from dunnock.survey.reviewed import disagreements, unsought_species
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.occupancy import Occupancy
 from dunnock.survey.summary.songs import described, song_batches
 from dunnock.survey.writing.exports import write_raven_songs
 from dunnock.survey.writing.outputs import Outputs
+from dunnock.taxa.labels import common_name
 
 log = logging.getLogger(__name__)
 
 SPECIES = "summary/species.csv"
 BOUTS = "summary/bouts.csv"
+DISAGREEMENTS = "summary/disagreements.csv"
 RAVEN = "summary/songs.selections.txt"
 OCCUPANCY = "summary/occupancy"
 _SETTINGS = f"{OCCUPANCY}/settings.json"
@@ -40,17 +44,20 @@ class Summary(Counts):
         occasion: int | None = None,
         confirmed: bool = False,
         raven: bool = False,
+        language: str | None = None,
     ) -> None:
         if occasion is not None and not (isinstance(occasion, Integral) and occasion >= 1):
             raise UsageError(f"expected an occasion of 1 or more whole days, got {occasion!r}")
         super().__init__(survey, song_batches(survey, gap_s))
         self.survey, self.occasion, self.confirmed, self.raven = survey, occasion, confirmed, raven
-        self._gap_s = gap_s
+        self._gap_s, self._language = gap_s, language
 
     def species_list(self) -> pd.DataFrame:
         """What the command prints: `species`, or with `confirmed` only the confirmed ones."""
         species = self.species()
-        return species[species["confirmed"] > 0].reset_index(drop=True) if self.confirmed else species
+        species = species[species["confirmed"] > 0].reset_index(drop=True) if self.confirmed else species
+        with shown_in(self._language):
+            return species.assign(common_name=species["label"].map(common_name)) if self._language else species
 
     def occupancy(self) -> Occupancy:
         """The matrices for an occupancy model, by day unless `occasion` was given."""
@@ -73,6 +80,11 @@ class Summary(Counts):
             outputs = Outputs(journal)
             outputs.check([*SUMMARIES.values(), SPECIES, *[RAVEN] * self.raven])
             write_summary(self, outputs)
+        if unsought := unsought_species(self.survey):
+            log.warning(
+                "Confirmed, but not yet looked for in the other recordings of their sites: %s. Run `dunnock analyze` again",
+                ", ".join(map(common_name, unsought)),
+            )
         if self.untimed:
             log.warning("Recordings with no clock time count in the totals by site alone: %d", self.untimed)
 
@@ -84,6 +96,7 @@ def summarize(
     occasion: int | None = None,
     confirmed: bool = False,
     raven: bool = False,
+    language: str | None = None,
 ) -> Summary:
     """Count a survey's songs after its review. Nothing is written until `save` is called on the result.
 
@@ -93,13 +106,14 @@ def summarize(
         occasion: Also save matrices for occupancy models, with a column for each run of this many days.
         confirmed: In those matrices and in `species_list`, count only what a reviewer confirmed.
         raven: Also save every song in one Raven selection table.
+        language: Add the column `common_name` to `species_list`, in a language such as "de".
 
     Example:
         >>> summary = dunnock.summarize("results", occasion=7)
         >>> summary.species_list()
         >>> summary.save()
     """
-    return Summary(Survey(folder), gap_s=gap_s, occasion=occasion, confirmed=confirmed, raven=raven)
+    return Summary(Survey(folder), gap_s=gap_s, occasion=occasion, confirmed=confirmed, raven=raven, language=language)
 
 
 def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) -> None:
@@ -114,6 +128,12 @@ def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) ->
     }
     if survey.joining.bouts:
         tables[BOUTS] = summary.song_batches()
+    if len(disputed := disagreements(survey)):
+        tables[DISAGREEMENTS] = [disputed]
+        log.warning(
+            "Reviewers disagree on some songs, which are not confirmed; see %s, and settle them in review",
+            DISAGREEMENTS,
+        )
     occupancy = summary.occupancy() if summary.occasion else _earlier_occupancy(summary, outputs)
     with outputs.drafting():
         for name, batches in tables.items():
@@ -123,6 +143,7 @@ def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) ->
         if raven or summary.raven or outputs.is_ours(RAVEN):
             with outputs.draft_text(RAVEN) as file:
                 write_raven_songs(summary.song_batches(), survey.files, file)
+        outputs.remove(DISAGREEMENTS)
         outputs.replace_folder(OCCUPANCY)
         if occupancy:
             _draft_occupancy(occupancy, outputs)

@@ -1,6 +1,5 @@
 """A survey's songs with the review's decisions applied, a batch at a time, and a choice among them."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -11,16 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dunnock.audio.timestamps import parse_timezone
-from dunnock.labels.decisions import match_decisions, read_decisions
 from dunnock.labels.events import EVENT_COLUMNS, is_target
 from dunnock.survey.folder import Survey
+from dunnock.survey.reviewed import has_verdict, is_record, reviewed_batches
+from dunnock.taxa.kinds import is_species
 
 UNVERIFIED, CONFIRMED = "unverified", "confirmed"
-_SYLLABLE_COLUMNS = [*EVENT_COLUMNS, "probability"]
+_SYLLABLE_COLUMNS = [*EVENT_COLUMNS, "probability", "row", "id"]
 CHANGED = "it is no longer the sound that was analysed"
-_NOISES = ("Dog", "Engine", "Environmental", "Fireworks", "Gun", "Noise", "Power tools", "Siren")
-NOT_SPECIES = frozenset(f"{name}_{name}" for name in (*_NOISES, "Human non-vocal", "Human vocal", "Human whistle"))
-"""BirdNET's classes that belong in no species list. Nor is their sound handed on, since it may be speech."""
 
 
 class Songs(NamedTuple):
@@ -58,38 +55,19 @@ def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
     """At least one batch, and no recording in two. `unknown` and rejected sounds are left out."""
     joining = survey.joining if gap_s is None else replace(survey.joining, gap_s=gap_s)
     files, count = survey.files, 0
-    analysed = pd.Series(files.index, files["file"])[(files["status"] != "failed").to_numpy()]
-    for syllables in _reviewed(survey):
-        which, names = pd.factorize(syllables["file"])
-        syllables = syllables.assign(row=analysed.reindex(names, fill_value=-1).to_numpy()[which])
-        syllables = syllables[is_target(syllables["label"].astype(str)) & (syllables["row"] >= 0)]
+    for reviewed in reviewed_batches(survey):
+        syllables = reviewed[is_target(reviewed["label"].astype(str)) & is_record(reviewed)]
+        syllables = syllables[_SYLLABLE_COLUMNS].assign(
+            confirmed=has_verdict(syllables).astype(int), disputed=syllables["verdict"] == "disputed"
+        )
         numbers = joining.numbers(syllables)
         syllables = syllables.assign(song=count + numbers)
         songs = joining.join(syllables, numbers)
-        confirmed = np.bincount(numbers, syllables["confirmed"]).astype(int)[songs["song"] - count]
+        is_agreed = np.bincount(numbers, syllables["disputed"]) == 0
+        confirmed = (np.bincount(numbers, syllables["confirmed"]).astype(int) * is_agreed)[songs["song"] - count]
         songs = songs.assign(confirmed=confirmed, site=files["site"].array[songs["row"].to_numpy()])
         count += len(songs)
         yield Songs(songs.sort_values("row", kind="stable", ignore_index=True), syllables)
-
-
-def _reviewed(survey: Survey) -> Iterator[pd.DataFrame]:
-    """The detections, with each reviewed one replaced by what the reviewer says is there."""
-    decisions, known = read_decisions(survey.folder), survey.files["file"]
-    if not decisions["file"].isin(known).all():
-        # Decisions know a recording by the end of its links, and the tables by the name that it was given.
-        names = {os.path.realpath(file): file for file in known}
-        decisions = decisions.assign(file=decisions["file"].map(names)).dropna(subset="file")
-    # The model's probability says nothing about a label that the reviewer put in place of its own.
-    decided = decisions.assign(probability=decisions["probability"].where(decisions["label"] == decisions["proposed"]))
-    decided = decided[_SYLLABLE_COLUMNS].assign(confirmed=1)
-    for batch in survey.detection_batches():
-        here = decisions["file"].isin(batch["file"].unique())
-        kept = batch.loc[match_decisions(batch, decisions[here]) < 0, _SYLLABLE_COLUMNS]
-        parts = [kept.assign(confirmed=0), decided[here]]
-        # pandas 2 warns of empty parts.
-        yield pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        decisions, decided = decisions[~here], decided[~here]
-    yield decided
 
 
 def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
@@ -111,7 +89,7 @@ class SongChoice:
 
     def add(self, batch: Songs) -> None:
         table = batch.table.assign(score=self._score(batch.table), turn=0)
-        table = table[table["score"].notna() & ~table["label"].isin(NOT_SPECIES)]
+        table = table[table["score"].notna() & table["label"].map(is_species).astype(bool)]
         if self._spread:
             table = table.assign(turn=_best_first(table).groupby(["label", "row"]).cumcount())
         chosen = self._best_of(table, batch.syllables)

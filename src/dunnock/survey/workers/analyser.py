@@ -21,10 +21,10 @@ from dunnock.describe.base import backbone_of
 from dunnock.errors import AudioError
 from dunnock.model.loading import load_model
 from dunnock.model.model import Guesses
-from dunnock.model.species_filter import SpeciesFilter
-from dunnock.survey.descriptions.packing import pack_heard
-from dunnock.survey.running.limits import completed, limited
-from dunnock.survey.workers.jobs import FileInfo, Job, Outcome, PackedChunk, Part, failure
+from dunnock.store.descriptions.packing import pack_heard
+from dunnock.store.parts import FileInfo, PackedChunk, Part
+from dunnock.survey.running.filters import limited
+from dunnock.survey.workers.jobs import Job, Outcome, failure
 
 Result = TypeVar("Result")
 
@@ -57,7 +57,7 @@ class Analyser:
             info = inspect_file(job.path, before.st_size) if job.parts is None else None
             if info and info.parts > 1:
                 return Outcome(info, None)
-            part = self._read(job, completed(job.limits, info) if info else job.limits)
+            part = self._read(job)
             # A disk pulled out half way would otherwise be remembered as a file that is cut short.
             after = Path(job.path).stat()
         except OSError as error:
@@ -68,8 +68,8 @@ class Analyser:
         analysed_s = max(part.end_s - job.part * part_s, 0) if part.last else part_s
         return Outcome(info, part, analysed_s)
 
-    def _read(self, job: Job, limits: SpeciesFilter | None) -> Part:
-        model, parts = self._model_for(limits), job.parts or 1
+    def _read(self, job: Job) -> Part:
+        model, parts = self._model_for(job.limits), job.parts or 1
 
         def guess(clip: Clip) -> tuple[Guesses, PackedChunk | None]:
             heard, chunk = model.hear(clip), round(clip.core_s[0] / CHUNK_S)

@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from dunnock.survey.journal import COMMIT_EVERY_S, Journal
-from dunnock.survey.running.limits import completed, limits_key
+from dunnock.store.journal import COMMIT_EVERY_S, Journal
+from dunnock.store.parts import Part
+from dunnock.survey.running.filters import filter_key
 from dunnock.survey.running.pending import Unfinished
-from dunnock.survey.workers.jobs import Job, Outcome, Part, Pool
+from dunnock.survey.workers.jobs import Job, Outcome, Pool
 from dunnock.survey.workers.progress import SurveyProgress
 
 # A task is a list of jobs. Short files travel together, as a task costs a cluster a few milliseconds.
@@ -58,8 +59,10 @@ class Dispatcher:
         if (file := self._unfinished.get(job.path)) is None:
             return  # An earlier part failed, or was the end of the sound.
         if info := outcome.info:
-            file.limits = completed(file.limits, info)
-            file.id, file.parts = self._journal.begin_file(file.file, info, limits_key(file.limits)), info.parts
+            seen, file.parts = file.file, info.parts
+            file.id = self._journal.begin_file(
+                seen.name, seen.size, seen.mtime_ns, seen.stamp, info, filter_key(file.limits)
+            )
         if outcome.part is None:
             self._waiting.extendleft(reversed(file.jobs()))
             return

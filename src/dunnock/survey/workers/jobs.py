@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from dunnock.store.parts import FileInfo, Part
 
 if TYPE_CHECKING:
     from dunnock.model.species_filter import SpeciesFilter
@@ -15,45 +17,6 @@ class Job(NamedTuple):
     part: int = 0
     parts: int | None = None
     limits: "SpeciesFilter | None" = None
-
-
-class FileInfo(NamedTuple):
-    """What inspecting a file finds. `start` is ISO 8601, with an offset only if the recorder stated one."""
-
-    parts: int = 1
-    fingerprint: bytes | None = None
-    start: str | None = None
-    latitude: float | None = None
-    longitude: float | None = None
-    note: str = ""
-
-
-class PackedChunk(NamedTuple):
-    """The descriptions of one chunk's boxes, each of `width` bytes."""
-
-    chunk: int
-    rows: int
-    width: int
-    content: bytes
-
-
-class Part(NamedTuple):
-    """How one part of a file was read, and its packed guesses. `last` says that the sound ends in it.
-
-    `digests` are its chunks', and None in format 1. `described` is None if its descriptions are not kept,
-    whether by choice or as `too_large`.
-    """
-
-    status: Literal["ok", "partial", "failed"]
-    message: str = ""
-    end_s: float = 0.0
-    last: bool = True
-    guesses: bytes = b""
-    rate: int = 0
-    digests: bytes | None = None
-    silences: Sequence[tuple[float, float]] = ()
-    described: Sequence[PackedChunk] | None = None
-    too_large: bool = False
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,6 @@
 """A survey's detections in the formats that other tools open."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -68,3 +68,20 @@ def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, fo
             write(str(file), events)
     for file in sorted(owed):
         write(file, batch[:0])
+
+
+def whole_files(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Regroup batches that are in file order, so that no file is divided. At least one comes out if one goes in."""
+    held: list[pd.DataFrame] = []
+    for batch in batches:
+        if len(batch) and any(len(earlier) for earlier in held):
+            # The last file may go on in the next batch; all before it are whole.
+            last_file = batch["file"].iloc[-1]
+            before_last = batch["file"] != last_file
+            if before_last.any() or held[-1]["file"].iloc[-1] != last_file:
+                yield pd.concat([*held, batch[before_last]], ignore_index=True)
+                held, batch = [], batch[~before_last]
+        if len(batch) or not held:
+            held.append(batch)
+    if held:
+        yield pd.concat(held, ignore_index=True)

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from dunnock.errors import UsageError
-from dunnock.survey.journal import Journal
+from dunnock.errors import DunnockError, UsageError
+from dunnock.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +71,7 @@ class Outputs:
             shutil.rmtree(scratch, ignore_errors=True)
 
     def _publish(self) -> None:
+        self._check_unlocked({*self._replaced, *(name for name, _ in self._drafts)})
         # Noted first, so that a kill at any moment leaves only files that the journal knows.
         for name, path in self._drafts:
             self._journal.note_output(name, _digest(path, flush=True))
@@ -90,6 +91,17 @@ class Outputs:
                 continue
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
+
+    def _check_unlocked(self, names: Iterable[str]) -> None:
+        """On Windows a spreadsheet locks the table that it shows. Finding out later would leave half the tables old."""
+        for path in filter(Path.is_file, map(self._folder.joinpath, names)):
+            try:
+                path.open("rb+").close()
+            except PermissionError:
+                raise DunnockError(
+                    f"{path} is open in another program, or read-only, so no table was replaced. The results are "
+                    "stored; close it, and run the same command again"
+                ) from None
 
 
 def _digest(path: Path, *, flush: bool = False) -> bytes:

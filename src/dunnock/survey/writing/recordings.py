@@ -2,29 +2,24 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from dunnock.arrays import Floats, Ints
-from dunnock.audio.metadata import clock_times
 from dunnock.audio.silence import format_spans
-from dunnock.survey.folder import FILE_COLUMNS, absolute
+from dunnock.store.journal import Entry, Journal, absolute, printable
+from dunnock.store.layout import COPIES
+from dunnock.store.results import FILE_COLUMNS
 from dunnock.survey.identity.copies import find_copies
-from dunnock.survey.journal import Entry, Journal, printable
-from dunnock.survey.layout import COPIES
+from dunnock.survey.places.clock import RecorderClocks
 from dunnock.survey.places.deployments import Deployment
 from dunnock.survey.places.placing import place_recordings
 
 log = logging.getLogger(__name__)
 
 _NO_ID = -1
-_EPOCH = datetime(2000, 1, 1)
 _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until it is renamed"
 
 
@@ -47,15 +42,15 @@ class Recordings:
         self._has_deployments = bool(deployments)
         self.entries = [_uncounted(entry) if places[path].outside else entry for path, entry in found]
 
-        self._by_zone: dict[tzinfo | None, int] = defaultdict(lambda: len(self._by_zone))
-        self._zone = np.full(len(found), -1)
-        self._start_ms = np.zeros(len(found), np.int64)
+        self.clocks = RecorderClocks([places[path].start for path, _ in found])
+        self.is_outside = [bool(places[path].outside) for path, _ in found]
+        sounds = {entry.path: {entry.sound, *entry.former_sounds.split()} for entry in entries}
+        for name, original in copies.items():
+            sounds[original] |= sounds[name]
+        self.other_sounds = [" ".join(sorted(sounds[entry.path] - {entry.sound, ""})) for entry in self.entries]
         rows = []
-        for row, ((path, _), entry) in enumerate(zip(found, self.entries, strict=True)):
+        for (path, _), entry in zip(found, self.entries, strict=True):
             place = places[path]
-            if place.start:
-                self._zone[row] = self._by_zone[place.start.tzinfo]
-                self._start_ms[row] = _instant_ms(place.start)
             notes = [
                 entry.message,
                 f"not counted, as {place.outside}" if place.outside else _silence_note(entry),
@@ -68,7 +63,7 @@ class Recordings:
             rows.append((printable(path), *reading, *where, entry.effort_s, entry.unheard, entry.sound))
         columns = [column for column in FILE_COLUMNS if column != "time"]
         self.table = pd.DataFrame(rows, columns=columns).astype({"latitude": float, "longitude": float})
-        self.table.insert(4, "time", self.times(np.arange(len(found)), np.zeros(len(found))))
+        self.table.insert(4, "time", self.clocks.times(np.arange(len(found)), np.zeros(len(found))))
 
     def report(self) -> None:
         """Say which recordings are copies, are silent, or have a place or clock time that is unknown or in doubt."""
@@ -96,16 +91,6 @@ class Recordings:
         if doubts := [f"{printable(path)}: {place.doubt}" for path, place in self._places.items() if place.doubt]:
             log.warning("A change of summer time bears on %d file(s), such as %s", len(doubts), doubts[0])
 
-    def times(self, rows: Ints, offsets_s: Floats) -> NDArray[np.object_]:
-        """Clock times at offsets into these recordings, one zone at a time, as one file at a time would be slow."""
-        times = np.full(len(rows), "", object)
-        instants_ms = self._start_ms[rows] + np.round(offsets_s * 1000)
-        for zone, number in self._by_zone.items():
-            here = self._zone[rows] == number
-            epoch = _EPOCH.replace(tzinfo=zone)
-            times[here] = clock_times(epoch, (instants_ms[here] - _instant_ms(epoch)) / 1000)
-        return times
-
 
 def _uncounted(entry: Entry) -> Entry:
     """Show a file without effort or detections. The journal keeps them, in case the deployments table changes."""
@@ -114,7 +99,3 @@ def _uncounted(entry: Entry) -> Entry:
 
 def _silence_note(entry: Entry) -> str:
     return f"{entry.duration_s - entry.effort_s:.1f} s of it hold no sound, and are no effort" if entry.unheard else ""
-
-
-def _instant_ms(time: datetime) -> int:
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH.replace(tzinfo=UTC)) // timedelta(milliseconds=1)

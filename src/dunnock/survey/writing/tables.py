@@ -1,7 +1,9 @@
 """From the journal to the tables. They are written a batch at a time, so memory does not grow with the survey."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,30 +11,33 @@ import numpy as np
 import pandas as pd
 
 from dunnock import __version__
-from dunnock.arrays import Floats
+from dunnock.arrays import Bools, Floats, Ints
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.errors import UsageError
 from dunnock.files import ABOUT, DETECTIONS, FILES
 from dunnock.labels.columns import tidy_label
-from dunnock.labels.decisions import read_decisions
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import joining_for
 from dunnock.model.model import Guesses, Model
 from dunnock.model.species_filter import SpeciesFilter
-from dunnock.survey import layout
-from dunnock.survey.folder import RULED_OUT, Survey, whole_files
-from dunnock.survey.journal import Journal, printable
+from dunnock.store import layout, results
+from dunnock.store.decisions.file import count_changes, has_decisions
+from dunnock.store.journal import Journal, printable
+from dunnock.store.results import Search
+from dunnock.survey.folder import Survey
 from dunnock.survey.places.deployments import site_covariates
-from dunnock.survey.running.limits import noted_limits
+from dunnock.survey.running.filters import limited, noted_filters
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
-from dunnock.survey.workers.analyser import pack, unpack
-from dunnock.survey.writing.exports import write_parquet, write_per_recording
+from dunnock.survey.workers.analyser import unpack
+from dunnock.survey.writing.exports import whole_files, write_parquet, write_per_recording
 from dunnock.survey.writing.outputs import Outputs
 from dunnock.survey.writing.recordings import Recordings
 
+RULED_OUT = "ruled_out"
+"""In survey.json, lists of classes. In files.csv, which of them is each recording's, counted from 1; 0 for none."""
 _BATCH_ROWS, _BATCH_PARTS = 20_000, 5_000
 # detections.csv shows a probability to four places.
 _STEPS = 10_000
@@ -45,8 +50,8 @@ class Naming(NamedTuple):
     listed: Sequence[str]
     thresholds: Floats
     about: Mapping[str, Any]
-    possible: Callable[[SpeciesFilter], Sequence[str]] = lambda limits: ()
-    """The classes that a ready-made model can name under these limits."""
+    search: Callable[[SpeciesFilter | None, int], Search] = lambda species_filter, rate: Search()
+    """What a recording is searched for, under its filter and at its sample rate."""
 
     @classmethod
     def of(cls, model: Model, settings: Settings) -> Self:
@@ -56,10 +61,13 @@ class Naming(NamedTuple):
             "notice": model.training.get("notice", ""),
         }
 
-        def possible(limits: SpeciesFilter) -> Sequence[str]:
-            return model.limited(*limits).possible_classes
+        def search(species_filter: SpeciesFilter | None, rate: int) -> Search:
+            is_possible = limited(model, species_filter).is_possible
+            too_high = np.flatnonzero(model.class_bands_hz.mean(axis=1) > rate / 2).tolist() if rate else []
+            return Search(None if is_possible.all() else tuple(np.flatnonzero(is_possible).tolist()), tuple(too_high))
 
-        return cls(model.classes, model.listed_classes, model.class_thresholds(settings.threshold), about, possible)
+        listed = [*model.listed_classes, *(settings.species or ()), *(settings.also or ())]
+        return cls(model.classes, listed, model.class_thresholds(settings.threshold), about, search)
 
 
 class Tables:
@@ -87,53 +95,78 @@ class Tables:
             "timezone": settings.timezone,
             **{
                 name: value
-                for name in ("lat", "lon", "week", "species")
+                for name in ("lat", "lon", "week", "species", "also")
                 if (value := getattr(settings, name)) is not None
             },
             "covariates": site_covariates(settings.deployments),
         }
-        self._state = json.dumps([self._about, sorted(self._extras), settings.deployments, self._least.tolist()])
         self._outputs = Outputs(journal)
         self._outputs.check(layout.output_names(extras))
 
     def are_current(self) -> bool:
-        there = all((self._journal.folder / name).exists() for name in layout.output_names(self._extras))
-        return there and self._asked_for.isdisjoint(layout.PER_RECORDING) and self._journal.get("tables") == self._state
+        names = [*layout.output_names(self._extras), *(self._journal.get("exports") or ())]
+        there = all((self._journal.folder / name).exists() for name in names)
+        return (
+            there and self._asked_for.isdisjoint(layout.PER_RECORDING) and self._journal.get("tables") == self._state()
+        )
+
+    def publish(self) -> tuple[Recordings, "_Searches", dict[str, Any]]:
+        """Store the results that readers see, and give the recordings, what they were searched for, and survey.json."""
+        journal, settings = self._journal, self._settings
+        recordings = Recordings(journal, settings.timezone, settings.deployments)
+        searches = self._searches(recordings)
+        hidden = {"clock_zone": recordings.clocks.zone_names, "other_sounds": recordings.other_sounds}
+        results.write_recordings(
+            journal.connection, journal.folder, recordings.table.assign(search=searches.numbers, **hidden)
+        )
+        keys, found, unexpected = results.recording_keys(recordings.table), set(), 0
+        for batch in self._named(recordings, searches):
+            results.write_detections(journal.connection, batch, keys)
+            found.update(batch["label"][~batch["unexpected"]].unique())
+            unexpected += int(batch["unexpected"].sum())
+        about = self._about | self._about_classes(found) | ({"unexpected": unexpected} if unexpected else {})
+        results.finish_results(journal.connection, about, self._labels.tolist(), searches.distinct)
+        journal.commit()
+        return recordings, searches, about
 
     def write(self) -> int:
-        """Returns the number of detections."""
-        self._journal.mark_tables_stale()
-        self._journal.set("extras", sorted(self._extras))
-        recordings = Recordings(self._journal, self._settings.timezone, self._settings.deployments)
-        home = Path(printable(str(self._journal.folder)))
-        outputs, count, found = self._outputs, 0, set()
+        """Publish the results and export them, and give the number of detections."""
+        journal, outputs, state = self._journal, self._outputs, self._state()
+        journal.mark_tables_stale()
+        journal.set("extras", sorted(self._extras))
+        recordings, searches, about = self.publish()
+        home = Path(printable(str(journal.folder)))
+        detections = partial(self._detections, recordings, searches)
         with outputs.drafting():
-            with outputs.draft_text(DETECTIONS) as file:
-                for number, batch in enumerate(self._detections(recordings)):
-                    write_csv(batch, file, relative_to=home, header=number == 0)
-                    count += len(batch)
-                    found.update(batch["label"].unique())
-            about, files = self._about | self._about_classes(found), recordings.table
-            numbers, ruled_out = self._ruled_out(recordings, about["classes"])
+            count = _write_batches(detections(), outputs, DETECTIONS, home)
+            outputs.remove(layout.UNEXPECTED)
+            if is_placed := any(each.lat is not None for each in noted_filters(journal).values()):
+                _write_batches(detections(unexpected=True), outputs, layout.UNEXPECTED, home)
+            files, (numbers, ruled_out) = recordings.table, self._ruled_out(searches, about["classes"])
             if ruled_out:
-                about[RULED_OUT], files = ruled_out, files.assign(**{RULED_OUT: numbers})
-            with outputs.draft_text(FILES) as file:
-                write_csv(files, file, relative_to=home)
+                about, files = about | {RULED_OUT: ruled_out}, files.assign(**{RULED_OUT: numbers})
+            _write_batches([files], outputs, FILES, home)
             with outputs.draft_text(ABOUT) as file:
                 print(json.dumps(about, indent=1), file=file)
             outputs.remove(layout.COPIES)
             if len(recordings.copies):
-                with outputs.draft_text(layout.COPIES) as file:
-                    write_csv(recordings.copies, file, relative_to=home)
-            self._write_extras(outputs, recordings, home)
-        raven = {"songs", "raven"} <= self._extras
-        if raven or (recordings.table["time"] != "").any() or any(map(outputs.is_ours, layout.SUMMARIES.values())):
-            write_summary(Summary(Survey(self._journal.folder)), outputs, raven=raven)
-        else:
-            read_decisions(self._journal.folder)  # Which mentions those that are set aside, as a summary does.
-        self._journal.set("tables", self._state)
+                _write_batches([recordings.copies], outputs, layout.COPIES, home)
+            self._write_extras(detections, recordings.table, home)
+        exports = [layout.UNEXPECTED] * is_placed + [layout.COPIES] * bool(len(recordings.copies))
+        raven, is_timed = {"songs", "raven"} <= self._extras, (recordings.table["time"] != "").any()
+        if raven or is_timed or has_decisions(journal.folder) or any(map(outputs.is_ours, layout.SUMMARIES.values())):
+            write_summary(Summary(Survey(journal.folder)), outputs, raven=raven)
+            exports += layout.SUMMARIES.values()
+        journal.set("exports", exports)
+        journal.set("tables", state)
+        journal.commit()
         recordings.report()
         return count
+
+    def _state(self) -> str:
+        """Give all that the tables depend on, but for the recordings, whose changes mark them as stale."""
+        options = [self._about, sorted(self._extras), self._settings.deployments, self._least.tolist()]
+        return json.dumps([*options, count_changes(self._journal.folder)])
 
     def _about_classes(self, found: set[str]) -> dict[str, Any]:
         shown = found.union(self._naming.listed)
@@ -145,41 +178,67 @@ class Tables:
             "thresholds": {name: threshold for name, threshold, was_set in by_class if was_set or name in shown},
         }
 
-    def _ruled_out(self, recordings: Recordings, classes: Sequence[str]) -> tuple[list[int], list[tuple[str, ...]]]:
-        """RULED_OUT of files.csv and of survey.json: which of these classes each recording's limits left out."""
-        number_of_list: dict[tuple[str, ...], int] = {(): 0}
-        number_of_key: dict[str | None, int] = {}
-        for key, limits in noted_limits(self._journal).items():
-            possible = set(self._naming.possible(limits))
-            left_out = tuple(name for name in classes if name not in possible)
-            number_of_key[key] = number_of_list.setdefault(left_out, len(number_of_list))
-        return [number_of_key.get(entry.limits, 0) for entry in recordings.entries], list(number_of_list)[1:]
+    def _searches(self, recordings: Recordings) -> "_Searches":
+        filters, search = noted_filters(self._journal), cache(self._naming.search)
+        number_of: dict[Search, int] = defaultdict(lambda: len(number_of))
+        number_for = cache(lambda key, rate: number_of[search(filters.get(key), rate)])
+        numbers = [
+            number_of[Search(())] if is_outside else number_for(entry.limits, entry.rate)
+            for entry, is_outside in zip(recordings.entries, recordings.is_outside, strict=True)
+        ]
+        is_possible = np.ones((len(number_of), len(self._labels)), bool)
+        for row, (possible, _) in zip(is_possible, number_of, strict=True):
+            row[:-1] = possible is None or np.isin(np.arange(len(row) - 1), possible)
+        return _Searches(np.array(numbers, int), list(number_of), is_possible)
 
-    def _write_extras(self, outputs: Outputs, recordings: Recordings, home: Path) -> None:
+    def _ruled_out(self, searches: "_Searches", classes: Sequence[str]) -> tuple[Ints, list[tuple[str, ...]]]:
+        """Give RULED_OUT of files.csv and of survey.json: which of these classes each recording's filter left out."""
+        places = pd.Index(self._labels).get_indexer(pd.Index(classes))
+        number_of: dict[tuple[str, ...], int] = {(): 0}
+        lists = [
+            tuple(self._labels[places[~row[places]]]) if search.possible else ()
+            for row, search in zip(searches.is_possible, searches.distinct, strict=True)
+        ]
+        numbers = np.array([number_of.setdefault(each, len(number_of)) for each in lists], int)
+        return numbers[searches.numbers], list(number_of)[1:]
+
+    def _write_extras(self, detections: Callable[[], Iterator[pd.DataFrame]], files: pd.DataFrame, home: Path) -> None:
+        outputs, joining = self._outputs, joining_for(self._about["recipe"])
         if "songs" in self._extras:
-            with outputs.draft_text(layout.SONGS) as file:
-                for number, batch in enumerate(whole_files(self._detections(recordings))):
-                    songs = joining_for(self._about["recipe"]).join(batch)
-                    write_csv(self._with_channel(songs), file, relative_to=home, header=number == 0)
+            songs = (self._with_channel(joining.join(batch)) for batch in whole_files(detections()))
+            _write_batches(songs, outputs, layout.SONGS, home)
         if "parquet" in self._extras:
-            write_parquet(self._detections(recordings), outputs.draft(layout.PARQUET), home)
+            write_parquet(detections(), outputs.draft(layout.PARQUET), home)
         for name in self._extras.intersection(layout.PER_RECORDING):
             outputs.replace_folder(name)
-            write_per_recording(whole_files(self._detections(recordings)), recordings.table, name, outputs)
+            write_per_recording(whole_files(detections()), files, name, outputs)
 
-    def _detections(self, recordings: Recordings) -> Iterator[pd.DataFrame]:
-        """In file and time order; always at least one batch."""
+    def _named(self, recordings: Recordings, searches: "_Searches") -> Iterator[pd.DataFrame]:
+        """Yield the guesses that get a row, with `class`, `row` and `unexpected`, in order of file and time."""
+        for rows, guesses in self._guesses(recordings):
+            whole = Guesses.join(guesses)
+            owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])
+            is_named, is_unexpected = (
+                whole.named(self._least),
+                ~searches.is_possible[searches.numbers[owner], whole.best],
+            )
+            kept = np.where(is_unexpected, is_named, whole.listed(self._least, self._settings.keep_unknown))
+            classes = np.where(is_named, whole.best, len(self._labels) - 1)[kept]
+            table = box_table([whole.boxes[kept]])
+            table = table.assign(label=pd.array(self._labels[classes], dtype=TEXT), probability=whole.probability[kept])
+            yield table.assign(row=owner[kept], unexpected=is_unexpected[kept], **{"class": classes})
+
+    def _detections(
+        self, recordings: Recordings, searches: "_Searches", *, unexpected: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the rows of detections.csv, or of unexpected.csv; always at least one batch."""
         files = recordings.table
         placed = bool(self._settings.deployments) or files["latitude"].notna().any()
-        for rows, guesses in self._guesses(recordings):
-            whole = Guesses(*map(np.concatenate, zip(unpack(pack([])), *guesses, strict=True)))
-            kept = whole.listed(self._least, self._settings.keep_unknown)
-            labels = self._labels[np.where(whole.named(self._least), whole.best, -1)[kept]]
-            table = box_table([whole.boxes[kept]])
-            table = table.assign(label=pd.array(labels, dtype=TEXT), probability=whole.probability[kept])
-            owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])[kept]
+        for batch in self._named(recordings, searches):
+            batch = batch[batch["unexpected"] == unexpected].reset_index(drop=True)
+            table, owner = batch.drop(columns=["row", "unexpected", "class"]), batch["row"].to_numpy()
             table.insert(0, "file", files["file"].array[owner])
-            table["time"] = pd.array(recordings.times(owner, table["start_s"].to_numpy()), dtype=TEXT)
+            table["time"] = pd.array(recordings.clocks.times(owner, table["start_s"].to_numpy()), dtype=TEXT)
             for column in ("site", "latitude", "longitude") if placed else ():
                 table[column] = files[column].array[owner]
             yield self._with_channel(table)
@@ -201,6 +260,23 @@ class Tables:
                 guesses.append(unpack(packed))
                 count += len(guesses[-1].best)
         yield rows, guesses
+
+
+class _Searches(NamedTuple):
+    """Each recording's position among the `distinct` searches, and for each of those a row with a column per label."""
+
+    numbers: Ints
+    distinct: list[Search]
+    is_possible: Bools
+
+
+def _write_batches(batches: Iterable[pd.DataFrame], outputs: Outputs, name: str, home: Path) -> int:
+    count = 0
+    with outputs.draft_text(name) as file:
+        for number, batch in enumerate(batches):
+            write_csv(batch, file, relative_to=home, header=number == 0)
+            count += len(batch)
+    return count
 
 
 def earlier_extras(journal: Journal) -> set[str]:

@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.metadata import read_metadata
 from dunnock.audio.recording import Recording, Source
+from dunnock.backbones.languages import shown_in
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
-from dunnock.files import DETECTIONS, PathLike
+from dunnock.files import PathLike
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import box_table
 from dunnock.labels.paths import map_distinct
@@ -25,6 +26,7 @@ from dunnock.model.loading import load_model
 from dunnock.model.model import Model, Threshold
 from dunnock.model.species_filter import SpeciesFilter
 from dunnock.song.segment import get_detector
+from dunnock.survey.folder import Survey
 from dunnock.view.plots.panels import Panel, spectrogram_figure
 from dunnock.view.plots.pixels import Pixels, draw_pixels
 
@@ -46,6 +48,7 @@ def plot(
     end_s: float | None = None,
     top_hz: float | None = None,
     channel: int | None = None,
+    language: str | None = None,
 ) -> Figure:
     """A recording of any length as a spectrogram with boxes and labels.
 
@@ -62,6 +65,7 @@ def plot(
         end_s: Where it ends; by default with the recording.
         top_hz: The highest frequency shown; by default 12 kHz, or above the highest label.
         channel: Show only this channel, counted from 1, without the labels of the others.
+        language: That of the common names, such as "de".
 
     Example:
         >>> dunnock.plot("dawn.wav", model="birds.dunnock", start_s=60, end_s=75).savefig("dawn.png")
@@ -83,6 +87,7 @@ def plot(
     detector = None if labels is not None or method is None or method == "none" else get_detector(method)
     if model is not None:
         detector = model.detector
+        model.state_licence()
     maps_of = detector if isinstance(detector, TonalDetector) else TonalDetector()
     top_hz = top_hz or max(TOP_HZ, 1.05 * events["high_hz"].fillna(0).to_numpy().max(initial=0))
     name = "" if isinstance(audio, np.ndarray) else Path(audio).name.encode(errors="replace").decode()
@@ -98,7 +103,8 @@ def plot(
         panels.append(Panel(title, images, found if labels is None else labelled))
     if recording.problem:
         log.warning("%s: %s", recording.name, recording.problem)
-    return spectrogram_figure(panels)
+    with shown_in(language):
+        return spectrogram_figure(panels)
 
 
 def _draw_and_find(
@@ -122,7 +128,7 @@ def _events_of(audio: Source, labels: PathLike | pd.DataFrame, channel: int | No
     if not isinstance(labels, pd.DataFrame):
         if not Path(labels).exists():
             raise UsageError(f"{labels}: no such file or folder")
-        labels = read_labels(Path(labels, DETECTIONS) if Path(labels).is_dir() else labels)
+        labels = Survey(labels).detections() if Path(labels).is_dir() else read_labels(labels)
     if "file" in labels and not isinstance(audio, np.ndarray):
         files = map_distinct(labels["file"], os.path.realpath)
         if files.nunique() > 1 or any(Path(file).exists() for file in files[:1]):

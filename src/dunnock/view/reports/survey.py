@@ -8,18 +8,20 @@ from typing import Any
 
 import pandas as pd
 
+from dunnock.backbones.languages import shown_in
 from dunnock.errors import AudioError
 from dunnock.files import PathLike, check_writable
-from dunnock.labels.decisions import read_decisions
+from dunnock.review.precision import survey_precision
+from dunnock.store.decisions import read_decisions
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
-from dunnock.survey.summary.songs import NOT_SPECIES, song_batches
+from dunnock.survey.summary.songs import song_batches
+from dunnock.taxa.kinds import is_species
 from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import Activity
 from dunnock.view.reports.examples import Examples
 from dunnock.view.reports.site_plan import site_plan
 from dunnock.view.reports.tables import MOST_SITES, presence_blocks, site_table, species_table
-from dunnock.view.review.precision import survey_precision
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,12 @@ MOST_PROBLEMS = 100
 
 
 def report(
-    folder: PathLike, output: PathLike | None = None, *, title: str | None = None, overwrite: bool = False
+    folder: PathLike,
+    output: PathLike | None = None,
+    *,
+    title: str | None = None,
+    language: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write which species were at which site, with their activity and playable songs, as one HTML file.
 
@@ -36,6 +43,7 @@ def report(
         folder: A folder made by `analyze`. Its review decisions are applied.
         output: The file to write; by default FOLDER/report.html, where an earlier report is replaced.
         title: The heading; by default it names the folder.
+        language: That of the common names, such as "de".
         overwrite: Replace any other file of that name, or an earlier report whose recordings can no longer be read.
 
     Returns:
@@ -47,14 +55,16 @@ def report(
     survey = Survey(folder)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
-    content = _content(survey)
+    with shown_in(language):
+        content = _content(survey)
     silent = [example.card for row in content["species"] for example in row["examples"] if example.card.problem]
     if silent:
         cause = f"{len(silent)} example(s) cannot be read, such as {silent[0].file}: {silent[0].problem}"
         if path.exists() and not overwrite and len(silent) > silent_cards(path):
             raise AudioError(f"{cause}. The earlier {path} is kept; plug the recordings in, or replace it with --force")
         log.warning("%s", cause)
-    write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
+    with shown_in(language):
+        write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
     return path
 
 
@@ -67,6 +77,7 @@ def _content(survey: Survey) -> dict[str, Any]:
     examples = Examples(survey)
     counts = Counts(survey, map(examples.add, song_batches(survey)))
     found, activity, files = counts.species(), Activity(counts), counts.files
+    found = found[found["songs"] > 0]
     sites, species = site_table(survey, counts, found), species_table(counts, found)
     labels, cards = species.index.tolist(), examples.of(species.index.tolist())
     decisions, by_site = read_decisions(survey.folder), counts.sites()
@@ -74,7 +85,8 @@ def _content(survey: Survey) -> dict[str, Any]:
     estimates = survey_precision(survey).set_index("label") if len(decisions) else pd.DataFrame()
     precision = estimates.reindex(columns=["precision", "precision_low", "precision_high"])
     totals = by_site.groupby("label")[["songs", "effort_s"]].sum()
-    absent = totals[(totals["songs"] == 0) & ~totals.index.isin(NOT_SPECIES)]
+    is_a_species = totals.index.map(is_species).to_numpy(bool)
+    absent = totals[(totals["songs"] == 0) & is_a_species]
     problems = _problems(files)
     return {
         "made": date.today(),
@@ -95,7 +107,7 @@ def _content(survey: Survey) -> dict[str, Any]:
         ],
         "absent": absent.index[absent["effort_s"] > 0].tolist(),
         "unheard": absent.index[absent["effort_s"] == 0].tolist(),
-        "other_sounds": totals.loc[totals.index.isin(NOT_SPECIES) & (totals["songs"] > 0), "songs"].to_dict(),
+        "other_sounds": totals.loc[~is_a_species & (totals["songs"] > 0), "songs"].to_dict(),
         "problems": problems[:MOST_PROBLEMS].to_dict("records"),
         "problem_count": problems["count"].sum(),
     }

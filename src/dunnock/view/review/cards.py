@@ -3,14 +3,17 @@
 import math
 from typing import NamedTuple
 
+from dunnock.errors import AudioError
 from dunnock.labels.events import UNKNOWN
 from dunnock.model.joining import BOUT
+from dunnock.review.queues import Queues, View
+from dunnock.review.review import Review
+from dunnock.review.songs import LONGEST_S
+from dunnock.review.sounds import Opinion
+from dunnock.survey.summary.songs import CHANGED, has_changed
 from dunnock.taxa.labels import common_name
 from dunnock.view.card import CONTEXT_S, SYLLABLE_CONTEXT_S, Card, Window
 from dunnock.view.html import render
-from dunnock.view.review.queues import Queues, View
-from dunnock.view.review.review import Review
-from dunnock.view.review.songs import LONGEST_S
 
 MOST_NEIGHBOURS = 200
 
@@ -43,6 +46,13 @@ class Cards:
             channel=self._review.channel(next(iter(song.sounds))),
         )
 
+    def playable(self, number: int) -> Card:
+        """Give a card to draw or play, unless other sound has taken its recording's place."""
+        card, survey = self.card(number), self._review.folder.survey
+        if survey and has_changed(survey, card.file):
+            raise AudioError(f"{card.file}: {CHANGED}")
+        return card
+
     def html(self, number: int, view: View) -> str:
         review, song, card = self._review, self._review.songs[number], self.card(number)
         outcome, window = review.outcome(song), card.window
@@ -69,6 +79,15 @@ class Cards:
             neighbours=[review.box(row) for row in others[:MOST_NEIGHBOURS]],
             state=outcome.state if syllables else "removed",
             label=common_name(outcome.label),
+            is_unexpected=song.is_unexpected,
+            opinions=sorted({(each.reviewer, _said(each)) for row in song.sounds for each in review.opinions(row)}),
+            notes=sorted({review.decisions[row].note for row in song.sounds if row in review.decisions} - {""}),
             awaits=bool(syllables) and self._queues.awaits(view, number),
             other="Other type" if review.folder.has_types else "Other bird",
         )
+
+
+def _said(opinion: Opinion) -> str:
+    if opinion.verdict == "relabelled":
+        return "not this one" if opinion.label == UNKNOWN else common_name(opinion.label)
+    return opinion.verdict if opinion.verdict in ("accepted", "rejected", "unsure") else ""

@@ -1,26 +1,32 @@
 """What the review page shows, and what it may ask for."""
 
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import pandas as pd
 
-from dunnock.arrays import Ints
 from dunnock.errors import UsageError
-from dunnock.labels.events import REJECT_LABEL, UNKNOWN
+from dunnock.labels.events import NEGATIVE_LABELS, REJECT_LABEL, UNKNOWN
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.model.joining import BOUT
 from dunnock.model.loading import load_model
+from dunnock.review.clusters import is_class
+from dunnock.review.folder import open_folder
+from dunnock.review.precision import THRESHOLDS_FILE, Sample, fair_sample, precision_table, thresholds
+from dunnock.review.queues import Queues, View
+from dunnock.review.retraining import Retraining
+from dunnock.review.review import Review
+from dunnock.review.sounds import Opinion
+from dunnock.store.claims import claim, claimed_by_others
+from dunnock.store.decisions.file import count_changes
+from dunnock.survey.folder import Survey
 from dunnock.taxa.labels import common_name, scientific_name
 from dunnock.view.html import render
 from dunnock.view.review.cards import Cards
-from dunnock.view.review.clusters import is_class
-from dunnock.view.review.precision import THRESHOLDS_FILE, count_scores, precision_table, thresholds
-from dunnock.view.review.queues import Queues, View
-from dunnock.view.review.retraining import Retraining
-from dunnock.view.review.review import Review
 
 CARDS = 12
 Answer = dict[str, Any]
@@ -30,42 +36,87 @@ class ReviewPage:
     """Each of `actions` takes the fields of a JSON request, and gives those of the answer."""
 
     def __init__(self, review: Review) -> None:
+        self._shown: dict[str, dict[int, tuple[Opinion, ...]]] = {}
+        """By tab, the rows on its cards, and the opinions that it shows on each."""
+        self._open(review)
+
+    def _open(self, review: Review) -> None:
         self.review, folder = review, review.folder
+        self._tab = self._sitting = secrets.token_hex(8)
+        self._sample: tuple[int, Sample] | None = None
         self.queues = Queues(review)
         self.cards = Cards(review, self.queues)
-        self.actions: dict[str, Callable[..., Answer]] = {}
-        self.actions["queue"] = self.queue
-        for change in (review.accept, review.reject, review.relabel, review.move, review.draw):
+        self.actions: dict[str, Callable[..., Answer]] = {"queue": self.queue, "stay": self.stay, "leave": self.leave}
+        for change in (
+            review.accept,
+            review.reject,
+            review.relabel,
+            review.doubt,
+            review.note,
+            review.move,
+            review.draw,
+        ):
             self.actions[change.__name__] = partial(self._decide, change)
         for other in (review.clear, review.undo, review.name_cluster, review.merge_cluster, review.split_cluster):
             self.actions[other.__name__] = partial(self._change, other)
         if folder.survey:
             retraining = Retraining(folder, folder.survey, self.queues)
             self.actions |= {"learn": retraining.learn, "learning": retraining.status}
+            self.actions |= {"apply": retraining.apply, "revert": retraining.revert}
         if folder.kind == "survey":
             self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
-    @cached_property
+    def answer(self, action: str, sitting: str | None = None, tab: str = "", **fields: Any) -> Answer:
+        """Do an action for a tab. Songs are numbered anew for new results, so a page of an earlier `sitting` is refused."""
+        if sitting not in (None, self._sitting) and action != "leave":
+            raise UsageError("the survey has new results; reload this page")
+        self._tab = tab or self._sitting
+        self.review.refresh()
+        self.review.shown = self._shown.get(self._tab, {})
+        return self.actions[action](**fields)
+
     def home(self) -> str:
+        """Give the page, on the survey's newest results."""
+        folder = self.review.folder
+        if folder.survey and not folder.survey.is_current():
+            self.close()
+            self._open(Review(open_folder(folder.path), self.review.reviewer))
         folder, songs, survey = self.review.folder, self.review.songs.table, self.review.folder.survey
-        known: Iterable[str] = survey.classes if survey else ()
-        # A ready-made model knows more species than its survey lists, and a song may be relabelled as any of them.
-        if survey and survey.model_path and survey.about.get("keeps_species"):
-            known = load_model(survey.model_path, trial=False).classes
         return render(
             "review/page.html",
             title=f"Review of {folder.path.name}",
+            sitting=self._sitting,
+            reviewer=self.review.reviewer,
             kind=folder.kind,
             has_bouts=folder.has_bouts,
             can_learn="learn" in self.actions,
+            model=survey.about.get("model") if survey and survey.earlier_model else None,
             sites=sorted(set(folder.recordings["site"]) - {""}),
             days=[day for day in songs["day"].cat.categories if day],
-            classes=_names({*known, REJECT_LABEL, UNKNOWN}),
+            classes=_names([*_known_classes(survey), REJECT_LABEL, UNKNOWN]),
+            negatives=sorted(NEGATIVE_LABELS),
         )
 
     def queue(self, view: dict[str, str], start: int) -> Answer:
-        page = self.queues.page(View(**view), start, CARDS)
-        return self._state(View(**view), page.songs) | {"previous": page.previous, "next": page.next}
+        wanted, folder = View(**view), self.review.folder
+        is_shared = wanted.state == "open" and folder.kind != "clusters"
+        page = self.queues.page(wanted, start, CARDS, claimed_by_others(folder.path, self._tab) if is_shared else set())
+        return self._state(wanted, page.songs) | {"previous": page.previous, "next": page.next}
+
+    def stay(self) -> Answer:
+        """Keep this tab's cards from other reviewers."""
+        undecided = (row for row, opinions in self._shown.get(self._tab, {}).items() if not opinions)
+        claim(self.review.folder.path, self._tab, [self.review.id(row) for row in undecided])
+        return {}
+
+    def leave(self) -> Answer:
+        self._shown.pop(self._tab, None)
+        return self.stay()
+
+    def close(self) -> None:
+        for tab in self._shown:
+            claim(self.review.folder.path, tab, ())
+        self._shown.clear()
 
     def precision(self, wanted: float) -> Answer:
         rows = sorted(self._precision(wanted).to_dict("records"), key=lambda row: _listing_order(row["label"]))
@@ -78,16 +129,11 @@ class ReviewPage:
         write_csv(found, path)
         return {"message": f"Saved for {len(found)} species. Analyse again with --thresholds {path}"}
 
-    @cached_property
-    def _counts(self) -> dict[str, Ints]:
-        return count_scores(self.review.folder.table["label"], self.review.folder.table["score"])
-
     def _precision(self, wanted: float) -> pd.DataFrame:
-        review, folder = self.review, self.review.folder
-        assert folder.survey
-        decided = folder.table.iloc[sorted(row for row in review.decisions if not review.is_added(row))]
-        decided = decided.astype({"file": str, "label": str}).rename(columns={"score": "probability"})
-        return precision_table(folder.survey, self._counts, decided, wanted)
+        path = self.review.folder.path
+        if self._sample is None or self._sample[0] != count_changes(path):
+            self._sample = count_changes(path), fair_sample(Survey(path))
+        return precision_table(self._sample[1], wanted)
 
     def _decide(self, change: Callable[..., int | None], **fields: Any) -> Answer:
         return self._change(change, chosen_by=View(**fields.get("view", {})).chosen_by, **fields)
@@ -100,8 +146,9 @@ class ReviewPage:
         if not all(isinstance(fields.get(name), int | None) for name in ("row", "song")):
             raise UsageError("expected whole numbers for the song and the row")
         action = change(**fields)
-        answer: Answer = {"action": action}
-        if len(review) > count:
+        outcome = review.decided.get(fields.get("song", -1))
+        answer: Answer = {"action": action, "disputed": outcome is not None and outcome.state == "disputed"}
+        if change == review.draw:
             answer["drawn"] = {"row": count, "song": (drawn := review.songs.of(count).number)}
             if drawn not in songs and fields.get("song") in songs:
                 songs.insert(songs.index(fields["song"]) + 1, drawn)
@@ -109,12 +156,14 @@ class ReviewPage:
 
     def _state(self, view: View, songs: list[int]) -> Answer:
         review, groups = self.review, self._groups(view)
+        self._shown[self._tab] = {row: review.opinions(row) for song in songs for row in review.songs[song].sounds}
+        self.stay()
         given = {label for outcome in review.decided.values() for label in outcome.given}
         known = review.clusters.names.values() if review.clusters else (group["label"] for group in groups)
         return {
             "cards": [{"song": song, "html": self.cards.html(song, view)} for song in songs],
             "groups": groups,
-            "labels": _names({*known, *given} - {BOUT if review.folder.has_bouts else ""}),
+            "labels": _names(sorted({*known, *given} - {BOUT if review.folder.has_bouts else ""})),
         }
 
     def _groups(self, view: View) -> list[Answer]:
@@ -142,10 +191,21 @@ class ReviewPage:
         return sorted(groups, key=lambda group: _listing_order(group["label"]))
 
 
+def _known_classes(survey: Survey | None) -> list[str]:
+    """List what a song may be relabelled as: the species found, then those likely here, then the rest of the world."""
+    if survey is None:
+        return []
+    classes = survey.model_classes
+    if survey.model_path and survey.about.get("keeps_species"):
+        classes = list(load_model(survey.model_path, trial=False).classes)
+    is_likely = survey.searched(classes)[1].sum(axis=0) > 0
+    return [*sorted(survey.classes), *compress(classes, is_likely), *classes]
+
+
 def _listing_order(label: str) -> tuple[bool, str]:
     return not is_class(label), common_name(label).casefold()
 
 
 def _names(labels: Iterable[str]) -> list[tuple[str, str, str]]:
     """For completion: each label with its common and its scientific name."""
-    return [(label, common_name(label), scientific_name(label)) for label in sorted(labels)]
+    return [(label, common_name(label), scientific_name(label)) for label in dict.fromkeys(labels)]

@@ -6,9 +6,8 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache
-from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -23,9 +22,9 @@ from dunnock.audio.chunks import read_clip
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import MEDIA_TYPES
 from dunnock.errors import DunnockError, UsageError
+from dunnock.review.review import Review
 from dunnock.view.card import Window, audible
 from dunnock.view.review.page import ReviewPage
-from dunnock.view.review.review import Review
 
 LOOPBACK = "127.0.0.1"
 PIXELS = (880, 256)
@@ -39,9 +38,8 @@ _HEADERS = {
 }
 
 
-def make_app(review: Review, secret: str) -> ASGIApp:
+def make_app(page: ReviewPage, secret: str) -> ASGIApp:
     """The handlers are coroutines, so they take turns with the review; pictures and sound are made in threads."""
-    page = ReviewPage(review)
     drawing = asyncio.Semaphore(2)
 
     @lru_cache(maxsize=24)
@@ -49,7 +47,7 @@ def make_app(review: Review, secret: str) -> ASGIApp:
         return read_clip(file, channel=channel, start_s=window.start_s, end_s=window.end_s)
 
     async def picture(request: Request) -> Response:
-        card = page.cards.card(request.path_params["song"])
+        card = page.cards.playable(request.path_params["song"])
         window = card.window
         pixels = max(PIXELS[0], round(PIXELS_PER_S * (window.end_s - window.start_s))), PIXELS[1]
         async with drawing:
@@ -59,19 +57,19 @@ def make_app(review: Review, secret: str) -> ASGIApp:
         return Response(jpeg, headers=_HEADERS, media_type="image/jpeg")
 
     async def sound(request: Request) -> Response:
-        card = page.cards.card(request.path_params["song"])
+        card = page.cards.playable(request.path_params["song"])
         clip = await run_in_threadpool(heard, card.file, card.channel, card.window)
         format = "wav" if clip.rate <= 96_000 else "mp3"
         encoded = await run_in_threadpool(audible, clip, format)
         return Response(encoded, headers=_HEADERS, media_type=MEDIA_TYPES[format])
 
     async def home(_: Request) -> Response:
-        return HTMLResponse(page.home, headers=_HEADERS)
+        return HTMLResponse(page.home(), headers=_HEADERS)
 
-    def action(method: Callable[..., dict[str, Any]]) -> Callable[[Request], Awaitable[Response]]:
+    def action(name: str) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             try:
-                return JSONResponse(method(**await request.json()), headers=_HEADERS)
+                return JSONResponse(page.answer(name, **await request.json()), headers=_HEADERS)
             except (TypeError, ValueError, KeyError, AttributeError, IndexError) as error:
                 raise UsageError(str(error)) from error
 
@@ -84,7 +82,7 @@ def make_app(review: Review, secret: str) -> ASGIApp:
         Route("/", home),
         Route("/picture/{song:int}", picture),
         Route("/sound/{song:int}", sound),
-        *(Route(f"/{name}", action(method), methods=["POST"]) for name, method in page.actions.items()),
+        *(Route(f"/{name}", action(name), methods=["POST"]) for name in page.actions),
     ]
     app = Starlette(
         routes=[Mount(f"/{secret}", routes=routes)], exception_handlers={DunnockError: refuse, OSError: refuse}
@@ -122,8 +120,14 @@ class ReviewServer:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         secret = secrets.token_urlsafe(12)
         self.url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{secret}/"
+        self._page = ReviewPage(review)
         config = uvicorn.Config(
-            make_app(review, secret), interface="asgi3", lifespan="off", ws="none", proxy_headers=False, log_config=None
+            make_app(self._page, secret),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            log_config=None,
         )
         self._server = uvicorn.Server(config)
 
@@ -131,7 +135,7 @@ class ReviewServer:
         """Serve until Ctrl-C or `stop`."""
         if browser:
             threading.Thread(target=webbrowser.open, args=[self.url], daemon=True).start()
-        with self._socket, suppress(KeyboardInterrupt):
+        with self._socket, closing(self._page), suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
     def stop(self) -> None:

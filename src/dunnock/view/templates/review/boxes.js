@@ -1,5 +1,8 @@
 // Correcting boxes and drawing new ones. A box is [start_s, end_s, low_hz, high_hz].
+// A hand slips by less than these.
 const SMALLEST_PX = 4;
+const LEAST_DRAG_PX = 12;
+const FINGER_PX = 16;
 const NUDGE = 1 / 400;
 const boxOf = (element) => JSON.parse(element.dataset.box);
 const windowOf = (card) => JSON.parse(card.dataset.window);
@@ -21,9 +24,21 @@ function placeBox(element, card, box) {
 
 const withSide = (box, side, shift) => ordered(box.with(side, Math.max(0, box[side] + shift)));
 
+// A browser moves a tap to whichever box or handle it prefers, so the box is found from where the finger came down.
+let pressed = null;
+function boxNear(canvas, { clientX: x, clientY: y, pointerType }) {
+  const distance = (box) => {
+    const { left, right, top, bottom } = box.getBoundingClientRect();
+    return Math.hypot(Math.max(left - x, x - right, 0), Math.max(top - y, y - bottom, 0)) + Math.abs(x - (left + right) / 2) / 1e4;
+  };
+  const nearest = boxesOf(canvas).sort((a, b) => distance(a) - distance(b))[0];
+  return nearest && distance(nearest) < (pointerType === "touch" ? FINGER_PX : SMALLEST_PX) ? nearest : null;
+}
+
 // A finger scrolls the page, unless it holds a side of the picked box or “Add box” was pressed.
 grid.addEventListener("pointerdown", (down) => {
   const canvas = down.target.closest(".canvas");
+  pressed = canvas && boxNear(canvas, down);
   if (!canvas || down.button !== 0 || !down.isPrimary || down.target.matches(".own")) return;
   const card = canvas.closest(".card");
   const own = down.target.closest(".own");
@@ -47,9 +62,11 @@ grid.addEventListener("pointerdown", (down) => {
     if (up.type === "pointercancel") return;
     const moved = [up.clientX - down.clientX, up.clientY - down.clientY].map(Math.abs);
     const box = boxAt(up);
+    const near = pressed;
+    pressed = null;
     if (own && moved[side < 2 ? 0 : 1] >= 2) inTurn(() => moveBox(card, own, box));
-    else if (own) togglePicked(own);
-    else if (Math.min(...moved) >= SMALLEST_PX) drawBox(card, box);
+    else if (!own && Math.min(...moved) >= SMALLEST_PX && Math.max(...moved) >= LEAST_DRAG_PX) drawBox(card, box);
+    else if (near ?? own) togglePicked(near ?? own);
     else pick(null);
   };
 });
@@ -59,7 +76,7 @@ function togglePicked(own) {
   pick(own === picked() ? null : own);
 }
 
-grid.addEventListener("click", ({ target }) => target.matches(".own") && togglePicked(target));
+grid.addEventListener("click", ({ target }) => target.closest(".canvas") && pressed && togglePicked(pressed));
 
 const moveBox = (card, own, box) => change("move", { song: songOf(card), row: Number(own.dataset.row), box }, "Saved the new box.");
 
@@ -68,7 +85,7 @@ function drawBox(card, box) {
     const { drawn } = await change("draw", { song: songOf(card), row: null, box, label }, "Added.");
     choose(cardOf(drawn.song));
     pickRow(drawn.row);
-    if (picked()) say(`Added as ${picked().title}. Relabel changes that, and Clear removes it.`);
+    if (picked()) say(`Added as ${picked().title}. It takes the card's verdict, and Clear removes it.`);
   }
   card.classList.remove("drawing");
   if (card.matches(".bout")) askLabel("Which type is the new syllable?", draw);

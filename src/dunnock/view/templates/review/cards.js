@@ -87,7 +87,8 @@ async function change(action, fields, done, shown = cards().map(songOf)) {
   pick(null);
   show(state);
   choose(cardOf(song) ?? grid.querySelector(".chosen") ?? grid.firstElementChild, false);
-  say(state.action === null && action !== "undo" ? "Nothing to change." : done);
+  if (state.disputed) say("Someone else decided this differently. Both verdicts are kept, and it is not confirmed.", true);
+  else say(state.action === null && action !== "undo" ? "Nothing to change." : done);
   return state;
 }
 
@@ -96,8 +97,8 @@ const target = () => ({ song: songOf(chosen()), row: picked() && Number(picked()
 async function decide(action, done, fields = {}) {
   if (!chosen()) return;
   const isPart = picked() && boxesOf(chosen()).length > 1;
-  await change(action, { ...fields, ...target() }, `${done}${isPart ? ": one syllable" : ""}.`);
-  if (isPart) return;
+  const { disputed } = await change(action, { ...fields, ...target() }, `${done}${isPart ? ": one syllable" : ""}.`);
+  if (isPart || disputed) return;
   const later = cards().slice(cards().indexOf(chosen()) + 1);
   const following = later.find((card) => view.state !== "open" || card.matches(".awaits"));
   if (following || page.next === null) choose(following ?? end);
@@ -105,15 +106,18 @@ async function decide(action, done, fields = {}) {
 }
 
 async function undo() {
-  const last = undoable.pop();
+  // It stays on the list until the server has answered, so that a second try takes back the same decision.
+  const last = undoable.at(-1);
   if (!last) return say("Nothing to undo in this tab. “Show: Decided” lists the earlier decisions.");
   if (last.song === undefined) {
     await change("undo", { action: last.action }, "Undone.");
+    undoable.pop();
     return openPage(last.view);
   }
   // Go back to where the card was, so that it is seen what was undone.
   if (!cardOf(last.song)) await openPage(last.view, last.start);
   await change("undo", { action: last.action }, "Undone.", [...new Set([...(cardOf(last.song) ? [] : [last.song]), ...cards().map(songOf)])]);
+  undoable.pop();
   choose(cardOf(last.song));
 }
 
@@ -123,13 +127,26 @@ function relabel() {
   if (chosen()) askLabel("What is this sound?", (label) => decide("relabel", `Relabelled as ${nameOf(label)}`, { label }));
 }
 
-Object.assign(AT_ONCE, { relabel });
+function note() {
+  if (!chosen()) return;
+  byId("note").value = chosen().querySelector(".note")?.textContent ?? "";
+  byId("noting").showModal();
+}
+
+byId("note").form.onsubmit = ({ submitter }) => {
+  const text = byId("note").value;
+  if (submitter.value) inTurn(() => change("note", { ...target(), text }, "Saved the note."));
+};
+
+Object.assign(AT_ONCE, { relabel, note });
 Object.assign(ACTIONS, {
   accept: () => decide("accept", "Accepted"),
   reject: () => decide("reject", "Rejected"),
+  unsure: () => decide("doubt", "Marked as unsure"),
   other: () => decide("relabel", "Marked as wrong, with no other name", { label: "unknown" }),
   clear: () => chosen() && change("clear", target(), "Cleared."),
-  undo,
+  // A refusal is final, so the next Undo must reach the decision before it.
+  undo: () => undo().catch((error) => (error.isRefusal && undoable.pop(), Promise.reject(error))),
   play: () => chosen() && togglePlaying(chosen()),
   enlarge: () => (chosen()?.classList.toggle("large"), choose(chosen())),
   left: () => stepCard(-1),

@@ -1,6 +1,6 @@
 // From keys and buttons to actions.
 const KEYS = {
-  a: "accept", r: "reject", l: "relabel", x: "other", c: "clear", u: "undo", " ": "play", e: "enlarge",
+  a: "accept", r: "reject", l: "relabel", x: "other", q: "unsure", w: "note", c: "clear", u: "undo", " ": "play", e: "enlarge",
   ArrowLeft: "left", ArrowRight: "right", ArrowUp: "up", ArrowDown: "down",
   ",": "previousSyllable", ".": "nextSyllable", Escape: "wholeCard", i: "insertBox",
   ShiftArrowLeft: "startEarlier", ShiftArrowRight: "startLater", ShiftArrowDown: "endEarlier", ShiftArrowUp: "endLater",

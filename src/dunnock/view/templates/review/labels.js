@@ -11,6 +11,7 @@ function rememberLabels(labels) {
 
 const nameOf = (label) => classes.get(label)?.[1] ?? label;
 const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(/[\s_-]+/g, " ").trim().toLowerCase();
+const isNegative = (text) => FOLDER.negatives.includes(text.toLowerCase());
 const typedText = () => byId("typed").value.normalize("NFC").replace(/\s+/g, " ").trim();
 
 // Those found in this folder come first. A label that was given and then undone is no class.
@@ -29,14 +30,19 @@ function showChoices() {
   const holding = (prefix) =>
     naming.classes.filter((names) => words.every((word) => ` ${plain(names.join(" "))}`.includes(prefix + word)));
   const same = text ? sameClasses(text) : [];
-  const choices = [...new Set([...same, ...holding(" "), ...holding("")])].slice(0, MOST_CHOICES);
-  const buttons = choices.map(([label, common, scientific]) => {
+  // The classes are in order of how local they are, which counts for more than where in the name the words stand.
+  const joined = naming.classes.filter(([, common]) => text && plain(common).replaceAll(" ", "").endsWith(words.join("")));
+  const choices = [...new Set([...same, ...joined, ...holding(" "), ...holding("")])];
+  const buttons = choices.slice(0, MOST_CHOICES).map(([label, common, scientific]) => {
     const button = create("button", { textContent: `${common} `, onclick: () => useLabel(label) });
     button.append(create("span", { className: "scientific", textContent: scientific }));
     return button;
   });
+  const meaning = isNegative(text) ? `Reject it: “${text}” means that it is none of my classes` : `Make a new class “${text}”`;
   if (text && !same.length && naming.mayBeNew)
-    buttons.push(create("button", { className: "new", textContent: `Make a new class “${text}”`, onclick: () => useLabel(text) }));
+    buttons[isNegative(text) ? "unshift" : "push"](create("button", { className: "new", textContent: meaning, onclick: () => useLabel(text) }));
+  if (choices.length > MOST_CHOICES)
+    buttons.push(create("p", { className: "muted", textContent: `${(choices.length - MOST_CHOICES).toLocaleString()} more; keep typing` }));
   byId("choices").replaceChildren(...buttons);
 }
 
@@ -61,7 +67,7 @@ byId("typed").form.onsubmit = (event) => {
   if (!text) return;
   const same = sameClasses(text);
   if (same.length === 1) useLabel(same[0][0]);
-  else if (naming.expectsNew && !naming.classes.some(([label]) => plain(label) === plain(text))) useLabel(text);
+  else if (naming.expectsNew && !isNegative(text) && !naming.classes.some(([label]) => plain(label) === plain(text))) useLabel(text);
   else byId("choices").firstElementChild?.focus();
 };
 byId("typed").oninput = showChoices;

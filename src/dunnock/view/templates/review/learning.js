@@ -2,14 +2,14 @@
 const POLL_MS = 300;
 let isFollowing = false;
 
-function showLearning({ progress, failure, model, command }) {
+function showLearning({ progress, failure, model, switched }) {
+  if (switched) return location.assign(location.pathname);
   const [step, done] = progress ?? [];
   const outcome = failure ? `Not done: ${failure}` : `Saved ${model} in the survey's folder. The queues are now in its order.`;
   byId("step").textContent = progress ? `${step}…` : outcome;
   byId("progress").hidden = !progress;
   byId("progress").value = done ?? 0;
   byId("result").hidden = Boolean(progress || failure);
-  byId("command").textContent = command ?? "";
   const summary = progress ? `${step}: ${Math.round(100 * done)}%` : failure ? "Learning failed" : model && `In the order of ${model}`;
   Object.assign(byId("learned"), { textContent: summary ?? "", hidden: !summary });
 }
@@ -25,7 +25,8 @@ async function followLearning(action) {
     showLearning(status);
   }
   isFollowing = false;
-  if (status.failure) return say(`Not learned: ${status.failure}`, true);
+  if (status.switched) return;
+  if (status.failure) return say(`Not done: ${status.failure}`, true);
   inTurn(() => {
     if (byId("learning").open) return openPage(view);
     // The cards must not change under a reviewer's keys, so the new order begins with the next page.
@@ -36,12 +37,16 @@ async function followLearning(action) {
   });
 }
 
+function begin(action) {
+  showLearning({ progress: ["Starting", 0] });
+  if (!byId("learning").open) byId("learning").showModal();
+  followLearning(action);
+}
+
 Object.assign(ACTIONS, {
-  learn() {
-    showLearning({ progress: ["Starting", 0] });
-    byId("learning").showModal();
-    followLearning("learn");
-  },
+  learn: () => begin("learn"),
+  apply: () => begin("apply"),
+  revert: () => begin("revert"),
   showLearning: () => byId("learning").showModal(),
 });
 followLearning("learning");

@@ -2,6 +2,9 @@
 const grid = byId("cards");
 const end = byId("end");
 const queueButtons = [...byId("queues").children];
+// A survey's first job, Confirm, has several orders.
+const orders = [...(byId("order")?.options ?? [])];
+const hints = Object.fromEntries([...orders.map(({ value, dataset }) => [value, dataset.hint]), ...queueButtons.map(({ dataset }) => [dataset.queue, dataset.hint])]);
 const FILTERS = ["label", "site", "day", "state"];
 const HOME = { queue: queueButtons[0].dataset.queue, label: "", site: "", day: "", state: "open" };
 let view = HOME;
@@ -17,7 +20,7 @@ function writeAddress(isNewPlace = false) {
 async function openAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const wanted = Object.fromEntries(Object.entries(HOME).map(([name, usual]) => [name, fields.get(name) ?? usual]));
-  if (!queueButtons.some((button) => button.dataset.queue === wanted.queue)) wanted.queue = HOME.queue;
+  if (!Object.hasOwn(hints, wanted.queue)) wanted.queue = HOME.queue;
   if (![...byId("state").options].some(({ value }) => value === wanted.state)) wanted.state = HOME.state;
   await openPage(wanted, Math.trunc(fields.get("start")) || 0, false);
   choose(cardOf(Number(fields.get("card") ?? -1)));
@@ -48,7 +51,9 @@ function show(state) {
   showGroups(state.groups);
   rememberLabels(state.labels);
   for (const name of FILTERS) byId(name).value = view[name];
-  for (const button of queueButtons) button.setAttribute("aria-pressed", button.dataset.queue === view.queue);
+  const isConfirming = orders.some(({ value }) => value === view.queue);
+  for (const button of queueButtons) button.setAttribute("aria-pressed", button.dataset.queue === (isConfirming ? HOME.queue : view.queue));
+  if (orders.length) (byId("orders").hidden = !isConfirming), (byId("order").value = view.queue);
   byId("hint").textContent = hint();
   for (const side of ["previous", "next"]) byId("bar").querySelector(`[data-do="${side}"]`).disabled = page[side] === null;
   showEnd();
@@ -61,7 +66,7 @@ function hint() {
   }
   if (FOLDER.kind === "survey" && view.queue === "spread" && (view.site || view.day))
     return "One site or day is no fair sample of the survey, so these decisions do not count for precision.";
-  return queueButtons.find((button) => button.dataset.queue === view.queue).dataset.hint;
+  return hints[view.queue];
 }
 
 function showGroups(found) {
@@ -112,4 +117,5 @@ Object.assign(AT_ONCE, {
 });
 for (const button of queueButtons) button.onclick = () => inTurn(() => openView({ queue: button.dataset.queue, state: "open" }));
 for (const name of FILTERS) byId(name).onchange = ({ target: { value } }) => inTurn(() => openView({ [name]: value }));
+if (orders.length) byId("order").onchange = ({ target: { value } }) => inTurn(() => openView({ queue: value }));
 addEventListener("popstate", () => inTurn(openAddress));

@@ -11,11 +11,18 @@ function say(text, failed = false) {
   byId("bar").classList.toggle("failed", failed);
 }
 
+// Each tab holds its own cards, so that people who review at once get different ones.
+const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
+const STAY_EVERY_MS = 30_000;
+const signed = (fields) => JSON.stringify({ ...fields, tab: TAB, sitting: FOLDER.sitting });
+setInterval(() => ask("stay").catch(() => {}), STAY_EVERY_MS);
+addEventListener("pagehide", () => navigator.sendBeacon("leave", signed({})));
+
 async function ask(action, fields = {}) {
-  const response = await fetch(action, { method: "POST", body: JSON.stringify(fields) }).catch(() => {
+  const response = await fetch(action, { method: "POST", body: signed(fields) }).catch(() => {
     throw new Error("the server does not answer. Start `dunnock review` again; what was saved is safe.");
   });
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { isRefusal: response.status === 400 });
   return response.json();
 }
 

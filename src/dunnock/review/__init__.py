@@ -1,0 +1,1 @@
+"""Reviewing a folder: its songs, the queues, precision and learning. The page is in `view/review`."""

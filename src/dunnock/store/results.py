@@ -1,0 +1,176 @@
+"""The part of a survey's journal that readers see: its recordings as placed, and its detections with their ids.
+
+A run replaces all of it in one transaction, so a review or a report can go on beside the run.
+"""
+
+import hashlib
+import json
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dunnock.arrays import BOX_COLUMNS, Ints
+from dunnock.errors import DunnockError, UsageError
+from dunnock.labels.paths import for_table, map_distinct
+from dunnock.labels.sheets.csv_out import rounded
+from dunnock.labels.sheets.text import TEXT
+from dunnock.store.database import connect
+from dunnock.store.journal import absolute, printable
+from dunnock.store.layout import BATCH_ROWS, JOURNAL
+
+FILE_COLUMNS = [
+    *("file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"),
+    *("effort_s", "unheard_s", "sound"),
+]
+"""Those of files.csv."""
+RECORDING_COLUMNS = [*FILE_COLUMNS, "clock_zone", "search", "other_sounds"]
+"""`clock_zone` is that of `time`, if it has a name. `search` is the position of the recording's `Search`.
+
+`other_sounds` are the ids of its other encodings, with spaces between them.
+"""
+_RECORDING_NUMBERS = ["duration_s", "latitude", "longitude", "effort_s"]
+_NUMBERS = [*BOX_COLUMNS, "probability"]
+_DETECTION = np.dtype(
+    [("row", int), ("id", np.int64), ("label", int), ("unexpected", bool), *((name, float) for name in _NUMBERS)]
+)
+_NO_BAND = -1.0
+
+
+class NoResults(UsageError):
+    """A survey whose first run has not yet stored any."""
+
+
+class Search(NamedTuple):
+    """What some recordings were searched for, as positions among the model's classes.
+
+    `possible` are those that place, week or a list left, or None for all. The sample rate was too low for `too_high`.
+    """
+
+    possible: Sequence[int] | None = None
+    too_high: Sequence[int] = ()
+
+
+def write_recordings(connection: sqlite3.Connection, home: Path, table: pd.DataFrame) -> None:
+    """Begin new results with a table of RECORDING_COLUMNS, whose `file` is absolute."""
+    for name in ("recordings", "detections"):
+        connection.execute(f"DELETE FROM {name}")
+    table = table[RECORDING_COLUMNS].assign(file=for_table(table["file"], Path(printable(str(home)))))
+    table = table.assign(**{name: rounded(table[name], name) for name in _RECORDING_NUMBERS})
+    rows = table.reset_index(drop=True).itertuples(name=None)
+    connection.executemany(f"INSERT INTO recordings VALUES (?{', ?' * len(RECORDING_COLUMNS)})", rows)
+
+
+def write_detections(connection: sqlite3.Connection, table: pd.DataFrame, keys: NDArray[np.uint64]) -> None:
+    """Add rows of `row`, `label`, `class`, `unexpected`, the box and `probability`, in order of `row` and time.
+
+    `row` is the recording, and `keys` are the `recording_keys`. Numbers are rounded as the tables show them.
+    """
+    table = table.assign(**{name: rounded(table[name], name) for name in _NUMBERS})
+    ids = detection_ids(keys[table["row"].to_numpy()], table)
+    columns = [table["row"], pd.Series(ids), table["class"], table["unexpected"], *(table[name] for name in _NUMBERS)]
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    connection.executemany(f"INSERT INTO detections VALUES (?{', ?' * (len(columns) - 1)})", rows)
+
+
+def finish_results(
+    connection: sqlite3.Connection, about: Mapping[str, Any], labels: Sequence[str], searches: Sequence[Search]
+) -> None:
+    """`about` is survey.json. `labels` are the model's classes, then `unknown`, then any others that rows have."""
+    edition = secrets.randbits(62) + 1
+    values = {"about": about, "labels": labels, "searches": searches, "edition": edition}
+    connection.executemany("REPLACE INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in values.items()))
+
+
+def recording_keys(recordings: pd.DataFrame) -> NDArray[np.uint64]:
+    """Give each recording a number that follows from its sound, wherever its file is."""
+    sounds = recordings["sound"].where(recordings["sound"] != "", recordings["file"])
+    # The same sound may count at two sites.
+    return _hashes(f"{sound} {repeat}" for sound, repeat in zip(sounds, sounds.groupby(sounds).cumcount(), strict=True))
+
+
+def detection_ids(keys: NDArray[np.uint64], table: pd.DataFrame) -> NDArray[np.int64]:
+    """Give ids that follow from the recording, the box and the label, and so outlast a new run, threshold or copy."""
+    which, labels = pd.factorize(table["label"])
+    boxes = np.rint(table[BOX_COLUMNS].fillna(_NO_BAND).to_numpy(float) * [1e4, 1e4, 1, 1]).astype(np.int64)
+    mixed = keys ^ _hashes(labels)[which]
+    for column in boxes.view(np.uint64).T:  # with the finaliser of SplitMix64
+        mixed = mixed + column
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray((mixed >> np.uint64(1)).astype(np.int64))
+
+
+def _hashes(texts: Iterable[str]) -> NDArray[np.uint64]:
+    return np.frombuffer(b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts), "<u8")
+
+
+class Results:
+    """One edition of a survey's results. `recordings` has RECORDING_COLUMNS, with `file` absolute."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / JOURNAL
+        with connect(self._path) as connection:
+            connection.execute("BEGIN")
+            query = "SELECT name, value FROM settings WHERE name IN ('about', 'labels', 'searches', 'edition')"
+            stored = {name: json.loads(value) for name, value in connection.execute(query)}
+            if "edition" not in stored:
+                raise NoResults(f"{folder} has no results yet; run `dunnock analyze` into it to its end")
+            rows = connection.execute(f"SELECT {', '.join(RECORDING_COLUMNS)} FROM recordings ORDER BY row").fetchall()
+        self.edition: int = stored["edition"]
+        self.about: dict[str, Any] = stored["about"]
+        self.labels: list[str] = stored["labels"]
+        self.searches = list(map(Search._make, stored["searches"]))
+        kinds = dict.fromkeys(RECORDING_COLUMNS, str) | dict.fromkeys(_RECORDING_NUMBERS, float) | {"search": int}
+        table, home = pd.DataFrame(rows, columns=RECORDING_COLUMNS).astype(kinds), printable(str(folder))
+        self.recordings = table.assign(file=map_distinct(table["file"], lambda name: absolute(home, name)))
+
+    def detection_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield `file`, the box, `label`, `probability`, `id`, `row` and `unexpected`.
+
+        There is at least one batch, and no recording is in two.
+        """
+        numbers = ", ".join(f"IFNULL({name}, {_NO_BAND})" for name in _NUMBERS)
+        query = f"SELECT row, id, class, unexpected, {numbers} FROM detections WHERE rowid > ? AND rowid <= ?"
+        labels, first = pd.array(self.labels, dtype=TEXT), 0
+        while True:
+            with connect(self._path) as connection:
+                connection.execute("BEGIN")
+                if read_edition(connection) != self.edition:
+                    raise DunnockError(f"a run changed {self._path.parent} while it was being read; try again")
+                last, is_end = _end_of_batch(connection, first)
+                rows = np.fromiter(connection.execute(query, (first, last)), _DETECTION)
+            table = pd.DataFrame({name: np.where(rows[name] == _NO_BAND, np.nan, rows[name]) for name in BOX_COLUMNS})
+            table.insert(0, "file", self.recordings["file"].array[rows["row"]])
+            others = {name: rows[name].copy() for name in ("probability", "id", "row", "unexpected")}
+            yield table.assign(label=labels[rows["label"]], **others)
+            if is_end:
+                return
+            first = last
+
+    def is_searched(self, labels: Sequence[str]) -> NDArray[np.bool_]:
+        """Give shape (searches, labels): whether the model could have named the label. One that it lacks it could not."""
+        classes: Ints = pd.Index(self.labels).get_indexer(pd.Index(labels))
+        rows = [
+            (classes >= 0) & (possible is None or np.isin(classes, possible)) & ~np.isin(classes, too_high)
+            for possible, too_high in self.searches
+        ]
+        return np.array(rows, bool).reshape(len(rows), len(labels))
+
+
+def read_edition(connection: sqlite3.Connection) -> int:
+    stored = connection.execute("SELECT value FROM settings WHERE name = 'edition'").fetchone()
+    return int(stored[0]) if stored else 0
+
+
+def _end_of_batch(connection: sqlite3.Connection, first: int) -> tuple[int, bool]:
+    """Give the rowid at which the batch after `first` ends, with its last recording, and whether that is the last."""
+    query = """SELECT rowid FROM detections WHERE rowid > :least
+        AND row > (SELECT row FROM detections WHERE rowid = :least) LIMIT 1"""
+    following = connection.execute(query, {"least": first + BATCH_ROWS}).fetchone()
+    return (following[0] - 1, False) if following else (2**62, True)
