@@ -46,7 +46,7 @@ def jobs_done(monkeypatch):
         def __init__(self, *_, **__):
             pass
 
-        def load(self, make_analyser):
+        def load(self, make_analyser, most_workers):
             self.analyse = pickle.loads(make_analyser)(lambda: None)
 
         def cores(self):

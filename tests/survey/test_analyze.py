@@ -13,10 +13,11 @@ import pytest
 from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import DunnockError, ModelError, UsageError
 from dunnock.labels.reading import read_labels
-from dunnock.survey import journal
-from dunnock.survey.folder import Survey, whole_files
+from dunnock.store import journal
+from dunnock.survey.folder import Survey
 from dunnock.survey.run import analyze
 from dunnock.survey.workers import analyser
+from dunnock.survey.writing.exports import whole_files
 from dunnock.synth.voice import RATE
 
 

@@ -13,8 +13,8 @@ from dunnock.audio.metadata import Metadata
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
 from dunnock.survey.places.deployments import Deployment, read_deployments
-from dunnock.survey.places.overview import sites_overview
-from dunnock.survey.places.placing import find_deployment, place_recordings
+from dunnock.survey.places.overview import read_headers, sites_overview
+from dunnock.survey.places.placing import place_recordings
 from dunnock.synth.voice import RATE
 
 MOVED = (
@@ -114,8 +114,9 @@ def test_doubtful_dates_are_refused_by_line(read, rows, said):
     ],
 )
 def test_a_recording_belongs_to_the_deployment_of_its_local_date(read, start, site):
-    found = find_deployment(read(MOVED), "audio/unit/Data/a.wav", Metadata(start and datetime.fromisoformat(start)))
-    assert (found and found.site) == site
+    stated = {"/audio/unit/Data/a.wav": Metadata(start and datetime.fromisoformat(start))}
+    (found,) = place_recordings(stated, read(MOVED), None).values()
+    assert (None if found.outside else found.site) == site
 
 
 def test_the_day_of_a_move_needs_a_time_of_day(read):
@@ -239,16 +240,22 @@ def test_sound_from_outside_a_deployment_is_no_effort_until_the_table_says_so(mo
     assert "04-28" in set(analyze(model, tmp_path / "unit", tmp_path / "out").detections()["time"].str[5:10])
 
 
+def overview(paths, deployments):
+    headers = read_headers(list(map(str, paths)))
+    places = place_recordings({path: stated for path, (stated, _) in headers.items()}, deployments, None)
+    return sites_overview(places, {path: duration_s for path, (_, duration_s) in headers.items()}, deployments)
+
+
 def test_the_overview_shows_what_was_understood(read, tmp_path):
     placed = riff_chunk(b"guan", b"GUANO|Version:1.0\nLoc Position: -33.9 151.2\n")
     paths = [put_wav(tmp_path / f"unit/2024{day}_050000.wav", 36) for day in ("0428", "0503", "0509")]
     paths += [put_wav(tmp_path / "park/Data/19700101_000000.wav", 36, after=placed), tmp_path / "park/Data/gone.wav"]
-    assert sites_overview(paths[:3], read(MOVED), None).splitlines() == [
+    assert overview(paths[:3], read(MOVED)).splitlines() == [
         "Site  Position              Zone              First       Last        Files  Hours",
         "Bog   44.2500 N, 71.5000 W  America/New_York  2024-05-03  2024-05-09      2   0.02  1 outside the deployments",
         "In the deployments table, but without recordings here: Ridge",
     ]
     paths[3] = paths[3].rename(paths[3].with_stem("20000101_000000"))
-    park = sites_overview(paths, [], None).splitlines()[1]
+    park = overview(paths, []).splitlines()[1]
     assert park.startswith("park  33.9000 S, 151.2000 E  Australia/Sydney  2000-01-01")
     assert park.endswith("1 without a time; 1 with an unset clock")

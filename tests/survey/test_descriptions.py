@@ -14,9 +14,9 @@ import dunnock
 from dunnock.audio.reader import Reader
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError, UsageError
+from dunnock.store import journal
 from dunnock.store.decisions import read_decisions
-from dunnock.store.descriptions import store
-from dunnock.survey import journal
+from dunnock.store.descriptions import files as store
 from dunnock.survey.folder import Survey
 from dunnock.survey.run import analyze
 from dunnock.survey.running import update

@@ -12,12 +12,12 @@ from survey.reviewing import decide, tables_of
 
 from dunnock.audio import identity
 from dunnock.audio.writing import encode, write_wav
-from dunnock.store.decisions import read_decisions, reviewed_examples
+from dunnock.store.decisions import read_decisions
+from dunnock.store.examples import reviewed_examples
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity import recognition
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
-from dunnock.survey.writing.recordings import _site_names
 from dunnock.synth.voice import RATE
 
 NAME = "20250503_035955.WAV"
@@ -173,11 +173,6 @@ def test_a_lossy_file_that_another_machine_decodes_otherwise_keeps_its_review(
     following = analyze(model, survey.folder, tmp_path / "next")
     assert following.files["sound"][0] != survey.files["sound"][0]
     assert len(reviewed_examples(survey.folder)) == len(reviewed_examples(following.folder)) == 1
-
-
-def test_sites_on_separate_disks_have_short_names():
-    assert sorted(_site_names({"/mnt/a/north/", "/home/me/south/"}).values()) == ["north", "south"]
-    assert sorted(_site_names({"/mnt/north/Data/", "/home/south/Data/"}).values()) == ["north/Data", "south/Data"]
 
 
 def test_an_unchanged_survey_opens_one_file_in_each_folder(model, song, tmp_path, jobs_done, monkeypatch):

@@ -15,7 +15,7 @@ from dunnock.model.examples import Examples
 from dunnock.review.learning.active_learning import rescored, teaching_queue
 from dunnock.review.learning.models import latest_model, trained_on
 from dunnock.review.learning.run import learn
-from dunnock.store.decisions import read_decisions, remove_action
+from dunnock.store.decisions import read_decisions, undo_decisions
 from dunnock.survey.hits import learned_searches
 from dunnock.training.syllables import CLEAN, REVIEWED, Syllables
 
@@ -83,7 +83,7 @@ def test_a_decision_counts_once_and_as_it_stands(survey, tmp_path):
     steps = []
     learn(survey, progress=lambda step, done: steps.append(done))
     assert len(steps) > 2 and steps == sorted(steps)
-    remove_action(survey.folder, undone)
+    undo_decisions(survey.folder, undone)
     once = learn(survey)
     assert once.name == "model-3.dunnock" and set(reviewed(once)["label"]) == {"low"}
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.identity import holds
+from dunnock.backbones import READY_MADE
 from dunnock.files import is_survey
 from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, is_target, is_unknown
 from dunnock.labels.examples import Data, gather_labels
@@ -49,8 +50,7 @@ def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame
     "Other bird" denies only the proposed class, and so does rejecting a whole window, which may hold other classes.
     """
     table = decisions[decisions["verdict"] != "cleared"]
-    # Dunnock lists a whole window where its species is on none of the boxes. Another program's rows are all windows.
-    is_unboxed = (table["verdict"] == "accepted") & is_window(table) & (_about(folder).get("recipe") != "imported")
+    is_unboxed = _is_unboxed(table, folder)
     if is_unboxed.any():
         log.info("%d accepted window(s) teach nothing, as their bird has no box; draw one in review", is_unboxed.sum())
     only_denies = is_unknown(table["label"]) | ((table["verdict"] == "rejected") & table["low_hz"].isna())
@@ -58,6 +58,17 @@ def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame
         label=table["label"].mask(only_denies, REJECT_LABEL), not_label=table["proposed"].where(only_denies, "")
     )
     return table[~is_unboxed & (~only_denies | (is_target(table["proposed"]) & (table["proposed"] != "")))]
+
+
+def _is_unboxed(decisions: pd.DataFrame, folder: Path) -> "pd.Series[bool]":
+    """A model on a backbone lists a whole window where its species is on none of the boxes, so those are other birds'."""
+    accepted = decisions[(decisions["verdict"] == "accepted") & is_window(decisions)]
+    listed = []
+    if len(accepted) and _about(folder).get("recipe") in READY_MADE:
+        for batch in Results(folder.resolve()).detection_batches():
+            matched = match_decisions(batch[batch["low_hz"].isna()], accepted)
+            listed += accepted.index[matched[matched >= 0]].tolist()
+    return pd.Series(decisions.index.isin(listed), decisions.index)
 
 
 def _about(folder: Path) -> dict[str, object]:

@@ -8,16 +8,16 @@ import pytest
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.writing import encode, write_wav
-from dunnock.errors import LabelError
+from dunnock.errors import DunnockError
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.store.decisions import (
     DECISION_COLUMNS,
     add_decisions,
     match_decisions,
     read_decisions,
-    remove_action,
-    reviewed_examples,
+    undo_decisions,
 )
+from dunnock.store.examples import reviewed_examples
 
 BOX = [1.0, 1.2, 2000.0, 4000.0]
 
@@ -28,7 +28,7 @@ def decision(file, label, verdict="accepted", seen=BOX, box=None):
 
 def test_an_unreviewed_folder_has_no_decisions_and_is_left_alone(tmp_path):
     assert read_decisions(tmp_path).empty
-    assert list(reviewed_examples(tmp_path)) == [*EVENT_COLUMNS, "proposed", "spot_check"]
+    assert list(reviewed_examples(tmp_path)) == [*EVENT_COLUMNS, "proposed", "not_label", "spot_check"]
     assert not list(tmp_path.iterdir())
 
 
@@ -37,7 +37,7 @@ def test_the_latest_decision_stands_until_it_is_undone_or_cleared(tmp_path):
     add_decisions(tmp_path, decision(tmp_path / "a.wav", "wren", seen=seen))
     second = add_decisions(tmp_path, decision(tmp_path / "a.wav", "noise", "rejected", seen=seen))
     assert reviewed_examples(tmp_path)["label"].tolist() == ["noise"]
-    remove_action(tmp_path, second)
+    undo_decisions(tmp_path, second)
     assert reviewed_examples(tmp_path)["label"].tolist() == ["wren"]
     add_decisions(tmp_path, decision(tmp_path / "a.wav", "", "cleared", seen=seen))
     assert read_decisions(tmp_path).empty
@@ -120,9 +120,9 @@ def test_a_manifest_is_corrected_and_keeps_its_groups(tmp_path):
 def test_a_newer_or_damaged_store_is_refused_and_kept(tmp_path):
     with closing(sqlite3.connect(tmp_path / "decisions.sqlite")) as store:
         store.execute("PRAGMA user_version = 99")
-    with pytest.raises(LabelError, match="format 99"):
+    with pytest.raises(DunnockError, match="format 99"):
         add_decisions(tmp_path, decision("/a.wav", "wren"))
     (tmp_path / "decisions.sqlite").write_bytes(b"not a database" * 100)
-    with pytest.raises(LabelError, match="cannot use"):
+    with pytest.raises(DunnockError, match="cannot be used"):
         read_decisions(tmp_path)
     assert (tmp_path / "decisions.sqlite").read_bytes() == b"not a database" * 100
