@@ -218,7 +218,7 @@ def test_a_second_run_and_a_newer_journal_are_refused(model, audio, tmp_path):
     with journal.open_journal(tmp_path / "out"), pytest.raises(UsageError, match="in use by another run"):
         analyze(model, audio, tmp_path / "out")
     with closing(sqlite3.connect(tmp_path / "out/journal.sqlite")) as store:
-        store.execute("PRAGMA user_version = 3")
+        store.execute("PRAGMA user_version = 99")
     with pytest.raises(UsageError, match="newer Dunnock"):
         analyze(model, audio, tmp_path / "out")
 

@@ -13,7 +13,6 @@ from survey.reviewing import decide, tables_of
 import dunnock
 from dunnock.audio.reader import Reader
 from dunnock.audio.writing import write_wav
-from dunnock.errors import LabelError, UsageError
 from dunnock.store import journal
 from dunnock.store.decisions import read_decisions
 from dunnock.store.descriptions import files as store
@@ -167,17 +166,15 @@ def test_a_description_with_a_row_for_each_frame_is_not_kept(birds, audio, tmp_p
     assert survey.hearing is None
 
 
-def test_damaged_descriptions_are_named_and_can_be_deleted(model, audio, tmp_path, jobs_done):
+def test_damaged_descriptions_are_made_again_from_the_sound(model, audio, tmp_path, jobs_done):
     survey = analyze(model, audio, tmp_path / "first")
     (path,) = survey.folder.glob("descriptions/*.parquet")
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
-    with pytest.raises(LabelError, match="delete it"):
-        analyze(model, survey.folder, tmp_path / "next")
-    for each in tmp_path.glob("*/descriptions/*.parquet"):
-        each.unlink()
-    assert tables_of(analyze(model, survey.folder, tmp_path / "next").folder) == tables_of(survey.folder)
+    following = analyze(model, survey.folder, tmp_path / "next")
+    assert tables_of(following.folder) == tables_of(survey.folder) and len(jobs_done) == 4
+    assert len(following.described_files) == 2
 
 
 def test_later_decisions_are_carried_once_and_overrule_nothing_newer(model, audio, tmp_path, jobs_done):
@@ -192,10 +189,13 @@ def test_later_decisions_are_carried_once_and_overrule_nothing_newer(model, audi
         assert read_decisions(tmp_path / "next")["label"].tolist() == ["b", "c"]
 
 
-def test_a_survey_that_is_being_written_is_no_source(model, audio, tmp_path, jobs_done):
-    analyze(model, audio, tmp_path / "first")
-    with journal.open_journal(tmp_path / "first"), pytest.raises(UsageError, match="in use"):
-        analyze(model, tmp_path / "first", tmp_path / "next")
+def test_a_survey_can_be_read_and_reviewed_while_a_run_writes_it(model, audio, tmp_path, jobs_done):
+    found = analyze(model, audio, tmp_path / "first").detections()
+    with journal.open_journal(tmp_path / "first") as running:
+        running.mark_tables_stale()
+        decide(tmp_path / "first", found[:1])
+        assert dunnock.summarize(tmp_path / "first").sites()["confirmed"].sum() == 1
+        assert analyze(model, tmp_path / "first", tmp_path / "next").detections().equals(found)
 
 
 def test_a_worker_does_without_pandas(species_model, audio, tmp_path):

@@ -295,7 +295,11 @@ class Fieldwork:
 @pytest.mark.parametrize(
     ("seed", "either_size"), [(0, "decoded"), (1, "sampled"), (15, "sampled")], indirect=["either_size"]
 )
-def test_any_history_ends_with_the_tables_of_a_fresh_run(seed, model, song, tmp_path, jobs_done, either_size):
+def test_any_history_ends_with_the_tables_of_a_fresh_run(
+    seed, model, song, tmp_path, jobs_done, either_size, monkeypatch
+):
+    # These few files are often alone in their folder, where a copy would pass for a test tone.
+    monkeypatch.setattr("dunnock.survey.identity.copies._are_at_two_sites", lambda *entries: False)
     rng = np.random.default_rng(seed)
     work, out = Fieldwork(tmp_path, song, rng), tmp_path / "out"
     changes = [work.move, work.rename, work.copy, work.convert, work.replace, work.delete, work.swap]

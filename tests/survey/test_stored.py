@@ -23,6 +23,7 @@ from dunnock.review.folder import open_folder
 from dunnock.review.review import Review
 from dunnock.store.decisions import read_decisions
 from dunnock.store.examples import gather_examples
+from dunnock.store.migrations import migrate
 
 STORED = Path(__file__).parents[1] / "stored"
 MODEL = STORED / "models/v1-svm-mixture.dunnock"
@@ -37,6 +38,8 @@ REVIEWED_LABELS = {
     "survey": {"low": 5, "high": 4, "noise": 7, "unknown": 1, TIT: 1},
     "clusters": {"a": 4, "b": 7, "click": 1, "noise": 1},
 }
+# "Other bird" teaches only that the sound is not the proposed class.
+EXAMPLES = REVIEWED_LABELS | {"survey": {"low": 5, "high": 4, "noise": 8, TIT: 1}}
 MOVED_BOX = {"survey": (4, (1.3876, 1.512, 2000, 3200)), "clusters": (7, (0.4878, 0.6123, 5000, 7500))}
 
 
@@ -78,6 +81,7 @@ def test_the_survey_is_reported():
 
 @pytest.mark.parametrize("folder", VERDICTS)
 def test_a_review_continues_with_every_decision(folder):
+    migrate(Path(folder))
     decisions = read_decisions(folder)
     assert Counter(decisions["verdict"]) == VERDICTS[folder]
     assert all(Path(file).is_file() for file in decisions["file"])
@@ -95,7 +99,7 @@ def test_precision_counts_the_stored_decisions(cli):
 
 @pytest.mark.parametrize(("folder", "classes"), [("survey", {"low", "high", TIT}), ("clusters", {"a", "b", "click"})])
 def test_the_decisions_are_trained_on(folder, classes):
-    assert Counter(gather_examples(folder)["label"]) == REVIEWED_LABELS[folder]
+    assert Counter(gather_examples(folder)["label"]) == EXAMPLES[folder]
     assert set(dunnock.train(folder, recipe="nn-mfcc").classes) == classes
 
 
@@ -173,17 +177,18 @@ def test_the_review_outlives_what_happens_before_the_migration(meanwhile, jobs_d
     survey = dunnock.analyze(MODEL, "elsewhere/audio", "survey", deployments="elsewhere/sites.csv")
     assert len(survey.files) == 7 and len(jobs_done) == (7 if meanwhile == "converted" else 1)
     assert_review_is_whole("survey")
-    assert Counter(gather_examples("survey")["label"]) == REVIEWED_LABELS["survey"]
+    assert Counter(gather_examples("survey")["label"]) == EXAMPLES["survey"]
 
 
 def test_decisions_on_a_file_replaced_before_the_migration_are_set_aside(jobs_done):
-    decided = read_decisions("survey")["file"]
+    decided = read_decisions(dunnock.Survey("survey").folder)["file"]
     made_birds.put(Path(decided[0]), made_birds.song("high") / 2)
     dunnock.analyze(MODEL, "audio", "survey")
     assert read_decisions("survey")["file"].tolist() == decided[decided != decided[0]].tolist()
 
 
 def test_the_survey_is_the_source_of_another_and_stays_as_it_is(jobs_done):
+    migrate(Path("survey"))
     before = {path: path.read_bytes() for path in Path("survey").glob("*.*")}
     dunnock.analyze(MODEL, "survey", "next")
     assert_review_is_whole("next")
@@ -208,6 +213,7 @@ def test_a_kill_at_any_step_of_the_migration_loses_nothing(jobs_done, monkeypatc
         dunnock.analyze(MODEL, "audio", "survey")
     assert len(moments) > 5
     for folder in moments:
+        assert len(dunnock.Survey(folder).detections()) == 36
         assert Counter(read_decisions(folder)["verdict"]) == VERDICTS["survey"]
         dunnock.analyze(MODEL, "audio", folder)
         assert tables_of(Path(folder)) == tables_of(Path("survey"))
@@ -222,5 +228,5 @@ def test_an_evaluation_has_every_table_and_column_that_it_had(cli):
     assert today["format_version"] == stored.pop("format_version") == 1
     assert today.keys() >= stored.keys()
     for name in stored.keys() - {"notes", "problems"}:
-        assert set(pd.DataFrame(today[name])) >= set(pd.DataFrame(stored[name])) or not today[name], name
+        assert set(pd.DataFrame(today[name])) >= set(pd.DataFrame(stored[name])), name
     assert [row["true"] for row in today["events"]] == [row["true"] for row in stored["events"]] == [6, 6, 12]

@@ -46,7 +46,8 @@ def find_copies(
     paths = {each.path: absolute(str(home), each.path) for group in alike for each in group}
     places = place_recordings({paths[each.path]: each for group in alike for each in group}, deployments, None)
     sites = {name: "" if places[path].outside else places[path].deployment.site for name, path in paths.items()}
-    sizes = _tree_sizes(Counter(folders.values()))
+    recordings_in, alike_in = Counter(folders.values()), Counter(folders[name] for name in paths)
+    sizes = _tree_sizes(recordings_in)
 
     def preference(entry: Entry) -> tuple[object, ...]:
         """Whichever says most about when and where, and then all from one disk, so that sites stay whole."""
@@ -64,8 +65,12 @@ def find_copies(
             if not entry.start and folders[entry.path] != folders[group[0].path]:
                 candidates.append(group[0])
             candidates = [each for each in candidates if site in ("", sites[each.path])]
-            if not site:
-                candidates = [each for each in candidates if not _are_sites(folders[entry.path], folders[each.path])]
+            # A test tone may lie at every site, and a site that holds nothing else must not vanish as a copy. A folder
+            # that shares more than one file with another is its copy.
+            folder = folders[entry.path]
+            is_lone = alike_in[folder] == 1 and (not entry.start or recordings_in[folder] == 1)
+            if is_lone and not site and entry.path not in absent:
+                candidates = [each for each in candidates if not _are_at_two_sites(entry, each)]
             if original := next(iter(candidates), None):
                 copies[entry.path] = original.path
             else:
@@ -137,11 +142,12 @@ def _encodings(entries: Sequence[Entry]) -> dict[str, Hashable]:
     return found
 
 
-def _are_sites(folder: str, other: str) -> bool:
-    """Tell two sites, which lie side by side, from a folder and its backup."""
-    first, second = PurePath(folder), PurePath(other)
-    names = [_COPY_MARK.sub("", each.name).casefold() for each in (first, second)]
-    return first.parent == second.parent and names[0] != names[1] and not any(map(_BACKUP.search, names))
+def _are_at_two_sites(entry: Entry, other: Entry) -> bool:
+    """Tell whether files of one name are in folders that lie side by side, and are not a folder and its backup."""
+    first, second = (PurePath(each.path).parent for each in (entry, other))
+    names = [_COPY_MARK.sub("", folder.name).casefold() for folder in (first, second)]
+    are_sites = first.parent == second.parent and names[0] != names[1] and not any(map(_BACKUP.search, names))
+    return are_sites and _stem(entry) == _stem(other)
 
 
 def _renamed(gone: Sequence[Entry], arrivals: Sequence[Entry]) -> set[str]:

@@ -75,6 +75,7 @@ def test_decisions_on_another_models_scores_do_not_count(tmp_path):
     survey = songs_survey(tmp_path, [song()], seconds=1)
     opened(survey).accept(None, song=0, chosen_by="spread")
     pd.read_csv(survey / "detections.csv").assign(probability=0.9).to_csv(survey / "detections.csv", index=False)
+    (survey / "journal.sqlite").unlink()  # so that the tables are taken in again
     opened(survey).accept(None, song=0, chosen_by="decided")
     assert survey_precision(Survey(survey))["reviewed"].tolist() == [0]
 
@@ -86,7 +87,7 @@ def test_the_command_lists_precision_and_writes_thresholds(tmp_path, cli, monkey
         (review.accept if sound["score"] > 0.71 else review.reject)(row, chosen_by="spread")
     assert "robin,26,26,15," in cli("review", survey, "--precision", 1).out
     done = cli("review", survey, "--precision", 1, "-o", tmp_path / "thresholds.csv")
-    assert done.status == 0 and "(review more under Measure precision) for: wren" in done.err
+    assert done.status == 0 and "(review more under Measure) for: wren" in done.err
     assert pd.read_csv(tmp_path / "thresholds.csv").to_numpy().tolist() == [["robin", 0.72]]
     assert cli("review", survey, "--precision", 90).status == 2
     assert cli("review", tmp_path / "audio").status == 2

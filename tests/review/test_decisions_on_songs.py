@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from made_review import opened, song, songs_survey
 
-from dunnock.errors import LabelError, UsageError
+from dunnock.errors import DunnockError, UsageError
 from dunnock.review.songs import LONGEST_S
 from dunnock.store.decisions import read_decisions
 from dunnock.store.examples import gather_examples
@@ -28,9 +28,11 @@ def test_each_kind_of_decision_becomes_the_right_example(survey):
     review.relabel(2, "  wren\xa0")
     review.relabel(3, "unknown")
     review.move(4, [5.35, 5.7, 2000, 4000])
-    review.draw(5, [6.2, 6.3, 1000, 2000])
+    review.accept(4)
+    review.draw(5, [6.2, 6.3, 1000, 2000], "wren")
     examples = gather_examples(survey)
-    assert examples["label"].tolist() == ["robin", "noise", "wren", "unknown", "wren", "wren"]
+    assert examples["label"].tolist() == ["robin", "noise", "wren", "noise", "wren", "wren"]
+    assert examples["not_label"].tolist() == ["", "", "", "wren", "", ""]
     assert examples["start_s"].tolist() == [1, 1.4, 1.8, 5, 5.35, 6.2]
     again = opened(survey)
     assert again.decisions.keys() == review.decisions.keys()
@@ -86,7 +88,7 @@ def test_a_box_stops_where_the_recording_does(survey):
     review = opened(survey)
     review.move(5, [5.8, 8.7, 2000, 20_000])
     review.draw(5, [7.9, 9, 1000, 2000])
-    assert read_decisions(survey)[["end_s", "high_hz"]].to_numpy().tolist() == [[8, 16_000], [8, 2000]]
+    assert read_decisions(survey, pending=True)[["end_s", "high_hz"]].to_numpy().tolist() == [[8, 16_000], [8, 2000]]
     with pytest.raises(UsageError, match="no sound there"):
         review.draw(5, [8.1, 9, 1000, 2000])
 
@@ -95,8 +97,7 @@ def test_an_unknown_sound_cannot_be_accepted(tmp_path):
     survey = songs_survey(tmp_path, [song("unknown")])
     with pytest.raises(UsageError, match="no name to accept"):
         opened(survey).accept(None, song=0)
-    with pytest.raises(UsageError, match="relabel"):
-        opened(survey).move(0, [0.9, 1.2, 2000, 4000])
+    opened(survey).move(0, [0.9, 1.2, 2000, 4000])
     assert stored(survey) == []
 
 
@@ -113,14 +114,16 @@ def test_undo_and_clear_reach_the_disk(survey):
     review.accept(3)
     review.undo(accepted)
     assert stored(survey) == ["wren"]
+    review.undo(accepted)  # again, as after an answer that was lost
+    assert stored(survey) == ["wren"]
     with pytest.raises(UsageError, match="nothing to undo"):
-        review.undo(accepted)
+        review.undo(99)
 
 
 def test_a_decision_that_cannot_be_stored_does_not_count(survey):
     review = opened(survey)
     (survey / "decisions.sqlite").mkdir()
-    with pytest.raises(LabelError):
+    with pytest.raises(DunnockError):
         review.accept(0)
     assert not review.decisions and not review.decided
 
@@ -131,6 +134,7 @@ def test_decisions_outlive_a_run_of_another_model(survey):
     review.reject(None, song=1)
     table = pd.read_csv(survey / "detections.csv")[:3]
     table.assign(start_s=table["start_s"] - 0.03, label="wren").to_csv(survey / "detections.csv", index=False)
+    (survey / "journal.sqlite").unlink()  # so that the tables are taken in again
     review = opened(survey)
     outcomes = [(outcome.state, outcome.label, len(outcome.song.sounds)) for outcome in review.decided.values()]
     assert outcomes == [("relabelled", "robin", 3), ("rejected", "noise", 3)]
