@@ -38,7 +38,7 @@ def analyze(tmp_path):
     return partial(dunnock.analyze, "birdnet-3", tmp_path / "audio", tmp_path / "out", lat=50, lon=0)
 
 
-FAINT = 0.2
+FAINT = 0.3  # a score of about 0.5
 
 
 def states(folder):

@@ -37,7 +37,7 @@ def test_the_exports_are_those_of_the_release_before(tmp_path, cli):
     assert cli("analyze", MODEL, tmp_path / "audio", "-o", tmp_path / "survey", *options).status == 1
     for name in ("detections.csv", "songs.csv", "files.csv"):
         stored, today = (pd.read_csv(folder / "survey" / name) for folder in (STORED / "v2", tmp_path))
-        pd.testing.assert_frame_equal(today, stored.replace({"file": {"/v1/": "/"}}, regex=True), atol=1e-3)
+        pd.testing.assert_frame_equal(today, stored.replace({"file": {r"\.\./v1/": ""}}, regex=True), atol=1e-3)
 
 
 def test_deleting_the_tables_loses_nothing_and_deleting_the_store_is_an_error(analyze, cli):

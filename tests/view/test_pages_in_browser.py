@@ -1,5 +1,6 @@
 """The review page in Chromium."""
 
+import json
 import re
 import shutil
 import time
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from made_review import WREN, analysed_survey, clusters_folder, scattered_songs, serving, song, songs_survey
 
+import dunnock
 from dunnock.store.decisions import read_decisions
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -94,6 +96,10 @@ def swipe(page, start, end):
     settle(page)
 
 
+def windows_start(page):
+    return json.loads(page.locator(".card").first.get_attribute("data-window"))[0]
+
+
 def double_tap(page, button):
     """The page moves on between the taps, and the second lands on the same button of the next card."""
     session, now_s = page.context.new_cdp_session(page), time.time()
@@ -112,7 +118,7 @@ def test_single_keys_play_decide_and_set_thresholds(tmp_path, visit):
     survey = songs_survey(tmp_path, scattered_songs(20, MARKUP), seconds=16)
     with serving(survey) as url:
         page = visit(url)
-        page.get_by_role("button", name="Measure precision").click()
+        page.get_by_role("button", name="Measure").click()
         settle(page)
         page.keyboard.press("Space")
         page.wait_for_function("() => player.currentTime > 0")
@@ -150,9 +156,10 @@ def test_one_syllable_is_corrected_with_the_mouse(survey, visit):
         keys(page, "rlnoi\n\n")
         drag(page, point(first, 2.3, 8000), point(first, 2.6, 6000))
         drag(page, point(second, 7.61, 3000), point(second, 8.41, 3000))
-    decisions = read_decisions(survey)
+    decisions = read_decisions(survey, pending=True)
     assert decisions["label"].tolist() == ["noise"] * 4 + [WREN]
-    assert decisions["action"].tolist() == [1, 2, 2, 3, 4]
+    assert decisions["verdict"].tolist() == ["rejected"] * 4 + ["marked"]
+    assert pd.factorize(decisions["decided_at"])[0].tolist() == [0, 1, 1, 2, 3]
     assert decisions.loc[3, ["start_s", "end_s", "high_hz"]].tolist() == pytest.approx([2.3, 2.6, 8000], rel=0.02)
     assert decisions.loc[4, ["start_s", "end_s"]].tolist() == [7.4, 8]
 
@@ -257,16 +264,16 @@ def test_everything_can_be_done_by_touch(survey, visit, size):
         tap("Enlarge")
         tap("Add box")
         swipe(page, point(first, 2.3, 6000), point(first, 2.7, 9000))
-        assert stored(survey) == ["robin"]
+        assert read_decisions(survey, pending=True)["verdict"].tolist() == ["marked"]
         tap("Clear")
         page.touchscreen.tap(*point(first, 1.9, 3000))
         swipe(page, point(first, 2.1, 3000), point(first, 2.4, 3000))
-        assert read_decisions(survey)["end_s"].tolist() == [pytest.approx(2.3, abs=0.02)]
+        assert read_decisions(survey, pending=True)["end_s"].tolist() == [pytest.approx(2.3, abs=0.02)]
         tap("Relabel")
         tap("Eurasian Wren", "#naming")
         assert stored(survey) == [WREN] * 3
         tap("Undo", "#bar")
-        assert stored(survey) == ["robin"]
+        assert stored(survey) == []
         page.wait_for_timeout(400)
         double_tap(page, page.locator('.chosen [data-do="reject"]'))
         assert stored(survey) == ["noise"] * 3
@@ -299,10 +306,10 @@ def test_clusters_are_named_dropped_split_and_merged(tmp_path, visit):
         expect(page.locator(".card")).to_have_count(4)
 
 
-def test_one_button_learns_and_says_how_to_use_the_new_model(tmp_path, tmp_path_factory, visit):
+def test_one_button_learns_and_another_puts_the_model_to_work(tmp_path, tmp_path_factory, visit):
     survey = analysed_survey(tmp_path, tmp_path_factory.getbasetemp())
     with serving(survey) as url:
-        page = visit(url)
+        page = visit(f"{url}#queue=teaching")
         learn = page.get_by_role("button", name="Learn from my decisions")
         learn.click()
         expect(page.locator("#step")).to_contain_text("nothing to learn from yet")
@@ -310,7 +317,54 @@ def test_one_button_learns_and_says_how_to_use_the_new_model(tmp_path, tmp_path_
         keys(page, "rr")
         learn.click()
         expect(page.locator("#progress")).to_be_visible()
-        expect(page.locator("#command")).to_contain_text("model-2.dunnock", timeout=120_000)
+        expect(page.locator("#step")).to_contain_text("model-2.dunnock", timeout=120_000)
         expect(page.locator(".card.rejected")).to_have_count(0)
     with serving(survey) as url:
-        expect(visit(url).locator("#learned")).to_have_text("In the order of model-2.dunnock")
+        page, stale = visit(url), visit(f"{url}#queue=lowest")
+        expect(page.locator("#learned")).to_have_text("In the order of model-2.dunnock")
+        page.click("#learned")
+        page.get_by_role("button", name="Use it in this survey").click()
+        back = page.get_by_role("button", name="Go back to the earlier model")
+        expect(back).to_be_visible(timeout=120_000)
+        assert dunnock.Survey(survey).about["model"] == "model-2.dunnock"
+        keys(stale, "a")
+        expect(stale.locator("#status")).to_contain_text("reload this page")
+        page.select_option("#state", "rejected")
+        expect(page.locator(".card.rejected")).to_have_count(2)
+        back.click()
+        expect(back).to_have_count(0, timeout=120_000)
+        assert dunnock.Survey(survey).earlier_model is None
+
+
+def test_a_slip_decides_nothing_and_a_failed_undo_is_tried_again(survey, visit):
+    with serving(survey) as url:
+        page = visit(url)
+        assert page.locator("#queues button").all_inner_texts() == ["Confirm", "Measure", "Teach"]
+        expect(page.locator('#queues [aria-pressed="true"]')).to_have_text("Confirm")
+        x, y = point(page.locator(".card").first, windows_start(page) + 0.1, 8000)
+        drag(page, (x, y), (x + 5, y + 5))
+        assert read_decisions(survey, pending=True).empty
+        page.select_option("#order", "highest")
+        settle(page)
+        page.locator(".card").first.focus()
+        keys(page, "ar")
+        page.route("**/undo", lambda route: route.abort(), times=1)
+        keys(page, "u")
+        expect(page.locator("#status")).to_contain_text("Not done")
+        keys(page, "u")
+        assert stored(survey) == ["robin"] * 3
+        keys(page, "wfaint, maybe two\n")
+        keys(page, "q")
+        expect(page.locator(".card.unsure .note")).to_have_text("faint, maybe two")
+        keys(page, "lOther")
+        expect(page.locator("#choices button").first).to_contain_text("Reject it")
+
+
+def test_a_tap_picks_the_syllable_under_the_finger(tmp_path, visit):
+    survey = songs_survey(tmp_path, [song(syllables=18)], seconds=9)
+    with serving(survey) as url:
+        page = visit(url, TABLET)
+        for box in page.locator(".own").all():
+            area = box.bounding_box()
+            page.touchscreen.tap(area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
+            expect(box).to_have_class(re.compile("picked"), timeout=3000)

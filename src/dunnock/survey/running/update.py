@@ -69,7 +69,7 @@ class Update:
             journal, known.files, inputs, known.absent, lambda file: filters.get(file.path), self._is_described
         )
         if to_analyse or to_score:
-            log.info("%s", sites_overview(places, durations_s, deployments))
+            log.info("%s", sites_overview(self._as_filtered(places), durations_s, deployments))
             journal.set("analysed_at", date.today().isoformat())
         note_filters(journal, set(filters.values()))
         journal.commit()
@@ -104,6 +104,13 @@ class Update:
         recordings = {path: each for path, (each, _) in stated.items()}
         places = place_recordings(recordings, self._settings.deployments, self._settings.timezone)
         return places, {path: duration_s for path, (_, duration_s) in stated.items()}
+
+    def _as_filtered(self, places: Mapping[str, Place]) -> Mapping[str, Place]:
+        """Put in the position of --lat and --lon, which is the one that chooses the species."""
+        lat, lon = self._settings.lat, self._settings.lon
+        if lat is None or lon is None:
+            return places
+        return {path: place._replace(position=(lat, lon)) for path, place in places.items()}
 
     def _filters(self, places: Mapping[str, Place], files: Mapping[str, InputFile]) -> dict[str, SpeciesFilter]:
         if not self._model.keeps_species:

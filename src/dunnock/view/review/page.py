@@ -66,7 +66,7 @@ class ReviewPage:
         if folder.kind == "survey":
             self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
-    def answer(self, action: str, sitting: str | None = None, tab: str = "", **fields: Any) -> Answer:
+    def answer(self, action: str, /, sitting: str | None = None, tab: str = "", **fields: Any) -> Answer:
         """Do an action for a tab. Songs are numbered anew for new results, so a page of an earlier `sitting` is refused."""
         if sitting not in (None, self._sitting) and action != "leave":
             raise UsageError("the survey has new results; reload this page")
