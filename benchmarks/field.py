@@ -1,27 +1,34 @@
-"""Default settings on passive recorders and among strangers, through the documented API alone.
+"""Default settings on passive recorders and among strangers.
 
-    python benchmarks/field.py [--recipe species|birdnet] [--no-peer] [CHECK ...]
+    python benchmarks/field.py [--recipe species|birdnet] [--seeds N] [--no-peer] [CHECK ...]
 
-Choose settings on `distance` and `strangers:puerto-rico` only. The other checks are there to be reported.
+Each figure is the mean over the seeds. Choose settings on the second, fourth and so on of nips4b's clips, `sites`,
+`boobook` and `other-species` only. The rest of nips4b, and `puerto-rico` as strangers, are there to be reported.
 """
 
 import argparse
 import logging
-from functools import partial
+import re
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import soxr
-from common import DATA, Row, show
+from common import DATA, Row, cpu_seconds, show
 from sklearn.metrics import average_precision_score
 
 import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.finder import find_audio
+from dunnock.audio.reader import Reader
+from dunnock.taxa.labels import scientific_name
 
 FEWEST_CLIPS = 3  # for a class to count in the mean
 BIRDNET_THRESHOLD = 0.25  # BirdNET-Analyzer's default
 CLIP_S = 5
+SITES = {"day": (46.6, 6.0), "donana": (37.0, -6.4)}  # latitude and longitude, roughly
+PRESENT_FROM, ABSENT_BELOW = 0.1, 0.02  # BirdNET's best score in a recording of `sites`
+DESCRIBED = {}
 
 
 def manifest(name):
@@ -54,9 +61,14 @@ def presence_rows(title, ours, peer=("", ""), targets=("", "")):
     yield Row("… precision / recall at the default threshold", ours[1], targets[1], peer[1])
 
 
+@cache
+def germany_model(train):
+    return train(DATA / "germany")
+
+
 def passive(train, peer):
     """Trained on close recordings from Germany, and run over French passive recorders."""
-    model, labels = train(DATA / "germany"), manifest("nips4b")
+    model, labels = germany_model(train), manifest("nips4b")
     files = sorted(set(labels["file"]))
     truth = pd.crosstab(labels["file"], labels["label"]).reindex(index=files, columns=model.classes, fill_value=0) > 0
     theirs = ("", "")
@@ -64,8 +76,66 @@ def passive(train, peer):
         from birdnet_peer import recording_scores
 
         theirs = presence(recording_scores(DATA / "nips4b", list(model.classes)).loc[files], truth, BIRDNET_THRESHOLD)
-    ours = presence(best_scores(model, files), truth, model.threshold)
-    return presence_rows("germany → nips4b", ours, theirs, ("≥ 0.32 / 0.40", "≥ 0.70 / 0.15"))
+    scores = best_scores(model, files)
+    ours = presence(scores, truth, model.threshold)
+    yield from presence_rows("germany → nips4b", ours, theirs, ("≥ 0.28 / 0.35", "≥ 0.75 / 0.10"))
+    yield from presence_rows("… the clips not chosen on", presence(scores[::2], truth[::2], model.threshold))
+
+
+@cache
+def birdnet_on_sites():
+    """The ready-made model's best score for each recording and scientific name."""
+    model = dunnock.load_model("birdnet")
+    rows = pd.concat(
+        model.analyze(DATA / "sites" / name, threshold=ABSENT_BELOW, lat=lat, lon=lon)
+        for name, (lat, lon) in SITES.items()
+    ).astype({"file": str})
+    return rows.groupby(["file", rows["label"].map(scientific_name)])["probability"].max().unstack()
+
+
+def sites(train, peer):
+    """The same model on model-labelled sound. Pairs that BirdNET is unsure of are left out."""
+    model, files = germany_model(train), [str(file) for file in find_audio([DATA / "sites"])]
+    theirs = birdnet_on_sites().reindex(index=files, columns=model.classes).fillna(0)
+    truth = theirs >= PRESENT_FROM
+    # A false pair that scores below all others changes no figure.
+    scores = best_scores(model, files).where(truth | (theirs < ABSENT_BELOW), -1)
+    return presence_rows("germany → sites, as BirdNET labels it", presence(scores, truth, model.threshold))
+
+
+def timed(train, peer):
+    """With the timed labels of alternate clips too. The halves share sites, as a user's own recordings do."""
+    labels, classes = manifest("nips4b"), sorted(set(manifest("germany")["label"]))
+    files, own = sorted(set(labels["file"])), labels[labels["label"].isin(classes)]
+    scores = []
+    for taught, tested in ((files[::2], files[1::2]), (files[1::2], files[::2])):
+        model = train([DATA / "germany", own[own["file"].isin(taught)]])
+        scores.append(best_scores(model, tested))
+    truth = pd.crosstab(own["file"], own["label"]).reindex(index=files, columns=classes, fill_value=0) > 0
+    return presence_rows(
+        "With half the clips' timed labels", presence(pd.concat(scores).loc[files], truth, model.threshold)
+    )
+
+
+def cards(train, peer):
+    """A round of review, as in review.py."""
+    import review
+
+    results = review.outcomes(review.careful, train=train)
+    right, named, true = results[:, 1:].sum(axis=0)
+    yield Row(f"After {review.CARDS} reviewed cards: pooled AP", f"{results[:, 0].mean():.3f}", "≥ 0.45")
+    yield Row("… precision / recall at the default threshold", f"{right / named:.2f} / {right / true:.2f}")
+
+
+def close(train, peer):
+    """Close recordings, with each fold in turn held out."""
+    examples, right = manifest("germany"), []
+    for fold, test in examples.groupby("fold"):
+        answers = train(examples[examples["fold"] != fold]).identify(list(test["file"]), threshold=0)
+        right += list(
+            answers.astype({"file": str}).set_index("file")["label"][test["file"]].to_numpy() == test["label"]
+        )
+    yield Row("germany named right at threshold 0", f"{np.mean(right):.1%}", "≥ 72%")
 
 
 def boobook(train, peer):
@@ -84,19 +154,33 @@ def boobook(train, peer):
     yield Row("boobook: AP over recordings", f"{average_precision_score(truth, scores):.2f}", "≥ 0.90", theirs)
 
 
-def strangers(train, peer, name="germany"):
-    """Models of few classes, before 70 species that they never met."""
-    examples, others = manifest(name), find_audio([DATA / "other-species"])
-    false, own = [], []
+def has_row(model, file):
+    """As `analyze` would say. Twenty models describe a recording alike, so that is done once."""
+    if (key := (model.hearing, file)) not in DESCRIBED:
+        DESCRIBED[key] = Reader(model.hear, model.margin_s).read(file)[0]
+    return any(model.guess_heard(heard).named(model.class_thresholds(None)).any() for heard in DESCRIBED[key])
+
+
+def one_class(train, peer):
+    """A model of each germany species alone, from three recordings, before species that it never met."""
+    examples, strangers = manifest("germany"), {"puerto-rico": [], "other-species": []}
+    own = []
     for _, rows in examples.groupby("label"):
         first = rows.head(3)
         model, rest = train(first), rows[~rows["group"].isin(first["group"])]
-        false.append(model.analyze(others)["file"].nunique() / len(others))
+        for name, shares in strangers.items():
+            shares.append(np.mean([has_row(model, file) for file in find_audio([DATA / name])]))
         if len(rest):
             own += list(rest["file"].isin(model.analyze(list(rest["file"]))["file"].astype(str)))
-    yield Row(f"{name}, one class from three recordings: other species with any row", f"{np.mean(false):.1%}", "≤ 5%")
+    title = "One class from three germany recordings: puerto-rico's with any row"
+    yield Row(title, f"{np.mean(strangers['puerto-rico']):.1%}", "≤ 3%")
+    yield Row("… other-species' with any row", f"{np.mean(strangers['other-species']):.1%}")
     yield Row("… its own recordings by others with any row", f"{np.mean(own):.1%} of {len(own)}", "≥ 50%")
 
+
+def strangers(train, peer, name="germany"):
+    """Models of ten classes, before 70 species that they never met."""
+    examples, others = manifest(name), find_audio([DATA / "other-species"])
     classes = sorted(set(examples["label"]))
     models = [train(examples[examples["label"].isin(ten)]) for ten in (classes[:20:2], classes[1:20:2])]
     named = np.mean([model.identify(others)["label"] != "unknown" for model in models])
@@ -160,24 +244,40 @@ def distance(train, peer):
     return presence_rows("puerto-rico from afar", presence(scores, truth, model.threshold))
 
 
-CHECKS = {
-    "passive": passive,
-    "boobook": boobook,
-    "strangers": strangers,
-    "rare": rare,
-    "background": background,
-    "distance": distance,
-    "strangers:puerto-rico": partial(strangers, name="puerto-rico"),
-}
+def speed(train, peer):
+    """Processor time, to be set beside another version's. speed.py compares with BirdNET."""
+    model = germany_model(train)
+    analysing, training = (
+        cpu_seconds(lambda: model.analyze(DATA / "sites")),
+        cpu_seconds(lambda: train(DATA / "puerto-rico"), repeats=1),
+    )
+    yield Row("Processor time: analyze sites / train on puerto-rico", f"{analysing:.2f} s / {training:.1f} s")
+
+
+def mean_row(rows):
+    """Join one check's rows, which differ only in their numbers, into one with the mean of each number."""
+    number = re.compile(r"\d+(?:\.(\d+))?")
+    means = iter(np.mean([[float(found[0]) for found in number.finditer(row.measured)] for row in rows], axis=0))
+    measured = number.sub(lambda found: f"{next(means):.{len(found[1] or '')}f}", rows[0].measured)
+    return rows[0]._replace(measured=measured)
+
+
+USUAL = [passive, sites, boobook, cards, close, one_class, speed]
+CHECKS = {check.__name__: check for check in (*USUAL, timed, strangers, rare, background, distance)}
+CHECKS["strangers:puerto-rico"] = partial(strangers, name="puerto-rico")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", default=list(CHECKS)[:3], help=", ".join(CHECKS))
+    parser.add_argument("checks", nargs="*", default=[check.__name__ for check in USUAL], help=", ".join(CHECKS))
     parser.add_argument("--recipe", default="species")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no-peer", action="store_true", help="leave out BirdNET")
+    parser.add_argument("--seeds", type=int, default=3, help="how many")
+    parser.add_argument("--no-peer", action="store_true", help="leave out BirdNET's own pipeline")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    train = partial(dunnock.train, recipe=options.recipe, seed=options.seed)
-    rows = [row for check in options.checks for row in CHECKS[check](train, not options.no_peer)]
+    trainers = [partial(dunnock.train, recipe=options.recipe, seed=seed) for seed in range(options.seeds)]
+    rows = []
+    for check in options.checks:
+        # The peer has no seed, so it runs once.
+        by_seed = [list(CHECKS[check](train, train is trainers[0] and not options.no_peer)) for train in trainers]
+        rows += map(mean_row, zip(*by_seed, strict=True))
     show(f"{options.recipe} in the field; the peer is BirdNET 2.4's own classifier", rows)

@@ -30,14 +30,13 @@ TRUTH = manifest("nips4b")
 
 
 @cache
-def whole_survey():
-    model = dunnock.train(DATA / "germany")
-    return dunnock.analyze(model, DATA / "nips4b", Path(SCRATCH.name, "whole"), workers=1)
+def whole_survey(train):
+    return dunnock.analyze(train(DATA / "germany"), DATA / "nips4b", tempfile.mkdtemp(dir=SCRATCH.name), workers=1)
 
 
-def half_survey(split):
+def half_survey(whole, split):
     """A survey of a random half of the clips, made by leaving the rest out of the tables; and the other half."""
-    whole, folder = whole_survey(), Path(SCRATCH.name, "half")
+    folder = Path(SCRATCH.name, "half")
     files = np.random.default_rng(split).permutation(sorted(whole.files["file"]))
     reviewed, tested = np.array_split(files, 2)
     shutil.rmtree(folder, ignore_errors=True)
@@ -86,11 +85,11 @@ def review(survey, reviewer, shuffled_by=None):
     add_decisions(survey.folder, pd.concat(decided))
 
 
-def scores(path, files):
+def scores(path, whole, files):
     """As in field.py: pooled AP, then how many pairs of a clip and a class are named rightly, named, and true."""
-    model, classes = dunnock.load_model(path), whole_survey().classes
+    model, classes = dunnock.load_model(path), whole.classes
     best = pd.DataFrame(0.0, index=files, columns=classes)
-    for file, heard in whole_survey().heard(files):
+    for file, heard in whole.heard(files):
         guesses, highest = model.guess_heard(heard), np.zeros(len(model.classes))
         np.maximum.at(highest, guesses.best, guesses.probability)
         best.loc[file] = np.maximum(best.loc[file], pd.Series(highest, model.classes)[classes])
@@ -101,14 +100,14 @@ def scores(path, files):
 
 
 @cache
-def outcomes(reviewer=None, at_random=False):
+def outcomes(reviewer=None, at_random=False, train=dunnock.train):
     """`scores` for each split, after a review or without one."""
-    results = []
+    whole, results = whole_survey(train), []
     for split in SPLITS:
-        survey, tested = half_survey(split)
+        survey, tested = half_survey(whole, split)
         if reviewer:
             review(survey, reviewer, split if at_random else None)
-        results.append(scores(learn(survey) if reviewer else survey.model_path, tested))
+        results.append(scores(learn(survey) if reviewer else survey.model_path, whole, tested))
     return np.array(results)
 
 
@@ -135,7 +134,7 @@ def reviewers():
 
 
 def button():
-    survey, _ = half_survey(0)
+    survey, _ = half_survey(whole_survey(dunnock.train), 0)
     review(survey, careful)
     data, background = [DATA / "germany", survey.folder], list(survey.files["file"])
     learning = cpu_seconds(lambda: learn(survey), repeats=2)

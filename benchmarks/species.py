@@ -18,7 +18,7 @@ from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.model.joining import SongJoining
-from dunnock.model.model import Guesses
+from dunnock.model.model import Heard
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe
@@ -91,7 +91,7 @@ def measure(name, recipe_name):
         found["stranger named"] += list(best(strangers)[1] >= model.recording_threshold)
         found["clip named"] += list(best(clips)[1] >= model.recording_threshold)
         for file in noise_files:
-            guesses = [Guesses.of(part.boxes, part.probabilities) for part in scores_of(model, heard[file])]
+            guesses = [model.guess_heard(Heard(*chunk, np.ones(len(chunk[0]), bool))) for chunk in heard[file]]
             named = model.name_guesses(guesses, model.class_thresholds(None))
             false_songs[file.stem] += len(SongJoining().join(named.assign(file="")))
 

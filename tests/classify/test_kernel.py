@@ -35,6 +35,16 @@ def test_scores_and_held_out_scores_are_kernel_ridge_regression(blobs, centres, 
     assert np.abs(held_out - expected).mean() < tolerance
 
 
+def test_mean_centres_lie_in_the_middle_of_their_rows():
+    # Two classes get at least 24 centres, and those are the heavy rows: one in each pair.
+    middles = np.arange(24) * 100.0
+    values, targets = (middles[:, None] + [0, 1]).reshape(-1, 1), np.arange(48) // 24
+    weights = np.tile([999.0, 1], 24)
+    machine = KernelMachine(centres=2, mean_centres=True)
+    scorer = machine.fit_with_folds(values, targets, targets, np.full(48, -1), weights)[0]
+    np.testing.assert_allclose((scorer.centres @ scorer.projection.T + scorer.mean).ravel(), middles + 0.001, atol=1e-6)
+
+
 def test_rows_count_by_their_weights(blobs):
     values, targets = blobs
     weights, one_fold = np.arange(240) % 4 + 0.5, np.full(240, -1)

@@ -41,18 +41,19 @@ def test_no_syllables_give_no_songs_and_a_wrong_gap_is_refused():
             SongJoining(gap_s).join(SYLLABLES)
 
 
-def pooled(starts_s, angles, scores, prominence=None, low_hz=2000):
+def pooled(starts_s, angles, scores, prominence=None, low_hz=2000, context_s=0, **settings):
     """Syllables of 0.1 s, whose descriptions are unit vectors at these angles."""
     starts_s, low_hz = np.array(starts_s, float), np.broadcast_to(low_hz, len(starts_s))
     boxes = np.column_stack([starts_s, starts_s + 0.1, low_hz, low_hz + 1000])
     prominence = np.ones(len(boxes)) if prominence is None else np.array(prominence)
-    return SongNaming().pooled(boxes, np.column_stack([np.cos(angles), np.sin(angles)]), np.array(scores), prominence)
+    values = np.column_stack([np.cos(angles), np.sin(angles)])
+    return SongNaming(context_s=context_s, **settings).pooled(boxes, values, np.array(scores), prominence)
 
 
 def test_a_song_that_drifts_still_shares_one_score_weighted_by_prominence():
     scores, odds = pooled([0, 0.2, 0.4, 0.6], [0, 0.3, 0.6, 0.9], [[1.0, 0]] * 3 + [[0, 1]], prominence=[3, 3, 3, 1])
     np.testing.assert_allclose(scores, [[0.9, 0.1]] * 4, atol=1e-6)
-    np.testing.assert_allclose(odds, 4 / 6)
+    np.testing.assert_allclose(odds, 1)
 
 
 def test_two_birds_at_once_stay_apart():
@@ -60,8 +61,17 @@ def test_two_birds_at_once_stay_apart():
     np.testing.assert_allclose(pooled([0, 0, 0.2, 0.2], [0, 1.2] * 2, own, low_hz=[500, 4000] * 2)[0], own)
 
 
-def test_a_like_call_nearby_is_evidence_and_one_out_of_reach_is_not():
-    scores, odds = pooled([0, 2, 9], [0, 0, 0], [[0.2], [0.8], [0.3]])
+def test_a_score_is_its_geometric_mean_with_the_best_three_of_its_stretch():
+    scores = pooled([0, 5, 10, 15, 20, 40], [0] * 6, [[0.9], [0.8], [0.7], [0.2], [-0.1], [0.6]], context_s=30)[0]
+    np.testing.assert_allclose(scores.ravel(), [0.72**0.5, 0.8, 0.56**0.5, 0.4, -0.1, 0.12**0.5])
+
+
+def test_a_song_on_the_border_of_two_stretches_keeps_its_evidence():
+    np.testing.assert_allclose(pooled([29.7, 29.9, 30.1], [0] * 3, [[0.6]] * 3, context_s=30)[0], 0.6)
+
+
+def test_as_in_older_models_a_like_call_nearby_is_evidence_and_one_out_of_reach_is_not():
+    scores, odds = pooled([0, 2, 9], [0, 0, 0], [[0.2], [0.8], [0.3]], unlike=0.82, sceptical_syllables=2)
     np.testing.assert_allclose(scores.ravel(), [0.5, 0.5, 0.3])
     np.testing.assert_allclose(odds, [1 / 2, 1 / 2, 1 / 3])
 

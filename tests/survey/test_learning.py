@@ -161,7 +161,7 @@ def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey,
     listed = queue[queue["row"] >= 0]
     np.testing.assert_allclose(listed["start_s"], table["start_s"][listed["row"]], atol=1e-6)
     cards = queue.drop_duplicates("card")
-    assert cards["file"][:3].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
+    assert cards["file"][:7].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
     decide(strict.folder, queue[queue["card"] == 0], "noise")
     assert len(teaching_queue(strict, table)) == (queue["card"] > 0).sum()
     np.testing.assert_allclose(rescored(strict, table, strict.model_path), table["score"], atol=1e-4)

@@ -64,3 +64,5 @@ def test_reviewed_songs_weigh_by_their_number_and_at_least_as_a_class():
     label = ["wren"] * 4 + ["owl"] * 80 + ["noise"] * 4
     rows = chosen(ByProminence(), label=label, source=REVIEWED, example=np.arange(88) // 4)
     assert rows.groupby("label")["weight"].sum().to_dict() == pytest.approx({"wren": 40, "owl": 20 * 8, "noise": 8})
+    rows = chosen(ByProminence(reviewed_factor=3), label=label, source=REVIEWED, example=np.arange(88) // 4)
+    assert rows.groupby("label")["weight"].sum().to_dict() == pytest.approx({"wren": 120, "owl": 480, "noise": 24})

@@ -83,6 +83,8 @@ def test_a_stage_from_another_recipe_takes_its_own_settings_and_keeps_its_licenc
         ("gmm-tonal", "recipe.noisy_copies=5", "white:-10"),
         ("species", "detector.network=x", "no setting detector.network"),
         ("species", "detector.foreground.layout.bands=50", "cannot work with detector.foreground.layout.bands=50"),
+        ("species", "songs.reach_s=100", "songs.reach_s to be at most 54.8"),
+        ("species", "songs.context_s=45", "divide 60"),
         ("species", "classifier.width=0", "classifier.width=0"),
     ],
 )

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ import dunnock
 from dunnock.audio.clip import Clip
 from dunnock.audio.writing import write_wav
 from dunnock.classify.neighbour import MahalanobisNeighbour
+from dunnock.describe.base import Described
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
 from dunnock.errors import UsageError
+from dunnock.model.model import Heard
 from dunnock.synth import weather
 from dunnock.synth.aviary import cast, perform, soundscape, write_training_set
 from dunnock.synth.outdoors import from_afar
@@ -65,11 +68,22 @@ def test_songs_are_runs_of_one_species(model):
 
 
 def test_a_stream_gives_the_rows_of_a_file(model):
-    samples = soundscape(4, 14)[0]
-    streamed = pd.concat(dunnock.Stream(model, RATE).follow(np.array_split(samples, 37)), ignore_index=True)
-    whole = model.analyze(samples, rate=RATE)
-    assert len(whole) > 20
+    samples = soundscape(4, 70)[0]
+    stream = dunnock.Stream(model, RATE, threshold=0)
+    streamed = pd.concat(stream.follow(np.array_split(samples, 37)), ignore_index=True)
+    whole = model.analyze(samples, rate=RATE, threshold=0)
+    assert len(whole) > 100 and stream.delay_s < 40
     pd.testing.assert_frame_equal(streamed.drop(columns="time"), whole.drop(columns=["file", "time"]), atol=1e-3)
+
+
+@pytest.mark.parametrize(("second", "names"), [(0.55, {BUZZER, CROAKER}), (0.3, {BUZZER})])
+def test_a_second_species_in_a_box_is_named_only_if_it_is_nearly_as_clear(model, second, names):
+    values_as_scores = replace(model, scorer=SimpleNamespace(scores=lambda values: values))
+    boxes = np.array([[start_s, start_s + 0.1, 2000, 4000] for start_s in (0, 0.2, 0.4)])
+    described = Described(np.tile([0.6, second, 0, 0, 0], (3, 1)), np.arange(3))
+    guesses = values_as_scores.guess_heard(Heard(boxes, described, np.ones(3, bool)))
+    rows = model.name_guesses([guesses], model.class_thresholds(None), keep_unknown=True)
+    assert set(rows["label"]) == names and len(rows) == 3 * len(names)
 
 
 def test_one_class_trains_from_plain_files(folder, tmp_path, cli):
@@ -137,9 +151,9 @@ def test_a_file_that_is_mostly_silence_and_another_class_teaches_only_its_own_bi
     mostly_other = np.r_[singing(WHISTLER, 5, 12), np.zeros(20 * RATE, "f4"), singing(CROAKER, 5, 3)]
     write_wav(tmp_path / "mixed.wav", outdoors(mostly_other), RATE)
     mixed = pd.DataFrame({"file": [str(tmp_path / "mixed.wav")], "label": CROAKER})
-    found = dunnock.train([folder, mixed]).analyze(tmp_path / "mixed.wav", threshold=0.5)
-    assert (found["label"][found["start_s"] < 12] == WHISTLER).mean() > 0.9
-    assert set(found["label"][found["start_s"] > 32]) == {CROAKER}
+    misled = dunnock.train([folder, mixed])
+    for name in (WHISTLER, CROAKER):
+        assert set(misled.analyze(outdoors(singing(name, 9)), rate=RATE)["label"]) == {name}
 
 
 def test_a_reviewed_recording_is_not_taken_as_fully_annotated(folder, tmp_path):

@@ -5,6 +5,8 @@ from functools import reduce
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse import csr_array
+from sklearn.metrics import pairwise_distances_argmin
 
 from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
@@ -27,6 +29,8 @@ class KernelMachine(ScoringClassifier):
         balance: Weights each row by the rarity of its class, to this power from 0 to 1.
         lift: Raises each class's scores by its rarity, to this power from 0 to 1.
         centres: How many rows serve as centres; with very many classes 12 for each, up to 4,000.
+        mean_centres: Move each centre to the mean of the rows nearest to it, so that few centres fit nearly as well
+            as all rows would.
         max_dimensions: How many principal axes of the rows are kept.
         columns: The sizes of the runs of columns that each get a machine of their own. Default: one for all.
         shares: How much each of those counts in the score.
@@ -44,6 +48,7 @@ class KernelMachine(ScoringClassifier):
         balance: float = 0.5,
         lift: float = 0.0,
         centres: int = 2000,
+        mean_centres: bool = False,
         max_dimensions: int = 256,
         columns: Sequence[int] = (),
         shares: Sequence[float] = (),
@@ -54,6 +59,7 @@ class KernelMachine(ScoringClassifier):
         self.balance = balance
         self.lift = lift
         self.centres = centres
+        self.mean_centres = mean_centres
         self.max_dimensions = max_dimensions
         self.columns = columns
         self.shares = shares
@@ -101,6 +107,8 @@ class _System:
         count = max(settings.centres, min(_CENTRES_PER_CLASS * len(rarity), _MOST_CENTRES))
         chosen = _choose_centres(targets, importance, count, settings.random_state)
         self.centres, self.centre_folds, self.ridge = rows[chosen], folds[chosen], settings.ridge
+        if settings.mean_centres and len(chosen) < len(rows):
+            self.centres = _means_around(self.centres, rows, importance)
         self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
         wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift
         self.exact = (wanted, importance) if len(chosen) == len(rows) else None
@@ -142,3 +150,11 @@ def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) ->
     turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
     turn = turn / np.sqrt(np.bincount(targets))[targets[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:count]])
+
+
+def _means_around(centres: Floats, rows: Floats, importance: Floats) -> Floats:
+    """Take one step of k-means. A centre that repeats another has no rows, and stays."""
+    nearest = pairwise_distances_argmin(rows, centres)
+    members = csr_array((importance, (nearest, np.arange(len(rows)))), shape=(len(centres), len(rows)))
+    totals = members.sum(axis=1)[:, None]
+    return np.asarray(np.divide(members @ rows, totals, out=centres.copy(), where=totals > 0))

@@ -12,7 +12,7 @@ from dunnock.describe.base import backbone_of
 from dunnock.errors import ModelError
 from dunnock.files import PathLike
 from dunnock.model.file import read_model
-from dunnock.model.model import Model
+from dunnock.model.model import MOST_MARGIN_S, Model
 from dunnock.model.pooling import Pooling
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
@@ -58,7 +58,7 @@ def _tried_model(**stored: Any) -> Model:
         and model.class_bands_hz.shape == (len(model.classes), 2)
         and isinstance(model.songs, SongNaming | SingerCheck | None)
         and model.pooling in get_args(Pooling)
-        and 0 <= model.margin_s <= 60
+        and 0 <= model.margin_s <= MOST_MARGIN_S
         and isinstance(model.training, dict)
         and all(0 <= limit <= 1 for limit in (model.threshold, model.recording_threshold))
         # A model must open on a machine that lacks its backbone, such as a reviewer's.

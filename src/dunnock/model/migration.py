@@ -18,6 +18,8 @@ def migrated_fields(model: dict[str, Any], version: int) -> dict[str, Any]:
         model["songs"] = None
         for name in ("calibration", "recording_calibration"):
             model[name]["fields"]["label_noise"] = model[name]["fields"].pop("surprise")
+    if version < 4 and model["songs"] and model["songs"]["stage"] == "song-naming":
+        model["songs"]["fields"]["context_s"] = 0
     if version < 4 and model["description"]["stage"] == "birdnet-and-encoder":
         model["description"]["stage"], fields = "backbone-and-encoder", model["description"]["fields"]
         fields["backbone"] = _BACKBONE_OF_VERSION[fields.pop("version")]

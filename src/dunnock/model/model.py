@@ -1,6 +1,7 @@
 """A trained recogniser."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -13,6 +14,7 @@ from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, Status
 from dunnock.classify.calibration import Calibration
+from dunnock.classify.one_vs_rest import OneVsRestCalibration
 from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.base import Described, Description, backbone_of, rounding_steps
 from dunnock.detect.base import Detector, own_boxes
@@ -35,6 +37,11 @@ log = logging.getLogger(__name__)
 MOST_OF_BAND = 0.85
 """A recording that holds this much of the band that a description hears is as good as a full one."""
 
+MOST_MARGIN_S = 60.0
+"""A model may need this much sound on each side of a chunk."""
+
+# Beside each box's likeliest class, less likely ones than these would only fill a survey's store.
+_LEAST_FURTHER_NAME, _LEAST_CANDIDATE = 0.1, 0.001
 _ONLY_READY_MADE = "--lat, --lon, --week, --species and --also are for a ready-made model; this one is trained"
 _NOT_NOTHING = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
 
@@ -43,7 +50,10 @@ Threshold: TypeAlias = float | Mapping[str, float] | None
 
 
 class Guesses(NamedTuple):
-    """Each box's likeliest class and its probability, before any threshold; −1 and 0 where nothing could be scored."""
+    """Each box's likeliest class and its probability, before any threshold; −1 and 0 where nothing could be scored.
+
+    A box that may hold further birds is repeated for each, the likeliest first.
+    """
 
     boxes: Boxes
     best: Ints
@@ -53,6 +63,14 @@ class Guesses(NamedTuple):
     def of(cls, boxes: Boxes, probabilities: Floats) -> Self:
         best = np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), -1)
         return cls(boxes, best, probabilities.max(axis=1))
+
+    @classmethod
+    def of_several(cls, boxes: Boxes, probabilities: Floats, is_further: Bools) -> "Guesses":
+        """Give each box its likeliest class, and then the others that `is_further` marks."""
+        likeliest = cls.of(boxes, probabilities)
+        rows, classes = np.nonzero(is_further & (np.arange(probabilities.shape[1]) != likeliest.best[:, None]))
+        both = cls.join([likeliest, cls(boxes[rows], classes, probabilities[rows, classes])])
+        return both.take(np.lexsort([-both.probability, np.r_[np.arange(len(boxes)), rows]]))
 
     @classmethod
     def join(cls, parts: Sequence["Guesses"]) -> Self:
@@ -67,8 +85,16 @@ class Guesses(NamedTuple):
         return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
 
     def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
-        """Which get a row. A guess without a band is about a whole window, which is no sound unless it is named."""
-        return np.asarray(self.named(limits) | (keep_unknown & ~np.isnan(self.boxes[:, 2])))
+        """Which get a row. With `keep_unknown`, so does the first guess of each box that has no name."""
+        named = self.named(limits)
+        if not keep_unknown:
+            return named
+        # Boxes of two recordings may be equal and follow each other here, but then so are their classes.
+        is_first = np.ones(len(named), bool)
+        is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
+        box = np.cumsum(is_first) - 1
+        # A guess without a band is about a whole window, which is no sound unless it is named.
+        return np.asarray(named | (is_first & ~np.isin(box, box[named]) & ~np.isnan(self.boxes[:, 2])))
 
 
 class Heard(NamedTuple):
@@ -103,7 +129,7 @@ class Model:
     scorer: Scorer = field(repr=False)
     songs: SongNaming | SingerCheck | None = field(repr=False)
     pooling: Pooling = field(repr=False)
-    calibration: Calibration = field(repr=False)
+    calibration: Calibration | OneVsRestCalibration = field(repr=False)
     threshold: float
     recording_calibration: Calibration = field(repr=False)
     recording_threshold: float
@@ -325,6 +351,8 @@ class Model:
     @property
     def step_s(self) -> float:
         """The shortest chunk that gives the same rows as a whole one."""
+        if isinstance(self.songs, SongNaming) and self.songs.context_s:
+            return math.lcm(self.songs.context_s, math.ceil(self.detector.step_s))
         return self.detector.step_s
 
     @cached_property
@@ -381,6 +409,9 @@ class Model:
 
     def guess_heard(self, heard: Heard) -> Guesses:
         scored = self.score(heard.boxes, heard.described).take(heard.own)
+        if isinstance(self.calibration, OneVsRestCalibration):
+            further = further_names(scored.probabilities, stretches=scored.boxes[:, 0] // self.step_s)
+            return Guesses.of_several(scored.boxes, scored.probabilities, further)
         return Guesses.of(scored.boxes, scored.probabilities)
 
     def name_guesses(
@@ -432,3 +463,16 @@ class Model:
         if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
+
+
+def further_names(probabilities: Floats, stretches: Floats) -> Bools:
+    """Mark the pairs of a box and a class that are worth keeping, even if another class is likelier there.
+
+    Each class's likeliest box in a stretch is one, so that recordings can be ranked for a bird that is never the best.
+    """
+    is_kept = probabilities >= _LEAST_FURTHER_NAME
+    for stretch in np.unique(stretches):
+        rows = np.flatnonzero(stretches == stretch)
+        own = probabilities[rows]
+        is_kept[rows[own.argmax(axis=0)], np.arange(own.shape[1])] |= own.max(axis=0) >= _LEAST_CANDIDATE
+    return is_kept

@@ -24,6 +24,7 @@ _CLASSES = {
     "neighbour-scorer": "classify.scorers.neighbour.NeighbourScorer",
     "band-layout": "dsp.bands.BandLayout",
     "calibration": "classify.calibration.Calibration",
+    "one-vs-rest-calibration": "classify.one_vs_rest.OneVsRestCalibration",
     "examples": "model.examples.Examples",
     "foreground": "dsp.foreground.Foreground",
     "singer-check": "model.singer.SingerCheck",

@@ -7,13 +7,15 @@ import pandas as pd
 
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.classify.calibration import Calibration, fit_calibration
+from dunnock.classify.one_vs_rest import OneVsRestCalibration, score_spreads
 from dunnock.detect.base import check_ranges
 from dunnock.model.pooling import Pooling, pool
-from dunnock.training.syllables import INVENTED
+from dunnock.training.syllables import BACKGROUND, INVENTED, REVIEWED
 
 _BAG = ["file", "label", "copy"]
 _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
+_LOGITS_PER_Z = 0.65  # Logistic regression on held-out scores gave 0.6 to 0.9 for each set of real birds.
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,31 @@ class CalibrationPolicy:
     `invented_sounds` classes among syllables: a site has as many other birds whether the model knows one or fifty.
     Recordings are chosen by people, who ask less about strangers the more classes a model knows; there invented sounds
     weigh as much as `invented_recordings` over the root of the number of classes.
+
+    With `even_odds_z`, a kernel machine's syllables get a OneVsRestCalibration instead. Close examples say little about
+    how faint birds will score, so its curve is not fitted to them: it was set on passive sound.
     """
 
     struck_out: float = 0.1
     invented_sounds: float = 1.0
     invented_recordings: float = 1.0
+    even_odds_z: float | None = None
     threshold: float = 0.5
     recording_threshold: float = 0.5
 
     def __post_init__(self) -> None:
         check_ranges(self, struck_out=(0, np.inf), invented_sounds=(0, np.inf), invented_recordings=(0, np.inf))
-        check_ranges(self, threshold=(0, 1), recording_threshold=(0, 1))
+        check_ranges(self, threshold=(0, 1), recording_threshold=(0, 1), even_odds_z=(0, 100))
 
-    def for_syllables(self, table: pd.DataFrame, scores: Floats, targets: Ints, classes: int) -> Calibration:
+    def for_syllables(
+        self, table: pd.DataFrame, scores: Floats, targets: Ints, classes: int, *, is_one_vs_rest: bool
+    ) -> Calibration | OneVsRestCalibration:
+        """Calibrate single sounds. `is_one_vs_rest` says that each score is near 1 for its class and 0 for others."""
+        if is_one_vs_rest and self.even_odds_z is not None:
+            # A background may hold the classes, and cards are reviewed because they are doubtful: no fair samples.
+            is_fair = ~table["source"].isin([BACKGROUND, REVIEWED])
+            spreads = score_spreads(scores, targets, (table["weight"] * is_fair).to_numpy(), classes)
+            return OneVsRestCalibration(spreads, _LOGITS_PER_Z, self.even_odds_z)
         # The syllables of a bag share their fate, so together they count as the root of their number.
         bags = table.groupby(_BAG)["weight"]
         weights = (table["weight"] * (bags.transform("size") ** 0.5 / bags.transform("sum"))).to_numpy()

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from dunnock.arrays import Bools, Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
+from dunnock.classify.kernel import KernelMachine
 from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.backbone.description import BackboneDescription
 from dunnock.errors import LabelError
@@ -81,7 +82,7 @@ def _calibrated_model(
         scorer=fit.scorer,
         songs=songs,
         pooling=recipe.pooling,
-        calibration=recipe.calibration.for_syllables(*held_out),
+        calibration=recipe.calibration.for_syllables(*held_out, is_one_vs_rest=isinstance(classifier, KernelMachine)),
         threshold=recipe.calibration.threshold,
         recording_calibration=recipe.calibration.for_recordings(*held_out, recipe.pooling),
         recording_threshold=recipe.calibration.recording_threshold,

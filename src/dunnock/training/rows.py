@@ -44,16 +44,19 @@ class ByProminence:
     close and as much again when distant, where one invented stranger has 1. A negative label has `negative_weight`
     times the root of the number of its sounds, and an unlabelled sound has 1, up to a limit for each kind.
     Reviewed songs weigh as negative labels do, whatever their label, but together never less than `class_weight`.
+    They come from the user's own sites, so that weight is multiplied by `reviewed_factor`.
     """
 
     per_class: int = 200
     class_weight: float = 40.0
     negative_weight: float = 4.0
+    reviewed_factor: float = 1.0
 
     adds_strangers = True
 
     def __post_init__(self) -> None:
         check_ranges(self, per_class=(1, 1e6), class_weight=(0, np.inf), negative_weight=(0, np.inf))
+        check_ranges(self, reviewed_factor=(0.01, 100))
 
     def choose(self, syllables: Syllables, description: Description, seed: int) -> Syllables:
         table = syllables.table
@@ -67,6 +70,8 @@ class ByProminence:
                 draws, total = most, max(self.class_weight, self._weight_by_count(rows))
             else:
                 draws, total = self.per_class, self.class_weight
+            if rows["source"].iloc[0] == REVIEWED:
+                total *= self.reviewed_factor
             odds = rows["prominence"] ** 0.5
             shares = (odds / odds.groupby(rows["example"]).transform("sum")).to_numpy()
             weight[rows.index] = total / draws * _draw(shares, draws)

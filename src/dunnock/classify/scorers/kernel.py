@@ -1,6 +1,7 @@
 """Scoring with a fitted kernel machine."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +11,17 @@ from dunnock.errors import UsageError
 BATCH_ROWS = 2048
 
 
-def gaussian_kernel(rows: Floats, centres: Floats, gamma: float) -> Floats:
+def gaussian_kernel(rows: Floats, centres: Floats, gamma: float, centre_squares: Floats | None = None) -> Floats:
+    """Give shape (rows, centres). A caller that has the centres' squared lengths can pass them."""
     kernel: Floats = (rows * (2 * gamma)) @ centres.T
-    kernel -= gamma * np.einsum("ij,ij->i", rows, rows)[:, None]
-    kernel -= gamma * np.einsum("ij,ij->i", centres, centres)
+    kernel -= gamma * _squared_lengths(rows)[:, None]
+    kernel -= gamma * (_squared_lengths(centres) if centre_squares is None else centre_squares)
     np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
     return kernel
+
+
+def _squared_lengths(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +42,13 @@ class KernelScorer:
         scores = np.empty((len(values), self.weights.shape[1]))
         for start in range(0, len(values), BATCH_ROWS):
             rows = (values[start : start + BATCH_ROWS] - self.mean) @ self.projection
-            scores[start : start + BATCH_ROWS] = gaussian_kernel(rows, self.centres, self.gamma) @ self.weights
+            kernel = gaussian_kernel(rows, self.centres, self.gamma, self._centre_squares)
+            scores[start : start + BATCH_ROWS] = kernel @ self.weights
         return scores
+
+    @cached_property
+    def _centre_squares(self) -> Floats:
+        return _squared_lengths(self.centres)
 
 
 @dataclass(frozen=True, eq=False)

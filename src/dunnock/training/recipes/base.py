@@ -9,6 +9,7 @@ from dunnock.describe.base import Description
 from dunnock.detect.base import NO_SETTING, Detector, check_ranges
 from dunnock.errors import UsageError
 from dunnock.labels.events import SONG_S
+from dunnock.model.model import MOST_MARGIN_S
 from dunnock.model.pooling import Pooling
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
@@ -55,6 +56,9 @@ class Recipe:
         check_ranges(self, distant_copies=(0, _MOST), recut_over_s=(0, _MOST))
         if self.keeps_species and not isinstance(self.description, BackboneDescription):
             raise UsageError("keeps_species needs a backbone's description, as in the birdnet recipe")
+        most_reach_s = MOST_MARGIN_S - max(self.detector.margin_s, self.description.margin_s)
+        if self.songs and self.songs.reach_s > most_reach_s:
+            raise UsageError(f"expected songs.reach_s to be at most {most_reach_s:g}, got {self.songs.reach_s:g}")
 
 
 def as_published(name: str, detector: Detector, description: Description, classifier: ScoringClassifier) -> Recipe:

@@ -1,0 +1,21 @@
+import logging
+
+import pytest
+
+from dunnock.training.advice import suggest_ready_made
+from dunnock.training.recipes import get_recipe
+
+
+@pytest.mark.parametrize(
+    ("recipe", "labels", "said"),
+    [
+        ("species", ["Strix aluco", "Strix aluco", "noise"], "knows Strix aluco;"),
+        ("species", ["Great Tit", "pica_pica", "Turdus merula_Amsel", "Synthetic Hooter"], "knows 3 of these classes"),
+        ("species", ["low", "high", "Parus major_song", "Rana temporaria"], None),
+        ("gmm-tonal", ["Strix aluco"], None),
+    ],
+)
+def test_birds_of_the_checklists_get_one_line_on_the_birdnet_recipe(caplog, recipe, labels, said):
+    with caplog.at_level(logging.INFO, "dunnock"):
+        suggest_ready_made(get_recipe(recipe), labels)
+    assert [said in line and "--recipe birdnet" in line for line in caplog.messages] == ([True] if said else [])
