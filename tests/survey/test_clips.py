@@ -7,8 +7,8 @@ import soundfile
 from made_survey import decide, write_survey
 
 from dunnock.errors import UsageError
+from dunnock.store import results
 from dunnock.store.examples import gather_examples
-from dunnock.survey import folder as reading
 from dunnock.survey.clips import clips
 from dunnock.survey.run import analyze
 from dunnock.view.reports.survey import report
@@ -26,7 +26,7 @@ def record(path, seconds=20, channels=1, subtype="PCM_16"):
 def survey(tmp_path):
     files = [(f"{site}.wav", 20, "ok", "2026-05-01T04:00:00+00:00", site, "Europe/London") for site in ("fen", "wood")]
     found = [("fen.wav", start_s, WREN, p) for start_s, p in ((0.2, 0.9), (5, 0.99), (9, 0.6), (13, 0.7), (19.5, 0.8))]
-    found += [("wood.wav", 3, WREN), ("wood.wav", 3.5, WREN), ("wood.wav", 9, "Human vocal_Human vocal")]
+    found += [("wood.wav", 3, WREN), ("wood.wav", 3.5, WREN), ("wood.wav", 12, "Human vocal_Human vocal")]
     write_survey(tmp_path, files, found, [WREN])
     for name, *_ in files:
         record(tmp_path / name)
@@ -65,7 +65,7 @@ def test_the_best_follow_the_review_and_read_back_as_examples(survey, cli):
 
 
 def test_a_random_sample_is_fair_across_batches_and_repeats_with_its_seed(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ROWS", 50)
+    monkeypatch.setattr(results, "BATCH_ROWS", 50)
     # The first recording has a tenth of the songs, and the most probable.
     found = [("a.wav", 2 * n, "wren", 0.99) for n in range(20)] + [("b.wav", 2 * n, "wren", 0.6) for n in range(180)]
     write_survey(tmp_path, [("a.wav", 40, "ok", "", "x", ""), ("b.wav", 360, "ok", "", "x", "")], found)

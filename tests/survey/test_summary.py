@@ -13,7 +13,7 @@ from made_survey import decide, write_survey
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
 from dunnock.labels.reading import read_labels
-from dunnock.survey import folder as reading
+from dunnock.store import results
 from dunnock.survey.places.deployments import read_deployments
 from dunnock.survey.run import analyze
 from dunnock.survey.summary import summarize
@@ -94,7 +94,7 @@ def test_the_command_writes_the_tables_and_keeps_edited_ones(cli, tmp_path):
     (tmp_path / "summary/sites.csv").write_text("mine")
     assert cli("summarize", tmp_path).status == 2
     assert (tmp_path / "summary/sites.csv").read_text() == "mine"
-    assert "has no detections.csv" in cli("summarize", tmp_path / "summary").err
+    assert "holds no survey" in cli("summarize", tmp_path / "summary").err
 
 
 @pytest.fixture
@@ -113,15 +113,19 @@ def week(tmp_path):
 
 def test_the_command_prints_each_sites_species_and_no_zeros(week, cli, monkeypatch):
     assert cli("summarize", week).out.splitlines() == [
-        "site,label,songs,confirmed,effort_s,confirmed_songs,state,days,first_date,last_date",
-        "x,wren,3,2,7200.0,1,confirmed,3,2025-05-01,2025-05-07",
+        "site,label,songs,confirmed,effort_s,confirmed_songs,state,days,first_date,last_date,grade,best_score,wrong",
+        "x,wren,3,1,7200.0,1,confirmed,3,2025-05-01,2025-05-07,confirmed,0.9,0",
     ]
     decide(week, "x2", 3, "Strix aluco_Tawny Owl", "drawn")
     monkeypatch.setattr(type(sys.stdout), "isatty", lambda self: True)
-    for columns, name in ((100, "Tawny Owl Strix aluco"), (60, "Tawny Owl")):
+    for columns, name in ((110, "Tawny Owl Strix aluco"), (60, "Tawny Owl")):
         monkeypatch.setenv("COLUMNS", str(columns))
         words = " ".join(cli("summarize", week).out.split())
-        assert "x: 2 species in 2.0 h" in words and f"{name} 1 1 1 2025-05-02" in words and "y: no species" in words
+        assert (
+            "x: 2 species in 2.0 h" in words
+            and f"{name} confirmed 1 1 1 2025-05-02" in words
+            and "y: no species" in words
+        )
 
 
 def test_occupancy_matrices_have_effort_and_stay_in_step_with_the_review(week, cli):
@@ -135,13 +139,11 @@ def test_occupancy_matrices_have_effort_and_stay_in_step_with_the_review(week, c
     assert rows("covariates/effort_h-wren.csv")[2] == "y,0.5,,,"
     assert len(list(week.glob("summary/occupancy/*.csv"))) == 2
     cli("summarize", week, "--occasion", 2, "--confirmed")
-    assert rows("wren.csv")[1] == "x,1,0,,0"
+    assert rows("wren.csv")[1] == "x,1,,,", "an unreviewed occasion is missing"
     decide(week, "x7", 10, "wren", "accepted")
+    decide(week, "x3", 10, "noise", "rejected")
     cli("summarize", week)
     assert rows("wren.csv")[1] == "x,1,0,,1"
-    (week / "survey.json").write_text('{"thresholds": {"wren": 0.5}}')
-    cli("summarize", week)
-    assert [path.name for path in week.glob("summary/occupancy/*.csv")] == ["wren.csv"]
 
 
 def test_a_species_that_is_ruled_out_is_not_listened_for(week):
@@ -155,7 +157,7 @@ def test_a_species_that_is_ruled_out_is_not_listened_for(week):
     assert summary.hourly().query("label == 'a/b'")["effort_s"].tolist() == [1800] * 3 + [0] * 3
     assert set(summary.history().query("site == 'y' and label == 'a/b'")["state"]) == {"not recorded"}
     assert summary.occupancy().detections("a/b").fillna(-1).to_numpy().tolist() == [[1, 0, -1, -1], [-1] * 4]
-    assert '✓ 1</td><td class="not-recorded">' in report(week).read_text(encoding="utf-8")
+    assert summary.evidence().query("label == 'a/b'")["grade"].tolist() == ["confirmed", "not recorded"]
 
 
 @pytest.mark.parametrize("days", [1, 3, 7, 400])
@@ -185,7 +187,7 @@ def test_occasions_need_dates(cli, tmp_path):
 
 @pytest.mark.parametrize("batch_rows", [1, 1000])
 def test_one_raven_table_runs_on_across_recordings_and_reads_back(batch_rows, week, cli, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ROWS", batch_rows)
+    monkeypatch.setattr(results, "BATCH_ROWS", batch_rows)
     for name in ("x1", "x3", "x7", "y2"):
         (week / name).touch()
     assert cli("summarize", week, "--raven").status == 0
@@ -285,4 +287,4 @@ def test_the_report_lists_a_wav_cut_short_and_a_dead_microphone(model, song, tmp
     os.truncate(tmp_path / "audio/cut.wav", 44 + 2 * 5 * RATE)
     write_wav(tmp_path / "audio/dead.wav", 0 * song, RATE)
     page = report(analyze(model, tmp_path / "audio", tmp_path / "out").folder).read_text(encoding="utf-8")
-    assert re.findall(r'<td>(\w+).wav</td><td class="number">([^<]*)', page) == [("cut", "5 s"), ("dead", "nothing")]
+    assert re.search('id="problems".*nothing analysed.*audio/dead.wav.*id="remarks".*holds 5.0 s.*audio/cut.wav', page, re.S)

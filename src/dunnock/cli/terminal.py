@@ -21,8 +21,8 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
     from dunnock.model.joining import BOUT
     from dunnock.view.html import duration_text
 
-    columns = {"label": "species", "songs": "songs", "confirmed_songs": "confirmed", "days": "days"}
-    columns |= {"first_date": "first", "last_date": "last"}
+    columns = {"label": "species", "grade": "how sure", "songs": "songs", "confirmed": "confirmed"}
+    columns |= {"days": "days", "first_date": "first", "last_date": "last"}
     sought, species = species[species["songs"] == 0], species[species["songs"] > 0]
     names = sought.get("common_name", sought["label"].map(common_name))
     shown = _with_names(_as_text(species.filter([*columns, "common_name"])), indent=2).rename(columns=columns)

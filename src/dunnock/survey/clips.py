@@ -18,6 +18,7 @@ from dunnock.arrays import Floats
 from dunnock.audio.excerpts import read_excerpts
 from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
+from dunnock.backbones.languages import shown_in
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import EVENT_COLUMNS
@@ -26,18 +27,10 @@ from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import unguard_formulas
 from dunnock.progress import track
 from dunnock.survey.folder import Survey
+from dunnock.survey.summary.choice import SongChoice, SpeechFilter
 from dunnock.survey.summary.file_names import file_names
-from dunnock.survey.summary.songs import (
-    CHANGED,
-    SongChoice,
-    Songs,
-    clock_time,
-    described,
-    has_changed,
-    song_batches,
-    sureness,
-)
-from dunnock.taxa.labels import common_name, scientific_name
+from dunnock.survey.summary.songs import Songs, clock_time, described, song_batches, sureness
+from dunnock.taxa.labels import common_name, split_label
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +50,12 @@ def clips(
     label: str | Iterable[str] = (),
     site: str | Iterable[str] = (),
     seed: int = 0,
+    language: str | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Write songs of each species at each site as WAV files, with the samples, rate and channels of their recordings.
+
+    A song whose clip may hold speech is passed over, and the next takes its place.
 
     Args:
         folder: A folder made by `analyze`. Its review decisions are applied.
@@ -71,6 +67,7 @@ def clips(
         label: Only these species, each by its label or its common or scientific name.
         site: Only these sites.
         seed: The same seed gives the same random sample.
+        language: That of the column `common_name`, such as "de". `label` may be in it too.
         overwrite: Replace the clips that an earlier call wrote into `output`.
 
     Returns:
@@ -85,17 +82,21 @@ def clips(
         raise UsageError(f"expected a count of 1 or more and 0 to {LONGEST_S:g} s of context; got {count}, {context_s}")
     survey, home = Survey(folder), Path(output).resolve()
     earlier = _earlier_clips(home, overwrite)
-    songs = _narrowed(_choose(survey, pick, count, seed), survey, as_list(label), as_list(site))
-    if songs.table.empty:
-        log.warning("There are no %ssongs to write", "confirmed " * (pick == "confirmed"))
+    with shown_in(language):
+        candidates = _narrowed(_choose(survey, pick, count, seed), survey, as_list(label), as_list(site))
+        songs = _without_speech(candidates, survey, count, context_s)
+        songs = songs.assign(common_name=songs["label"].map(common_name))
+    if songs.empty:
+        kind = "confirmed songs" if pick == "confirmed" else "songs"
+        log.warning("There are no %s to write%s", kind, " without speech" * bool(len(candidates.table)))
         table = pd.DataFrame(columns=_COLUMNS)
         table.attrs["problems"] = []
         return table
-    plan = _plan(songs, survey, context_s)
+    plan = _plan(songs, survey)
     home.mkdir(parents=True, exist_ok=True)
     # Earlier clips stay until the new ones are all there.
     with tempfile.TemporaryDirectory(prefix=".", dir=home) as scratch:
-        table, problems = _cut_all(survey, plan, Path(scratch))
+        table, problems = _cut_all(plan, Path(scratch))
         if table.empty or (problems and earlier):
             raise AudioError(f"{len(problems)} recording(s) cannot be read, so no clips were written or replaced")
         for path in earlier:
@@ -156,19 +157,32 @@ def _narrowed(songs: Songs, survey: Survey, labels: list[str], sites: list[str])
 
 
 def _names(label: str) -> set[str]:
-    return {name.casefold() for name in (label, common_name(label), scientific_name(label))}
+    return {name.casefold() for name in (label, common_name(label), *split_label(label))}
 
 
-def _plan(songs: Songs, survey: Survey, context_s: float) -> pd.DataFrame:
+def _without_speech(candidates: Songs, survey: Survey, count: int, context_s: float) -> pd.DataFrame:
+    songs, speech = candidates.cut_to(LONGEST_S).table, SpeechFilter(survey)
+    songs = songs.assign(first_s=(songs["start_s"] - context_s).clip(lower=0), last_s=songs["end_s"] + context_s)
+    clear = speech.first_clear(songs, ["label", "site"], count)
+    speech.log_withheld()
+    for label, site in sorted(_records_of(songs) - _records_of(clear)):
+        log.warning("%s at %s has no clip, since its best songs may all hold speech", common_name(label), site)
+    return clear
+
+
+def _records_of(songs: pd.DataFrame) -> set[tuple[str, str]]:
+    return set(zip(songs["label"], songs["site"], strict=True))
+
+
+def _plan(songs: pd.DataFrame, survey: Survey) -> pd.DataFrame:
     """A row for each clip, with its name in `file`. The song's times are still those in `source`."""
-    plan, channel = described(songs.cut_to(LONGEST_S).table, survey.files), survey.about.get("channel")
-    plan = plan.assign(source=plan["file"], source_start_s=(plan["start_s"] - context_s).clip(lower=0))
-    plan["source_end_s"] = plan["end_s"] + context_s
+    plan, channel = described(songs, survey.files), survey.about.get("channel")
+    plan = plan.assign(source=plan["file"], source_start_s=plan["first_s"], source_end_s=plan["last_s"])
     stems = pd.Series([_stem(clip, survey.files) for clip in plan.to_dict("records")], plan.index)
     labels = plan["label"].unique()
     folders = plan["label"].map(dict(zip(labels, file_names(labels), strict=True)))
     plan["file"] = folders + "/" + stems.groupby(folders).transform(file_names) + ".wav"
-    plan = plan.filter([*_COLUMNS, "sequence"])
+    plan = plan.filter([*_COLUMNS, "common_name", "sequence", "problem"])
     # `evaluate` keeps a group on one side of a split, and clips of one recording share its background.
     plan["group"] = plan["source"]
     return plan if channel is None else plan.assign(channel=channel)
@@ -182,7 +196,7 @@ def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
     return f"{clip['site']}_{Path(clip['source']).stem}_{start_s:.0f}s"
 
 
-def _cut_all(survey: Survey, plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
+def _cut_all(plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
     """The rows of the clips that were written, with each song's times now those in its clip."""
     rows: dict[int, dict[Any, Any]] = {}
     problems = []
@@ -191,13 +205,14 @@ def _cut_all(survey: Survey, plan: pd.DataFrame, folder: Path) -> tuple[pd.DataF
         clips_of.setdefault(clip["source"], {})[place] = clip
     for source, own in track(clips_of.items(), "Cutting", total=len(clips_of)):
         try:
-            if has_changed(survey, source):
-                raise AudioError(f"{source}: {CHANGED}")
+            # What could not be checked for speech is not written, even if it can be read by now.
+            if problem := max(clip["problem"] for clip in own.values()):
+                raise AudioError(f"{source}: {problem}")
             rows.update(zip(own, _cut(source, own.values(), folder), strict=True))
         except AudioError as error:
             log.warning("%s", error)
             problems.append(FileStatus(source, 0.0, "failed", str(error)))
-    return pd.DataFrame([rows[place] for place in sorted(rows)]), problems
+    return pd.DataFrame([rows[place] for place in sorted(rows)]).drop(columns="problem", errors="ignore"), problems
 
 
 def _cut(source: str, clips: Collection[dict[Any, Any]], folder: Path) -> Iterator[dict[Any, Any]]:

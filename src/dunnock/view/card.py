@@ -18,6 +18,7 @@ from dunnock.audio.excerpts import read_excerpts
 from dunnock.audio.mixing import mix_to_mono
 from dunnock.audio.recording import Recording
 from dunnock.audio.writing import encode
+from dunnock.detect.speech import has_speech
 from dunnock.errors import AudioError
 from dunnock.labels.channels import own_channel
 from dunnock.parallel import map_threads
@@ -90,6 +91,8 @@ class Window:
 class Card:
     """`picture` and `sound` are addresses, both empty if the recording has a `problem`.
 
+    A page that may be handed on has no sound where there `may_be_speech`.
+
     `box` may be a song's, with the boxes of its `syllables`. `time` is ISO 8601, by the site's clock.
     """
 
@@ -103,6 +106,7 @@ class Card:
     site: str = ""
     time: str = ""
     channel: int | None = None
+    may_be_speech: bool = False
 
     @property
     def where(self) -> str:
@@ -166,7 +170,9 @@ def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int]) -> list[
             for card, (first, samples) in zip(cards, excerpts, strict=True):
                 clip = Clip(mix_to_mono(samples, recording.rate), recording.rate, first)
                 picture = data_uri(card.window.picture(clip, pixels), "image/jpeg")
-                filled.append(replace(card, picture=picture, sound=data_uri(audible(clip), "audio/mpeg")))
+                may_be_speech = has_speech(clip.samples[None], clip.rate)
+                sound = "" if may_be_speech else data_uri(audible(clip), "audio/mpeg")
+                filled.append(replace(card, picture=picture, sound=sound, may_be_speech=may_be_speech))
     except AudioError as error:
         filled += [replace(card, problem=str(error).removeprefix(f"{file}: ")) for card in cards[len(filled) :]]
     return filled

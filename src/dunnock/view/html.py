@@ -33,7 +33,7 @@ def day_name(day: date | str, *, year: bool = True) -> str:
 
 
 def _counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
 _templates = jinja2.Environment(

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from dunnock.cli import options
+from dunnock.cli.commands.summarize import Blur, Nights, NoPositions
 
 log = logging.getLogger(__name__)
 
@@ -17,17 +18,36 @@ def report(
     title: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The report's heading. Default: it names the folder.")
     ] = None,
+    nights: Nights = False,
+    blur: Blur = None,
+    no_positions: NoPositions = False,
+    charts: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also save each species' activity charts, with their numbers.")
+    ] = None,
     language: options.Language = None,
     force: options.Force = False,
 ) -> None:
     """Write which species were at which site, with activity and playable songs, as one HTML file.
 
+    A song whose excerpt may hold speech is passed over for the next.
+
     \b
-    Example:
+    Examples:
       dunnock report results
+      dunnock report results --nights --blur 10 --charts charts
     """
     from dunnock.view.reports import survey
 
-    path = survey.report(folder, output, title=title, language=language, overwrite=force)
+    path = survey.report(
+        folder,
+        output,
+        title=title,
+        nights=nights,
+        blur_km=blur,
+        positions=not no_positions,
+        charts=charts,
+        language=language,
+        overwrite=force,
+    )
     log.info("Saved %s", path)
     raise typer.Exit(1 if survey.silent_cards(path) else 0)

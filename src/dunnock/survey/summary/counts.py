@@ -6,34 +6,55 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from dunnock.errors import UsageError
 from dunnock.store.layout import BATCH_ROWS
 from dunnock.survey.folder import Survey
 from dunnock.survey.places.clock import Clock
-from dunnock.survey.summary.songs import CONFIRMED, UNVERIFIED, Songs
+from dunnock.survey.summary.evidence import grades, states
+from dunnock.survey.summary.positions import placed_files
+from dunnock.survey.summary.songs import CONFIRMED, REJECTED, RENAMED, UNEXPECTED, UNVERIFIED, Songs
 from dunnock.taxa.kinds import is_species
 
-NOT_RECORDED, NOT_DETECTED = "not recorded", "not detected"
 # A longer pause at every site is between seasons, or follows a recorder whose clock was reset to 1970.
 _LONGEST_PAUSE_DAYS = 60
 _HOUR = ["site", "date", "hour", "timezone"]
 _COUNTS = ["songs", "confirmed"]
+_SPECIES_COLUMNS = [
+    *("site", "label", *_COUNTS, "effort_s", "confirmed_songs", "state", "days", "first_date", "last_date"),
+    *("grade", "best_score", "wrong"),
+]
+_TALLIES = {
+    **dict.fromkeys(["wrong", "renamed", "unexpected"], "sum"),
+    **dict.fromkeys(["best_record_score", "best_wrong_score", "best_unexpected_score"], "max"),
+}
 
 
 class Counts:
     """Counts of a survey's `batches` of songs. The tables have a row for each of `classes`, zeros included.
 
-    `confirmed` counts the syllables that a reviewer accepted, relabelled or drew.
+    A song counts in the hour in which it starts, and `confirmed` counts those that a reviewer accepted, relabelled or
+    drew. With `nights`, a date runs from its noon to the next, and only songs and sound from sunset to sunrise count.
     """
 
-    def __init__(self, survey: Survey, batches: Iterable[Songs]) -> None:
-        files = survey.files
+    def __init__(self, survey: Survey, batches: Iterable[Songs], *, nights: bool = False) -> None:
+        self.survey, self.nights, files = survey, nights, placed_files(survey, roughly=True)
         self.files = files.assign(effort_s=files["effort_s"].where(files["status"] != "failed", 0.0))
-        """The survey's, where one that failed is no effort, however much of it could be read."""
+        """The survey's, with the `effort_s` that counts: none for one that failed, however much could be read."""
         self.site_names = sorted(set(files["site"]))
         self.untimed = int(((files["time"] == "") & (files["status"] != "failed")).sum())
-        """How many recordings have no clock time, and so count in the totals by site alone."""
-        self._clock = Clock(self.files)
-        self._counts = pd.concat(map(self._count, batches)).groupby([*_HOUR, "label"], as_index=False).sum()
+        """How many recordings have no clock time, and so count in the totals by site alone, and in no night."""
+        if nights and not (files["time"] != "").any():
+            raise UsageError("nights need clock times, and no recording of this survey has one")
+        self._clock = Clock(self.files, nights=nights)
+        pieces = self._clock.effort()
+        pieces = pieces[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        if nights:
+            self.files["effort_s"] = np.bincount(pieces["row"], pieces["effort_s"], len(files)).astype(float)
+        self.left_out = 0
+        """How many songs do not count, as they are not known to be at night."""
+        hours, tallies = zip(*map(self._count, batches), strict=True)
+        self._counts = pd.concat(hours).groupby([*_HOUR, "label"], as_index=False).sum()
+        self._tallies = pd.concat(tallies).groupby(["site", "label"], as_index=False).agg(_TALLIES)
         known = set(survey.joining.song_labels(pd.Series(survey.classes, dtype=str)))
         # A reviewer may give the name of a species that a ready-made model searched for and never found.
         known |= set(self._counts["label"]).intersection(survey.model_classes)
@@ -46,22 +67,37 @@ class Counts:
         self._unsearched = pd.DataFrame({"search": number, "label": pd.array(self.classes, dtype=str)[column]})
         search = searches.to_numpy()
         self._recordings = self.files[["site", "effort_s"]].assign(search=search)
-        pieces = self._clock.effort()
-        pieces = pieces.assign(search=search[pieces["row"]])[self.files["effort_s"].to_numpy()[pieces["row"]] > 0]
+        pieces = pieces.assign(search=search[pieces["row"]])
         self._hours = pieces.groupby([*_HOUR, "search"], as_index=False)[["effort_s"]].sum()
 
-    def species(self) -> pd.DataFrame:
-        """The rows of `sites` that have songs or are of `targets`, with `confirmed_songs,state,days,first_date,last_date`."""
-        counts = self._counts[self._counts["label"].map(is_species).astype(bool)]
-        found = counts.groupby(["site", "label"])
-        dated = counts[counts["date"] != ""].drop_duplicates(["site", "label", "date"]).sort_values("date")
-        dates = dated.groupby(["site", "label"])["date"].agg(days="size", first_date="first", last_date="last")
-        table = self.sites().merge(found["confirmed_songs"].sum().reset_index(), how="left")
-        table = table[table["confirmed_songs"].notna() | table["label"].isin(self.targets)]
-        table = table.fillna({"confirmed_songs": 0}).astype({"confirmed_songs": int})
-        table = table.assign(state=states(table)).merge(dates.reset_index(), how="left")
+    def species(self, *, confirmed: bool = False) -> pd.DataFrame:
+        """Give the rows of `evidence` that have songs or are of `targets`, or else count only `confirmed` songs."""
+        table = self.evidence()
+        if confirmed:
+            table = table[table["confirmed"] > 0].drop(columns=["days", "first_date", "last_date"])
+            table = table.assign(songs=table["confirmed"]).merge(self._dates("confirmed"), how="left")
+        table = table[(table["songs"] > 0) | table["label"].isin(self.targets)]
         table = table.fillna({"days": 0, "first_date": "", "last_date": ""}).astype({"days": int})
+        table = table.assign(confirmed_songs=table["confirmed"], state=states(table))[_SPECIES_COLUMNS]
         return table.sort_values(["site", "songs"], ascending=[True, False], kind="stable").reset_index(drop=True)
+
+    def evidence(self) -> pd.DataFrame:
+        """Give the species' rows of `sites`, each with its `grade`, `best_score`, `days`, `first_date` and `last_date`.
+
+        Beside `songs` they count those that were `wrong`, of which some were `renamed`, and the `unexpected` ones.
+        """
+        table = self.sites()
+        table = table.merge(self._tallies, how="outer" if len(self._tallies) else "left")
+        table = table.merge(self._dates("songs"), how="left")
+        whole = dict.fromkeys([*_COUNTS, "wrong", "renamed", "unexpected", "days"], 0)
+        table = table.fillna(whole | {"effort_s": 0.0, "first_date": "", "last_date": ""})
+        table = table[table["label"].map(is_species).astype(bool)].astype(dict.fromkeys(whole, int))
+        best = table["best_record_score"].where(table["songs"] > 0, table["best_unexpected_score"])
+        return table.assign(grade=grades(self.survey, table), best_score=best.round(4)).reset_index(drop=True)
+
+    def _dates(self, column: str) -> pd.DataFrame:
+        days = self._present().query(f"{column} > 0").groupby(["site", "label"])["date"]
+        return days.agg(days="size", first_date="first", last_date="last").reset_index()
 
     def sites(self) -> pd.DataFrame:
         """`site,label,songs,confirmed,effort_s`, over all recordings."""
@@ -100,7 +136,18 @@ class Counts:
         table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._hours)
         zones = self.effort.groupby("site")["timezone"].agg(lambda names: " ".join(sorted(set(names) - {""})))
         table.insert(2, "timezone", zones.reindex(table["site"], fill_value="").to_numpy())
-        return table.assign(state=states(table))
+        present = table.drop(columns=_COUNTS).merge(self._present(), how="left").fillna(dict.fromkeys(_COUNTS, 0))
+        return table.assign(state=states(present))
+
+    def presence(self) -> pd.DataFrame:
+        """Give `by("site", "date")`, but with a song that lasts past midnight counted on both its days."""
+        table = self.by("site", "date").drop(columns=_COUNTS).merge(self._present(), how="left")
+        return table.fillna(dict.fromkeys(_COUNTS, 0))
+
+    def _present(self) -> pd.DataFrame:
+        days = self._counts[self._counts["date"] != ""].groupby(["site", "date", "label"])
+        present: pd.DataFrame = days.agg(songs=("songs_present", "sum"), confirmed=("confirmed_present", "sum"))
+        return present.reset_index()
 
     def occasions(self, days: int) -> "pd.Series[str]":
         """For each date of the season, the first date of its occasion. Each season starts a new one."""
@@ -128,7 +175,7 @@ class Counts:
         table = effort.merge(counts, how="left", on=[*keys, "label"])
         # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
-        if len(self._unsearched):
+        if len(self._unsearched) and len(table):
             lost = recorded.groupby([*keys, "search"], as_index=False)[["effort_s"]].sum().merge(self._unsearched)
             lost_s = lost.groupby([*keys, "label"])["effort_s"].sum().rename("lost_s")
             table["effort_s"] -= table.join(lost_s, on=[*keys, "label"])["lost_s"].fillna(0)
@@ -136,17 +183,34 @@ class Counts:
         table[_COUNTS] = table[_COUNTS].fillna(0).astype(int)
         return table[[*keys, "label", *_COUNTS, "effort_s"]].round({"effort_s": 3})
 
-    def _count(self, batch: Songs) -> pd.DataFrame:
-        """A song, with all its syllables, counts in the hour in which it starts."""
+    def _count(self, batch: Songs) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Count a batch's records by hour, and tally all its songs by site."""
         songs = batch.table
-        hours = self._clock.hours(songs["row"].to_numpy(), songs["start_s"].to_numpy(float))
-        counted = hours.join(songs[["label", "confirmed"]]).assign(
-            songs=1, confirmed_songs=songs["confirmed"].clip(0, 1)
-        )
-        return counted.groupby([*_HOUR, "label"], as_index=False).sum()
+        rows, starts_s = songs["row"].to_numpy(), songs["start_s"].to_numpy(float)
+        # A song that ends on the stroke of midnight is not in the next day.
+        ends_s = np.maximum(songs["end_s"].to_numpy(float) - 0.001, starts_s)
+        start_counts, end_counts = (self._clock.is_counted(rows, each) for each in (starts_s, ends_s))
+        is_counted, is_record = start_counts | end_counts, songs["state"].isin([CONFIRMED, UNVERIFIED]).to_numpy()
+        self.left_out += int((is_record & ~is_counted).sum())
+
+        facts = songs[["label"]].assign(songs_present=1, confirmed_present=(songs["state"] == CONFIRMED).astype(int))
+        first = self._clock.hours(rows, np.where(start_counts, starts_s, ends_s)).join(facts)
+        first = first.assign(songs=1, confirmed=first["confirmed_present"])
+        last = self._clock.hours(rows, ends_s).join(facts).assign(songs=0, confirmed=0)
+        runs_on = end_counts & (last["date"] != first["date"])
+        hours = pd.concat([first[is_record & is_counted], last[is_record & runs_on]])
+        return hours.groupby([*_HOUR, "label"], as_index=False).sum(), _tally(songs[is_counted])
 
 
-def states(counts: pd.DataFrame) -> "pd.Series[str]":
-    """The state of each row of `songs,confirmed,effort_s`."""
-    found = [counts["confirmed"] > 0, counts["songs"] > 0, counts["effort_s"] > 0]
-    return pd.Series(np.select(found, [CONFIRMED, UNVERIFIED, NOT_DETECTED], NOT_RECORDED), counts.index, dtype=str)
+def _tally(songs: pd.DataFrame) -> pd.DataFrame:
+    is_wrong, is_unexpected = songs["state"].isin([REJECTED, RENAMED]), songs["state"] == UNEXPECTED
+    scores = songs["probability"].astype(float)
+    table = songs[["site", "label"]].assign(
+        wrong=is_wrong,
+        renamed=songs["state"] == RENAMED,
+        unexpected=is_unexpected,
+        best_record_score=scores.where(~is_wrong & ~is_unexpected),
+        best_wrong_score=scores.where(is_wrong),
+        best_unexpected_score=scores.where(is_unexpected),
+    )
+    return table.groupby(["site", "label"], as_index=False).agg(_TALLIES)

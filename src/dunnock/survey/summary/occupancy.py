@@ -5,35 +5,36 @@ from collections.abc import Iterator
 import pandas as pd
 
 from dunnock.errors import UsageError
-from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.file_names import file_names
+from dunnock.survey.summary.positions import Secrecy, site_positions
 from dunnock.taxa.kinds import is_species
 
 
 class Occupancy:
-    """Detections and effort for occasions of `days` days. With `confirmed`, an unverified detection counts as none.
+    """Detections and effort for occasions of `days` days.
 
     Each matrix has a row for each site and a column for each occasion, named by its first date. Where nothing was
-    recorded, a cell is missing.
+    recorded, a cell is missing. With `confirmed`, so is one whose only songs are unverified.
 
     Example:
         >>> dunnock.summarize("results", occasion=7).occupancy().detections("Troglodytes troglodytes")
     """
 
-    def __init__(self, survey: Survey, counts: Counts, days: int, *, confirmed: bool = False) -> None:
+    def __init__(self, counts: Counts, days: int, *, confirmed: bool, secrecy: Secrecy) -> None:
         if counts.effort.empty:
-            raise UsageError("occasions need dates, and no recording of this survey has a clock time")
-        self.days, self.confirmed = days, confirmed
-        self._survey, self._counts, self._occasions = survey, counts, counts.occasions(days)
-        self._by_label = dict(iter(counts.by("site", "date").groupby("label")))
+            raise UsageError(f"occasions need dates, and no recording has a clock time{' at night' * counts.nights}")
+        self.days, self.confirmed, self.nights = days, confirmed, counts.nights
+        self._secrecy, self._counts, self._occasions = secrecy, counts, counts.occasions(days)
+        self._by_label = dict(iter(counts.presence().groupby("label")))
         # The absence of a label that only a reviewer gave means nothing.
         self.labels = [label for label in counts.classes if is_species(label)]
 
     def detections(self, label: str) -> pd.DataFrame:
         """1 where the species was detected, and 0 where it was listened for and was not."""
-        found = self._matrix(self._rows(label), "confirmed" if self.confirmed else "songs") > 0
-        return found.astype("Int64").where(found | self.effort_h(label).notna())
+        named = self._matrix(self._rows(label), "songs") > 0
+        found = self._matrix(self._rows(label), "confirmed") > 0 if self.confirmed else named
+        return found.astype("Int64").where(found | (~named & self.effort_h(label).notna()))
 
     def effort_h(self, label: str | None = None) -> pd.DataFrame:
         """Hours of sound: all of it, or that in which the model could have named one species."""
@@ -42,7 +43,7 @@ class Occupancy:
 
     def sites(self) -> pd.DataFrame:
         """Each site's position, and the other columns of the deployments table."""
-        return site_positions(self._survey).join(self._survey.covariates)
+        return site_positions(self._counts.survey, self._secrecy).join(self._counts.survey.covariates)
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """Each table with the name of its file."""
@@ -62,8 +63,3 @@ class Occupancy:
     def _matrix(self, rows: pd.DataFrame, column: str) -> pd.DataFrame:
         totals = rows.groupby(["site", rows["date"].map(self._occasions)])[column].sum().unstack()
         return totals.reindex(index=self._counts.site_names, columns=self._occasions.unique()).rename_axis(columns=None)
-
-
-def site_positions(survey: Survey) -> pd.DataFrame:
-    """`latitude,longitude` by site, NaN if unknown: the middle one, where a recorder's own fixes wander."""
-    return survey.files.groupby("site")[["latitude", "longitude"]].quantile(0.5, interpolation="lower")

@@ -1,6 +1,6 @@
-"""A survey's songs with the review's decisions applied, a batch at a time, and a choice among them."""
+"""A survey's songs with the review's decisions applied, a batch at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,11 +11,13 @@ import pandas as pd
 
 from dunnock.audio.timestamps import parse_timezone
 from dunnock.labels.events import EVENT_COLUMNS, is_target
+from dunnock.model.joining import SongJoining
 from dunnock.survey.folder import Survey
 from dunnock.survey.reviewed import has_verdict, is_record, reviewed_batches
-from dunnock.taxa.kinds import is_species
 
 UNVERIFIED, CONFIRMED = "unverified", "confirmed"
+UNEXPECTED, REJECTED, RENAMED = "unexpected", "rejected", "renamed"
+"""The states of songs that are no records: ruled out by the place and unchecked, or wrongly named by the model."""
 _SYLLABLE_COLUMNS = [*EVENT_COLUMNS, "probability", "row", "id"]
 CHANGED = "it is no longer the sound that was analysed"
 
@@ -24,6 +26,7 @@ class Songs(NamedTuple):
     """Both tables have EVENT_COLUMNS, `probability`, `confirmed`, `row` and `song`, a number that ties them together.
 
     A song's `confirmed` counts its syllables that a reviewer vouched for. `row` is the recording in `Survey.files`.
+    A song also has `site`, `state`, the `reviewer` who confirmed it, and the `id` of its first syllable.
     """
 
     table: pd.DataFrame
@@ -51,23 +54,67 @@ def has_changed(survey: Survey, file: str) -> bool:
     return Path(file).is_file() and not survey.holds(file)
 
 
-def song_batches(survey: Survey, gap_s: float | None = None) -> Iterator[Songs]:
-    """At least one batch, and no recording in two. `unknown` and rejected sounds are left out."""
+def song_batches(survey: Survey, gap_s: float | None = None, *, every_state: bool = False) -> Iterator[Songs]:
+    """Yield at least one batch, with no recording in two. `unknown` sounds are left out.
+
+    Only CONFIRMED and UNVERIFIED songs are records. `every_state` adds the others, under the model's label and score.
+    """
     joining = survey.joining if gap_s is None else replace(survey.joining, gap_s=gap_s)
-    files, count = survey.files, 0
+    sites, count = survey.files["site"].array, 0
     for reviewed in reviewed_batches(survey):
-        syllables = reviewed[is_target(reviewed["label"].astype(str)) & is_record(reviewed)]
-        syllables = syllables[_SYLLABLE_COLUMNS].assign(
-            confirmed=has_verdict(syllables).astype(int), disputed=syllables["verdict"] == "disputed"
-        )
-        numbers = joining.numbers(syllables)
-        syllables = syllables.assign(song=count + numbers)
-        songs = joining.join(syllables, numbers)
-        is_agreed = np.bincount(numbers, syllables["disputed"]) == 0
-        confirmed = (np.bincount(numbers, syllables["confirmed"]).astype(int) * is_agreed)[songs["song"] - count]
-        songs = songs.assign(confirmed=confirmed, site=files["site"].array[songs["row"].to_numpy()])
-        count += len(songs)
-        yield Songs(songs.sort_values("row", kind="stable", ignore_index=True), syllables)
+        named = reviewed[is_target(reviewed["label"].astype(str))]
+        parts = [_records(named[is_record(named)], joining)]
+        if every_state and not is_record(named).all():
+            table, syllables = _records(named[~is_record(named)], joining)
+            parts.append(Songs(table.assign(state=UNEXPECTED), syllables))
+        if every_state and has_verdict(reviewed).any():
+            parts.append(_mistakes(reviewed, joining))
+        for place, part in enumerate(parts):
+            parts[place] = Songs(*(each.assign(song=each["song"] + count) for each in part))
+            count += len(part.table)
+        table, syllables = concat_songs(parts)
+        table = table.assign(site=sites[table["row"].to_numpy()])
+        yield Songs(table.sort_values("row", kind="stable", ignore_index=True), syllables)
+
+
+def concat_songs(parts: list[Songs]) -> Songs:
+    filled = [part for part in parts if len(part.table)] or parts[:1]  # pandas 2 warns of empty parts.
+    return Songs(*(pd.concat(tables, ignore_index=True) for tables in zip(*filled, strict=True)))
+
+
+def _records(reviewed: pd.DataFrame, joining: SongJoining) -> Songs:
+    """Join syllables under the labels that the review left them."""
+    numbers, is_vouched = joining.numbers(reviewed), has_verdict(reviewed).to_numpy()
+    syllables = reviewed[_SYLLABLE_COLUMNS].assign(confirmed=is_vouched.astype(int), song=numbers)
+    songs = joining.join(syllables, numbers)
+    is_agreed = np.bincount(numbers, reviewed["verdict"] == "disputed") == 0
+    confirmed = (np.bincount(numbers, is_vouched).astype(int) * is_agreed)[songs["song"]]
+    signed = reviewed.assign(song=numbers)[is_vouched & is_agreed[numbers] & (reviewed["reviewer"] != "")]
+    reviewers = signed.drop_duplicates(["song", "reviewer"]).sort_values("reviewer").groupby("song")["reviewer"]
+    songs = songs.assign(
+        confirmed=confirmed,
+        state=np.where(confirmed > 0, CONFIRMED, UNVERIFIED),
+        reviewer=reviewers.agg(" | ".join).reindex(songs["song"], fill_value="").to_numpy(),
+    )
+    return Songs(songs, syllables)
+
+
+def _mistakes(reviewed: pd.DataFrame, joining: SongJoining) -> Songs:
+    """Join the model's own proposals, and keep the songs of which the review left no syllable under that name."""
+    is_checked = reviewed["row"].isin(reviewed.loc[has_verdict(reviewed), "row"])
+    rows = reviewed[is_checked & (reviewed["proposed"] != "") & is_target(reviewed["proposed"].astype(str))]
+    said, proposed = (joining.song_labels(rows[column].astype(str)) for column in ("label", "proposed"))
+    syllables = rows.assign(label=rows["proposed"], probability=rows["score"])[_SYLLABLE_COLUMNS]
+    numbers = joining.numbers(syllables)
+    syllables = syllables.assign(confirmed=0, song=numbers)
+    songs = joining.join(syllables, numbers)
+    is_renamed = np.bincount(numbers, is_target(said))[songs["song"]] > 0
+    songs = songs.assign(state=np.where(is_renamed, RENAMED, REJECTED), reviewer="")
+    songs = songs[np.bincount(numbers, said == proposed)[songs["song"]] == 0]
+    # Numbered from 0 again, without gaps.
+    new_numbers = pd.Series(np.arange(len(songs)), songs["song"])
+    kept = syllables[syllables["song"].isin(songs["song"])]
+    return Songs(*(each.assign(song=new_numbers.loc[each["song"]].to_numpy()) for each in (songs, kept)))
 
 
 def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
@@ -75,49 +122,11 @@ def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
     return rows["probability"].fillna(1.0) + (rows["confirmed"] > 0)
 
 
-class SongChoice:
-    """Of the songs added, the `count` for each species and site that `score` puts highest, and none it gives NaN.
-
-    With `spread`, songs from different recordings come before a second song from one.
-    """
-
-    def __init__(
-        self, score: Callable[[pd.DataFrame], "pd.Series[float]"], count: int, *, spread: bool = False
-    ) -> None:
-        self._score, self._count, self._spread = score, count, spread
-        self._kept: Songs | None = None
-
-    def add(self, batch: Songs) -> None:
-        table = batch.table.assign(score=self._score(batch.table), turn=0)
-        table = table[table["score"].notna() & table["label"].map(is_species).astype(bool)]
-        if self._spread:
-            table = table.assign(turn=_best_first(table).groupby(["label", "row"]).cumcount())
-        chosen = self._best_of(table, batch.syllables)
-        if self._kept is None or self._kept.table.empty:
-            self._kept = chosen
-        elif len(chosen.table):  # pandas 2 warns of empty parts.
-            self._kept = self._best_of(*map(pd.concat, zip(self._kept, chosen, strict=True)))
-
-    @property
-    def songs(self) -> Songs:
-        """Best first."""
-        assert self._kept is not None, "there is always a batch"
-        return self._kept
-
-    def _best_of(self, table: pd.DataFrame, syllables: pd.DataFrame) -> Songs:
-        table = _best_first(table).groupby(["label", "site"]).head(self._count).reset_index(drop=True)
-        return Songs(table, syllables[syllables["song"].isin(table["song"])])
-
-
-def _best_first(songs: pd.DataFrame) -> pd.DataFrame:
-    return songs.sort_values(["turn", "score", "song"], ascending=[True, False, True])
-
-
 def described(songs: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
-    """With each song's `state`, and its `time` by the site's clock."""
+    """Add each song's `time` by the site's clock."""
     recordings = files.iloc[songs["row"].to_numpy()]
     times = list(map(clock_time, recordings["time"], recordings["timezone"], songs["start_s"]))
-    return songs.assign(time=pd.array(times, dtype=str), state=np.where(songs["confirmed"] > 0, CONFIRMED, UNVERIFIED))
+    return songs.assign(time=pd.array(times, dtype=str))
 
 
 def clock_time(start: str, timezone: str, offset_s: float) -> str:

@@ -43,9 +43,7 @@ class Plot(NamedTuple):
 
 
 def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterator[Plot]:
-    """A confusion matrix has rows, and precision against recall has panels, for `most_classes`."""
-    for recipe, level, counts in confusion_matrices(result):
-        yield _confusion(recipe, level, counts, most_classes)
+    """Yield all but the confusion matrices, which a page shows as tables. Each of `most_classes` gets a panel."""
     for own, tree in result.tree.groupby("recipe", sort=False):
         yield Plot(
             f"tree-{own}",
@@ -80,6 +78,10 @@ def separate_figures(plot: Plot) -> Iterator[Figure]:
         yield drawn
 
 
+def _confusion_plots(result: Evaluation) -> list[Plot]:
+    return [_confusion(*matrix, MOST_NAMED_CLASSES) for matrix in confusion_matrices(result)]
+
+
 def earlier_plots(folder: PathLike) -> list[Path]:
     """The files that `save_plots` might replace."""
     kinds = ("confusion-", "tree-", "precision-", "noise-", "components-", "tonal-")
@@ -88,7 +90,10 @@ def earlier_plots(folder: PathLike) -> list[Path]:
 
 def save_plots(result: Evaluation, folder: PathLike) -> list[Path]:
     """One PNG for each figure. The caller checks that `earlier_plots` may be replaced."""
-    files = {Path(folder) / (re.sub(r"[^\w-]+", "-", plot.name) + ".png"): plot for plot in plots(result)}
+    files = {
+        Path(folder) / (re.sub(r"[^\w-]+", "-", plot.name) + ".png"): plot
+        for plot in (*_confusion_plots(result), *plots(result))
+    }
     for path, plot in files.items():
         save_figure(_whole_figure(plot), path)
     return list(files)

@@ -4,7 +4,7 @@ from dunnock.evaluation.result import POOLED, Evaluation
 from dunnock.files import PathLike
 from dunnock.view.card import embedded_cards
 from dunnock.view.evaluation.figures import plots, separate_figures
-from dunnock.view.evaluation.rows import clean_trials, confusion_matrices, recipe_name
+from dunnock.view.evaluation.rows import clean_trials, confusion_matrices, recipe_name, worst_classes
 from dunnock.view.evaluation.tables import commonest_mistakes, text_tables
 from dunnock.view.html import write_page
 from dunnock.view.style import figure_uri
@@ -32,6 +32,10 @@ def write_evaluation_report(result: Evaluation, path: PathLike) -> None:
         headlines=scores[scores["scope"] == POOLED].to_dict("records"),
         end_to_end=clean_trials(result.summary).dropna(subset="event_f1").to_dict("records"),
         text_tables=[*text_tables(result), *filter(None, commonest)],
+        confusions=[
+            (recipe, level, len(counts), worst_classes(counts, MOST_CONFUSED))
+            for recipe, level, counts in confusion_matrices(result)
+        ],
         charts=[(plot, list(map(figure_uri, separate_figures(plot)))) for plot in plots(result, MOST_CONFUSED)],
         mistakes=mistakes,
         whole_recordings=result.events.empty,

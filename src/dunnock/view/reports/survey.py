@@ -3,7 +3,6 @@
 import logging
 from datetime import date
 from pathlib import Path, PureWindowsPath
-from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -12,21 +11,24 @@ from dunnock.backbones.languages import shown_in
 from dunnock.errors import AudioError
 from dunnock.files import PathLike, check_writable
 from dunnock.review.precision import survey_precision
-from dunnock.store.decisions import read_decisions
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
+from dunnock.survey.summary.evidence import FOUND, strong_score, usual_threshold
+from dunnock.survey.summary.positions import Secrecy, site_positions
 from dunnock.survey.summary.songs import song_batches
 from dunnock.taxa.kinds import is_species
 from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import Activity
-from dunnock.view.reports.examples import Examples
+from dunnock.view.reports.examples import Example, Examples
 from dunnock.view.reports.site_plan import site_plan
-from dunnock.view.reports.tables import MOST_SITES, presence_blocks, site_table, species_table
+from dunnock.view.reports.tables import MOST_SITES, absent_table, presence_blocks, site_table, species_table
 
 log = logging.getLogger(__name__)
 
 REPORT = "report.html"
-MOST_PROBLEMS = 100
+MOST_FILES_NAMED = 2000
+MOST_REMARKS = 200
+MOST_SITE_CHARTS = 600
 
 
 def report(
@@ -34,15 +36,25 @@ def report(
     output: PathLike | None = None,
     *,
     title: str | None = None,
+    nights: bool = False,
+    blur_km: float | None = None,
+    positions: bool = True,
+    charts: PathLike | None = None,
     language: str | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write which species were at which site, with their activity and playable songs, as one HTML file.
 
+    A song whose excerpt may hold speech is passed over, and the next takes its place.
+
     Args:
         folder: A folder made by `analyze`. Its review decisions are applied.
         output: The file to write; by default FOLDER/report.html, where an earlier report is replaced.
         title: The heading; by default it names the folder.
+        nights: Let days run from noon to noon, and count only songs and sound from sunset to sunrise.
+        blur_km: Give each position as the middle of a square this wide, and no plan of the sites.
+        positions: If False, give no positions, and no times of sunrise and sunset.
+        charts: A folder in which to save each species' activity charts, and a table of their numbers.
         language: That of the common names, such as "de".
         overwrite: Replace any other file of that name, or an earlier report whose recordings can no longer be read.
 
@@ -52,11 +64,14 @@ def report(
     Example:
         >>> dunnock.report("results/", title="Breeding birds of Alder carr, 2026")
     """
-    survey = Survey(folder)
+    survey, secrecy = Survey(folder), Secrecy(blur_km, positions)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
     with shown_in(language):
-        content = _content(survey)
+        examples = Examples(survey, nights=nights)
+        counts = Counts(survey, map(examples.add, song_batches(survey, every_state=True)), nights=nights)
+        activity = Activity(counts, site_positions(survey, secrecy, roughly=True))
+        content = _content(counts, examples, activity, secrecy)
     silent = [example.card for row in content["species"] for example in row["examples"] if example.card.problem]
     if silent:
         cause = f"{len(silent)} example(s) cannot be read, such as {silent[0].file}: {silent[0].problem}"
@@ -64,6 +79,10 @@ def report(
             raise AudioError(f"{cause}. The earlier {path} is kept; plug the recordings in, or replace it with --force")
         log.warning("%s", cause)
     with shown_in(language):
+        if charts is not None:
+            from dunnock.view.reports.chart_files import save_charts  # Matplotlib is slow to load.
+
+            save_charts(activity, [row["label"] for row in content["species"]], Path(charts), overwrite=overwrite)
         write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
     return path
 
@@ -73,58 +92,97 @@ def silent_cards(path: Path) -> int:
     return path.read_bytes().count(b"<p>The recording cannot be read")
 
 
-def _content(survey: Survey) -> dict[str, Any]:
-    examples = Examples(survey)
-    counts = Counts(survey, map(examples.add, song_batches(survey)))
-    found, activity, files = counts.species(), Activity(counts), counts.files
-    found = found[found["songs"] > 0]
-    sites, species = site_table(survey, counts, found), species_table(counts, found)
-    labels, cards = species.index.tolist(), examples.of(species.index.tolist())
-    decisions, by_site = read_decisions(survey.folder), counts.sites()
+def _content(counts: Counts, examples: Examples, activity: Activity, secrecy: Secrecy) -> dict[str, Any]:
+    survey, evidence = counts.survey, counts.evidence()
+    sites, species = site_table(counts, site_positions(survey, secrecy), evidence), species_table(counts, evidence)
+    labels, sounds = species.index.tolist(), counts.sites().groupby("label")["songs"].sum()
+    cards = examples.of(labels)
+    evidence = _with_anchors(evidence, cards, sites)
+    review = evidence[["confirmed", "wrong", "renamed"]].sum().to_dict()
     # An estimate takes a second pass over the detections.
-    estimates = survey_precision(survey).set_index("label") if len(decisions) else pd.DataFrame()
-    precision = estimates.reindex(columns=["precision", "precision_low", "precision_high"])
-    totals = by_site.groupby("label")[["songs", "effort_s"]].sum()
-    is_a_species = totals.index.map(is_species).to_numpy(bool)
-    absent = totals[(totals["songs"] == 0) & is_a_species]
-    problems = _problems(files)
+    estimates = survey_precision(survey).set_index("label") if any(review.values()) else pd.DataFrame()
+    species = species.join(estimates.reindex(columns=["precision", "precision_low", "precision_high"]))
     return {
         "made": date.today(),
-        "method": _method(survey, counts, decisions),
+        "method": _method(counts, secrecy) | {"review": review},
         "joining": survey.joining,
-        "recordings": len(files),
+        "nights": counts.nights,
+        "left_out": counts.left_out,
+        "secrecy": secrecy,
+        "recordings": len(counts.files),
         "untimed": counts.untimed,
         "effort_s": sites["effort_s"].sum(),
         "dates": sorted(set(counts.effort["date"])),
         "effort_charts": activity.effort_charts(),
         "site_count": len(sites),
         "sites": sites[:MOST_SITES].to_dict("records"),
-        "plan": site_plan(sites[:MOST_SITES]),
-        "blocks": presence_blocks(by_site, sites, labels),
-        "species": [
-            row | {"charts": activity.song_charts(row["label"]), "examples": cards.get(row["label"], [])}
-            for row in species.join(precision).reset_index(names="label").to_dict("records")
-        ],
-        "absent": absent.index[absent["effort_s"] > 0].tolist(),
-        "unheard": absent.index[absent["effort_s"] == 0].tolist(),
-        "other_sounds": totals.loc[~is_a_species & (totals["songs"] > 0), "songs"].to_dict(),
-        "problems": problems[:MOST_PROBLEMS].to_dict("records"),
-        "problem_count": problems["count"].sum(),
+        "plan": site_plan(sites[:MOST_SITES]) if secrecy.is_exact else None,
+        "blocks": presence_blocks(evidence, sites, labels, counts.targets),
+        "species": _accounts(species, evidence, cards, activity),
+        "absent": absent_table(counts, evidence).to_dict("records"),
+        "other_sounds": {label: count for label, count in sounds.items() if count and not is_species(str(label))},
+        **_problems(survey.files),
     }
 
 
-def _problems(files: pd.DataFrame) -> pd.DataFrame:
-    """A row for each site and cause, the worst first, with the `count` of its recordings and the first `file`."""
-    remarked = files[(files["status"] != "ok") | (files["message"] != "")]
-    remarked = remarked.sort_values("status", key=lambda status: status.map({"failed": 0, "partial": 1}), kind="stable")
-    alike = remarked.groupby(["site", "message"], sort=False)
-    return alike.agg(count=("file", "size"), file=("file", "first"), effort_s=("effort_s", "sum")).reset_index()
+def _with_anchors(evidence: pd.DataFrame, cards: dict[str, list[Example]], sites: pd.DataFrame) -> pd.DataFrame:
+    """Sort the rows by site, and give each the `anchor` of its first card, or "" if it has none."""
+    anchors: dict[tuple[str, str], str] = {}
+    for number, (label, own) in enumerate(cards.items()):
+        for place, example in enumerate(own):
+            anchors.setdefault((label, example.card.site), f"song-{number}-{place}")
+    evidence = evidence.merge(sites[["site", "number"]]).sort_values("number", kind="stable")
+    return evidence.assign(
+        anchor=[anchors.get(key, "") for key in zip(evidence["label"], evidence["site"], strict=True)]
+    )
 
 
-def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str, Any]:
-    about = survey.about
-    thresholds = about.get("thresholds", {})
-    usual = mode(thresholds.values()) if thresholds else None
+def _accounts(
+    species: pd.DataFrame, evidence: pd.DataFrame, cards: dict[str, list[Example]], activity: Activity
+) -> list[dict[Any, Any]]:
+    """Give each species' totals with its rows by site, its charts and its cards."""
+    found = evidence[evidence["grade"].isin(FOUND) & (evidence["number"] <= MOST_SITES)]
+    accounts = species.reset_index(names="label").to_dict("records")
+    for account in accounts:
+        label = account["label"]
+        is_split = account["sites"] > 1 and len(found) <= MOST_SITE_CHARTS
+        account["by_site"] = found[found["label"] == label].to_dict("records")
+        account["charts"] = activity.song_charts(label)
+        account["site_charts"] = activity.site_charts(label) if is_split else {}
+        account["examples"] = cards.get(label, [])
+    return accounts
+
+
+def _problems(files: pd.DataFrame) -> dict[str, Any]:
+    """Name each recording that failed, was silent or was read in part, apart from the remarks, which come once for each site."""
+    # With the folder, since recorders on one schedule give their files the same names.
+    noted = files[(files["status"] != "ok") | (files["message"] != "")]
+    noted = noted.assign(name=[Path(*Path(file).parts[-2:]).as_posix() for file in noted["file"]])
+    noted = noted.assign(effort_s=noted["effort_s"].mask(noted["status"] == "failed", 0.0))
+    is_lost = (noted["status"] != "ok") | (noted["effort_s"] == 0)
+    lost = noted[is_lost].sort_values("status", kind="stable")
+    # What a whole site shares, such as its sample rate, needs no list of its recordings.
+    site_sizes = lost["site"].map(files["site"].value_counts())
+    is_shared = (lost["status"] == "partial") & (
+        lost.groupby(["site", "message"])["file"].transform("size") == site_sizes
+    )
+    lost = lost.assign(name=lost["name"].mask(is_shared & (site_sizes > 1), ""))
+    alike = lost[:MOST_FILES_NAMED].groupby(["status", "site", "message"], sort=False)
+    remarks = (
+        noted[~is_lost].groupby(["site", "message"], sort=False).agg(count=("file", "size"), name=("name", "first"))
+    )
+    return {
+        "lost": alike.agg(names=("name", list), effort_s=("effort_s", "sum")).reset_index().to_dict("records"),
+        "lost_count": len(lost),
+        "lost_unnamed": max(len(lost) - MOST_FILES_NAMED, 0),
+        "remarks": remarks[:MOST_REMARKS].reset_index().to_dict("records"),
+        "remarks_unnamed": max(len(remarks) - MOST_REMARKS, 0),
+    }
+
+
+def _method(counts: Counts, secrecy: Secrecy) -> dict[str, Any]:
+    survey, about = counts.survey, counts.survey.about
+    thresholds, usual = about.get("thresholds", {}), usual_threshold(survey)
     listed = thresholds if survey.joining.bouts else counts.classes
     return {
         # The folders above it are the user's own business. Windows' rules part a path at either slash.
@@ -134,7 +192,7 @@ def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str
         "classes": len(survey.classes),
         "ready_made": about.get("keeps_species", False),
         "species_list": "species" in about,
-        "place": [about[name] for name in ("lat", "lon") if name in about],
+        "place": [about[name] for name in ("lat", "lon") if name in about and secrecy.is_exact],
         "week": about.get("week"),
         "version": about.get("written_by", ""),
         "analysed_at": about.get("analysed_at", ""),
@@ -142,6 +200,6 @@ def _method(survey: Survey, counts: Counts, decisions: pd.DataFrame) -> dict[str
         "notice": about.get("notice", ""),
         "threshold": usual,
         "other_thresholds": {label: thresholds[label] for label in listed if thresholds.get(label, usual) != usual},
-        "verdicts": decisions["verdict"].value_counts().to_dict(),
+        "strong_score": strong_score(usual or 0.0),
         "zones": sorted(set(counts.effort["timezone"])),
     }

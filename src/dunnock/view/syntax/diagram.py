@@ -4,20 +4,28 @@ import cmath
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from dunnock.arrays import Floats
 from dunnock.song.syntax import END
 
 RAREST_SHOWN = 0.05
 NODE_RADIUS = 17
-_SPACING = 84
-_MARGIN = 80
+_SPACING = 104
+_MARGIN = 76
 _HEAD = 9
-_CLEARANCE = 34
+CAPTION_RADIUS = 10
+_ROOM = 8
+"""A caption that is this far from everything else is as clear as can be."""
+_SHARES = np.linspace(0, 1, 81)
+
+Points = NDArray[np.complex128]
 
 
 class Arrow(NamedTuple):
-    """`curve` and `head` are SVG paths, and `caption` is where its probability is written."""
+    """`curve` and `head` are SVG paths, and `caption` is where on the curve its probability is written."""
 
     source: str
     curve: str
@@ -46,44 +54,60 @@ def sung_order(transitions: pd.DataFrame, start: str) -> list[str]:
 
 def lay_out(states: Sequence[str], transitions: pd.DataFrame) -> Diagram:
     """The states clockwise from the top of a ring, so that the usual song runs round it and exceptions cross it."""
-    radius = max(110.0, _SPACING * len(states) / cmath.tau)
+    radius = max(120.0, _SPACING * len(states) / cmath.tau)
     nodes = {state: -1j * cmath.rect(radius, cmath.tau * place / len(states)) for place, state in enumerate(states)}
     drawn = transitions[["from", "to"]].isin(states).all(axis=1) & (transitions["probability"] >= RAREST_SHOWN)
-    arrows: list[Arrow] = []
+    arrows, curves = [], []
     for source, target, probability in transitions.loc[drawn, ["from", "to", "probability"]].to_numpy(object):
-        steps = (states.index(target) - states.index(source)) % len(states)
-        taken = [*nodes.values(), *(arrow.caption for arrow in arrows)]
-        arrows.append(Arrow(source, *_arrow(nodes[source], nodes[target], steps, probability, taken), probability))
+        steps, width = (states.index(target) - states.index(source)) % len(states), 1 + 4 * probability
+        curve, head, points = _arrow(nodes[source], nodes[target], steps, width)
+        arrows.append(Arrow(source, curve, head, width, 0j, probability))
+        curves.append(points)
+    captions = _captions(curves, np.array(list(nodes.values())))
+    arrows = [arrow._replace(caption=caption) for arrow, caption in zip(arrows, captions, strict=True)]
     return Diagram(radius + _MARGIN, nodes, arrows)
 
 
-def _arrow(
-    source: complex, target: complex, steps: int, probability: float, taken: list[complex]
-) -> tuple[str, str, float, complex]:
-    """`steps` is how far round the ring the target lies. The caption keeps away from the places that are `taken`."""
+def _arrow(source: complex, target: complex, steps: int, width: float) -> tuple[str, str, Points]:
+    """Give the paths of the curve and its head, and points along it. `steps` is how far round the ring it goes."""
     middle = (source + target) / 2
     if steps == 0:
-        pulls = [source + _direction(source) * cmath.rect(68, turn) for turn in (-0.55, 0.55)]
+        pulls = [source + _direction(source) * cmath.rect(78, turn) for turn in (-0.55, 0.55)]
     else:
         # To its left, so that the way back takes another path; and inwards, clear of the circles that it skips.
-        bend = -10j * _direction(target - source) - (0.25 * middle if steps > 1 else 0)
+        bend = -16j * _direction(target - source) - (0.25 * middle if steps > 1 else 0)
         pulls = [source + (target - source) * share + bend for share in (0.42, 0.58)]
-    width = 1 + 4 * probability
     heading, size = _direction(target - pulls[1]), _HEAD + width
     tail = source + NODE_RADIUS * _direction(pulls[0] - source)
     tip = target - (NODE_RADIUS + 1) * heading
     neck = tip - size * heading
-
-    def along(t: float) -> complex:
-        return (1 - t) ** 3 * tail + 3 * t * (1 - t) * ((1 - t) * pulls[0] + t * pulls[1]) + t**3 * neck
-
-    if steps <= 1:  # A short arrow would be hidden by its own caption.
-        caption = along(0.5) + 16 * _direction(middle)
-    else:
-        places = map(along, (0.15, 0.25, 0.35, 0.5, 0.65))
-        caption = max(places, key=lambda place: min(_CLEARANCE, *(abs(place - other) for other in taken)))
+    t = _SHARES
+    points = (1 - t) ** 3 * tail + 3 * t * (1 - t) * ((1 - t) * pulls[0] + t * pulls[1]) + t**3 * neck
     head = _points(tip, neck + 0.45j * size * heading, neck - 0.45j * size * heading)
-    return f"M{_points(tail)} C{_points(*pulls, neck)}", f"M{head}Z", width, caption
+    return f"M{_points(tail)} C{_points(*pulls, neck)}", f"M{head}Z", points.astype(complex)
+
+
+def _captions(curves: list[Points], nodes: Points) -> list[complex]:
+    """Put each caption on its own curve, where it is clearest of other curves, captions, circles and arrowheads."""
+    heads = np.array([curve[-1] for curve in curves])
+    rooms = []
+    for number, curve in enumerate(curves):
+        others = np.concatenate([heads, *(other[::2] for other in curves[:number] + curves[number + 1 :])])
+        rooms.append(np.minimum(_distances(curve, others), _distances(curve, nodes) - NODE_RADIUS) - CAPTION_RADIUS)
+    captions: dict[int, complex] = {}
+    # Those with the least choice go first.
+    for number in np.argsort([(room > 0).sum() for room in rooms], kind="stable").tolist():
+        apart = _distances(curves[number], np.array(list(captions.values()))) - 2 * CAPTION_RADIUS
+        # To cover another caption is worse than to touch another curve.
+        room = np.minimum(np.minimum(rooms[number], 4 * apart), _ROOM)
+        captions[number] = complex(curves[number][np.argmax(room - abs(_SHARES - 0.5))])
+    return [captions[number] for number in range(len(curves))]
+
+
+def _distances(points: Points, others: Points) -> Floats:
+    """Give each point's distance to the nearest of the others."""
+    distances: Floats = np.abs(points[:, None] - others).min(axis=1, initial=np.inf)
+    return distances
 
 
 def _direction(vector: complex) -> complex:

@@ -12,7 +12,7 @@ import pandas as pd
 from dunnock.song.syntax import END, START, Syntax
 from dunnock.view.colours import INK, PALETTE
 from dunnock.view.html import write_page
-from dunnock.view.syntax.diagram import NODE_RADIUS, RAREST_SHOWN, lay_out, sung_order
+from dunnock.view.syntax.diagram import CAPTION_RADIUS, NODE_RADIUS, RAREST_SHOWN, lay_out, sung_order
 
 MOST_PARTS = 30
 MOST_TYPES = 30
@@ -43,6 +43,7 @@ def write_syntax_page(found: Syntax, path: Path) -> None:
         looks=looks,
         ends={START: "start", END: "end"},
         node_radius=NODE_RADIUS,
+        caption_radius=CAPTION_RADIUS,
         rarest=RAREST_SHOWN,
     )
 
