@@ -78,7 +78,7 @@ class Fieldwork(RuleBasedStateMachine):
     @precondition(lambda self: self.last)
     @rule()
     def undo(self):
-        review, actions, sound, self.verdicts[self.last[2]] = self.last
+        review, actions, _, self.verdicts[self.last[2]] = self.last
         for action in actions[::-1]:
             review.undo(action)
         self.last = None

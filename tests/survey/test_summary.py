@@ -287,4 +287,6 @@ def test_the_report_lists_a_wav_cut_short_and_a_dead_microphone(model, song, tmp
     os.truncate(tmp_path / "audio/cut.wav", 44 + 2 * 5 * RATE)
     write_wav(tmp_path / "audio/dead.wav", 0 * song, RATE)
     page = report(analyze(model, tmp_path / "audio", tmp_path / "out").folder).read_text(encoding="utf-8")
-    assert re.search('id="problems".*nothing analysed.*audio/dead.wav.*id="remarks".*holds 5.0 s.*audio/cut.wav', page, re.S)
+    assert re.search(
+        'id="problems".*nothing analysed.*audio/dead.wav.*id="remarks".*holds 5.0 s.*audio/cut.wav', page, re.S
+    )

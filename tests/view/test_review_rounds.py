@@ -1,6 +1,5 @@
 """From review to a model or to thresholds, and back to review, on a survey that a real model made."""
 
-import shlex
 import time
 
 import pandas as pd
@@ -56,14 +55,14 @@ def test_the_thresholds_keep_what_the_table_promises_and_a_second_round_changes_
     assert (found.precision, found.kept) == pytest.approx((promised.precision_above, 1))
 
 
-def test_learning_reorders_the_queues_also_after_a_restart_and_its_examples_never_count(survey, cli):
+def test_learning_reorders_the_queues_also_after_a_restart_and_its_examples_never_count(survey):
     page, tables = ReviewPage(opened(survey)), (survey / "detections.csv").read_bytes()
     decide(page, 8, queue="teaching")
     decisions = read_decisions(survey)
     assert set(decisions["chosen_by"]) == {"teaching"} and (decisions["probability"] < 0.05).any()
     before = [shown(page, queue=queue) for queue in ("teaching", "lowest")]
     page.actions["learn"]()
-    command = shlex.split(finished(page)["command"])
+    finished(page)
     assert shown(page, queue="teaching") != before[0] and shown(page, queue="lowest") != before[1]
     assert (survey / "detections.csv").read_bytes() == tables
     pd.testing.assert_frame_equal(read_decisions(survey), decisions)
@@ -74,12 +73,13 @@ def test_learning_reorders_the_queues_also_after_a_restart_and_its_examples_neve
         places = [[each.review.songs[song].box[:2] for song in shown(each, **view)] for each in (page, again)]
         assert places[0] == places[1]
 
-    assert cli(*command[1:]).status == 0
-    following = opened(command[-1])
+    page.actions["apply"]()
+    assert finished(page)["switched"]
+    following = opened(survey)
     taught = {row for row in following.decisions if not following.is_added(row)}
     for row in range(len(following.folder.table)):
         following.accept(row, chosen_by="spread")
-    table = survey_precision(dunnock.Survey(command[-1]))
+    table = survey_precision(dunnock.Survey(survey))
     assert taught and table["reviewed"].sum() == table["detections"].sum() - len(taught)
 
 

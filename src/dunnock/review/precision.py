@@ -91,7 +91,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
     weights = (np.add.reduceat(counts, distinct) / ties)[place]
     # For the whole, the lowest also stands for those under it.
     overall = weights + (place == 0) * counts[: distinct[0]].sum() / ties[0]
-    size, is_complete = _effective_songs(overall, songs), len(scores) == total
+    size, is_complete = effective_songs(overall, songs), len(scores) == total
     if size < FEWEST and not is_complete:
         return too_few
     precision = float(np.average(right, weights=overall))
@@ -102,7 +102,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
         return found | {"note": "no threshold reaches it"}
     above = steps >= lowest
     # A lucky few at the top say nothing about the many that they stand for.
-    if _effective_songs(weights[above], songs[above]) < FEWEST:
+    if effective_songs(weights[above], songs[above]) < FEWEST:
         return found | {"note": "too few reviewed songs reach it"}
     return found | {
         "threshold": lowest / _STEPS,
@@ -126,9 +126,12 @@ def in_brief(table: pd.DataFrame) -> pd.DataFrame:
     def percent(name: str, form: str = "{:.0f}%") -> "pd.Series[str]":
         return (100 * table[name]).map(form.format, na_action="ignore").astype(TEXT)
 
+    def with_interval(name: str) -> "pd.Series[str]":
+        return percent(name) + percent(f"{name}_low", " ({:.0f}–") + percent(f"{name}_high", "{:.0f})")
+
     return table[["label", "detections"]].assign(
         right=table["right"].astype(str) + "/" + table["reviewed"].astype(str),
-        precision=percent("precision") + percent("precision_low", " ({:.0f}–") + percent("precision_high", "{:.0f})"),
+        **{name: with_interval(name) for name in ("precision", "recall") if name in table},
         threshold=table["threshold"].map("{:.4f}".format, na_action="ignore"),
         then=percent("precision_above"),
         kept=percent("kept"),
@@ -139,7 +142,7 @@ def _steps(scores: Floats) -> Ints:
     return np.asarray(np.rint(np.nan_to_num(scores).clip(0, 1) * _STEPS), int)
 
 
-def _effective_songs(weights: Floats, songs: Ints) -> float:
+def effective_songs(weights: Floats, songs: Ints) -> float:
     """Kish's effective sample size, in songs, since the syllables of one are right or wrong together."""
     totals = np.bincount(songs, weights)
     return float(totals.sum() ** 2 / np.square(totals).sum())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,13 +15,16 @@ from dunnock.errors import UsageError
 from dunnock.model.joining import BOUT
 from dunnock.review.learning.active_learning import teaching_queue
 from dunnock.review.precision import FAIR_QUEUE
-from dunnock.review.ranking import Ranking
+from dunnock.review.ranking import Ranking, is_at
+from dunnock.review.recall import MISSED_QUEUE
 from dunnock.review.review import STATES, Outcome, Review
 from dunnock.review.songs import Song
 from dunnock.review.sounds import Sound
+from dunnock.review.stretches import Stretches
+from dunnock.taxa.kinds import is_species
 
 PRESENCE_QUEUES = ("presence", "daily")
-QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, "highest", "lowest")
+QUEUES = ("teaching", *PRESENCE_QUEUES, FAIR_QUEUE, MISSED_QUEUE, "highest", "lowest")
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,14 @@ class Queues:
         self._teaching_for: Ranking | None = None
         self._under_threshold: dict[tuple[str, float, float, float | str], int] = {}
         self._grouped_as: object = None
+        self._missed = lru_cache(4)(self._missed_queue)
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        folder = self._review.folder
+        if folder.survey is None or folder.kind != "survey":
+            raise UsageError("only a survey has sound in which birds may have been missed")
+        return Stretches(folder.survey)
 
     def reorder(self, scores: Floats) -> None:
         """By a new score for each row of the table, or NaN to keep the old. Safe in any thread."""
@@ -136,6 +148,8 @@ class Queues:
             songs, ranges = self.ranking.cells(view.label, view.site, view.day, by_day=view.queue == "daily")
             confirmed = self._confirmed(view)
             return _Queue(len(ranges), lambda place: self._best(view, songs[slice(*ranges[place])], confirmed))
+        if view.queue == MISSED_QUEUE:
+            return self._missed(view)
         rising = self.ranking.rising(view.label, view.site, view.day)
         count = len(rising)
         # What teaches most comes first, and then the rest from the least certain up.
@@ -155,6 +169,24 @@ class Queues:
             return None if is_repeat else song
 
         return _Queue(len(first) + count, at)
+
+    def _missed_queue(self, view: View) -> _Queue:
+        review, survey = self._review, self.stretches.survey
+        sample = self.stretches.sample([view.label] if view.label else list(filter(is_species, survey.classes)))
+        sample["file"] = survey.files["file"].array[sample["row"].to_numpy()]
+        places = review.folder.places(sample["file"], sample["start_s"].to_numpy())
+        sample = sample[is_at(places, view.site, view.day)]
+        stretches = sample[["file", "start_s", "end_s", "label"]].to_numpy(object).tolist()
+
+        def at(place: int) -> int | None:
+            file, start_s, end_s, label = stretches[place]
+            sound = Sound(file, (start_s, end_s, math.nan, math.nan), label, 0.0)
+            if (row := review.find_added(sound)) is None:
+                review.songs.make([{(row := review.add(sound)): sound}])
+            song = review.songs.number_of(row)
+            return song if view.state == "all" or self.awaits(view, song) else None
+
+        return _Queue(len(stretches), at)
 
     def awaits(self, view: View, song: int) -> bool:
         """Leaving out the songs that other queues have shown would tilt the fair sample, so it shows them again."""

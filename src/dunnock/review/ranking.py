@@ -28,7 +28,7 @@ class Ranking:
     def _sizes(self, site: str, day: str) -> dict[str, int]:
         """The number of songs of each label, also where that is 0."""
         labels = self._by_score["label"].array
-        counts = np.bincount(labels.codes[_is_at(self._by_score, site, day)], minlength=len(labels.categories))
+        counts = np.bincount(labels.codes[is_at(self._by_score, site, day)], minlength=len(labels.categories))
         return dict(zip(labels.categories, counts.tolist(), strict=True))
 
     def cells(self, label: str, site: str, day: str, *, by_day: bool) -> tuple[Ints, Ints]:
@@ -54,10 +54,10 @@ class _Cells:
 def _passes(songs: pd.DataFrame, label: str, site: str, day: str) -> Bools:
     """`unknown` is no species, so it is listed only when it is asked for."""
     labels = songs["label"].array
-    return np.asarray((labels == label if label else labels != UNKNOWN) & _is_at(songs, site, day))
+    return np.asarray((labels == label if label else labels != UNKNOWN) & is_at(songs, site, day))
 
 
-def _is_at(songs: pd.DataFrame, site: str, day: str) -> Bools:
+def is_at(songs: pd.DataFrame, site: str, day: str) -> Bools:
     passes = np.ones(len(songs), bool)
     for name, wanted in (("site", site), ("day", day)):
         if wanted:

@@ -42,7 +42,7 @@ class Retraining:
         return self._start(partial(self._switch, partial(revert_model, self._survey)))
 
     def status(self) -> dict[str, Any]:
-        """`progress` is the step and the share done, or None at rest. Once `switched`, the page must be loaded again."""
+        """`progress` is the step and the share done, or None at rest. Once `switched`, the page must reload."""
         model = self._model.name if self._model else None
         return {"progress": self._progress, "failure": self._failure, "model": model, "switched": self._is_switched}
 

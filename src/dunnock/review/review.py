@@ -97,7 +97,7 @@ class Review(Sounds):
     def draw(
         self, row: int | None, box: Sequence[float], label: str = "", *, song: int | None = None, chosen_by: str = ""
     ) -> int | None:
-        """Add a missed syllable. Without a `label` it takes the song's or syllable's, and their verdict or lack of one."""
+        """Add a missed syllable. Without a `label` it takes the song's or syllable's, and any verdict of theirs."""
         card, _ = self._covered(row, song)
         state = self.outcome(card).state if row is None else self.state(card, row)
         is_verdict = bool(label) or self.clusters is not None or state in _VERDICTS

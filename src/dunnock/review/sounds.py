@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -35,6 +36,11 @@ class Sound(NamedTuple):
     box: Box
     label: str
     score: float = math.nan
+
+    @property
+    def is_stretch(self) -> bool:
+        """Whether it is a stretch of time in which the model did not name the label."""
+        return math.isnan(self.box[2]) and self.score == 0
 
 
 class Opinion(NamedTuple):
@@ -82,6 +88,7 @@ class Sounds:
         self._ids = table["id"].to_numpy() if "id" in table else None
         self.added: list[Sound] = []
         self._added_to_file: dict[str, list[int]] = {}
+        self._row_of_added: dict[tuple[str, str, str], int] = {}
         self.decisions: dict[int, Decision] = {}
         """By row, the latest last."""
         self.shown: Mapping[int, Collection[Opinion]] = {}
@@ -100,15 +107,12 @@ class Sounds:
         self._changes, self.decisions = changes, {}
         matched = match_decisions(self.folder.table, stored)
         row_of_decision = {int(matched[row]): row for row in np.flatnonzero(matched >= 0).tolist()}
-        added = {
-            (sound.file, repr(sound.box), sound.label): row for row, sound in enumerate(self.added, len(self._boxes))
-        }
         for position, saved in enumerate(stored.to_dict("records")):
             box, seen = tuple(saved[name] for name in BOX_COLUMNS), tuple(saved[name] for name in SEEN_COLUMNS)
             opinions = tuple(map(Opinion._make, saved.pop("opinions")))
             sound = Sound(saved["file"], seen, saved["proposed"] or saved["label"], saved["probability"])
             known = (self._row_of_uid.get(opinion.uid) for opinion in opinions)
-            rows = (*known, row_of_decision.get(position), added.get((sound.file, repr(seen), sound.label)))
+            rows = (*known, row_of_decision.get(position), self.find_added(sound))
             row = next((row for row in rows if row is not None and row not in self.decisions), None)
             row = self.add(sound) if row is None else row
             said = {name: saved[name] for name in Decision._fields if name in saved}
@@ -161,8 +165,12 @@ class Sounds:
 
     def add(self, sound: Sound) -> int:
         self._added_to_file.setdefault(sound.file, []).append(len(self))
+        self._row_of_added[_key(sound)] = len(self)
         self.added.append(sound)
         return len(self) - 1
+
+    def find_added(self, sound: Sound) -> int | None:
+        return self._row_of_added.get(_key(sound))
 
     def decision(self, row: int, label: str, verdict: str) -> Decision:
         """Make a new one, about what the table proposed, in the sound's present box."""
@@ -241,3 +249,8 @@ class Sounds:
         )
         told = told[is_named | np.array([bool(own) for own in replaced.values()])].drop(columns="replaces")
         return add_decisions(self.folder.survey.folder, told.assign(chosen_by="search")) if len(told) else []
+
+
+def _key(sound: Sound) -> tuple[str, str, str]:
+    """A box without a band holds NaN, which equals nothing, so it goes by its text."""
+    return os.path.realpath(sound.file), repr(sound.box), sound.label

@@ -15,7 +15,7 @@ from dunnock.files import is_survey
 from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, is_target, is_unknown
 from dunnock.labels.examples import Data, gather_labels
 from dunnock.store.decisions import PENDING, match_decisions, read_decisions
-from dunnock.store.decisions.history import is_window, report_set_aside
+from dunnock.store.decisions.history import is_stretch, is_window, report_set_aside
 from dunnock.store.decisions.recordings import ReviewedFile
 from dunnock.store.migrations import migrate
 from dunnock.store.results import NoResults, Results
@@ -45,7 +45,7 @@ def reviewed_examples(folder: Path, manifest: pd.DataFrame | None = None) -> pd.
 
 
 def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """Say what each verdict teaches: that a sound is `label` or, with the label `noise`, only that it is not `not_label`.
+    """Say what each verdict teaches: that a sound is `label` or, where `not_label` is set, only that it is not that.
 
     "Other bird" denies only the proposed class, and so does rejecting a whole window, which may hold other classes.
     """
@@ -61,14 +61,18 @@ def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame
 
 
 def _is_unboxed(decisions: pd.DataFrame, folder: Path) -> "pd.Series[bool]":
-    """A model on a backbone lists a whole window where its species is on none of the boxes, so those are other birds'."""
+    """Tell which accepted stretches of time may well have only other birds' boxes.
+
+    Those are the ones that the model missed, and the windows that a backbone lists because no box suits the species.
+    """
     accepted = decisions[(decisions["verdict"] == "accepted") & is_window(decisions)]
     listed = []
     if len(accepted) and _about(folder).get("recipe") in READY_MADE:
         for batch in Results(folder.resolve()).detection_batches():
             matched = match_decisions(batch[batch["low_hz"].isna()], accepted)
             listed += accepted.index[matched[matched >= 0]].tolist()
-    return pd.Series(decisions.index.isin(listed), decisions.index)
+    is_missed = is_stretch(decisions) & is_target(decisions["label"])
+    return is_missed | decisions.index.isin(listed)
 
 
 def _about(folder: Path) -> dict[str, object]:
@@ -94,7 +98,7 @@ def _corrected(manifest: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
 
 
 def _audible(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """Keep those whose files still hold what was reviewed. A survey's tables can be out of date, or have moved alone."""
+    """Keep those whose files still hold what was reviewed. A survey can be out of date, or have moved alone."""
 
     def file_now(listed: str, file: ReviewedFile) -> str | None:
         present = list(filter(os.path.exists, dict.fromkeys([listed, *file.paths(folder)])))

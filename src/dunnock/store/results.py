@@ -99,11 +99,16 @@ def detection_ids(keys: NDArray[np.uint64], table: pd.DataFrame) -> NDArray[np.i
     which, labels = pd.factorize(table["label"])
     boxes = np.rint(table[BOX_COLUMNS].fillna(_NO_BAND).to_numpy(float) * [1e4, 1e4, 1, 1]).astype(np.int64)
     mixed = keys ^ _hashes(labels)[which]
-    for column in boxes.view(np.uint64).T:  # with the finaliser of SplitMix64
-        mixed = mixed + column
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    for column in boxes.view(np.uint64).T:
+        mixed = mix_hashes(mixed, column)
     return np.asarray((mixed >> np.uint64(1)).astype(np.int64))
+
+
+def mix_hashes(hashes: NDArray[np.uint64], values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Add a value to each hash, with the finaliser of SplitMix64."""
+    mixed = hashes + values
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.asarray((mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB))
 
 
 def _hashes(texts: Iterable[str]) -> NDArray[np.uint64]:
@@ -154,7 +159,7 @@ class Results:
             first = last
 
     def is_searched(self, labels: Sequence[str]) -> NDArray[np.bool_]:
-        """Give shape (searches, labels): whether the model could have named the label. One that it lacks it could not."""
+        """Give shape (searches, labels): whether the model has the label, and could have named it there."""
         classes: Ints = pd.Index(self.labels).get_indexer(pd.Index(labels))
         rows = [
             (classes >= 0) & (possible is None or np.isin(classes, possible)) & ~np.isin(classes, too_high)

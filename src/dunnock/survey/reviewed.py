@@ -10,6 +10,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.store.decisions import PENDING, match_decisions, read_decisions
+from dunnock.store.decisions.history import is_stretch
 from dunnock.store.results import detection_ids, recording_keys
 from dunnock.survey.folder import Survey
 
@@ -68,7 +69,7 @@ def _applied(batch: pd.DataFrame, decisions: pd.DataFrame, survey: Survey, keys:
     is_added, is_pending = guessed["label"].isna(), decisions["verdict"].isin(PENDING)
     label = decisions["label"].mask(is_pending & ~is_added, guessed["label"])
     # A probability says nothing about a label that the reviewer put in place of the model's.
-    shown = decisions["probability"].where(label == decisions["proposed"])
+    shown = decisions["probability"].where((label == decisions["proposed"]) & ~is_stretch(decisions))
     ids = detection_ids(keys[decisions["row"]], decisions)
     ids[matched[rows]] = table["id"].to_numpy()[rows]
     decided = decisions[[*BOX_COLUMNS, "row", "verdict", "reviewer", "note", "chosen_by"]].assign(

@@ -24,7 +24,7 @@ def review(
         float | None,
         typer.Option(
             metavar="P",
-            help="Serve no page; list each species' precision, and its threshold for this one, such as 0.9.",
+            help="Serve no page; list each species' precision, recall, and threshold for a precision such as 0.9.",
         ),
     ] = None,
     output: Annotated[
@@ -53,13 +53,14 @@ def review(
 
 def _list_precision(folder: Path, wanted: float, output: Path | None, force: bool) -> None:
     from dunnock.cli.output import emit
-    from dunnock.review.precision import in_brief, survey_precision, thresholds
+    from dunnock.review.precision import in_brief, thresholds
+    from dunnock.review.recall import survey_estimates
     from dunnock.survey.folder import Survey
     from dunnock.taxa.labels import common_name
 
     if output is not None:
         check_writable(output, overwrite=force)
-    table = survey_precision(Survey(folder), wanted)
+    table = survey_estimates(Survey(folder), wanted)
     if output is None and not sys.stdout.isatty():
         emit(table, None)
         return

@@ -88,7 +88,7 @@ def carry_decisions(source: Path, target: Path, uids: Iterable[str] | None = Non
 
 
 def read_decisions(folder: PathLike, *, pending: bool = False, cleared: bool = False) -> pd.DataFrame:
-    """Give a row for each reviewed sound, the latest last: its verdict or, if asked for, one that is PENDING or cleared.
+    """Give a row for each sound with a verdict, the latest last. PENDING and cleared ones come only if asked for.
 
     The columns are `decided_at`, DECISION_COLUMNS, CONTEXT, `sound`, `reviewed_file` and `opinions`, which has the
     `uid`, `reviewer`, `verdict` and `label` of each decision that stands. `file` is where the recording is now.
@@ -144,6 +144,11 @@ def report_set_aside(decisions: pd.DataFrame) -> None:
 def is_window(decisions: pd.DataFrame) -> "pd.Series[bool]":
     """A model's detection without a band names a class in a stretch of time, which may hold other classes too."""
     return decisions["seen_low_hz"].isna() & decisions["probability"].notna()
+
+
+def is_stretch(decisions: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell which decisions say whether a class is in a stretch of time for which the model did not name it."""
+    return decisions["seen_low_hz"].isna() & (decisions["probability"] == 0)
 
 
 def _combined(rows: pd.DataFrame) -> pd.DataFrame:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS, Ints, ragged_ranges
-from dunnock.store.decisions.history import SEEN_COLUMNS, is_window
+from dunnock.store.decisions.history import SEEN_COLUMNS, is_stretch, is_window
 
 
 def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
     """For each row of a table with absolute `file` and BOX_COLUMNS, give the position of its decision, or −1.
 
-    A decision goes to the row whose `id` it names. One that was made on another model's detection is carried by overlap.
+    A decision goes to the row whose `id` it names. One on another model's detection is carried by overlap.
     """
     matched = np.full(len(table), -1)
     if table.empty or decisions.empty:
@@ -29,7 +29,9 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
         )
         same = same.drop_duplicates("position")
         matched[same["row"]] = same["position"]
-    carried, positions = _by_overlap(offered[matched[rows] < 0], wanted[~wanted["position"].isin(matched[rows])])
+    # That a bird is somewhere in a stretch says nothing of any one detection.
+    is_left = ~wanted["position"].isin(matched[rows]) & ~is_stretch(wanted)
+    carried, positions = _by_overlap(offered[matched[rows] < 0], wanted[is_left])
     matched[carried] = positions
     return matched
 
@@ -37,8 +39,8 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
 def _by_overlap(table: pd.DataFrame, decisions: pd.DataFrame) -> tuple[Ints, Ints]:
     """Pair each decision's `position` with the `row` that fits it best. `file` is a number in both tables.
 
-    They must share half of their joint time and half of the narrower band. Of rows with one box, a decision goes to that
-    with the label that was proposed, and one on a window without a band goes to no other.
+    They must share half of their joint time and half of the narrower band. Of rows with one box, a decision goes to
+    that with the label that was proposed, and one on a window without a band goes to no other.
     """
     boxes = table[BOX_COLUMNS].to_numpy(np.float64)
     # Complex numbers sort by their real part first: by recording, then by time.

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Source(NamedTuple):
-    """A survey given in place of recordings. `files` are by absolute path; an entry is None if only its results are known."""
+    """A survey given in place of recordings. `files` are by absolute path, and None where only results are known."""
 
     folder: Path
     files: dict[str, Entry | None]

@@ -74,6 +74,7 @@ class Cards:
             name="Bout" if is_bout else common_name(proposal),
             score=math.nan if review.clusters else self._queues.score(song),
             is_bout=is_bout,
+            is_stretch=any(sound.is_stretch for sound in song.sounds.values()),
             is_unnamed=proposal == UNKNOWN,
             syllables=syllables,
             neighbours=[review.box(row) for row in others[:MOST_NEIGHBOURS]],

@@ -16,8 +16,9 @@ from dunnock.model.joining import BOUT
 from dunnock.model.loading import load_model
 from dunnock.review.clusters import is_class
 from dunnock.review.folder import open_folder
-from dunnock.review.precision import THRESHOLDS_FILE, Sample, fair_sample, precision_table, thresholds
+from dunnock.review.precision import THRESHOLDS_FILE, Sample, fair_sample, thresholds
 from dunnock.review.queues import Queues, View
+from dunnock.review.recall import estimates_table
 from dunnock.review.retraining import Retraining
 from dunnock.review.review import Review
 from dunnock.review.sounds import Opinion
@@ -67,7 +68,7 @@ class ReviewPage:
             self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
     def answer(self, action: str, /, sitting: str | None = None, tab: str = "", **fields: Any) -> Answer:
-        """Do an action for a tab. Songs are numbered anew for new results, so a page of an earlier `sitting` is refused."""
+        """Do an action for a tab. New results number the songs anew, so an earlier `sitting` is refused."""
         if sitting not in (None, self._sitting) and action != "leave":
             raise UsageError("the survey has new results; reload this page")
         self._tab = tab or self._sitting
@@ -119,8 +120,9 @@ class ReviewPage:
         self._shown.clear()
 
     def precision(self, wanted: float) -> Answer:
-        rows = sorted(self._precision(wanted).to_dict("records"), key=lambda row: _listing_order(row["label"]))
-        html = render("review/precision.html", rows=rows, wanted=wanted)
+        table = self._precision(wanted)
+        rows = sorted(table.to_dict("records"), key=lambda row: _listing_order(row["label"]))
+        html = render("review/precision.html", rows=rows, wanted=wanted, has_recall="recall" in table)
         return {"html": html, "saved": (self.review.folder.path / THRESHOLDS_FILE).exists()}
 
     def save_thresholds(self, wanted: float) -> Answer:
@@ -133,7 +135,7 @@ class ReviewPage:
         path = self.review.folder.path
         if self._sample is None or self._sample[0] != count_changes(path):
             self._sample = count_changes(path), fair_sample(Survey(path))
-        return precision_table(self._sample[1], wanted)
+        return estimates_table(self._sample[1], self.queues.stretches, wanted)
 
     def _decide(self, change: Callable[..., int | None], **fields: Any) -> Answer:
         return self._change(change, chosen_by=View(**fields.get("view", {})).chosen_by, **fields)

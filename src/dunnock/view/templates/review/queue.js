@@ -2,9 +2,10 @@
 const grid = byId("cards");
 const end = byId("end");
 const queueButtons = [...byId("queues").children];
-// A survey's first job, Confirm, has several orders.
-const orders = [...(byId("order")?.options ?? [])];
-const hints = Object.fromEntries([...orders.map(({ value, dataset }) => [value, dataset.hint]), ...queueButtons.map(({ dataset }) => [dataset.queue, dataset.hint])]);
+// A job may have a list of several queues, of which its button opens the first.
+const orders = [...document.querySelectorAll(".order")];
+const options = orders.flatMap((list) => [...list.options]);
+const hints = Object.fromEntries([...options.map(({ value, dataset }) => [value, dataset.hint]), ...queueButtons.map(({ dataset }) => [dataset.queue, dataset.hint])]);
 const FILTERS = ["label", "site", "day", "state"];
 const HOME = { queue: queueButtons[0].dataset.queue, label: "", site: "", day: "", state: "open" };
 let view = HOME;
@@ -51,9 +52,9 @@ function show(state) {
   showGroups(state.groups);
   rememberLabels(state.labels);
   for (const name of FILTERS) byId(name).value = view[name];
-  const isConfirming = orders.some(({ value }) => value === view.queue);
-  for (const button of queueButtons) button.setAttribute("aria-pressed", button.dataset.queue === (isConfirming ? HOME.queue : view.queue));
-  if (orders.length) (byId("orders").hidden = !isConfirming), (byId("order").value = view.queue);
+  const current = options.find(({ value }) => value === view.queue)?.parentElement;
+  for (const button of queueButtons) button.setAttribute("aria-pressed", button.dataset.queue === (current?.options[0].value ?? view.queue));
+  for (const list of orders) (list.parentElement.hidden = list !== current), (list.value = view.queue);
   byId("hint").textContent = hint();
   for (const side of ["previous", "next"]) byId("bar").querySelector(`[data-do="${side}"]`).disabled = page[side] === null;
   showEnd();
@@ -117,5 +118,5 @@ Object.assign(AT_ONCE, {
 });
 for (const button of queueButtons) button.onclick = () => inTurn(() => openView({ queue: button.dataset.queue, state: "open" }));
 for (const name of FILTERS) byId(name).onchange = ({ target: { value } }) => inTurn(() => openView({ [name]: value }));
-if (orders.length) byId("order").onchange = ({ target: { value } }) => inTurn(() => openView({ queue: value }));
+for (const list of orders) list.onchange = ({ target: { value } }) => inTurn(() => openView({ queue: value }));
 addEventListener("popstate", () => inTurn(openAddress));
