@@ -58,7 +58,9 @@ nav:
       - guides/papers.md
   - Your files:
       - recordings.md
+      - deployments.md
       - labels.md
+      - importing.md
       - fetch.md
   - Models:
       - birdnet.md

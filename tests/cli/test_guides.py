@@ -55,10 +55,10 @@ def test_your_own_species(truth):
 
 def test_a_survey_ends_with_the_species_that_live_at_each_site(truth):
     follow("survey.md", truth)
-    for table in ("survey-2/summary/species.csv", "evidence/labels.csv"):
+    for table in ("survey/summary/species.csv", "evidence/labels.csv"):
         assert set(pd.read_csv(table)[["site", "label"]].itertuples(index=False, name=None)) == LIVE_THERE
     # The Buzzer reaches the heath on the fourth day.
-    assert list(pd.read_csv("survey-2/summary/occupancy/Synthetic Buzzer.csv", index_col=0).loc["Heath"])[:2] == [0, 1]
+    assert list(pd.read_csv("survey/summary/occupancy/Synthetic Buzzer.csv", index_col=0).loc["Heath"])[:2] == [0, 1]
 
 
 def test_one_birds_transcript_is_what_it_sang(truth):
