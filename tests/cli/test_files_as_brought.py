@@ -54,7 +54,7 @@ def test_every_readable_file_gives_the_song_and_the_others_are_named(cli, folder
     readable = {file.name for file in folder.glob("[!.]*")} - {*FAILING, *WITHOUT_EVENTS}
     if command == "analyze":  # A survey counts the same sound under the same name once.
         copies = set(pd.read_csv(tmp_path / "copies.csv")["file"].str.rpartition("/")[2])
-        assert copies == {"a.aiff", "a.w64"}
+        assert copies == {"a.aiff", "a.w64", "a.m4a", "a.mp3", "a.ogg"}
         readable -= copies
     assert set(table.index) == readable
     if command != "identify":

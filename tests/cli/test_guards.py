@@ -30,6 +30,7 @@ def fieldwork(tmp_path, monkeypatch):
     Path("link.csv").symlink_to("song/a.flac")
     Path("link.png").symlink_to("model")
     os.link("train.csv", "hard.csv")
+    dunnock.Survey("survey")  # Opening migrates it.
 
 
 def contents():

@@ -92,7 +92,7 @@ def test_a_chunk_gives_what_the_whole_recording_does():
 def test_any_box_gets_a_finite_row(representation, samples):
     description, clip = FagerlundDescription(representation), Clip(np.float32(samples), 8000)
     boxes = np.array([[0, 0, 0, 0], [0.1, 0.1001, 0, 0], [-5, 1e6, 0, 0], [50, 51, 0, 0]])
-    values, owner, _ = description.describe(clip, boxes)
+    values, owner, *_ = description.describe(clip, boxes)
     assert values.shape == (4, len(set(description.names))) and values.dtype == np.float32
     assert np.isfinite(values).all() and owner.tolist() == [0, 1, 2, 3]
     assert description.describe(clip, boxes[:0]).values.shape == (0, values.shape[1])

@@ -20,7 +20,7 @@ def chirp(hz, hz_per_s=0.0, decay_per_s=0.0, rate=RATE):
 
 @pytest.mark.parametrize("rate", [22_050, 44_100, 96_000])
 def test_tonal_values_of_a_fading_chirp(rate):
-    values, owner, _ = TonalDescription().describe(Clip(chirp(3000, 8000, 6, rate), rate), WHOLE)
+    values, owner, *_ = TonalDescription().describe(Clip(chirp(3000, 8000, 6, rate), rate), WHOLE)
     assert len(owner) == pytest.approx(0.4 / HOP_S, rel=0.01)
     t = np.linspace(0.05, 0.45, len(owner))
     np.testing.assert_allclose(values[:, 0], 3 + 8 * t, atol=0.03)
@@ -30,7 +30,7 @@ def test_tonal_values_of_a_fading_chirp(rate):
 
 def test_each_box_hears_its_own_band():
     boxes = np.array([[0.1, 0.4, 2500, 3500], [0.1, 0.4, 6500, 7500], [0.1, 0.4, np.nan, np.nan]])
-    values, owner, _ = TonalDescription().describe(Clip(0.3 * chirp(3000) + chirp(7000), RATE), boxes)
+    values, owner, *_ = TonalDescription().describe(Clip(0.3 * chirp(3000) + chirp(7000), RATE), boxes)
     for box, khz in enumerate([3, 7, 7]):
         assert np.median(values[owner == box, 0]) == pytest.approx(khz, abs=0.03)
 
@@ -48,7 +48,7 @@ class TestEither:
     @pytest.mark.parametrize("length", [0, 10, RATE])
     def test_silence_has_no_rows(self, description, width, length):
         for boxes in (WHOLE, WHOLE[:0]):
-            values, owner, _ = description.describe(Clip(np.zeros(length, np.float32), RATE), boxes)
+            values, owner, *_ = description.describe(Clip(np.zeros(length, np.float32), RATE), boxes)
             assert (values.shape, values.dtype, len(owner)) == ((0, width), np.float32, 0)
 
 

@@ -219,9 +219,10 @@ def test_a_dataframe_is_a_manifest(lay_out, monkeypatch):
 
 
 def test_only_the_reviewed_part_of_a_survey_is_learned(lay_out):
-    guesses = "file,start_s,end_s,label\n../wren/a.wav,0,1,guess\n"
-    texts = {"out/detections.csv": guesses, "out/files.csv": "file,status\n", "out/a.txt": "0\t1\tguess\n"}
-    folder = lay_out("wren/a.wav", texts=texts)
+    guesses = "file,start_s,end_s,low_hz,high_hz,label,probability,time\n../wren/a.wav,0,1,100,900,guess,0.9,\n"
+    files = "file,duration_s,status,message,time,site,timezone,latitude,longitude\n../wren/a.wav,2,ok,,,wren,,,\n"
+    texts = {"out/detections.csv": guesses, "out/files.csv": files, "out/a.txt": "0\t1\tguess\n"}
+    folder = lay_out("wren/a.wav", texts=texts | {"out/survey.json": '{"channel": 2}'})
     assert named(gather_examples(folder), folder) == [("wren/a.wav", "wren")]
     with pytest.raises(LabelError, match="dunnock review"):
         gather_examples(folder / "out")
@@ -229,7 +230,6 @@ def test_only_the_reviewed_part_of_a_survey_is_learned(lay_out):
     decision = {"file": str(folder / "wren/a.wav"), **box, "label": "noise", "verdict": "rejected", "proposed": "guess"}
     add_decisions(folder / "out", pd.DataFrame([decision]).reindex(columns=DECISION_COLUMNS).fillna(0))
     assert named(gather_examples(folder / "out"), folder) == [("wren/a.wav", "noise")]
-    (folder / "out/survey.json").write_text('{"channel": 2}')
     assert gather_examples(folder / "out")["channel"].tolist() == [2]
 
 

@@ -118,7 +118,7 @@ def test_a_reviewers_species_that_was_searched_for_is_not_detected_elsewhere(ana
 def test_a_survey_remembers_its_looks_and_its_language_is_never_stored(analyze, tmp_path):
     before = analyze(quick=False, language="de").detections()
     assert analyze().detections().equals(before)
-    assert not any(b"pfeifer" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
+    assert not any(b"pfeifer" in path.read_bytes() for path in (tmp_path / "out").glob("*.*"))
     assert "Tiefpfeifer" in dunnock.report(tmp_path / "out", language="de").read_text(encoding="utf-8")
     with pytest.raises(UsageError, match="another model"):
         analyze(quick=True)

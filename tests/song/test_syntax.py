@@ -88,7 +88,7 @@ def test_a_survey_is_read_whole_and_after_its_review(tmp_path):
     review = Review(open_folder(survey))
     review.reject(1)
     review.relabel(3, "d")
-    review.draw(5, [2.95, 3.0, 2000, 3000])
+    review.draw(5, [2.95, 3.0, 2000, 3000], "c")
     found = syntax(Survey(survey), by=["site", "day"])
     assert found.bouts[["site", "day", "sequence"]].to_numpy().tolist() == [["wood", "2026-05-01", "a c d b c c"]]
 

@@ -83,6 +83,16 @@ def test_an_mp3_of_a_recording_counts_once_and_inherits_its_review(analyze, tmp_
     assert {Path(file).suffix for file in read_decisions(survey.folder)["file"]} == {".mp3"}
 
 
+def test_other_sound_under_the_name_of_a_converted_file_is_another_recording(analyze, tmp_path):
+    path = tmp_path / f"audio/north/{NAME}.wav"
+    made_birds.put(path.with_suffix(".flac"), made_birds.song("high"))
+    survey = analyze()
+    decide(survey.folder, survey.detections().query("file.str.endswith('.flac')")[:1])
+    path.with_suffix(".flac").unlink()
+    assert len(analyze().files) == 3
+    assert [Path(file).suffix for file in read_decisions(survey.folder)["file"]] == [".flac"]
+
+
 @pytest.mark.parametrize("name", ["tone", NAME])
 def test_one_test_tone_at_two_sites_counts_at_both(tmp_path, name):
     for site in ("north", "south", "north backup"):

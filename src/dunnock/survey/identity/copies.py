@@ -128,7 +128,7 @@ def _succeeding(entry: Entry, gone: Entry) -> Entry:
 def _encodings(entries: Sequence[Entry]) -> dict[str, Hashable]:
     """Give the content of the original for each file that is another encoding of it.
 
-    They have one path but for its ending, and one length. The MP3 is not the original.
+    They have one path but for its ending, and one length. Lossless files with other samples are other recordings.
     """
     namesakes = defaultdict(list)
     for entry in filter(_is_distinctive, entries):
@@ -137,7 +137,7 @@ def _encodings(entries: Sequence[Entry]) -> dict[str, Hashable]:
     for group in (group for group in namesakes.values() if len(group) > 1):
         original = min(group, key=lambda entry: (is_lossy(entry.path), entry.path))
         for entry in group:
-            if abs(entry.duration_s - original.duration_s) < _CODEC_PADDING_S:
+            if is_lossy(entry.path) and abs(entry.duration_s - original.duration_s) < _CODEC_PADDING_S:
                 found[entry.path] = _content(original)
     return found
 
