@@ -58,7 +58,7 @@ def visit(client, turn, seconds):
 
     label = SPECIES[turn % 5]
     timed("The page itself", "GET", "")
-    timed("Teach the model", "POST", "queue", view={"queue": "teaching"}, start=turn)
+    timed("Teach", "POST", "queue", view={"queue": "teaching"}, start=turn)
     # More filters than the server remembers, so each is worked out anew.
     queue, site, day = ("highest", "lowest")[turn % 2], "site 0" * (turn % 3 > 0), "2026-04-01" * (turn % 3 < 2)
     view = {"queue": queue, "label": ["", *SPECIES][turn // 3 % 6], "site": site, "day": day}

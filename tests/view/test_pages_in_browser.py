@@ -226,6 +226,18 @@ def test_presence_moves_on_once_a_species_is_confirmed(tmp_path, visit):
     assert read_decisions(survey)["chosen_by"].tolist() == ["presence"] * 3
 
 
+def test_measure_also_samples_what_was_missed(tmp_path, visit):
+    survey = songs_survey(tmp_path, scattered_songs(2), seconds=5)
+    with serving(survey) as url:
+        page = visit(f"{url}#queue=spread&label=robin")
+        keys(page, "aa")
+        page.select_option("#sample", "missed")
+        expect(page.locator("figcaption")).to_have_text([re.compile("robin: is it anywhere here")] * 2)
+        expect(page.get_by_role("button", name="Measure")).to_have_attribute("aria-pressed", "true")
+        keys(page, "art")
+        expect(page.locator("#estimates")).to_contain_text("67% (67% to 67%)")
+
+
 def test_pictures_that_are_no_longer_wanted_are_cancelled(survey, visit):
     with serving(survey) as url:
         page, cancelled = visit(url), []

@@ -1,5 +1,6 @@
 """The sounds under review, joined into the songs that cards show."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,11 @@ class Song:
     @property
     def file(self) -> str:
         return next(iter(self.sounds.values())).file
+
+    @property
+    def is_stretch(self) -> bool:
+        """Whether it is a stretch of time in which the model did not name the label."""
+        return any(math.isnan(sound.box[2]) and sound.score == 0 for sound in self.sounds.values())
 
 
 class Songs:

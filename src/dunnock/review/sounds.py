@@ -37,11 +37,6 @@ class Sound(NamedTuple):
     label: str
     score: float = math.nan
 
-    @property
-    def is_stretch(self) -> bool:
-        """Whether it is a stretch of time in which the model did not name the label."""
-        return math.isnan(self.box[2]) and self.score == 0
-
 
 class Opinion(NamedTuple):
     """One reviewer's decision that stands."""

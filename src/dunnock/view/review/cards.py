@@ -34,7 +34,8 @@ class Cards:
 
     def card(self, number: int) -> Card:
         folder, song = self._review.folder, self._review.songs[number]
-        context_s = SYLLABLE_CONTEXT_S if folder.has_types else CONTEXT_S
+        # A bird outside a stretch would be counted in it.
+        context_s = 0.0 if song.is_stretch else SYLLABLE_CONTEXT_S if folder.has_types else CONTEXT_S
         return Card(
             song.file,
             song.box,
@@ -74,7 +75,7 @@ class Cards:
             name="Bout" if is_bout else common_name(proposal),
             score=math.nan if review.clusters else self._queues.score(song),
             is_bout=is_bout,
-            is_stretch=any(sound.is_stretch for sound in song.sounds.values()),
+            is_stretch=song.is_stretch,
             is_unnamed=proposal == UNKNOWN,
             syllables=syllables,
             neighbours=[review.box(row) for row in others[:MOST_NEIGHBOURS]],
