@@ -50,7 +50,7 @@ def test_arrays_in_any_layout(arranged):
     ("audio", "rate", "cause"),
     [
         (np.zeros(9), None, "needs its sample rate"),
-        ([np.zeros(9), np.zeros(9)], RATE, "one array at a time"),
+        (np.zeros((3, 9)), RATE, r"may be recordings or channels; .* list\(samples\)"),
         ((np.zeros(9), RATE), None, r"got int; give samples as a NumPy array, and their rate as rate="),
         ([0.0, 0.1], RATE, "got float"),
         ([], None, "an empty list"),

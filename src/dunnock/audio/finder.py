@@ -55,7 +55,10 @@ def find_audio(
     A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself. The folders to `skip`
     are left out of a search, though not if they are named.
     """
-    given = [Path(path) for path in as_list(paths)]
+    given = as_list(paths)
+    if odd := [path for path in given if not isinstance(path, str | os.PathLike)]:
+        raise UsageError(f"expected audio files or folders, got {type(odd[0]).__name__}")
+    given = list(map(Path, given))
     found: dict[str, Path] = {}
     real_folder = cache(os.path.realpath)
     for path in given:

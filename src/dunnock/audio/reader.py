@@ -12,7 +12,7 @@ from dunnock.arguments import as_list
 from dunnock.audio.chunks import Inspect, chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
-from dunnock.audio.recording import Recording, Source
+from dunnock.audio.recording import Recording, Source, named_array, source_name
 from dunnock.errors import AudioError, UsageError
 from dunnock.parallel import map_threads
 from dunnock.progress import track
@@ -81,7 +81,7 @@ class Reader(Generic[Result]):
         self, source: Source, *, first: int = 0, stop: int | None = None, threads: bool = False
     ) -> tuple[list[Result], FileStatus]:
         """The results of chunks `first` to `stop`, and how the reading went. It does not raise AudioError."""
-        name = "array" if isinstance(source, np.ndarray) else os.fspath(source)
+        name = source_name(source)
         try:
             with Recording(source, rate=self.rate, channel=self.channel) as recording:
                 status, rate_note = self.check_rate(recording.rate)
@@ -141,15 +141,15 @@ def tabulate_recordings(
 
 
 def list_sources(audio: AudioInput) -> Sequence[Source]:
-    """One path or array, or several; folders are searched."""
+    """List the recordings: files in sorted order, with folders searched, and then arrays, named by their positions."""
     given = as_list(audio)
     if odd := [source for source in given if not isinstance(source, str | os.PathLike | np.ndarray)]:
         raise UsageError(
-            f"expected paths or an array as audio, got {type(odd[0]).__name__}; "
+            f"expected paths or arrays as audio, got {type(odd[0]).__name__}; "
             "give samples as a NumPy array, and their rate as rate="
         )
-    if not any(isinstance(source, np.ndarray) for source in given):
-        return find_audio(given)
-    if len(given) > 1:
-        raise UsageError("give one array at a time, since arrays have no names to tell their rows apart")
-    return given
+    if len(given) == 1 and isinstance(given[0], np.ndarray):
+        return given
+    arrays = [named_array(source, place) for place, source in enumerate(given) if isinstance(source, np.ndarray)]
+    paths = [source for source in given if not isinstance(source, np.ndarray)]
+    return [*(find_audio(paths) if paths or not arrays else ()), *arrays]

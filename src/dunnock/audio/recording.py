@@ -18,9 +18,28 @@ from dunnock.files import PathLike
 
 Source: TypeAlias = PathLike | NDArray[Any]
 
+_BATCH = "for several recordings give a list, as in list(samples), and for channels give the shape (n, channels)"
+
+
+class _NamedArray(np.ndarray[Any, Any]):
+    name = "array"
+
+
+def named_array(samples: NDArray[Any], position: int) -> NDArray[Any]:
+    """Give a view of one of several arrays, which tables and messages call `array[position]`."""
+    view = samples.view(_NamedArray)
+    view.name = f"array[{position}]"
+    return view
+
+
+def source_name(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "array")
+
 
 class Recording:
-    """Sound from a path, or from an array (n,) or 2-D with channels on the shorter axis, at `rate`.
+    """Sound from a path, or from an array (n,) or (n, channels) at `rate`.
+
+    Rows could be channels or recordings, so without a `channel` two get a `remark`, and more are refused.
 
     `channel` counts from 1. `expected_s` is an estimate, for progress and planning only. Where `seekable`, reading
     from the middle is quick; it is exact either way. After reading, `end_s` says how far it got, and `problem` why
@@ -36,8 +55,8 @@ class Recording:
         self.expected_s: float | None
         self._decoder: Decoder | None = None
         self._decoder_used = False
+        self.name = source_name(source)
         if isinstance(source, str | os.PathLike):
-            self.name = os.fspath(source)
             self._decoder = decoder = Decoder(Path(source))
             expansion = Header(decoder.path).time_expansion
             self.rate, self.channels = decoder.rate * expansion, decoder.channels
@@ -45,8 +64,11 @@ class Recording:
             if channel is None and self.name.lower().endswith(".cbin"):
                 channel = 1  # EvTAF's further channels hold triggers and electrodes.
         else:
-            self.name = "array"
             self._array = _channels_first(np.asarray(source))
+            if channel is None and len(self._array) > 1 and self._array.shape == np.shape(source):
+                if len(self._array) > 2:
+                    raise UsageError(f"an array of shape {self._array.shape} may be recordings or channels; {_BATCH}")
+                self.remark = f"its two rows are taken for stereo channels; {_BATCH}"
             if rate is None:
                 raise UsageError("an array of samples needs its sample rate: pass rate=")
             check_limits(rate, len(self._array), self.name)

@@ -137,6 +137,15 @@ class BackboneModel(Model):
         boxes, described = self.description.describe_with_windows(clip, own_boxes(self.detector, clip))
         return Heard(boxes, described, np.ones(len(boxes), bool))
 
+    def embed_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
+        boxes, described = self.description.describe_with_windows(clip, np.empty((0, 4)))
+        return self.embeddings(Heard(boxes, described, np.ones(len(boxes), bool)))
+
+    def embeddings(self, heard: Heard) -> tuple[Boxes, Floats]:
+        assert heard.described.windows
+        whole = np.flatnonzero(np.isnan(heard.boxes[:, 2]))
+        return heard.boxes[whole], self.description.embeddings(heard.described.windows)[whole]
+
     def score(self, boxes: Boxes, described: Described) -> Scored:
         scores = self.scorer.scores(described.values).astype(np.float64)
         probabilities = np.zeros((len(boxes), len(self.classes)), np.float32)

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from dunnock.arrays import Floats
 from dunnock.describe.base import Described
 from dunnock.describe.windows import WindowOutputs
+from dunnock.dsp.fingerprint import Fingerprint
 from dunnock.errors import ModelError
 from dunnock.model.file import MAX_UNPACKED_BYTES
 
@@ -32,10 +34,34 @@ class Examples:
         columns = [each.to_numpy(None if is_numeric_dtype(each) else np.str_) for _, each in table.items()]
         stored = described.values if steps is None else np.rint(described.values / steps).astype(np.int8)
         rows = np.rec.fromarrays(columns, formats=[each.dtype for each in columns], names=list(table.columns))
-        buffer = io.BytesIO()
         windows = described.windows._asdict() if described.windows else {}
-        np.savez_compressed(buffer, table=rows, values=stored, owner=described.owner, **windows)
+        return cls._of_arrays(table=rows, values=stored, owner=described.owner, **windows)
+
+    @classmethod
+    def _of_arrays(cls, **arrays: Any) -> Self:
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **arrays)
         return cls(np.frombuffer(buffer.getvalue(), np.uint8))
+
+    def with_fingerprints(self, prints: Sequence[Fingerprint]) -> Self:
+        """Keep these too, at a byte for each step. Rounding away from 0 keeps every sign."""
+        lengths = [len(each.steps) for each in prints]
+        steps = np.zeros((len(prints), max(lengths, default=0)), np.int8)
+        for row, (own, _) in zip(steps, prints, strict=True):
+            row[: len(own)] = np.sign(own) * np.ceil(127 * (np.abs(own) / (np.abs(own).max() or 1)))
+        kept = {"print_steps": steps, "print_lengths": lengths, "print_sound_s": [each.sound_s for each in prints]}
+        return self._of_arrays(**self.arrays() | kept)
+
+    def fingerprints(self) -> list[Fingerprint]:
+        """List those of the training recordings. An older model has none."""
+        arrays = self.arrays()
+        rows = zip(*(arrays.get(f"print_{name}", ()) for name in ("steps", "lengths", "sound_s")), strict=False)
+        return [Fingerprint(steps[:length].astype(np.float32), sound_s) for steps, length, sound_s in rows]
+
+    def sounds(self) -> set[str]:
+        """Give the `sound_id` of each recording that has a row."""
+        table = self.arrays()["table"]
+        return set(table["sound"].tolist()) - {""} if "sound" in (table.dtype.names or ()) else set()
 
     def unpack(self, steps: Floats | None) -> tuple["pd.DataFrame", Described]:
         """Give the table and description that `of` was given."""

@@ -37,6 +37,9 @@ log = logging.getLogger(__name__)
 MOST_OF_BAND = 0.85
 """A recording that holds this much of the band that a description hears is as good as a full one."""
 
+WINDOW_S = 3.0
+"""The windows in which any model's scores are compared are as long as BirdNET's."""
+
 MOST_MARGIN_S = 60.0
 """A model may need this much sound on each side of a chunk."""
 
@@ -159,8 +162,8 @@ class Model:
         """Box and name every syllable.
 
         Args:
-            audio: Files, folders, or an array of samples.
-            rate: The sample rate of an array.
+            audio: Files, folders or arrays of samples, (n,) or (n, channels): one, or a list.
+            rate: The sample rate of arrays.
             threshold: The least probability for a name: one for all classes, or a mapping. Default: the model's.
             keep_unknown: Also list the sounds below the threshold, as `unknown`.
             songs: One row for each song, and not for each syllable.
@@ -213,8 +216,8 @@ class Model:
         """Name the bird in each recording.
 
         Args:
-            audio: Files, folders, or an array of samples.
-            rate: The sample rate of an array.
+            audio: Files, folders or arrays of samples, (n,) or (n, channels): one, or a list.
+            rate: The sample rate of arrays.
             top: How many classes to list for each recording, best first. Default: the best, or from a ready-made
                 model all that reach the threshold.
             threshold: The least probability for a name, as in `analyze`. Default: the model's for recordings.
@@ -243,6 +246,68 @@ class Model:
         reading = Reading(rate, channel, model.species_filter(lat, lon, week, species, also), language)
         thresholds = model.class_thresholds(threshold, default=model.recording_threshold)
         return identification_table(model, audio, reading, thresholds, top)
+
+    def predict(
+        self,
+        audio: AudioInput,
+        *,
+        rate: int | None = None,
+        channel: int | None = None,
+        lat: float | None = None,
+        lon: float | None = None,
+        week: int | None = None,
+        species: Species | None = None,
+        also: Species | None = None,
+        quick: bool | None = None,
+    ) -> "pd.DataFrame":
+        """Score every class in every window of 3 s, with no threshold.
+
+        Args:
+            audio: Files, folders or arrays of samples, (n,) or (n, channels): one, or a list.
+            rate: The sample rate of arrays.
+            channel: Use only this channel, counted from 1.
+            lat: With `lon`, limits a ready-made model to the species likely there. Default: each recording's own.
+            lon: The longitude, in degrees east.
+            week: Limits it to that week's species, as in `limited`. Default: each recording's own.
+            species: Limits it to these instead.
+            also: Species to keep beside the likely ones.
+            quick: Take one look at each of a backbone's windows, and not two.
+
+        Returns:
+            Float32 of shape (windows, classes), indexed by `file,start_s,end_s`. A score is the class's highest among
+            the sounds that start in the window, and 0 if there is none. It is NaN where only some recordings' places
+            rule the class out.
+
+        Example:
+            >>> scores = dunnock.load_model("birdnet").predict("dawn.wav", lat=52.2, lon=0.1)
+            >>> scores.max().nlargest(5)
+        """
+        from dunnock.model.tables import Reading, scores_table
+
+        model = self.with_looks(quick)
+        return scores_table(model, audio, Reading(rate, channel, model.species_filter(lat, lon, week, species, also)))
+
+    def embed(
+        self, audio: AudioInput, *, rate: int | None = None, channel: int | None = None, quick: bool | None = None
+    ) -> tuple["pd.DataFrame", Floats]:
+        """Give the embedding of each box or, from a model that stands on BirdNET, of each window that is not silent.
+
+        Args:
+            audio: Files, folders or arrays of samples, (n,) or (n, channels): one, or a list.
+            rate: The sample rate of arrays.
+            channel: Use only this channel, counted from 1.
+            quick: Take one look at each of a backbone's windows, which gives that network's own embedding.
+
+        Returns:
+            A table of `file,start_s,end_s,low_hz,high_hz`, and float32 of shape (rows of the table, features). A
+            window has no frequencies. A recipe that describes each frame gives the mean over the box.
+
+        Example:
+            >>> windows, embeddings = dunnock.load_model("birdnet").embed("dawn.wav")
+        """
+        from dunnock.model.tables import embeddings_table
+
+        return embeddings_table(self.with_looks(quick), audio, rate, channel)
 
     def limited(
         self,
@@ -370,6 +435,15 @@ class Model:
         around = clip.widened(self.song_reach_s)
         boxes = own_boxes(self.detector, around)
         return Heard(boxes, self.description.describe(around, boxes), clip.owns(boxes[:, 0]))
+
+    def embed_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
+        return self.embeddings(self.hear(clip))
+
+    def embeddings(self, heard: Heard) -> tuple[Boxes, Floats]:
+        """Give the rows of `embed` for one chunk."""
+        boxes, described, own = heard
+        kept = own & np.isin(np.arange(len(boxes)), described.owner)
+        return boxes[kept], average_rows(described.values, described.owner, len(boxes))[kept].astype(np.float32)
 
     def score_chunk(self, clip: Clip) -> Scored:
         """The boxes that start in the chunk's core."""

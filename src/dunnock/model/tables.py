@@ -1,21 +1,22 @@
-"""The tables of `Model.analyze` and `Model.identify`, and what is said of the species that a place ruled out."""
+"""The tables that the methods of `Model` return, and what is said of the species that a place ruled out."""
 
 import logging
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import Floats
+from dunnock.arrays import Boxes, Floats
+from dunnock.audio.clip import Clip
 from dunnock.audio.metadata import Metadata, clock_times, read_metadata
 from dunnock.audio.reader import AudioInput, Finish, Reader, Result, tabulate_each
 from dunnock.audio.recording import Source
 from dunnock.backbones.languages import shown_in
-from dunnock.labels.events import UNKNOWN
-from dunnock.model.model import Guesses, Model, Scored
+from dunnock.labels.events import UNKNOWN, box_table
+from dunnock.model.model import WINDOW_S, Guesses, Model, Scored
 from dunnock.model.species_filter import WORLDWIDE, SpeciesFilter
 from dunnock.taxa.labels import common_name, scientific_name
 
@@ -34,12 +35,12 @@ class Unexpected(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """The options that both tables share."""
+    """The options that the tables share."""
 
     rate: int | None
     channel: int | None
     species_filter: SpeciesFilter
-    language: str | None
+    language: str | None = None
 
 
 def detections_table(
@@ -75,6 +76,42 @@ def identification_table(
 
     table = _table(model, audio, plan, "Identifying", reading.language)
     return table if top and top > 1 else table.drop(columns="below_threshold")
+
+
+def scores_table(model: Model, audio: AudioInput, reading: Reading) -> pd.DataFrame:
+    model_for = _limit_by_recording(model, reading.species_filter)
+
+    def plan(source: Source) -> tuple[Reader[pd.DataFrame], Finish[pd.DataFrame]]:
+        limited = model_for(source, _metadata(source) if model.keeps_species else Metadata())
+        work = partial(_window_scores, limited)
+        return Reader(work, model.margin_s, reading.rate, reading.channel, model.check_rate), pd.concat
+
+    model.state_licence()
+    # Until here the classes go by number, since one of them may be called `file`.
+    table = tabulate_each(audio, plan, "Scoring").set_index(["file", "start_s", "end_s"]).sort_index(axis=1)
+    return table.astype(np.float32).rename(columns=dict(enumerate(model.classes)))
+
+
+def embeddings_table(
+    model: Model, audio: AudioInput, rate: int | None, channel: int | None
+) -> tuple[pd.DataFrame, Floats]:
+    def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
+        boxes, values = zip(*parts, strict=True)
+        return pd.concat([box_table(boxes), pd.DataFrame(np.vstack(values))], axis=1)
+
+    model.state_licence()
+    table = Reader(model.embed_chunk, model.margin_s, rate, channel).tabulate(audio, finish, "Embedding")
+    return table.iloc[:, :5].rename(columns=str), np.array(table.iloc[:, 5:], np.float32, order="C")
+
+
+def _window_scores(model: Model, clip: Clip) -> pd.DataFrame:
+    scored, classes = model.score_chunk(clip), np.flatnonzero(model.is_possible)
+    starts_s = np.arange(clip.core_s[0], min(clip.core_s[1], clip.end_s), WINDOW_S)
+    best = np.zeros((len(starts_s), len(classes)), np.float32)
+    np.maximum.at(best, np.searchsorted(starts_s, scored.boxes[:, 0], "right") - 1, scored.probabilities[:, classes])
+    return pd.DataFrame(best, columns=classes).assign(
+        start_s=starts_s, end_s=(starts_s + WINDOW_S).clip(max=clip.end_s)
+    )
 
 
 def report_unexpected(best: "pd.Series[float]", advice: str = _KEEP_THEM) -> None:

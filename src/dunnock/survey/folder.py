@@ -1,5 +1,6 @@
 """Reading a survey's results, which also works while a run goes on."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -14,7 +15,7 @@ from dunnock.arrays import BOX_COLUMNS, Bools, Floats
 from dunnock.audio.identity import Identity, holds
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, is_survey
-from dunnock.labels.events import UNKNOWN
+from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import SongJoining, joining_for
 from dunnock.store.journal import absolute, read_journal
@@ -26,6 +27,8 @@ from dunnock.survey.places.clock import RecorderClocks
 if TYPE_CHECKING:
     from dunnock.model.model import Heard
     from dunnock.store.descriptions.files import DescriptionStore
+
+log = logging.getLogger(__name__)
 
 DETECTION_COLUMNS = ["file", *BOX_COLUMNS, "label", "probability", "time"]
 
@@ -174,6 +177,33 @@ class Survey:
     def described_files(self) -> set[str]:
         """Those of `files` whose descriptions are kept."""
         return {file for file, sound in self._sounds(None).items() if sound in self._descriptions.sounds}
+
+    def embeddings(self, files: Iterable[str] | None = None) -> tuple[pd.DataFrame, Floats]:
+        """Give what `Model.embed` gives, from the kept descriptions and without the audio.
+
+        Args:
+            files: Only these recordings, as `files` names them. Default: all whose descriptions are kept.
+
+        Returns:
+            A table of `file,start_s,end_s,low_hz,high_hz`, and float32 of shape (rows of the table, features).
+
+        Example:
+            >>> windows, embeddings = dunnock.Survey("results").embeddings()
+        """
+        from dunnock.model.loading import load_model
+
+        wanted = self._sounds(files)
+        model = load_model(self.model_path, trial=False) if self.model_path and self.hearing else None
+        kept = self.heard(wanted.keys()) if model and model.hearing == self.hearing else ()
+        parts = sorted(((file, *model.embeddings(heard)) for file, heard in kept if model), key=lambda part: part[0])
+        if not parts:
+            raise UsageError(f"{self.folder} keeps no embeddings of these recordings; use `Model.embed` on the audio")
+        if missing := len(wanted.keys() - self.described_files):
+            log.warning("%d recording(s) have no kept embeddings, and are left out", missing)
+        names, boxes, values = zip(*parts, strict=True)
+        table = box_table(boxes)
+        table.insert(0, "file", pd.array(names, dtype=str).repeat(list(map(len, boxes))))
+        return table, np.vstack(values)
 
     def description_batches(self, files: Iterable[str] | None = None) -> Iterator[tuple[pd.DataFrame, Floats]]:
         """The kept description of every sound that was found, named or not, a few thousand at a time.

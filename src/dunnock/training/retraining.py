@@ -39,6 +39,7 @@ def retrain(
 
     fitted, _ = fit_model(recipe, Syllables.join([*known, chosen]), seed)
     examples = Syllables.join([*known, chosen.subset(is_reviewed)]).as_examples(model.description)
+    examples = examples.with_fingerprints(model.examples.fingerprints()) if model.examples else examples
     return replace(fitted, examples=examples, training=model.training | fitted.training)
 
 

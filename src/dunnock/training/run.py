@@ -11,21 +11,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Boxes
 from dunnock.audio.chunks import chunks
 from dunnock.audio.clip import Clip
 from dunnock.audio.finder import find_audio
-from dunnock.audio.reader import FileStatus
+from dunnock.audio.reader import AudioInput, FileStatus
 from dunnock.audio.recording import Recording
 from dunnock.describe.base import Description, FollowsDetector
 from dunnock.detect.base import Fittable
 from dunnock.errors import AudioError, LabelError, UsageError
 from dunnock.files import PathLike, is_survey
 from dunnock.labels.channels import on_channel
-from dunnock.labels.events import UNKNOWN, is_negative, is_target
+from dunnock.labels.events import is_negative, is_target
 from dunnock.labels.examples import Data
+from dunnock.labels.examples.arrays import ArrayFiles
 from dunnock.model.model import MOST_OF_BAND, Model
+from dunnock.model.training_sound import with_fingerprints
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.store.results import Results
@@ -51,12 +52,13 @@ class Prepared(NamedTuple):
 
 
 def train(
-    data: Data,
+    data: Data | AudioInput,
     *,
     recipe: str | Recipe | None = None,
     set: Mapping[str, object] | None = None,
-    label: str | None = None,
-    background: PathLike | Iterable[PathLike] | None = None,
+    label: str | Iterable[object] | None = None,
+    rate: int | None = None,
+    background: AudioInput | None = None,
     fully_annotated: bool = False,
     noise: PathLike | None = None,
     snr_db: float | Sequence[float] | None = None,
@@ -69,10 +71,12 @@ def train(
     """Learn a recogniser from labelled recordings.
 
     Args:
-        data: Folders per class, manifests (files or DataFrames), annotated audio or reviewed surveys.
+        data: Folders per class, manifests (files or DataFrames), annotated audio or reviewed surveys. A
+            DataFrame may have arrays of samples in `file`.
         recipe: The name of a recipe. By default `species`, or `syllables` for one bird's syllable types.
         set: Any settings of the recipe, such as `{"detector.threshold": 0.24}`.
-        label: Takes `data` as plain recordings, every one an example of this class.
+        label: Takes `data` as plain recordings or arrays: the class of them all, or a list with a label for each.
+        rate: The sample rate of arrays.
         background: Unlabelled recordings from your sites, which are mostly not your classes.
         fully_annotated: Unlabelled sound in annotated recordings is not a target.
         noise: "white", a file or a folder of noise, to train on noisy copies too.
@@ -91,9 +95,10 @@ def train(
         >>> model.save("owl.dunnock")
     """
     noises = noise_conditions(noise, snr_db, "train")
-    background_files = [] if background is None else find_audio(background)
-    data = as_list(data)
-    examples = gather_examples(data if label is None else _one_class(data, label), label_column=label_column)
+    arrays = ArrayFiles(rate)
+    data = arrays.examples(data, label)
+    background_files = [] if background is None else find_audio(arrays.recordings(background))
+    examples = gather_examples(data, label_column=label_column)
     wanted = _ready_made_recipe(data, recipe) or (default_recipe(examples) if recipe is None else recipe)
     if quick is not None:
         settings["description.second_look"] = not quick
@@ -119,7 +124,9 @@ def train(
         fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
     )
     _explain(model, examples)
-    return replace(model, examples=rows.as_examples(chosen.description))
+    return replace(
+        model, examples=with_fingerprints(rows.as_examples(chosen.description), syllables.table["file"].unique())
+    )
 
 
 def prepare(
@@ -188,16 +195,6 @@ def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Re
             log.info("The survey was analysed with BirdNET's species, so the model keeps them all")
             return get_recipe(about["recipe"], **{"recipe.keeps_species": True})
     return None
-
-
-def _one_class(data: Data, label: str) -> pd.DataFrame:
-    """A manifest that gives every recording the one label."""
-    if not is_target(pd.Series([label.strip() or UNKNOWN], dtype=str)).all():
-        raise UsageError(f"expected the name of a class as the label, got {label!r}")
-    given = as_list(data)
-    if any(isinstance(item, pd.DataFrame) for item in given):
-        raise UsageError("with a label, give recordings or folders of them, and not a table")
-    return pd.DataFrame({"file": [str(file) for file in find_audio(given)], "label": label})
 
 
 def _for_their_rate(description: Description, files: list[str]) -> Description:

@@ -122,6 +122,12 @@ class BackboneDescription:
         order = np.argsort(boxes[:, 0], kind="stable")
         return boxes[order], Described(values, np.arange(len(boxes)), prominence, outputs).take(order)
 
+    def embeddings(self, outputs: WindowOutputs) -> Floats:
+        """Give the backbone's embedding of each box's window, at its own length."""
+        runs = outputs.runs[outputs.window]
+        lengths = np.exp(runs[:, -1:] * np.float32(_LOG_LENGTH_STEP))
+        return np.asarray(runs[:, : self.network.embedding_size] * lengths * self.network.embedding_step, np.float32)
+
     def logits(self, outputs: WindowOutputs, classes: Ints) -> tuple[Floats, Floats]:
         """Give the backbone's logits for each box's window, and for that window with only the box's voice."""
         lengths = np.exp(outputs.runs[:, -1:] * np.float32(_LOG_LENGTH_STEP))

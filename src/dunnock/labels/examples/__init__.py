@@ -15,6 +15,7 @@ from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike
 from dunnock.labels.columns import checked_events, tidy_label
 from dunnock.labels.events import EVENT_COLUMNS
+from dunnock.labels.examples.arrays import holds_arrays
 from dunnock.labels.examples.folders import Review, folder_examples, recording_examples
 from dunnock.labels.examples.remarks import report_examples
 from dunnock.labels.formats import manifest
@@ -59,6 +60,8 @@ def _tables(
 ) -> Iterator[pd.DataFrame]:
     recordings, audio_in = [], cache(AudioIndex)  # Each folder is listed once, however many of its files are named.
     for item in items:
+        if holds_arrays(item):
+            raise UsageError("only `train` and `evaluate` take a table with arrays in `file`; give paths there")
         if isinstance(item, pd.DataFrame):
             events = checked_events(manifest.events(item, "the table", label_column), "table row")
             yield events if "origin" in events else events.assign(origin=[f"table row {at}" for at in events.index])
