@@ -11,7 +11,8 @@ from dunnock.cli.app import make_app
 
 ROOT = Path(__file__).resolve().parents[2]
 ROOT_PAGES = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
-MODEL_MEMBERS = ["analyze", "identify", "limited", "save", "hear", "hearing"]  # The rest serve the package.
+# The other members serve the package.
+MODEL_MEMBERS = ["analyze", "identify", "predict", "embed", "limited", "save", "hear", "hearing"]
 
 
 def on_files(files, config):

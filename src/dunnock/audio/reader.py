@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeVar
@@ -51,6 +52,7 @@ def map_recordings(
     are logged.
     """
     results, problems = [], {status.file: status for status in earlier or ()}
+    remarks: Counter[str] = Counter()
     # A lone recording stays on this thread, where Ctrl-C can stop it.
     outcomes = map_threads(work, items) if len(items) > 1 else map(work, items)
     for result, status in track(outcomes, title, total=len(items)):
@@ -59,7 +61,12 @@ def map_recordings(
         if is_new_problem:
             problems[status.file] = status
         if status.message and (is_new_problem or earlier is None):
-            log.warning("%s: %s", status.file, status.message)
+            remarks[status.message] += status.status == "ok"
+            if status.status != "ok" or remarks[status.message] == 1:
+                log.warning("%s: %s", status.file, status.message)
+    for remark, count in remarks.items():
+        if count > 1:
+            log.warning("and in %d more recording(s): %s", count - 1, remark)
     return results, list(problems.values())
 
 

@@ -3,13 +3,20 @@
 import os
 import re
 
+from dunnock.backbones import READY_MADE
 from dunnock.training.recipes import RECIPES
 
 _NUMBER, _SETTING, _PATH = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", r"\w+\.[\w.-]+=.*", r"(?!-).*"
 # For each command, its options that take a list, and what an item looks like.
 _LIST_OPTIONS = {
     "train": {"--snr": _NUMBER, "--background": _PATH, "--set": _SETTING},
-    "evaluate": {"--snr": _NUMBER, "--components": _NUMBER, "--recipe": "|".join(RECIPES), "--set": _SETTING},
+    "evaluate": {
+        "--snr": _NUMBER,
+        "--components": _NUMBER,
+        "--recipe": "|".join(RECIPES),
+        "--set": _SETTING,
+        "--model": "|".join([*READY_MADE, r"(?!-).*\.dunnock"]),
+    },
 }
 
 

@@ -67,6 +67,15 @@ def cautious_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | N
     return Share(value, _lower_bound(shares, sizes), 1 - _lower_bound(1 - shares, sizes))
 
 
+def jackknife_interval(value: float, left_out: ArrayLike) -> tuple[float, float]:
+    """Give a 95% interval for a figure, from its values without each group in turn. One group gives NaN."""
+    others = np.asarray(left_out, np.float64)
+    if len(others) < 2:
+        return math.nan, math.nan
+    half = float(stdtrit(len(others) - 1, 0.975) * np.sqrt((len(others) - 1) * others.var()))
+    return value - half, value + half
+
+
 def _trials(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None) -> tuple[Floats, Floats, Ints]:
     right = np.asarray(correct, np.float64)
     weight = np.ones(len(right)) if weights is None else np.asarray(weights, np.float64)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from dunnock.arrays import Floats
 from dunnock.errors import UsageError
+from dunnock.evaluation.metrics import ratio
 
 Z_95 = 1.959963984540054
 
@@ -34,6 +35,21 @@ def precision_curve(probability: ArrayLike, correct: ArrayLike, weights: ArrayLi
     weight = np.ones(len(place)) if weights is None else np.asarray(weights, np.float64)
     hits = np.bincount(place, weight * np.asarray(correct, bool)).cumsum(dtype=np.float64)
     return PrecisionCurve(-negated, hits / np.bincount(place, weight).cumsum(), hits)
+
+
+def average_precision(probability: ArrayLike, correct: ArrayLike, true: int) -> float:
+    """Give the mean, over `true` events, of the precision at which each is found; 0 for one that never is.
+
+    Args:
+        probability: Of each detection, shape (n,).
+        correct: Whether each is a hit, shape (n,).
+        true: How many events there were to find. With none, the result is NaN.
+
+    Example:
+        >>> average_precision([0.9, 0.6, 0.3], [True, False, True], true=4)
+    """
+    curve = precision_curve(probability, correct)
+    return ratio(np.diff(curve.hits, prepend=0) @ curve.precision, true)
 
 
 def threshold_for_precision(

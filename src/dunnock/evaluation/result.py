@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
@@ -15,6 +15,8 @@ FORMAT_VERSION = 1
 
 Row: TypeAlias = dict[str, Any]
 CLASS, POOLED, CLASS_MEAN = "class", "pooled", "class_mean"
+SHARED = "shared"
+"""The scope of the labelled classes that every model has."""
 
 _FALSE_ALARMS = [
     f"{audio}_{measure}"
@@ -39,6 +41,15 @@ TRIAL_TABLES = {
     "recordings": ["file", "label", *GUESS_COLUMNS],
     "mistakes": ["file", *BOX_COLUMNS, "label", *GUESS_COLUMNS],
 }
+MODEL_TABLES = {
+    "events": [
+        *TRIAL_TABLES["events"],
+        *("precision_low", "precision_high", "recall_low", "recall_high", "ap", "ap_low", "ap_high"),
+        *("ap_gain", "ap_gain_low", "ap_gain_high", "groups", "model_classes"),
+    ],
+    "curves": TRIAL_TABLES["curves"],
+    "mistakes": [*TRIAL_TABLES["mistakes"], "not_label"],
+}
 BACKGROUND_COLUMNS = ["count", "accuracy", "low", "high", "chance", "above_chance", "gives_away"]
 TREE_COLUMNS = ["recipe", "node", "parent", "label", "distance"]
 
@@ -60,6 +71,23 @@ class Evaluation:
     problems: tuple[FileStatus, ...] = ()
     tonal: dict[str, pd.DataFrame] = field(default_factory=dict)
     channel: int | None = None
+
+    @classmethod
+    def of_models(cls, rows: dict[str, list[Row]], level: str, **rest: Any) -> Self:
+        """Make that of finished models, whose tables begin with `model` and `level`."""
+        tables = {name: trial_table(name, []) for name in TRIAL_TABLES}
+        for name, columns in MODEL_TABLES.items():
+            tables[name] = pd.DataFrame(rows[name], columns=["model", "level", *columns]).assign(level=level)
+        background, tree = (pd.DataFrame(columns=columns) for columns in (BACKGROUND_COLUMNS, TREE_COLUMNS))
+        return cls(**tables, background=background, tree=tree, **rest)
+
+    @property
+    def is_of_models(self) -> bool:
+        return "model" in self.events
+
+    @property
+    def main_table(self) -> pd.DataFrame:
+        return self.events if self.is_of_models else self.scores
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -1,8 +1,9 @@
-"""Scoring recipes on birds that training never heard."""
+"""Scoring recipes or finished models on recordings that they were not trained on."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from dunnock.arguments import as_list
 from dunnock.audio.reader import FileStatus
 from dunnock.errors import UsageError
 from dunnock.evaluation.answers import Answers, collect_answers
+from dunnock.evaluation.finished.run import Models, evaluate_models
 from dunnock.evaluation.precision import check_precision
 from dunnock.evaluation.result import BACKGROUND_COLUMNS, TREE_COLUMNS, TRIAL_TABLES, Evaluation, Row, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
@@ -26,6 +28,9 @@ from dunnock.evaluation.verdicts import Judge
 from dunnock.files import PathLike
 from dunnock.labels.channels import on_channel
 from dunnock.labels.examples import Data
+from dunnock.labels.examples.arrays import ArrayFiles
+from dunnock.model.model import Threshold
+from dunnock.model.species_filter import Species
 from dunnock.store.examples import gather_examples
 from dunnock.training.listening.noise import noise_conditions
 from dunnock.training.recipes import get_recipe
@@ -41,6 +46,7 @@ Recipes: TypeAlias = str | Recipe | Iterable[str | Recipe]
 def evaluate(
     data: Data,
     *,
+    model: Models | None = None,
     test: Data | None = None,
     recipe: Recipes | None = None,
     set: Mapping[str, object] | None = None,
@@ -53,15 +59,25 @@ def evaluate(
     leave_one_group_out: bool = False,
     background: bool = True,
     tonal: bool = False,
+    level: str | None = None,
+    threshold: Threshold = None,
+    lat: float | None = None,
+    lon: float | None = None,
+    week: int | None = None,
+    species: Species | None = None,
+    also: Species | None = None,
+    quick: bool | None = None,
+    rate: int | None = None,
     label_column: str | None = None,
     channel: int | None = None,
     seed: int = 0,
     **settings: object,
 ) -> pd.DataFrame:
-    """Score recipes on birds that training never heard.
+    """Score recipes or finished models on recordings that they were not trained on.
 
     Args:
         data: Anything that `train` takes.
+        model: Score this model, model file or ready-made model, or several side by side, and train nothing.
         test: Train on all of `data` and score this. Without it, `data` is cross-validated.
         recipe: A recipe or its name, or several to compare. By default, the one that `train` would take.
         set: Settings for each recipe that has them, such as `{"detector.threshold": 0.24}`.
@@ -74,31 +90,44 @@ def evaluate(
         leave_one_group_out: Make a fold of each group, whether or not there is a `fold` column.
         background: Try to name the class from the noise floor alone.
         tonal: Add the tonal detector's three experiments.
+        level: Score a `model` by "window" of 3 s or by "recording". Default: by window, if the labels have times.
+        threshold: The least probability for a name. Default: each `model`'s own.
+        lat: With `lon`, limits a ready-made `model` to the species likely there. Default: each recording's own.
+        lon: The longitude, in degrees east.
+        week: Limits it to that week's species. Default: each recording's own.
+        species: Limits it to these instead.
+        also: Species to keep beside the likely ones.
+        quick: Take one look at each window, and not two, in a `model` that stands on BirdNET.
+        rate: The sample rate of arrays in a DataFrame's column `file`.
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1.
         seed: Sets the folds, the added noise and each classifier's `random_state`.
         **settings: For the classifier of each recipe that has them, such as `feature_weights=True`.
 
     Returns:
-        Accuracy by recipe, condition, level and class, with `notes` and `problems` in its `attrs`.
-        `dunnock.evaluation.run.evaluate_fully` returns the other tables too.
+        Accuracy by recipe, condition, level and class or, for a `model`, precision and recall by class, with `notes`
+        and `problems` in its `attrs`. `dunnock.evaluation.run.evaluate_fully` returns the other tables too.
 
     Example:
         >>> scores = dunnock.evaluate("recordings/", recipe=["species", "svm-mixture"])
         >>> scores[scores["scope"] == "pooled"]
+        >>> dunnock.evaluate("test.csv", model=["birdnet", "birds.dunnock"], lat=52.2, lon=0.1)
     """
     result = evaluate_fully(
         data, test=test, recipe=recipe, set=set, fully_annotated=fully_annotated, noise=noise, snr_db=snr_db,
         components=components, precision=precision, folds=folds, leave_one_group_out=leave_one_group_out,
-        background=background, tonal=tonal, label_column=label_column, channel=channel, seed=seed, **settings,
+        background=background, tonal=tonal, label_column=label_column, channel=channel, seed=seed, model=model,
+        level=level, threshold=threshold, lat=lat, lon=lon, week=week, species=species, also=also, quick=quick,
+        rate=rate, **settings,
     )  # fmt: skip
-    result.scores.attrs.update(notes=list(result.notes), problems=list(result.problems))
-    return result.scores
+    result.main_table.attrs.update(notes=list(result.notes), problems=list(result.problems))
+    return result.main_table
 
 
 def evaluate_fully(
     data: Data,
     *,
+    model: Models | None = None,
     test: Data | None = None,
     recipe: Recipes | None = None,
     set: Mapping[str, object] | None = None,
@@ -111,6 +140,15 @@ def evaluate_fully(
     leave_one_group_out: bool = False,
     background: bool = True,
     tonal: bool = False,
+    level: str | None = None,
+    threshold: Threshold = None,
+    lat: float | None = None,
+    lon: float | None = None,
+    week: int | None = None,
+    species: Species | None = None,
+    also: Species | None = None,
+    quick: bool | None = None,
+    rate: int | None = None,
     label_column: str | None = None,
     channel: int | None = None,
     seed: int = 0,
@@ -128,15 +166,35 @@ def evaluate_fully(
     folds = None if folds is None else _whole("folds", folds)
     channel = None if channel is None else _whole("channel", channel)
     seed = _whole("seed", seed, least=0)
+    place: dict[str, Any] = {"lat": lat, "lon": lon, "week": week, "species": species, "also": also}
+    if model is None:
+        _refuse("is for a finished model; give --model", level=level, threshold=threshold, quick=quick, **place)
+    else:
+        _refuse(
+            "is for scoring a recipe, and --model scores a finished model",
+            test=test, recipe=recipe, set=set or None, noise=noise, snr=snr_db, components=sizes or None, folds=folds,
+            leave_one_group_out=leave_one_group_out or None, tonal=tonal or None, **settings,
+        )  # fmt: skip
     conditions = Conditions(noise_conditions(noise, snr_db, "test"), sizes, fully_annotated, channel, seed)
-    examples = on_channel(gather_examples(data, label_column=label_column), channel)
+    arrays = ArrayFiles(rate)
+
+    def gathered(given: Data) -> pd.DataFrame:
+        return on_channel(gather_examples(arrays.examples(given), label_column=label_column), channel)
+
+    examples = gathered(data)
+    if model is not None:
+        result = evaluate_models(
+            examples, model, level=level, threshold=threshold, place=place, quick=quick,
+            fully_annotated=fully_annotated, precision=float(precision), channel=channel,
+        )  # fmt: skip
+        return _with_names(result, arrays.names)
     recipes = _choose_recipes(
         default_recipe(examples) if recipe is None else recipe, sizes, merged_settings(set, settings)
     )
     if test is None:
         splits = cross_validation(examples, folds=folds, leave_one_group_out=leave_one_group_out, seed=seed)
     else:
-        splits = held_out_test(examples, on_channel(gather_examples(test, label_column=label_column), channel))
+        splits = held_out_test(examples, gathered(test))
 
     rows: dict[str, list[Row]] = defaultdict(list)
     problems: dict[str, FileStatus] = {}
@@ -157,7 +215,7 @@ def evaluate_fully(
 
     tables = {name: trial_table(name, rows[name]) for name in TRIAL_TABLES}
     control = background_control(splits, channel) if background else None
-    return Evaluation(
+    result = Evaluation(
         **tables,
         background=pd.DataFrame([control] if control else [], columns=BACKGROUND_COLUMNS),
         tree=pd.DataFrame(rows["tree"], columns=TREE_COLUMNS).astype({"parent": "Int64"}),
@@ -166,6 +224,18 @@ def evaluate_fully(
         tonal=tonal_tables(splits.tested, recipes, conditions) if tonal else {},
         channel=channel,
     )
+    return _with_names(result, arrays.names)
+
+
+def _refuse(why: str, /, **options: object) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise UsageError(f"--{given[0].replace('_', '-')} {why}")
+
+
+def _with_names(result: Evaluation, names: dict[str, str]) -> Evaluation:
+    """Put the names of arrays in place of their temporary files."""
+    tables: dict[str, Any] = {name: result.tables[name].replace({"file": names}) for name in ("recordings", "mistakes")}
+    return replace(result, **tables)
 
 
 def _whole(name: str, number: float, least: int = 1) -> int:

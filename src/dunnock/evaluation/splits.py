@@ -105,6 +105,12 @@ def held_out_test(examples: pd.DataFrame, test: pd.DataFrame) -> Splits:
     return Splits(both, {0: "the test data"}, tuple(sorted(known & asked)), tuple(notes))
 
 
+def split_off_copies(examples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out copies of recordings and say so, and number each `unit` from 0, for data that is only tested."""
+    examples, notes = _without_copies(_linked(examples.assign(fold=0)))
+    return examples.assign(unit=pd.factorize(examples["unit"])[0]), notes
+
+
 def _linked(examples: pd.DataFrame) -> pd.DataFrame:
     """With `recording`, and a `unit` for all the rows that a chain of groups and recordings joins."""
     file, files = pd.factorize(examples["file"])

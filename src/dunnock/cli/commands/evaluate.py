@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dunnock.cli import options
+from dunnock.cli import options, ready_made
 from dunnock.errors import UsageError
 from dunnock.files import check_writable
 
@@ -20,12 +20,56 @@ TableName = StrEnum(
 
 def evaluate(
     data: options.Data,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--model", metavar="MODEL...", help="Score these model files or ready-made models, and train nothing."
+        ),
+    ] = None,
+    recipe: Annotated[list[str] | None, typer.Option(metavar="R...", help=options.RECIPE_HELP)] = None,
     test: Annotated[
         list[Path] | None, typer.Option(metavar="DATA", help="Train on DATA and score this. Default: cross-validate.")
     ] = None,
-    recipe: Annotated[list[str] | None, typer.Option(metavar="R...", help=options.RECIPE_HELP)] = None,
-    set: options.Set = None,
     fully_annotated: options.FullyAnnotated = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page with the figures and the worst mistakes.")
+    ] = None,
+    output: options.TableOutput = None,
+    force: options.Force = False,
+    lat: ready_made.Lat = None,
+    lon: ready_made.Lon = None,
+    week: ready_made.Week = None,
+    species: ready_made.Species = None,
+    also: ready_made.Also = None,
+    quick: ready_made.Quick = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, metavar="P", help="Score a model at this one. Default: its own.")
+    ] = None,
+    level: Annotated[
+        str | None,
+        typer.Option(
+            metavar="window|recording", help="What a model is scored on. Default: 3 s windows, if labels have times."
+        ),
+    ] = None,
+    precision: Annotated[
+        float, typer.Option(metavar="P", help="With --model or timed labels, find the thresholds that reach this.")
+    ] = 0.9,
+    table: Annotated[
+        TableName | None, typer.Option(metavar="NAME", help=f"Give only this table: {', '.join(TableName)}.")
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print every table as JSON.")] = False,
+    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures here.")] = None,
+    label_column: options.LabelColumn = None,
+    channel: options.Channel = None,
+    folds: Annotated[
+        int | None, typer.Option(metavar="N", help="How many, if the data has no fold column. Default: 5.")
+    ] = None,
+    leave_one_group_out: Annotated[
+        bool, typer.Option("--leave-one-group-out", help="Make a fold of each group, in place of any fold column.")
+    ] = False,
+    background: Annotated[bool, typer.Option(help="Try to name the class from the noise floor alone.")] = True,
+    seed: options.Seed = 0,
+    set: options.Set = None,
     noise: Annotated[
         str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train and test with this noise added.")
     ] = None,
@@ -34,39 +78,19 @@ def evaluate(
         list[int] | None, typer.Option(metavar="N...", help="Components per class to compare in the gmm recipes.")
     ] = None,
     feature_weights: options.FeatureWeights = False,
-    precision: Annotated[
-        float, typer.Option(metavar="P", help="With timed labels, find the thresholds that reach this.")
-    ] = 0.9,
-    folds: Annotated[
-        int | None, typer.Option(metavar="N", help="How many, if the data has no fold column. Default: 5.")
-    ] = None,
-    leave_one_group_out: Annotated[
-        bool, typer.Option("--leave-one-group-out", help="Make a fold of each group, in place of any fold column.")
-    ] = False,
-    background: Annotated[bool, typer.Option(help="Try to name the class from the noise floor alone.")] = True,
     tonal: Annotated[bool, typer.Option("--tonal", help="Add the tonal detector's three experiments.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print every table as JSON.")] = False,
-    table: Annotated[
-        TableName | None, typer.Option(metavar="NAME", help=f"Give only this table: {', '.join(TableName)}.")
-    ] = None,
-    output: options.TableOutput = None,
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures here.")] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page with the figures and the worst mistakes.")
-    ] = None,
-    label_column: options.LabelColumn = None,
-    channel: options.Channel = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
 ) -> None:
-    """Score recipes on birds that training never heard.
+    """Score finished models, or recipes, on recordings that they were not trained on.
 
     \b
     Examples:
+      dunnock evaluate test.csv --model birdnet birds.dunnock --lat 52.2 --lon 0.1 --report scores.html
       dunnock evaluate recordings/ --recipe species svm-mixture --report scores.html
       dunnock evaluate train.csv --test test.csv --recipe syllables --fully-annotated
       dunnock evaluate labels.csv --recipe gmm-tonal gmm-mfcc --noise white --snr 10 0 -10 --plots figures/
     """
+    if model and table not in (None, "events", "curves", "mistakes"):
+        raise UsageError(f"--model gives the tables events, curves and mistakes, and not {table}")
     if json and table:
         raise UsageError("--json gives every table; leave out --table")
     _check_outputs(output, report, plots, force)
@@ -80,6 +104,7 @@ def evaluate(
     settings: dict[str, Any] = {"feature_weights": True} if feature_weights else {}
     result = evaluate_fully(
         data,
+        model=model or None,
         test=test or None,
         recipe=recipe or None,
         set=options.named_settings(set),
@@ -92,6 +117,14 @@ def evaluate(
         leave_one_group_out=leave_one_group_out,
         background=background,
         tonal=tonal or table in (TableName.frame_roc, TableName.tonal_rejection, TableName.tonal_share),
+        level=level,
+        threshold=threshold,
+        lat=lat,
+        lon=lon,
+        week=week,
+        species=species,
+        also=also,
+        quick=quick,
         label_column=label_column,
         channel=channel,
         seed=seed,
@@ -103,7 +136,7 @@ def evaluate(
         for note in result.notes:
             log.info("%s", note)
         if not json:
-            emit(result.tables[table or TableName.scores], output)
+            emit(result.tables[table] if table else result.main_table, output)
         elif output:
             with atomic_write(output) as scratch:
                 scratch.write_text(result.to_json(), encoding="utf-8")

@@ -14,7 +14,6 @@ def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     recipe: Annotated[str | None, typer.Option(metavar="NAME", help=options.RECIPE_HELP)] = None,
-    set: options.Set = None,
     label: Annotated[
         str | None, typer.Option(metavar="NAME", help="Every recording given is an example of this class.")
     ] = None,
@@ -23,6 +22,12 @@ def train(
         typer.Option(metavar="AUDIO...", help="Unlabelled sound from your sites, which is mostly not your classes."),
     ] = None,
     fully_annotated: options.FullyAnnotated = False,
+    force: options.Force = False,
+    label_column: options.LabelColumn = None,
+    channel: options.Channel = None,
+    quick: ready_made.Quick = None,
+    seed: options.Seed = 0,
+    set: options.Set = None,
     noise: Annotated[
         str | None, typer.Option(metavar="white|FILE|FOLDER", help="Also train on copies with this noise added.")
     ] = None,
@@ -31,11 +36,6 @@ def train(
     components: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Components per class in the gmm recipes.")
     ] = None,
-    label_column: options.LabelColumn = None,
-    channel: options.Channel = None,
-    quick: ready_made.Quick = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
 ) -> None:
     """Train a recogniser on labelled recordings.
 

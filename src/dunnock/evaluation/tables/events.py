@@ -17,39 +17,43 @@ CURVE_POINTS = 100
 
 
 def event_rows(judged: Judged, wanted: float) -> Iterator[Row]:
-    """At the model's threshold; and the threshold for the wanted precision, with the recall that is left."""
     for scope, label, true, found in _scopes(judged):
-        named = found[found["named"]]
-        hits = int(named["hit"].sum())
-        # Only thresholds of four places are tried, so that the one printed does what it says when it is typed in.
-        passes = np.floor(found["probability"] * 1e4) / 1e4
-        threshold = threshold_for_precision(passes, found["hit"], wanted)
-        kept = math.nan if threshold is None else found["hit"][passes >= threshold].sum()
-        yield {
-            "scope": scope,
-            "label": label,
-            "true": true,
-            "found": len(named),
-            "hits": hits,
-            **EventScores.from_counts(hits, true, len(named))._asdict(),
-            "wanted_precision": wanted,
-            "threshold": math.nan if threshold is None else threshold,
-            "recall_at_threshold": ratio(kept, true),
-        }
+        yield {"scope": scope, "label": label} | event_scores(true, found, wanted)
 
 
 def curve_rows(judged: Judged) -> Iterator[Row]:
     for scope, label, true, found in _scopes(judged):
-        curve = precision_curve(found["probability"], found["hit"])
-        count = len(curve.hits) if true else 0
-        for point in np.linspace(0, count - 1, min(count, CURVE_POINTS)).round().astype(int):
-            yield {
-                "scope": scope,
-                "label": label,
-                "threshold": curve.threshold[point],
-                "precision": curve.precision[point],
-                "recall": curve.hits[point] / true,
-            }
+        yield from ({"scope": scope, "label": label} | point for point in curve_points(true, found))
+
+
+def event_scores(true: int, found: pd.DataFrame, wanted: float) -> Row:
+    """Score at the model's threshold, and find the one for the wanted precision. `found` says which are a `hit`."""
+    named = found[found["named"]]
+    hits = int(named["hit"].sum())
+    # Only thresholds of four places are tried, so that the one printed does what it says when it is typed in.
+    passes = np.floor(found["probability"] * 1e4) / 1e4
+    threshold = threshold_for_precision(passes, found["hit"], wanted)
+    kept = math.nan if threshold is None else found["hit"][passes >= threshold].sum()
+    return {
+        "true": true,
+        "found": len(named),
+        "hits": hits,
+        **EventScores.from_counts(hits, true, len(named))._asdict(),
+        "wanted_precision": wanted,
+        "threshold": math.nan if threshold is None else threshold,
+        "recall_at_threshold": ratio(kept, true),
+    }
+
+
+def curve_points(true: int, found: pd.DataFrame) -> Iterator[Row]:
+    curve = precision_curve(found["probability"], found["hit"])
+    points = np.arange(len(curve.hits) if true else 0)
+    if len(points) > CURVE_POINTS:  # Even steps of recall and of threshold, since most scores may be near 0.
+        axes = curve.hits, -curve.threshold
+        steps = [np.searchsorted(axis, np.linspace(axis[0], axis[-1], CURVE_POINTS // 2)) for axis in axes]
+        points = np.unique(steps)
+    for at in points:
+        yield {"threshold": curve.threshold[at], "precision": curve.precision[at], "recall": curve.hits[at] / true}
 
 
 def event_summary(judged: Judged) -> Row:

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dunnock.evaluation.result import CLASS, POOLED, Evaluation
+from dunnock.evaluation.result import CLASS, POOLED, SHARED, Evaluation
 from dunnock.files import PathLike
 from dunnock.view.colours import INK, PALETTE
 from dunnock.view.evaluation import panels
@@ -54,6 +54,10 @@ def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterato
         )
     if len(curves := clean_trials(result.curves)):
         yield _precision_recall(curves, clean_trials(result.events), most_classes)
+        pooled = curves[curves["scope"] == (SHARED if (curves["scope"] == SHARED).any() else POOLED)]
+        drawn = [partial(panels.by_threshold, pooled, name, _colours(curves)) for name in ("precision", "recall")]
+        caption = "Only the classes that every model has." if (pooled["scope"] == SHARED).any() else "All classes."
+        yield Plot("precision-thresholds", "Precision and recall by threshold", caption, [*drawn])
     for level, noise, scores in noise_trials(result):
         drawn = [partial(panels.noise, rows, _colours(scores)) for _, rows in scores.groupby("training", sort=False)]
         yield Plot(f"noise-{level}s", f"{level.capitalize()}s right in noise ({Path(noise).name})", _BANDS, [*drawn])
@@ -136,9 +140,8 @@ def _confusion(recipe: str, level: str, counts: pd.DataFrame, most: int) -> Plot
 
 
 def _precision_recall(curves: pd.DataFrame, events: pd.DataFrame, most: int) -> Plot:
-    classes = (
-        events[(events["scope"] == CLASS) & (events["true"] > 0)].groupby("label").agg({"true": "max", "f1": "mean"})
-    )
+    is_drawn = (events["scope"] == CLASS) & events["label"].isin(curves["label"])
+    classes = events[is_drawn].groupby("label").agg({"true": "max", "f1": "mean"})
     worst_first = classes.nlargest(most, "true").sort_values("f1", kind="stable").index
     drawn: list[Callable[[Axes], None]] = []
     for scope, label in [(POOLED, ""), *((CLASS, label) for label in worst_first)]:

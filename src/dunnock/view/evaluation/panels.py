@@ -63,6 +63,14 @@ def precision_recall(label: str, line: pd.DataFrame, dot: pd.DataFrame, colours:
         axes.plot(own_dot["recall"], own_dot["precision"], "o", color=colour, markersize=4)
 
 
+def by_threshold(curves: pd.DataFrame, measure: str, colours: Mapping[str, str], axes: Axes) -> None:
+    for recipe, rows in curves.groupby("recipe", sort=False):
+        style = {"color": colours[str(recipe)], "label": recipe_name(recipe)}
+        axes.step(rows["threshold"], rows[measure], where="post", **style)
+    axes.set(xlim=(0, 1), xlabel="Threshold")
+    _share_axis(axes, measure.capitalize())
+
+
 def noise(scores: pd.DataFrame, colours: Mapping[str, str], axes: Axes) -> None:
     """Of one way of training."""
     levels = np.sort(scores["snr_db"].dropna().unique())

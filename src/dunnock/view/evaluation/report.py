@@ -15,13 +15,19 @@ MOST_CONFUSED = 20  # The matrix then fits a sheet of paper.
 
 def write_evaluation_report(result: Evaluation, path: PathLike) -> None:
     """The tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
-    by_recipe = clean_trials(result.mistakes).groupby("recipe", sort=False)
-    mistakes = {}
-    for recipe, rows in by_recipe:
-        worst = rows.head(max(4, MOST_CARDS // by_recipe.ngroups))
+    wrong = clean_trials(result.mistakes)
+    if result.is_of_models:
+        # A class that the model lacks is in the tables, and its sound would explain nothing.
+        known = result.events.loc[result.events["model_classes"] != "", ["model", "label"]]
+        wrong = wrong.merge(known.rename(columns={"label": "guess"}))
+    is_miss = wrong["label"] == wrong["guess"]
+    by_recipe = wrong.groupby(["recipe", is_miss], sort=False)
+    mistakes = []
+    for (recipe, are_misses), rows in by_recipe:
+        worst = rows.head(max(8 if result.is_of_models else 4, MOST_CARDS // by_recipe.ngroups))
         cards = embedded_cards(worst, channel=result.channel)
-        mistakes[recipe] = list(zip(cards, worst.to_dict("records"), strict=True))
-    scores = clean_trials(result.scores)
+        mistakes.append((recipe, are_misses, len(rows), list(zip(cards, worst.to_dict("records"), strict=True))))
+    scores, models = clean_trials(result.scores), result.events
     commonest = [commonest_mistakes(*matrix) for matrix in confusion_matrices(result)]
     write_page(
         path,
@@ -30,6 +36,7 @@ def write_evaluation_report(result: Evaluation, path: PathLike) -> None:
         design=result.notes[0],
         notes=result.notes[1:],
         headlines=scores[scores["scope"] == POOLED].to_dict("records"),
+        models=models[models["scope"] == models["scope"].iloc[-1]].to_dict("records") if result.is_of_models else [],
         end_to_end=clean_trials(result.summary).dropna(subset="event_f1").to_dict("records"),
         text_tables=[*text_tables(result), *filter(None, commonest)],
         confusions=[

@@ -11,6 +11,8 @@ from dunnock.labels.events import UNKNOWN
 
 def recipe_name(recipe: object) -> str:
     """Alone, `species` or `syllables` would be read as the plain word."""
+    if str(recipe).endswith(" model"):
+        return str(recipe)
     name, times, size = str(recipe).partition(" ×")
     return f"{name} recipe{times}{size}"
 
@@ -29,7 +31,9 @@ def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def clean_trials(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of each recipe trained and tested on the recordings as they are."""
+    """The rows of each recipe trained and tested on the recordings as they are. A model stands as a recipe."""
+    if "model" in table:
+        return table.assign(recipe=table["model"].astype(str) + " model")
     return _largest_gmm(table[(table["training"] == STANDARD) & (table["noise"] == NO_NOISE)])
 
 

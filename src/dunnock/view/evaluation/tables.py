@@ -1,6 +1,7 @@
 """An evaluation as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.evaluation.result import CLASS, CLASS_MEAN, POOLED, Evaluation
+from dunnock.evaluation.result import CLASS, CLASS_MEAN, POOLED, SHARED, Evaluation
 from dunnock.taxa.labels import common_name
 from dunnock.view.evaluation.rows import clean_trials, component_trials, noise_trials, recipe_name
 
@@ -49,6 +50,9 @@ class TextTable(NamedTuple):
 
 
 def text_tables(result: Evaluation) -> Iterator[TextTable]:
+    if result.is_of_models:
+        yield from _models(result.events)
+        return
     for level, scores in clean_trials(result.scores).groupby("level"):
         yield _accuracy(str(level), scores)
     for recipe, events in clean_trials(result.events).groupby("recipe", sort=False):
@@ -155,6 +159,47 @@ def _events(recipe: str, events: pd.DataFrame) -> TextTable:
     )
     header = ["Class", "True", "Found", "Precision", "Recall", "F1", "Threshold", "Recall there"]
     return TextTable(f"End to end, {recipe_name(recipe)}, %", caption, header, rows[:-1], (rows[-1],))
+
+
+def _models(events: pd.DataFrame) -> Iterator[TextTable]:
+    """Set finished models side by side: overall, and then class by class."""
+    models, counted = events["model"].unique().tolist(), f"{events['level'].iloc[0].capitalize()}s"
+    wanted = f"{100 * events['wanted_precision'].iloc[0]:g}% precision"
+    cells = {name: _with_interval(events, name) for name in ("precision", "recall", "ap", "ap_gain")}
+    cells["threshold"] = events["threshold"].map(partial(_text, form=".4f"))
+    cells["recall_there"] = events["recall_at_threshold"].map(_percent)
+    measures = {"recall": "Recall", "precision": "Precision", "ap": "Average precision"}
+    measures |= {"ap_gain": "… less the first model's"} if len(models) > 1 else {}
+    measures |= {"threshold": f"Threshold for {wanted}", "recall_there": "… and recall there"}
+    for scope, title in {POOLED: "All labelled classes", SHARED: "Only the classes that every model has"}.items():
+        if (own := events["scope"] == scope).any():
+            caption = (
+                f"{events['true'][own].iloc[0]:,} labelled {counted.lower()}, one for each class in them. Brackets are "
+                "95% intervals over groups. Average precision needs no threshold, so compare models by it."
+            )
+            rows = [[text, *cells[name][own]] for name, text in measures.items()]
+            yield TextTable(f"{title}, %", caption, ["Measure", *models], rows)
+
+    classes = events[events["scope"] == CLASS]
+    is_known = classes["model_classes"] != ""
+    by_label = classes.assign(known=is_known).groupby("label").agg({"known": "any", "true": "max"})
+    by_label = by_label.sort_values(["known", "true"], ascending=False, kind="stable")
+    cells["threshold"] += (" (" + cells["recall_there"] + ")").where(events["threshold"].notna(), "")
+    for name, title, caption in (
+        ("recall", "Recall by class, %", "The share of what is labelled that was named. Commonest class first."),
+        ("precision", "Precision by class, %", f"The share of names that were right; {BLANK} if none was given."),
+        ("threshold", f"Threshold for {wanted}", f"With the recall there, in %; {BLANK} if no threshold reaches it."),
+    ):
+        texts = cells[name][classes.index].where(is_known, "no such class").groupby(classes["label"]).agg(list)
+        shown = by_label["true"][by_label["known"] | (name == "recall")]
+        rows = [[common_name(str(label)), f"{true:,}", *texts[str(label)]] for label, true in shown.items()]
+        yield TextTable(title, caption, ["Class", counted, *models], rows)
+
+
+def _with_interval(events: pd.DataFrame, name: str) -> "pd.Series[str]":
+    form, to = ("+.0f", " to ") if name == "ap_gain" else (".0f", "–")
+    value, low, high = ((100 * events[name + end]).map(partial(_text, form=form)) for end in ("", "_low", "_high"))
+    return value + (" (" + low + to + high + ")").where(events[f"{name}_low"].notna(), "")
 
 
 def _summary(result: Evaluation) -> Iterator[TextTable]:

@@ -1,0 +1,1 @@
+"""Scoring finished models against labels, window by window."""
