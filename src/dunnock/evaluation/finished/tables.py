@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from dunnock.arrays import Floats
 from dunnock.evaluation.metrics import grouped_share, jackknife_interval
@@ -13,6 +14,7 @@ from dunnock.evaluation.result import CLASS, POOLED, SHARED, Row
 from dunnock.evaluation.tables.events import curve_points, event_scores
 from dunnock.evaluation.verdicts import FALSE, HIT, UNJUDGED
 
+_NEAR_END = 0.001
 _MOST_BLOCKS = 50  # More groups are joined, which bounds the jackknife's work.
 
 
@@ -42,7 +44,9 @@ def event_and_curve_rows(
                 row["model_classes"] = "; ".join(matches[model][label])
             else:
                 own = np.r_[row["ap"], _leaving_out_groups(true, found, units)]
-                row["ap_low"], row["ap_high"] = np.clip(jackknife_interval(own[0], own[1:]), 0, 1)
+                if _NEAR_END < own[0] < 1 - _NEAR_END:  # In log odds the interval holds more often with few groups.
+                    odds = logit(own.clip(_NEAR_END, 1 - _NEAR_END))
+                    row["ap_low"], row["ap_high"] = expit(jackknife_interval(odds[0], odds[1:]))
                 if (first := first_precisions.setdefault(scope, own)) is not own:
                     gain = own - first
                     row["ap_gain"] = gain[0]
