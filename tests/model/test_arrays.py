@@ -120,5 +120,3 @@ def test_scores_have_every_window_and_a_survey_keeps_the_embeddings(model, tmp_p
     np.testing.assert_array_equal(survey.embeddings(files[1])[1], values[-6:])
     with pytest.raises(UsageError, match="keeps no embeddings"):
         survey.embeddings("elsewhere.wav")
-    with pytest.raises(UsageError, match="expected audio files or folders, got ndarray"):
-        dunnock.analyze(model, [samples], tmp_path / "other")

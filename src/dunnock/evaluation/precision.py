@@ -49,7 +49,7 @@ def average_precision(probability: ArrayLike, correct: ArrayLike, true: int) -> 
         >>> average_precision([0.9, 0.6, 0.3], [True, False, True], true=4)
     """
     curve = precision_curve(probability, correct)
-    return ratio(np.diff(curve.hits, prepend=0) @ curve.precision, true)
+    return ratio(float(np.diff(curve.hits, prepend=0) @ curve.precision), true)
 
 
 def threshold_for_precision(

@@ -75,7 +75,7 @@ class Evaluation:
     @classmethod
     def of_models(cls, rows: dict[str, list[Row]], level: str, **rest: Any) -> Self:
         """Make that of finished models, whose tables begin with `model` and `level`."""
-        tables = {name: trial_table(name, []) for name in TRIAL_TABLES}
+        tables: dict[str, Any] = {name: trial_table(name, []) for name in TRIAL_TABLES}
         for name, columns in MODEL_TABLES.items():
             tables[name] = pd.DataFrame(rows[name], columns=["model", "level", *columns]).assign(level=level)
         background, tree = (pd.DataFrame(columns=columns) for columns in (BACKGROUND_COLUMNS, TREE_COLUMNS))

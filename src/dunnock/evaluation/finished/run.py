@@ -69,7 +69,8 @@ def evaluate_models(
     matches = {name: _matching_classes(model, windows.classes.tolist()) for name, model in models.items()}
     if not any(any(own.values()) for own in matches.values()):
         raise LabelError(f"no model has a class for any of the labels, such as {', '.join(windows.classes[:3])}")
-    judged, problems = {}, {}
+    judged: dict[str, pd.DataFrame] = {}
+    problems: dict[str, FileStatus] = {}
     for name, model in models.items():
         found = model.analyze(files, threshold=0, channel=channel, **places[name])
         problems |= {status.file: status for status in found.attrs["problems"]}

@@ -1,9 +1,11 @@
 """Comparing labels and detections in windows, so that a network's windows and syllable boxes are judged alike."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
-from dunnock.arrays import BOX_COLUMNS, Bools, Ints
+from dunnock.arrays import BOX_COLUMNS, Bools, Floats, Ints
 from dunnock.evaluation.matching import meeting_pairs, overlap
 from dunnock.evaluation.verdicts import FALSE, HIT, UNJUDGED
 from dunnock.labels.events import is_target, is_unknown
@@ -26,8 +28,8 @@ class Windows:
         self.classes = pd.Index(sorted(set(examples["label"][is_target(examples["label"])])))
         self._durations_s = durations_s
         # The recordings are laid on one time line, far enough apart that no window is near another's label.
-        self._offsets_s = np.ceil(durations_s + 10).cumsum().shift(fill_value=0) + 10
-        counts = np.ceil((durations_s / window_s).round(6)).clip(lower=1).astype(int)
+        self._offsets_s = (durations_s.round() + 10).cumsum().shift(fill_value=0) + 10
+        counts = (durations_s / window_s).round(6).map(math.ceil).clip(lower=1)
         table = pd.DataFrame({"file": durations_s.index.repeat(counts)})
         length_s = min(window_s, durations_s.max())
         table["start_s"] = table.groupby("file").cumcount() * length_s
@@ -75,9 +77,9 @@ class Windows:
     def truth(self) -> pd.DataFrame:
         """List each pair of a window and a `label` that is present in it, with `file`, `unit` and the label's box."""
         first = self._labelled.drop_duplicates(["window", "kind"]).join(self.table[["file", "unit"]], on="window")
-        return first.assign(label=self.classes[first["kind"]]).reset_index(drop=True)
+        return pd.DataFrame(first.assign(label=self.classes[first["kind"]])).reset_index(drop=True)
 
-    def _on_time_line(self, events: pd.DataFrame) -> np.ndarray:
+    def _on_time_line(self, events: pd.DataFrame) -> Floats:
         ends_s = events["end_s"].fillna(events["file"].map(self._durations_s))
         spans = np.column_stack([events["start_s"].fillna(0), ends_s]).astype(float)
         return np.asarray(spans + events["file"].map(self._offsets_s).to_numpy(float)[:, None])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import soundfile
+import soundfile  # type: ignore[import-untyped]
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio

@@ -65,8 +65,7 @@ def precision_recall(label: str, line: pd.DataFrame, dot: pd.DataFrame, colours:
 
 def by_threshold(curves: pd.DataFrame, measure: str, colours: Mapping[str, str], axes: Axes) -> None:
     for recipe, rows in curves.groupby("recipe", sort=False):
-        style = {"color": colours[str(recipe)], "label": recipe_name(recipe)}
-        axes.step(rows["threshold"], rows[measure], where="post", **style)
+        axes.step(rows["threshold"], rows[measure], where="post", color=colours[str(recipe)], label=recipe_name(recipe))
     axes.set(xlim=(0, 1), xlabel="Threshold")
     _share_axis(axes, measure.capitalize())
 
