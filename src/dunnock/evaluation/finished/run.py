@@ -82,7 +82,7 @@ def evaluate_models(
         possible = set(model.limited(**places[name]).possible_classes) - unexpected
         notes += _class_notes(name, matches[name], possible, found[found["named"]], judged[name])
     for file, own in examples[examples["end_s"] > examples["file"].map(lengths_s)].groupby("file"):
-        check_ends(own, problems.get(file, FileStatus(str(file), lengths_s[str(file)], "ok", "")))
+        check_ends(own, problems.get(str(file), FileStatus(str(file), lengths_s[str(file)], "ok", "")))
     if problems:
         notes.append(f"{len(problems)} of the recordings could not be used in full. Their labels count as missed.")
     if windows.unplaced:

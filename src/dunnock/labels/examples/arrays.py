@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import soundfile  # type: ignore[import-untyped]
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
@@ -57,12 +56,13 @@ class ArrayFiles:
         return Path(folder).resolve()
 
     def _file(self, samples: Any) -> str:
+        from scipy.io import wavfile  # Slow to import, and most data is files.
+
         if id(samples) not in self._written:
             recording = Recording(named_array(samples, len(self._written)), rate=self._rate)
             path = self._folder / f"{recording.name}.wav"
-            with soundfile.SoundFile(path, "w", recording.rate, recording.channels, "FLOAT") as file:
-                for block in recording.blocks():
-                    file.write(block.T)
+            blocks = [np.empty((0, recording.channels), np.float32), *(block.T for block in recording.blocks())]
+            wavfile.write(path, recording.rate, np.vstack(blocks))
             if recording.remark:
                 log.warning("%s: %s", recording.name, recording.remark)
             self._written[id(samples)] = samples, str(path)
