@@ -343,7 +343,7 @@ def test_evaluate_shows_every_option_and_passes_it_on(monkeypatch):
     parameters = inspect.signature(dunnock.evaluate).parameters
     assert parameters == inspect.signature(evaluate_fully).parameters
     given, passed = {name: object() for name in [*list(parameters)[1:-1], "costs"]}, {}
-    result = SimpleNamespace(scores=pd.DataFrame(), notes=(), problems=())
+    result = SimpleNamespace(main_table=pd.DataFrame(), notes=(), problems=())
     monkeypatch.setattr("dunnock.evaluation.run.evaluate_fully", lambda _, **options: passed.update(options) or result)
     dunnock.evaluate("data", **given)
     assert passed == given

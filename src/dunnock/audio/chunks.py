@@ -124,6 +124,8 @@ def read_clip(
     Example:
         >>> read_clip("dawn.wav", start_s=60, end_s=90).samples
     """
+    if isinstance(source, np.ndarray) and source.ndim == 2 and len(source) < source.shape[1]:
+        source = source.T  # This reads one recording, so rows can only be channels.
     with Recording(source, rate=rate, channel=channel) as recording:
         start = max(round(start_s * recording.rate), 0)
         stop = None if end_s is None or end_s == np.inf else max(round(end_s * recording.rate), start)
