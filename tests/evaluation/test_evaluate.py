@@ -301,7 +301,7 @@ def test_plots_and_report(everything, tmp_path):
     assert {path.stem for path in earlier_plots(tmp_path)} == names
     write_evaluation_report(everything, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert page.count('class="panels') == len(names) and "nn-mfcc recipe" in page
+    assert page.count('class="panels') + page.count('class="confusion"') == len(names) and "nn-mfcc recipe" in page
     assert "low, taken for mid" in page and "data:audio/mpeg" in page
     assert "[red]&lt;b&gt;" in page and "<b>" not in page
 

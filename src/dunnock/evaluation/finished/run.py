@@ -127,7 +127,7 @@ def _refuse_training_sound(models: Mapping[str, Model], files: Sequence[str]) ->
             notes.append(f"{name}: BirdNET was trained on archives such as xeno-canto, and scores too well on those.")
         if model.listed_classes and not (model.examples and model.examples.fingerprints()):
             unseen = "a resampled or compressed copy of its" if model.examples and model.examples.sounds() else "its"
-            notes.append(f"{name} is from an earlier Dunnock, so {unseen} training sound would go unnoticed here.")
+            notes.append(f"{name} keeps no fingerprints, so {unseen} training sound would go unnoticed here.")
     return notes
 
 
