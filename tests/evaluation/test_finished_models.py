@@ -93,8 +93,8 @@ def test_training_sound_is_refused_under_any_name_rate_or_format(saved, tmp_path
         dunnock.evaluate(table, model=saved[1])
 
 
-def test_a_refitted_model_and_an_older_one_know_their_training_sound(saved, tmp_path):
-    model, table = saved[0], write_birds(tmp_path)
+def test_a_refitted_model_and_an_older_one_know_their_training_sound(tmp_path, tmp_path_factory):
+    model, table = trained("nn-mfcc", tmp_path_factory.getbasetemp())[0], write_birds(tmp_path)
     rows = Syllables.from_examples(model.examples, model.description)
     refitted = retrain(
         model, rows.take(np.arange(1)), rows.table[:0][["sound", *table.columns[1:3], "low_hz", "high_hz"]], list
