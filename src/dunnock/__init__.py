@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0.dev0"
 
 # Imported on first use, so that the command line starts without the numeric libraries.
-_HOMES = {
+_MODULE_OF = {
     "Model": "model.model",
     "Stream": "model.stream",
     "Survey": "survey.folder",
@@ -51,10 +51,10 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'dunnock' has no attribute {name!r}")
-    return getattr(import_module(f"dunnock.{_HOMES[name]}"), name)
+    return getattr(import_module(f"dunnock.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return ["DunnockError", *_HOMES]
+    return ["DunnockError", *_MODULE_OF]

@@ -7,9 +7,9 @@ from typing import Any
 
 
 def as_list(given: object) -> list[Any]:
-    """One path, DataFrame or array of samples as a list of one, and any other iterable as the list of its items.
+    """Wrap one path, DataFrame or array of samples in a list, and turn any other iterable into a list.
 
-    A generator is spent by this, so call it once and pass the list on. An array or Series of paths counts as several.
+    This uses up a generator, so call it once and pass the list on. An array or Series of paths counts as several.
     """
     return list(given) if isinstance(given, Iterable) and not _is_one(given) else [given]
 

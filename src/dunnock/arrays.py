@@ -16,11 +16,11 @@ BOX_COLUMNS = ["start_s", "end_s", "low_hz", "high_hz"]
 
 
 def ragged_ranges(firsts: Ints, counts: Ints) -> Ints:
-    """`arange(first, first + count)` for each pair, one after the other."""
+    """Concatenate `arange(first, first + count)` over all the pairs."""
     starts = np.cumsum(counts) - counts
     return np.asarray(np.arange(counts.sum()) + np.repeat(firsts - starts, counts))
 
 
 def unit(rows: Floats) -> Floats:
-    """Scaled to length 1 along the last axis. A row of zeros stays as it is."""
+    """Scale rows to length 1 along the last axis. A row of zeros stays as it is."""
     return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + np.float32(1e-9)))

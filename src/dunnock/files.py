@@ -1,4 +1,4 @@
-"""Writing files without losing any."""
+"""File names that Dunnock knows, and writing that never destroys a user's file."""
 
 import os
 import uuid
@@ -18,7 +18,7 @@ AUDIO_SUFFIXES = (
     ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".mp4", ".aac", ".wma", ".webm", ".mka", ".wac", ".w4v",
     ".mov", ".m4v", ".3gp", ".3gpp", ".3g2", ".3ga", ".amr",
 )  # fmt: skip
-# In a survey's folder.
+# The files in a survey's folder.
 ABOUT, DETECTIONS, FILES = "survey.json", "detections.csv", "files.csv"
 JOURNAL, DECISIONS = "journal.sqlite", "decisions.sqlite"
 
@@ -31,7 +31,7 @@ def is_survey(folder: PathLike) -> bool:
 
 @contextmanager
 def protect_inputs(is_input: Callable[[Path], bool]) -> Iterator[None]:
-    """Within this block, `check_writable` refuses the files for which `is_input` is true."""
+    """Make `check_writable` refuse, within this block, the files for which `is_input` is true."""
     token = _is_input.set(is_input)
     try:
         yield
@@ -71,7 +71,7 @@ def _protected_kind(file: Path) -> str | None:
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block ends well."""
+    """Yield a scratch path, and rename it to `path` only if the block raises no error."""
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}{target.suffix}")

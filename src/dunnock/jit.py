@@ -1,4 +1,4 @@
-"""The one way that loops are compiled."""
+"""The decorator that compiles loops with Numba."""
 
 from collections.abc import Callable
 from functools import partial

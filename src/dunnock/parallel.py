@@ -13,12 +13,12 @@ Result = TypeVar("Result")
 
 
 def core_count() -> int:
-    """The cores that this process may use, which under SLURM or in a container are not all of the machine's."""
+    """Count the cores that this process may use. Under SLURM or in a container, that is not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on every core, in order, and never far ahead of the reader."""
+    """Map a function over the items on every core, and yield the results in order. Only a few are computed ahead."""
     cores = core_count()
     pending: deque[Future[Result]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:

@@ -10,28 +10,29 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 
-_wanted = False
+_enabled = False
 
 
 def show_progress() -> None:
-    global _wanted
-    _wanted = True
+    global _enabled
+    _enabled = True
 
 
 def is_watched() -> bool:
-    return _wanted and sys.stderr.isatty()
+    """Tell whether progress bars are turned on and standard error is a terminal."""
+    return _enabled and sys.stderr.isatty()
 
 
 @cache
 def console() -> "Console":
-    """While a bar is drawn on it, whatever is written to standard error appears above the bar."""
+    """Give the console for standard error. While it draws a bar, other messages appear above the bar."""
     from rich.console import Console
 
     return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def track(items: Iterable[Item], description: str, *, total: int | None = None) -> Iterator[Item]:
-    """Yield the items, with a bar when someone is watching."""
+    """Yield the items, and draw a progress bar if `is_watched`."""
     if not is_watched():
         yield from items
         return
