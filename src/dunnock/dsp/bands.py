@@ -12,12 +12,12 @@ from dunnock.dsp.spectra import band_power, fft_size
 from dunnock.errors import UsageError
 
 BLOCK = 16
-"""Images start and end on a multiple of this many frames, so that strided networks see every chunk alike."""
+"""Images start and end on a multiple of this many frames, so that strided networks treat every chunk alike."""
 
 
 @dataclass(frozen=True)
 class BandLayout:
-    """Bands evenly spaced in log(frequency + `knee_hz`): a fixed ratio for songbirds, finer than that for booming."""
+    """Bands evenly spaced in log(frequency + `knee_hz`): logarithmic for songbirds, and nearly linear for low calls."""
 
     bands: int = 96
     low_hz: float = 60.0
@@ -27,26 +27,26 @@ class BandLayout:
     window_s: float = 1024 / 48000
 
     def __post_init__(self) -> None:
-        sizes = 2 <= self.bands <= 1024 and 0.001 <= self.hop_s <= self.window_s <= 0.2
-        if not (sizes and 0 <= self.low_hz < self.high_hz and self.knee_hz > 0):
+        sizes_fit = 2 <= self.bands <= 1024 and 0.001 <= self.hop_s <= self.window_s <= 0.2
+        if not (sizes_fit and 0 <= self.low_hz < self.high_hz and self.knee_hz > 0):
             raise UsageError(f"not a usable band layout: {self}")
 
     def hz(self, band: Floats) -> Floats:
-        """The centre of a band; fractions of a band lie between."""
+        """Convert band numbers, which may be fractional, to centre frequencies in hertz."""
         span = (self.high_hz + self.knee_hz) / (self.low_hz + self.knee_hz)
         return np.asarray((self.low_hz + self.knee_hz) * span ** (band / (self.bands - 1)) - self.knee_hz)
 
     def band(self, hz: Floats) -> Floats:
-        """The inverse of `hz`."""
+        """Convert frequencies in hertz to fractional band numbers."""
         low, high = np.log([self.low_hz + self.knee_hz, self.high_hz + self.knee_hz])
         return np.asarray((np.log(hz + self.knee_hz) - low) / (high - low) * (self.bands - 1))
 
     def window_and_bank(self, rate: int) -> tuple[Floats, Floats]:
-        """The frame's window, and the filters over a spectrum of `fft_size(len(window))` points."""
+        """Give the frame's window, and the filter bank over a spectrum of `fft_size(len(window))` points."""
         return _window_and_bank(self, rate)
 
     def image(self, clip: Clip) -> tuple[Floats, float]:
-        """Band power, shape (frames, bands), and the time of the first frame."""
+        """Compute the band power, shape (frames, bands), and the time of the first frame."""
 
         def compute() -> tuple[Floats, float]:
             first, stop = first_frame_from(np.array([clip.start_s, clip.end_s]), self.hop_s)

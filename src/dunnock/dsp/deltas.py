@@ -8,9 +8,9 @@ from dunnock.jit import jit
 
 @jit
 def deltas(values: Floats, bounds: Ints, reach: int) -> Floats:
-    """The least-squares slope per frame over ±`reach` frames, for values of shape (frames, features).
+    """Compute the least-squares slope per frame over ±`reach` frames, for values of shape (frames, features).
 
-    Segment i is `values[bounds[i]:bounds[i + 1]]`; it repeats its own first and last frame and never sees another's.
+    Segment i is `values[bounds[i]:bounds[i + 1]]`. Each is padded with its own first and last frame.
     """
     slopes = np.zeros(values.shape, dtype=np.float32)
     squares = reach * (reach + 1) * (2 * reach + 1) / 3

@@ -1,4 +1,4 @@
-"""Changing a sound through its short-time spectrum, and turning steady noise down."""
+"""The short-time Fourier transform and its inverse, and the reduction of steady noise."""
 
 from functools import cache
 
@@ -22,14 +22,14 @@ def short_time_spectra(samples: Floats, hop: int) -> NDArray[np.complex64]:
 
 
 def from_spectra(spectra: NDArray[np.complex64], length: int) -> Floats:
-    """Undo `short_time_spectra`."""
+    """Invert `short_time_spectra`, and give `length` samples."""
     hop = spectra.shape[1] - 1
     frames = scipy.fft.irfft(spectra) * _taper(hop)
     return np.asarray((frames[:-1, hop:] + frames[1:, :hop]).ravel()[:length])
 
 
 def denoised(samples: Floats, rate: int) -> Floats:
-    """Turn down whatever does not stand out from the median of its frequency, by spectral subtraction.
+    """Reduce steady noise by spectral subtraction. The noise is estimated from the median power at each frequency.
 
     The noise is measured in these samples alone, so a window gives the same in a file and in a stream.
     """

@@ -11,7 +11,7 @@ from dunnock.jit import jit
 
 @cache
 def fft_tables(n_fft: int) -> tuple[Floats, Ints]:
-    """exp(−2πik / n_fft) as rows of (real, imaginary), and the bit-reversed order of n_fft / 2 points."""
+    """Give exp(−2πik / n_fft) as rows of (real, imaginary), and the bit-reversed order of n_fft / 2 points."""
     roots = np.exp(-2j * np.pi * np.arange(n_fft) / n_fft).astype(np.complex64).view(np.float32).reshape(-1, 2)
     order = np.zeros(1, dtype=np.int64)
     while len(order) < n_fft // 2:
@@ -21,9 +21,9 @@ def fft_tables(n_fft: int) -> tuple[Floats, Ints]:
 
 @jit
 def _complex_fft(work: Floats, roots: Floats) -> None:
-    """In place, by decimation in frequency, two radix-2 steps at a time; the result is in bit-reversed order.
+    """Transform in place, by decimation in frequency, two radix-2 steps at a time.
 
-    Rows alternate between real and imaginary parts.
+    Rows alternate between real and imaginary parts. The result is in bit-reversed order.
     """
     rows = len(work)
     span = rows

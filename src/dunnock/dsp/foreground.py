@@ -1,4 +1,4 @@
-"""What rises above each band's own moving noise floor."""
+"""Spectrograms of the sound that rises above each band's moving noise floor."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,13 +14,13 @@ from dunnock.errors import UsageError
 from dunnock.jit import jit
 
 MARGIN_S = 5.2
-"""The floor and the level look 2.8 s each way, and the networks above them need the rest."""
+"""The noise floor and the level need 2.8 s of context on each side, and the networks that use them need the rest."""
 _KEPT_S = 2.4
 _PROMINENCE_EXPONENT = 0.7
 
 
 class Images(NamedTuple):
-    """All are (frames, bands) but for the floor, which has one row per BLOCK of frames."""
+    """Spectrograms of shape (frames, bands), except `floor`, which has one row per BLOCK of frames."""
 
     start_s: float
     power: Floats
@@ -28,7 +28,7 @@ class Images(NamedTuple):
     above: Floats
     """The log of the power over the floor."""
     loudest: Floats
-    """The same for the top 28 dB only, so that little of the site or the microphone is left."""
+    """The same for the top 28 dB only, which leaves little trace of the site or the microphone."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Foreground:
     network: Network = field(default_factory=lambda: shipped("foreground"))
 
     def images(self, clip: Clip) -> Images:
-        """Of the clip's core, and as much around it as the networks can see."""
+        """Compute the images of the clip's core, with as much context as the networks use."""
         return clip.shared(self, lambda: self._images(clip))
 
     def _images(self, clip: Clip) -> Images:
@@ -46,7 +46,8 @@ class Foreground:
         if not (power.size == above.size == loudest.size and power.shape == (len(floor) * BLOCK, floor.shape[1])):
             raise UsageError("the foreground network does not fit its band layout")
         block_s = BLOCK * self.layout.hop_s
-        first, stop = ((np.add(clip.core_s, [-_KEPT_S, _KEPT_S]) - start_s) / block_s).clip(0, len(floor)).astype(int)
+        kept_s = np.add(clip.core_s, [-_KEPT_S, _KEPT_S])
+        first, stop = ((kept_s - start_s) / block_s).clip(0, len(floor)).astype(int)
         first = min(first, len(floor) - 1)
         stop = max(stop, first + 1)
         frames = slice(first * BLOCK, stop * BLOCK)
@@ -56,24 +57,24 @@ class Foreground:
         return Images(start_s + first * block_s, power[frames], floor[first:stop], above, loudest)
 
     def to_image(self, images: Images, boxes: Boxes) -> Floats:
-        """Boxes in frames and bands. One without frequencies takes all of them."""
+        """Convert boxes from seconds and hertz to frames and bands. A box without frequencies spans all bands."""
         frames = (boxes[:, :2] - images.start_s) / self.layout.hop_s
         bands = self.layout.band(np.where(np.isnan(boxes[:, 2:]), [0, self.layout.high_hz], boxes[:, 2:]).clip(0))
         return np.hstack([frames.clip(0, len(images.power) - 1), bands.clip(0, self.layout.bands - 1)])
 
     def prominence(self, clip: Clip, boxes: Boxes) -> Floats:
-        """How much each box stands out, by its energy over the floor. The recordist's bird usually does so most."""
+        """Score how far each box stands out, by its energy over the floor. The recordist's target usually leads."""
         images = self.images(clip)
-        energy = _energy(images.power, images.floor, np.rint(self.to_image(images, boxes)).astype(np.int64))
+        energy = _energy_over_floor(images.power, images.floor, np.rint(self.to_image(images, boxes)).astype(np.int64))
         return np.asarray((energy + 1.0) ** _PROMINENCE_EXPONENT)
 
 
 @jit
-def _energy(power: Floats, floor: Floats, boxes: Floats) -> Floats:
+def _energy_over_floor(power: Floats, floor: Floats, boxes: Floats) -> Floats:
     energy = np.zeros(len(boxes))
     for i, (first, last, low, high) in enumerate(boxes):
         for frame in range(first, last + 1):
             for band in range(low, high + 1):
-                # Beside digital silence the floor is nothing, which must not make a sound infinitely loud.
+                # Beside digital silence the floor is zero, which must not make a sound infinitely loud.
                 energy[i] += power[frame, band] / (floor[frame // BLOCK, band] + 1e-7 * power[frame, band] + 1e-30)
     return energy

@@ -13,17 +13,17 @@ _ROUNDING = 1e-6  # of a hop; a time that is on the grid must not slip off it
 
 
 def first_frame_from(times_s: Floats | float, hop_s: float) -> Ints:
-    """The number of the first frame centred at or after each time."""
+    """Give the number of the first frame centred at or after each time."""
     return np.asarray(np.ceil(np.divide(times_s, hop_s) - _ROUNDING), dtype=np.int64)
 
 
 def clip_frames(clip: Clip, hop_s: float) -> Ints:
-    """The numbers of the frames centred inside the clip."""
+    """Give the numbers of the frames centred inside the clip."""
     return np.arange(int(first_frame_from(clip.start_s, hop_s)), int(first_frame_from(clip.end_s, hop_s)))
 
 
 def box_frames(boxes: Boxes, hop_s: float) -> tuple[Ints, Ints]:
-    """The numbers of the frames centred in each box, and bounds: box i has `numbers[bounds[i]:bounds[i + 1]]`.
+    """Give the numbers of the frames centred in each box, and bounds: box i has `numbers[bounds[i]:bounds[i + 1]]`.
 
     A box that falls between two frames gets the nearer one.
     """
@@ -36,18 +36,18 @@ def box_frames(boxes: Boxes, hop_s: float) -> tuple[Ints, Ints]:
 
 
 def frame_starts(clip: Clip, numbers: Ints, hop_s: float, length: int) -> Ints:
-    """Where in `clip.samples` these frames of `length` samples start, which may be beyond either end."""
+    """Find where in `clip.samples` these frames of `length` samples start, which may be beyond either end."""
     return np.asarray(np.rint(numbers * (hop_s * clip.rate)).astype(np.int64) - length // 2 - clip.offset)
 
 
 def hann(length: int) -> Floats:
-    """The periodic Hann window."""
+    """Give the periodic Hann window."""
     return np.hanning(length + 1)[:-1].astype(np.float32)
 
 
 @jit
 def cut_frame(samples: Floats, start: int, window: Floats, frame: Floats) -> None:
-    """Fill `frame[:len(window)]` with the samples from `start`, less their mean, windowed; zero beyond the ends."""
+    """Fill `frame[:len(window)]` with the samples from `start`, less their mean and windowed; zero beyond the ends."""
     length = len(window)
     first = min(max(-start, 0), length)
     stop = max(min(len(samples) - start, length), first)

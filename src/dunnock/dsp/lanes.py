@@ -30,21 +30,21 @@ _lanes = _Lanes()
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _define(operation: Any, instruction: str) -> None:
+def _define_operator(operation: Any, instruction: str) -> None:
     type_callable(operation)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
     lower_builtin(operation, _Lanes, _Lanes)(
         lambda _context, builder, _signature, values: getattr(builder, instruction)(*values, flags=["contract"])
     )
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, vector: Any = _VECTOR) -> Any:
-    """A pointer to the vector that starts at array[row, column]."""
+    """Build a pointer to the vector that starts at array[row, column]."""
     fields = context.make_array(kind)(context, builder, array)
     row_length = builder.extract_value(fields.shape, 1)
     item = builder.gep(fields.data, [builder.add(builder.mul(row, row_length), column)])
@@ -53,7 +53,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column
 
 @_instruction
 def spread(_typing: Any, value: Any) -> Any:
-    """The same value in every lane."""
+    """Put the same value in every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
@@ -64,7 +64,7 @@ def spread(_typing: Any, value: Any) -> Any:
 
 @_instruction
 def if_greater(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """`then if left > right else otherwise`, lane by lane."""
+    """Choose `then if left > right else otherwise`, lane by lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
@@ -74,7 +74,7 @@ def if_greater(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -
 
 @_instruction
 def best_of(_typing: Any, scores: Any, tags: Any) -> Any:
-    """The greatest score of any lane, and that lane's tag."""
+    """Give the greatest score of any lane, and that lane's tag."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         for distance in (8, 4, 2, 1):
@@ -90,7 +90,7 @@ def best_of(_typing: Any, scores: Any, tags: Any) -> Any:
 
 @_instruction
 def load(_typing: Any, array: Any, row: Any) -> Any:
-    """A row of an array of shape (rows, LANES)."""
+    """Load a row of an array of shape (rows, LANES)."""
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, values[0], values[1], values[1].type(0)), align=4)
@@ -110,12 +110,12 @@ def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
 
 @_instruction
 def transpose_tile(_typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
-    """target[column:, row:] = source[row:, column:].T, for one square of LANES × LANES."""
+    """Set target[column:, row:] = source[row:, column:].T, for one square of LANES × LANES."""
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         origin, top, left, destination = values
 
-        def place(kind: Any, array: Any, row: Any, column: Any, down: int, across: int, count: int) -> Any:
+        def pointer(kind: Any, array: Any, row: Any, column: Any, down: int, across: int, count: int) -> Any:
             row, column = builder.add(row, row.type(down)), builder.add(column, row.type(across))
             return _address(context, builder, kind, array, row, column, ir.VectorType(ir.FloatType(), count))
 
@@ -124,11 +124,11 @@ def transpose_tile(_typing: Any, source: Any, row: Any, column: Any, target: Any
 
         # Two squares of 4 × 4 at a time, side by side: AVX2 is slow to move values between the halves of a register.
         for down, across in product(range(0, LANES, 8), range(0, LANES, 4)):
-            rows = [builder.load(place(source, origin, top, left, down + i, across, 4), align=4) for i in range(8)]
+            rows = [builder.load(pointer(source, origin, top, left, down + i, across, 4), align=4) for i in range(8)]
             rows = [shuffle(rows[i], rows[i + 4], *range(8)) for i in range(4)]
             for _ in range(2):
                 rows = [shuffle(rows[i], rows[i + 2], *order) for i in range(2) for order in _ZIPS]
             for i, vector in enumerate(rows):
-                builder.store(vector, place(target, destination, left, top, across + i, down, 8), align=4)
+                builder.store(vector, pointer(target, destination, left, top, across + i, down, 8), align=4)
 
     return types.void(source, types.intp, types.intp, target), build

@@ -11,7 +11,7 @@ _MANTISSA_BITS = 23
 
 @jit
 def log_in_place(values: Floats) -> None:
-    """Of positive, normal float32 values in a flat array, to within four units in the last place."""
+    """Take the logarithm of positive, normal float32 values in a flat array, to four units in the last place."""
     for i in range(len(values)):
         bits = np.float32(values[i]).view(np.int32)
         exponent = np.int32(bits - _ROOT_HALF) >> _MANTISSA_BITS

@@ -16,7 +16,7 @@ TOP_HZ = 192000.0
 
 
 class ShortSpectra(NamedTuple):
-    """Row i of `power` is frame `first + i`, whose `length` samples begin at `starts[i]`; columns are at `hz`."""
+    """A clip's spectra. Row i of `power` is frame `first + i`, which starts at sample `starts[i]`; columns are `hz`."""
 
     power: Floats
     hz: Floats
@@ -27,12 +27,12 @@ class ShortSpectra(NamedTuple):
     hop_s: float
 
     def band(self, low_hz: float, high_hz: float) -> slice:
-        """The columns in a band; at least one, even if the recording does not reach it."""
+        """Select the columns in a band: at least one, even if the recording does not reach the band."""
         low = min(int(np.searchsorted(self.hz, low_hz)), len(self.hz) - 1)
         return slice(low, max(int(np.searchsorted(self.hz, high_hz, side="right")), low + 1))
 
     def rows_of(self, boxes: Boxes) -> tuple[Ints, Ints]:
-        """Rows, and bounds: box i has `rows[bounds[i]:bounds[i + 1]]`, which is never empty."""
+        """Find the rows of each box, and bounds: box i has `rows[bounds[i]:bounds[i + 1]]`, which is never empty."""
         last = self.first + len(self.power) - 1
         numbers, bounds = box_frames(boxes[:, :2].clip(self.first * self.hop_s, last * self.hop_s), self.hop_s)
         return numbers - self.first, bounds
@@ -46,7 +46,7 @@ def check_settings(frame_s: float, low_hz: float, high_hz: float) -> None:
 
 
 def short_spectra(clip: Clip, frame_s: float, high_hz: float) -> ShortSpectra:
-    """Hann-windowed spectra of the whole clip, up to `high_hz` at least. There is always one frame or more."""
+    """Compute Hann-windowed spectra of the whole clip, up to `high_hz` at least. There is always at least one frame."""
     length, hop_s = max(round(frame_s * clip.rate), 2), frame_s / 2
     # Padding samples the spectrum finely enough that narrow filters read alike at every sample rate.
     n_fft = fft_size(1.5 * length)

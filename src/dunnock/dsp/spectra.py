@@ -10,12 +10,12 @@ from dunnock.jit import jit
 
 
 def fft_size(length: float) -> int:
-    """The smallest size of transform that holds this many samples."""
+    """Give the smallest FFT size that holds this many samples."""
     return max(LANES, 1 << (int(np.ceil(length)) - 1).bit_length())
 
 
 def power_spectra(samples: Floats, starts: Ints, window: Floats, n_fft: int, *, bins: int | None = None) -> Floats:
-    """|DFT|² of the frames at `starts`: float32, shape (frames, bins), by default all n_fft / 2 + 1 bins.
+    """Compute |DFT|² of the frames at `starts`: float32, shape (frames, bins), by default all n_fft / 2 + 1 bins.
 
     Each frame loses its mean and is windowed; it is zero beyond the ends of `samples`. `n_fft` is a power of two.
     """
@@ -24,7 +24,7 @@ def power_spectra(samples: Floats, starts: Ints, window: Floats, n_fft: int, *, 
 
 
 def band_power(samples: Floats, starts: Ints, window: Floats, n_fft: int, bank: Floats) -> Floats:
-    """`power_spectra(...) @ bank.T`, shape (frames, bands), without ever holding the spectra.
+    """Compute `power_spectra(...) @ bank.T`, shape (frames, bands), without holding all the spectra in memory.
 
     `bank` has shape (bands, n_fft / 2 + 1). The zeros on either side of each filter cost nothing.
     """
@@ -41,30 +41,30 @@ def _transform(samples: Floats, starts: Ints, window: Floats, n_fft: int, bank: 
     spans[~used.any(axis=1)] = 0
     samples, window, bank = (np.ascontiguousarray(array, dtype=np.float32) for array in (samples, window, bank))
     result = np.empty((len(starts), columns), dtype=np.float32)
-    _fill(samples, np.ascontiguousarray(starts, dtype=np.int64), window, *fft_tables(n_fft), bank, spans, result)
+    _fill_power(samples, np.ascontiguousarray(starts, dtype=np.int64), window, *fft_tables(n_fft), bank, spans, result)
     return result
 
 
 @jit
-def _aligned(rows: int, columns: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def _aligned_zeros(rows: int, columns: int) -> Floats:
+    """Allocate zeros that start on a cache line, so that no vector straddles two."""
     spare = np.zeros(rows * columns + LANES, dtype=np.float32)
     skip = (-np.int64(spare.ctypes.data) // 4) % LANES
     return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @jit
-def _fill(
+def _fill_power(
     samples: Floats, starts: Ints, window: Floats, roots: Floats, order: Ints, bank: Floats, spans: Ints, result: Floats
 ) -> None:
-    """An empty bank leaves the bins as they are."""
+    """Fill `result` with each frame's power in the bands of `bank`, or in the bins if `bank` is empty."""
     n_fft, columns = len(roots), result.shape[1]
     # Rows a power of two apart would fight over the same few cache lines.
-    frames = _aligned(LANES, n_fft + LANES)
-    work = _aligned(n_fft, LANES)
-    power = _aligned(n_fft // 2 + LANES, LANES)
-    bands = _aligned(columns + LANES, LANES) if len(bank) else power
-    turned = _aligned(LANES, (columns // LANES + 1) * LANES)
+    frames = _aligned_zeros(LANES, n_fft + LANES)
+    work = _aligned_zeros(n_fft, LANES)
+    power = _aligned_zeros(n_fft // 2 + LANES, LANES)
+    bands = _aligned_zeros(columns + LANES, LANES) if len(bank) else power
+    transposed = _aligned_zeros(LANES, (columns // LANES + 1) * LANES)
     for first in range(0, len(starts), LANES):
         count = min(LANES, len(starts) - first)
         for lane in range(count):
@@ -79,16 +79,16 @@ def _fill(
                 total = total + spread(weights[i]) * load(power, spans[band, 0] + i)
             store(bands, band, total)
         for row in range(0, columns, LANES):
-            transpose_tile(bands, row, 0, turned)
+            transpose_tile(bands, row, 0, transposed)
         for lane in range(count):
-            source, target = turned[lane], result[first + lane]
+            source, target = transposed[lane], result[first + lane]
             for i in range(columns):
                 target[i] = source[i]
 
 
 @jit
 def share_bin(power: Floats, share: float) -> int:
-    """The first bin at which the running sum reaches this share of the whole."""
+    """Find the first bin at which the cumulative power reaches this share of the total."""
     remaining = np.float32(share) * power.sum()
     for k in range(len(power)):
         remaining -= power[k]
