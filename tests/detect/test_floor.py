@@ -9,8 +9,7 @@ import soxr
 import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.clip import Clip
-from dunnock.detect.floor import FloorDetector
-from dunnock.detect.tidying import join_boxes
+from dunnock.detect.floor import FloorDetector, join_boxes
 from dunnock.detect.voting import elect_boxes
 from dunnock.dsp.bands import BandLayout
 from dunnock.synth import weather

@@ -1,1 +1,1 @@
-"""Detectors: sound in, boxes out."""
+"""Detectors, which find the sounds in a clip and give a box for each."""

@@ -1,4 +1,4 @@
-"""What a recipe asks of its detector."""
+"""The interface of a detector."""
 
 from collections.abc import Iterable
 from types import NoneType
@@ -9,7 +9,7 @@ from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
 
 NO_SETTING = {"setting": False}
-"""The metadata of a stage's field that `--set` is to leave alone."""
+"""Metadata that marks a stage's field as one that `--set` may not change."""
 
 
 class Detector(Protocol):
@@ -17,14 +17,14 @@ class Detector(Protocol):
 
     @property
     def margin_s(self) -> float:
-        """Context needed on each side of a chunk, the longest syllable included."""
+        """Give the context needed on each side of a chunk, the longest syllable included."""
 
     @property
     def step_s(self) -> float:
-        """The shortest chunk that gives the same boxes as a whole one. It divides CHUNK_S."""
+        """Give the shortest chunk that yields the same boxes as a whole one. It divides CHUNK_S."""
 
     def detect(self, clip: Clip) -> Boxes:
-        """Every box in the clip, margins included, in order of start. Gain and DC offset make no difference."""
+        """Find every box in the clip, margins included, in order of start. Gain and DC offset make no difference."""
 
 
 @runtime_checkable
@@ -32,24 +32,24 @@ class Fittable(Protocol):
     """A detector that learns from the user's own boundaries."""
 
     def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
-        """A copy tuned to chunks and their true boxes, whose frequencies may be NaN."""
+        """Return a copy that is tuned to chunks and their true boxes, whose frequencies may be NaN."""
 
 
 def all_boxes(detector: Detector, clip: Clip) -> Boxes:
-    """`detector.detect(clip)`, which runs once for a chunk however many steps ask."""
-    # By identity, since a user's own detector need not be hashable. Keeping it keeps its id from being used again.
+    """Give `detector.detect(clip)`, which is computed once for each chunk and then cached."""
+    # The key is the id, since a user's detector need not be hashable. Caching the detector keeps its id from reuse.
     _, boxes = clip.shared(("boxes", id(detector)), lambda: (detector, detector.detect(clip)))
     return boxes.copy()
 
 
 def own_boxes(detector: Detector, clip: Clip) -> Boxes:
-    """The boxes that start in the chunk's core, and so belong to no other chunk."""
+    """Give the boxes that start in the chunk's core, and so belong to no other chunk."""
     boxes = all_boxes(detector, clip)
     return boxes[clip.owns(boxes[:, 0])]
 
 
 def check_ranges(stage: object, **ranges: tuple[float, float]) -> None:
-    """Refuse a stage with a setting outside its (lowest, highest). None, for no limit, passes if its type has it."""
+    """Refuse a stage with a setting outside its (lowest, highest). None passes if the field's type allows it."""
     for name, (low, high) in ranges.items():
         value = getattr(stage, name)
         if value is None and NoneType in get_args(get_type_hints(type(stage).__init__)[name]):

@@ -17,14 +17,14 @@ from dunnock.dsp.spectra import share_bin
 from dunnock.jit import jit
 
 _SILENCE_DB = -60.0  # the noise level that digital silence stands for
-_SYLLABLE_S = 1.0  # the longest that one usually lasts
+_SYLLABLE_S = 1.0  # the longest that a syllable usually lasts
 _NEARBY_S = 0.1  # where the noise under a syllable is looked for
-_TAIL = 0.025  # of a syllable's energy lies below its box, and as much above
+_TAIL = 0.025  # this share of a syllable's energy lies below its box, and as much above
 
 
 @dataclass(frozen=True)
 class EnergyDetector:
-    """Syllables are where the envelope is above halfway, in dB, between the noise and the loudest sound.
+    """A detector of syllables where the envelope is above halfway, in dB, between the noise and the loudest sound.
 
     Args:
         frame_s: The length of the half-overlapping frames.
@@ -62,7 +62,7 @@ class EnergyDetector:
 
     @property
     def margin_s(self) -> float:
-        # A cut depends on a syllable's length and a further half; thresholds come in whole seconds.
+        # A cut depends on 1.5 times the longest syllable, and each threshold holds for a whole second.
         reach_s = math.ceil(1.5 * (self.max_s or 0) + self.merge_s + _NEARBY_S)
         return reach_s + (self.context_s or 0) + self.smoothing_s + self.frame_s
 
@@ -90,9 +90,8 @@ class EnergyDetector:
             minute_s = (runs[:, :1] + spectra.first + 1e-6) * hop_s // CHUNK_S * CHUNK_S
             times_s = times_s.clip(minute_s, minute_s + CHUNK_S)
         kept = times_s[:, 1] - times_s[:, 0] > self.min_s
-        bins = _extents(
-            spectra.power, band.start, band.stop, runs[kept], level_db, threshold_db, int(_NEARBY_S / hop_s)
-        )
+        nearby = int(_NEARBY_S / hop_s)
+        bins = _bin_ranges(spectra.power, band.start, band.stop, runs[kept], level_db, threshold_db, nearby)
         edges_hz = (bins + np.array([-0.5, 0.5])) * (clip.rate / spectra.n_fft)
         return np.column_stack([times_s[kept], edges_hz.clip(0, clip.rate / 2)])
 
@@ -121,7 +120,7 @@ class EnergyDetector:
 
 
 def _blocks(spectra: ShortSpectra, block_s: float, context_s: float) -> Ints:
-    """Four rows for each block on the recording's grid: its start and stop, between those of its context."""
+    """Give four frame indices for each block on the recording's grid: context start, start, stop, context stop."""
     first_s, last_s = spectra.first * spectra.hop_s, (spectra.first + len(spectra.power)) * spectra.hop_s
     starts_s = block_s * np.arange(math.floor(first_s / block_s), math.ceil(last_s / block_s))[:, None]
     times_s = starts_s + np.array([-context_s, 0, block_s, block_s + context_s])
@@ -143,15 +142,15 @@ def _cut_long(runs: Ints, level_db: Floats, spectra: ShortSpectra, max_s: float)
 
 
 def settle_threshold(ranked_db: Floats, quantile: float, min_rise_db: float, from_minimum: bool = False) -> float:
-    """The paper's iteration, on an envelope sorted in ascending order, where the gaps are simply the first frames."""
+    """Find the threshold by the paper's iteration, from an envelope in ascending order, whose gaps come first."""
     # The paper starts from the minimum, where a fade-in or a codec's first frames can trap it.
-    peak_db, noise = float(ranked_db[-1]), 0 if from_minimum else int(quantile * (len(ranked_db) - 1))
+    peak_db, noise_rank = float(ranked_db[-1]), 0 if from_minimum else int(quantile * (len(ranked_db) - 1))
     previous = -1
-    # The noise only ever moves one way through the ranks, so it comes to rest exactly.
-    while noise != previous:
-        threshold_db = (peak_db + float(ranked_db[noise])) / 2  # T = N / 2, with the peak at 0 dB
+    # The rank of the noise only ever moves one way, so the loop always ends.
+    while noise_rank != previous:
+        threshold_db = (peak_db + float(ranked_db[noise_rank])) / 2  # T = N / 2, with the peak at 0 dB
         last_gap = int(ranked_db.searchsorted(threshold_db, side="right")) - 1
-        previous, noise = noise, int(quantile * last_gap)
+        previous, noise_rank = noise_rank, int(quantile * last_gap)
     return max(threshold_db, float(ranked_db[last_gap // 2]) + min_rise_db)
 
 
@@ -163,10 +162,10 @@ def _envelope_db(power: Floats, low: int, high: int, reach: int) -> Floats:
 
 
 @jit
-def _extents(
+def _bin_ranges(
     power: Floats, low: int, high: int, runs: Ints, level_db: Floats, threshold_db: Floats, nearby: int
 ) -> Ints:
-    """The lowest and highest bin of each run, from the energy that it adds to the gaps beside it."""
+    """Find the lowest and highest bin of each run, from the energy that it has over the gaps beside it."""
     bins = np.empty((len(runs), 2), dtype=np.int64)
     sums = np.empty((3, high - low), dtype=np.float32)
     sound, noise, excess = sums[0], sums[1], sums[2]

@@ -20,7 +20,7 @@ FRAMES = (32, 64, 128)
 
 @dataclass(frozen=True)
 class TonalDetector:
-    """Boxes each track of sinusoids. Its maps have shape (bins, frames), on the axes `frequencies_hz` and `times_s`.
+    """A detector that boxes each track of sinusoids. Its maps are (bins, frames), on `frequencies_hz` and `times_s`.
 
     Args:
         frame: 32, 64 or 128 samples at 44.1 kHz; frames last as long at other rates.
@@ -57,40 +57,40 @@ class TonalDetector:
         return framing_for(rate, self.frame)
 
     def threshold_at(self, rate: int) -> float:
-        """The sine-distance below which a point is tonal."""
+        """Give the sine-distance below which a point is tonal."""
         if self.threshold is not None:
             return float(self.threshold)
         return threshold_accepting(self.framing(rate), self.false_acceptance)
 
     def times_s(self, clip: Clip) -> Floats:
-        """The centre of each frame."""
+        """Give the centre of each frame."""
         framing = self.framing(clip.rate)
         frames = framing.frames_in(clip)
         return framing.centre_s(np.arange(frames.start, frames.stop))
 
     def frequencies_hz(self, clip: Clip) -> Floats:
-        """The centre of each bin."""
+        """Give the centre of each bin."""
         framing = self.framing(clip.rate)
         return np.arange(framing.bins, dtype=np.float64) * framing.bin_hz
 
     def spectrogram(self, clip: Clip) -> Floats:
-        """Magnitudes."""
+        """Compute the magnitude spectrogram."""
         return self._map(clip, lambda tile: tile.magnitude, np.float32)
 
     def distance_map(self, clip: Clip) -> Floats:
-        """The sine-distance before the median filter: 0 at a pure tone, 1 away from any peak."""
+        """Compute the sine-distance before the median filter: 0 at a pure tone, 1 away from any peak."""
         return self._map(clip, lambda tile: tile.distance, np.float32)
 
     def mask(self, clip: Clip) -> Bools:
-        """The points whose median distance is below the threshold."""
+        """Mark the points whose median distance is below the threshold."""
         return clip.shared((self, "mask"), lambda: self._map(clip, lambda tile: tile.mask, np.bool_))
 
     def tonal_frames(self, clip: Clip) -> Bools:
-        """The frames with any tonal point."""
+        """Mark the frames with any tonal point."""
         return np.asarray(self.mask(clip).any(axis=0))
 
     def components(self, clip: Clip) -> Components:
-        """The mask as a short list of sinusoids, which is all that tracks and the description need."""
+        """Reduce the mask to a short list of sinusoids, which is all that tracks and the description need."""
         lenient = min(self.leniency * self.threshold_at(clip.rate), FAR)
         return clip.shared(
             (self, "components"),
@@ -100,11 +100,11 @@ class TonalDetector:
         )
 
     def detect(self, clip: Clip) -> Boxes:
-        """One box for each track that is not a harmonic of a stronger one."""
+        """Give one box for each track that is not a harmonic of a stronger one."""
         return self._tracks(clip).boxes
 
     def contours(self, clip: Clip) -> tuple[Boxes, list[Floats]]:
-        """The boxes, and for each its track as rows of time in seconds and frequency in hertz."""
+        """Give the boxes, and for each its track as rows of time in seconds and frequency in hertz."""
         boxes, points, spans = self._tracks(clip)
         return boxes, [points[start:stop] for start, stop in spans]
 

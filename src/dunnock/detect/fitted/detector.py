@@ -19,16 +19,16 @@ from dunnock.errors import UsageError
 LONGEST_S = 3.0
 _BAND_RANGE = 10**-2.5  # a box spans the bands within 25 dB of its strongest
 _BATCH = 1024
-_SURE = 4.0  # the score, in log odds or decibels, that some frame of a syllable must reach
+_LEAST_PEAK_SCORE = 4.0  # the score, in log odds or decibels, that some frame of a syllable must reach
 _LAYOUT = BandLayout(24, 300.0, 10_000.0, knee_hz=1500.0, hop_s=0.002, window_s=0.008)
 
 
 @dataclass(frozen=True, eq=False)
 class FittedDetector:
-    """A small network says of each frame whether it is inside a syllable; until it is fitted, plain thresholds do.
+    """A small network that classifies each frame as inside a syllable or not. Until fitted, it uses thresholds.
 
     Args:
-        layout: The bands and frames that it hears.
+        layout: The bands and frames that it analyses.
         layers: The network, as `fitted` sets it: matrices whose last rows hold the biases.
         shortest_s: Shorter syllables are dropped.
         shortest_gap_s: Syllables closer than this are joined.
@@ -60,7 +60,7 @@ class FittedDetector:
             raise UsageError(f"expected one output from the detector's network, got {width}")
 
     def fitted(self, annotated: Iterable[tuple[Clip, Boxes]], *, fully_annotated: bool) -> Self:
-        """With too few syllable-sized labels to learn from, the detector stays as it is."""
+        """Return a copy that is trained on the boxes, or this detector if too few of them are syllable-sized."""
         from dunnock.detect.fitted.training import learn  # It imports scikit-learn, which analysis does without.
 
         chunks = iter(annotated)
@@ -73,10 +73,10 @@ class FittedDetector:
     def detect(self, clip: Clip) -> Boxes:
         levels = measure_levels(clip, self.layout)
         frames = Frames(levels)
-        scores = self._network(frames) if self.layers else frames.over_thresholds_db()
+        scores = self._log_odds(frames) if self.layers else frames.over_thresholds_db()
         inside = (np.convolve(scores, np.ones(3), "same") > 0) & levels.power.any(axis=1)
         runs = find_runs(inside)
-        runs = runs[np.array([scores[start:stop].max() > _SURE for start, stop in runs], bool)]
+        runs = runs[np.array([scores[start:stop].max() > _LEAST_PEAK_SCORE for start, stop in runs], bool)]
         if not len(runs):
             return np.empty((0, 4))
         hop_s, inset = self.layout.hop_s, INSET if self.layers else 0
@@ -91,8 +91,8 @@ class FittedDetector:
         bands_hz = np.minimum(self._bands_hz(levels, runs), clip.rate / 2)
         return np.hstack([np.clip(times_s, clip.start_s, clip.end_s), bands_hz])
 
-    def _network(self, frames: Frames) -> Floats:
-        """The log odds of a syllable."""
+    def _log_odds(self, frames: Frames) -> Floats:
+        """Compute for each frame the log odds that it is inside a syllable."""
         odds = np.empty(len(frames.values), np.float32)
         for start in range(0, len(odds), _BATCH):
             values = frames.in_context(np.arange(start, min(start + _BATCH, len(odds))))
@@ -106,5 +106,5 @@ class FittedDetector:
         excess = means - 5 * levels.floor[levels.step[runs[:, 0]]]
         strongest = excess.max(axis=1, keepdims=True)
         strong = excess >= np.minimum(strongest, _BAND_RANGE * strongest)
-        edges = np.column_stack([strong.argmax(axis=1), self.layout.bands - strong[:, ::-1].argmax(axis=1)])
-        return self.layout.hz(edges - 0.5)
+        lowest, stop = strong.argmax(axis=1), self.layout.bands - strong[:, ::-1].argmax(axis=1)
+        return self.layout.hz(np.column_stack([lowest, stop]) - 0.5)

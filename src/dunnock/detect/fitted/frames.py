@@ -1,4 +1,4 @@
-"""What the fitted detector knows about each frame: levels against the noise and the loudest sound nearby."""
+"""The fitted detector's features: each frame's levels against the noise and the loudest sound nearby."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def input_width(bands: int) -> int:
 
 
 class Frames:
-    """`values` has a row per frame: each band over its floor, then all bands over the floor and under the peak."""
+    """A row of `values` per frame: each band over its floor, then all bands over the floor and under the peak."""
 
     def __init__(self, levels: Levels) -> None:
         count, bands = levels.power.shape
@@ -32,22 +32,22 @@ class Frames:
         ratios[:, bands + 1] = np.einsum("fb->f", levels.power) / bands / levels.peak[levels.step] + 1e-5
         self.values = _in_units(ratios)
         self._loudest = np.column_stack([_loudest_nearby(column) for column in self.values[:, -2:].T])
-        colours = _in_units(levels.floor)
-        self._colours, self._step = colours - colours.mean(axis=1, keepdims=True), levels.step
+        noise_shapes = _in_units(levels.floor)
+        self._noise_shapes, self._step = noise_shapes - noise_shapes.mean(axis=1, keepdims=True), levels.step
 
     def in_context(self, rows: Ints) -> Floats:
-        """The network's input for these frames: their neighbours, the song around them and the colour of the noise."""
+        """Build the network's input for these frames: their neighbours, the song around them and the noise spectrum."""
         near, far = _lagged(self.values, rows, _LAGS), _lagged(self._loudest, rows, _SPAN_LAGS)
-        return np.hstack([near, far, self._colours[self._step[rows]]])
+        return np.hstack([near, far, self._noise_shapes[self._step[rows]]])
 
     def over_thresholds_db(self) -> Floats:
-        """Positive where plain thresholds hear a sound. They decide when there is nothing to learn from."""
+        """Score each frame by fixed thresholds, positive for a sound. A detector that is not fitted uses this."""
         over_floor_db, over_peak_db = (self.values[:, -2:] * _UNIT_DB).T.astype(np.float64)
         return np.asarray(np.minimum(over_floor_db - _OVER_FLOOR_DB, over_peak_db + _UNDER_PEAK_DB))
 
 
 def _lagged(table: Floats, rows: Ints, lags: Ints) -> Floats:
-    """For each of `rows`, the table's rows at these distances from it, side by side."""
+    """Gather, for each of `rows`, the table's rows at these distances from it, side by side."""
     return table.take(rows[:, None] + lags, axis=0, mode="clip").reshape(len(rows), len(lags) * table.shape[1])
 
 
@@ -56,7 +56,7 @@ def _in_units(power: Floats) -> Floats:
 
 
 def _loudest_nearby(level: Floats) -> Floats:
-    """The running maximum over a span, by doubling, of a level smoothed enough to pass over clicks."""
+    """Compute the running maximum of a level over _SPAN frames, by doubling. Smoothing first removes clicks."""
     loudest = np.convolve(np.pad(level, _SPAN // 2 + 3, "edge"), np.full(8, 1 / 8, np.float32), "valid")
     for shift in 2 ** np.arange(_SPAN.bit_length() - 1):
         loudest = np.maximum(loudest[:-shift], loudest[shift:])

@@ -1,4 +1,4 @@
-"""A spectrogram with the quietest and loudest that each moment's surroundings get, which stand in for its gain."""
+"""A spectrogram with its local noise floor and peak. Levels relative to those do not depend on the gain."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _RANGE = 1e-8  # digital silence counts as this far below the loudest sound
 
 
 class Levels(NamedTuple):
-    """Row i of `power` is frame `first + i` of the recording, and goes with row `step[i]` of `floor` and `peak`."""
+    """Band power and its references. Row i is frame `first + i`, and goes with row `step[i]` of `floor` and `peak`."""
 
     first: int
     power: Floats
@@ -30,7 +30,7 @@ class Levels(NamedTuple):
 
 
 def measure_levels(clip: Clip, layout: BandLayout) -> Levels:
-    """`floor` is each band's noise power and `peak` the largest mean over bands, both within REACH_S and positive."""
+    """Measure each band's noise `floor`, and the `peak` of the mean over bands: both positive, within REACH_S."""
     power, first_s = layout.image(clip)
     first = round(first_s / layout.hop_s)
     group = max(1, round(_AVERAGE_S / layout.hop_s))
@@ -55,7 +55,8 @@ def measure_levels(clip: Clip, layout: BandLayout) -> Levels:
 
 
 def _noise_floor(averages: Floats, silent: Bools, column_s: float) -> Floats:
-    """Digital silence between syllables is their floor. Beside a long unbroken sound it is padding or a dropout."""
+    """Estimate each band's noise power."""
+    # Digital silence between syllables is their floor. Beside a long unbroken sound it is padding or a dropout.
     if silent.any() and longest_between(silent) * column_s > _UNBROKEN_S:
         averages = averages[:, ~silent]
     rank = int(averages.shape[1] * _QUIET_SHARE)

@@ -36,7 +36,7 @@ class Learned(NamedTuple):
 
 
 class _Examples(NamedTuple):
-    """Frames in context. Those with the lowest `draw`, a random number, are kept when there are too many."""
+    """Training frames with their context. When there are too many, those with the lowest random `draw` are kept."""
 
     values: Floats
     inside: Bools
@@ -44,7 +44,7 @@ class _Examples(NamedTuple):
 
 
 def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_annotated: bool) -> Learned | None:
-    """Every chunk is heard as it is and in disturbed copies. None if there is too little to learn from."""
+    """Train on every chunk, both as it is and in augmented copies. Return None if there is too little to learn from."""
     rng = np.random.default_rng(0)
     pool: list[_Examples] = []
     lengths_s: list[float] = []
@@ -69,27 +69,28 @@ def learn(annotated: Iterable[tuple[Clip, Boxes]], layout: BandLayout, *, fully_
     gap_s = np.clip(np.quantile(gaps_s, 0.01), 0, 0.02) if fully_annotated and gaps_s else 0.0
     gap_s += 2 * INSET * layout.hop_s
     share = 1.0 if fully_annotated else labelled_frames / max(loud_frames, 1)
-    return Learned(_train(values, inside, rng), 0.5 * float(np.quantile(lengths_s, 0.01)), 0.5 * float(gap_s), share)
+    shortest_s = 0.5 * float(np.quantile(lengths_s, 0.01))
+    return Learned(_train(values, inside, rng), shortest_s, 0.5 * float(gap_s), share)
 
 
 def _examples(
     clip: Clip, boxes: Boxes, layout: BandLayout, fully_annotated: bool, rng: np.random.Generator
 ) -> tuple[list[_Examples], Bools]:
-    """The frames to learn from; and for each loud frame, whether it lies in or beside a labelled syllable."""
+    """Sample the training frames, and tell for each loud frame whether it lies in or beside a labelled syllable."""
     levels = measure_levels(clip, layout)
     clean = Frames(levels)
     spans = first_frame_from(boxes[:, :2], layout.hop_s) - levels.first
     is_song = boxes[:, 1] - boxes[:, 0] > SONG_S
 
-    def covered(some: Bools, inset: int) -> Bools:
+    def covered(chosen_boxes: Bools, inset: int) -> Bools:
         marks = np.zeros(len(levels.power), bool)
-        for start, stop in spans[some]:
+        for start, stop in spans[chosen_boxes]:
             own_inset = min(inset, (stop - start - 1) // 2)
             marks[max(0, start + own_inset) : max(0, stop - own_inset)] = True
         return marks
 
     inside, loud = covered(~is_song, INSET), clean.over_thresholds_db() > 0
-    # Sound that may be an unlabelled syllable teaches nothing, and nor does a song, whose syllables are not marked.
+    # Leave out sound that may be an unlabelled syllable, and labelled songs, whose syllables are not marked.
     doubtful = covered(is_song, 0) if fully_annotated else np.ones(len(inside), bool)
     usable = ~(doubtful & maximum_filter1d(loud, 2 * INSET + 1)) | covered(~is_song, -INSET)
     own = clip.owns((levels.first + np.arange(len(inside))) * layout.hop_s)
@@ -98,27 +99,27 @@ def _examples(
     near_boundary = maximum_filter1d(np.diff(inside, prepend=False), 2 * _NEAR_FRAMES + 1)
     chance = np.where(near_boundary | loud | inside, 1.0, 0.15)
 
-    heard = [(clean, inside, chance)]
+    versions = [(clean, inside, chance)]
     if inside.any():
         spans = np.maximum(np.rint(boxes[:, :2] * clip.rate).astype(int) - clip.offset, 0)
         song_rms = float(np.concatenate([clip.samples[start:stop] for start, stop in spans]).std())
         noisy, filtered, songless = (
             Frames(measure_levels(Clip(samples, clip.rate, clip.offset), layout))
-            for samples in _disturbed(clip, song_rms, rng)
+            for samples in _augmented(clip, song_rms, rng)
         )
-        heard += [(noisy, inside, chance / 2), (filtered, inside, chance / 2)]
-        heard += [(songless, np.zeros_like(inside), np.where(songless.over_thresholds_db() > 0, 0.3, 0.03))]
+        versions += [(noisy, inside, chance / 2), (filtered, inside, chance / 2)]
+        versions += [(songless, np.zeros_like(inside), np.where(songless.over_thresholds_db() > 0, 0.3, 0.03))]
     parts = []
-    for frames, answers, chances in heard:
+    for frames, targets, chances in versions:
         rows = np.flatnonzero(usable & (rng.random(len(usable)) < chances))
-        parts.append(_Examples(frames.in_context(rows), answers[rows], rng.random(len(rows))))
+        parts.append(_Examples(frames.in_context(rows), targets[rows], rng.random(len(rows))))
     return parts, (inside | near_boundary)[loud & own]
 
 
-def _disturbed(clip: Clip, song_rms: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-    """The sound with knocks and steady noise; with knocks and a low-cut filter; and knocks and noise with no bird.
+def _augmented(clip: Clip, song_rms: float, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Make three variants: with knocks and noise; with knocks and a low-cut filter; and knocks and noise alone.
 
-    `song_rms` is the root mean square of its syllables.
+    `song_rms` is the root mean square of the clip's syllables.
     """
     knocks = np.zeros(len(clip.samples), np.float32)
     for start in rng.integers(len(knocks), size=int(_KNOCKS_PER_S * len(knocks) / clip.rate)):
@@ -133,7 +134,7 @@ def _disturbed(clip: Clip, song_rms: float, rng: np.random.Generator) -> tuple[F
 
 
 def _noise(count: int, rng: np.random.Generator) -> Floats:
-    """Of unit power and a random colour, from hiss to rumble."""
+    """Make noise of unit power and a random colour, from hiss to rumble."""
     pole = rng.uniform(0, 0.97)
     return np.asarray(lfilter([np.sqrt(1 - pole**2)], [1.0, -pole], rng.standard_normal(count)), np.float32)
 
@@ -145,7 +146,7 @@ def _thinned(pool: list[_Examples]) -> _Examples:
 
 
 def _train(values: Floats, inside: Bools, rng: np.random.Generator) -> tuple[Floats, ...]:
-    """A fixed number of steps, so that fitting takes the same few seconds for any amount of song."""
+    """Train the network for a fixed number of steps, so that any amount of song takes the same few seconds."""
     centre = values.mean(axis=0)
     values -= centre
     network = MLPClassifier(

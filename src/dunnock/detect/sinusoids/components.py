@@ -1,4 +1,4 @@
-"""From the tonal mask to sinusoids: one for each run of tonal bins in a frame."""
+"""The sinusoids in a tonal mask: one for each run of tonal bins in a frame."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from dunnock.jit import jit
 
 
 class Components(NamedTuple):
-    """In order of frame, then of frequency. `level` is the natural logarithm of the magnitude.
+    """Sinusoids in order of frame, then of frequency. `level` is the natural logarithm of the magnitude.
 
     Those that are not `sure` pass only the lenient threshold: they may describe a box, but cannot make one.
     """
@@ -42,7 +42,7 @@ def find_components(
 def _peaks(
     mask: Bools, sure_mask: Bools, magnitude: Floats, first: int, start: int, stop: int, codec_bin: int
 ) -> Floats:
-    """Rows of frame, bin, sureness and the three magnitudes around it, for the strongest bin of each run."""
+    """Find the strongest bin of each run, as a row of frame, bin, `sure` and the three magnitudes around it."""
     bins, count = mask.shape
     points = np.zeros(count, np.uint8)
     for k in range(1, bins - 1):
@@ -51,15 +51,15 @@ def _peaks(
     rows = np.empty((int(points.sum()), 6))
     found = 0
     for frame in range(start, stop):
-        left, k = int(points[frame]), 1
-        while left:
+        remaining, k = int(points[frame]), 1
+        while remaining:
             while not mask[k, frame]:
                 k += 1
             best, sure = k, False
-            while left and mask[k, frame]:
+            while remaining and mask[k, frame]:
                 best = k if magnitude[k, frame] > magnitude[best, frame] else best
                 sure |= sure_mask[k, frame]
-                left, k = left - 1, k + 1
+                remaining, k = remaining - 1, k + 1
             if sure and best > codec_bin:
                 sure = bool(magnitude[best, frame] >= magnitude[SHAPE_REACH:, frame].max())
             if magnitude[best, frame] > 0:

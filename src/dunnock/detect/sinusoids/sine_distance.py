@@ -38,7 +38,7 @@ class Framing:
 
     @property
     def bins(self) -> int:
-        """Fast recordings are heard only as high as the paper's."""
+        """Count the bins. At high sample rates, those above the paper's top frequency are left out."""
         return min(2 * self.hop, round(PAPER_RATE / 2 / self.bin_hz)) + 1
 
     def frames_in(self, clip: Clip) -> range:
@@ -50,12 +50,12 @@ class Framing:
 
     @cached_property
     def _basis(self) -> Floats:
-        """The windowed DFT, taken about the frame's centre, where symmetry halves its cost."""
+        """Build the windowed DFT matrix about the frame's centre, where symmetry halves its cost."""
         phase = np.outer(np.arange(self.bins), np.arange(self.hop) + 0.5) * np.pi / (2 * self.hop)
         return np.asarray(np.stack([np.cos(phase), np.sin(phase)]) * np.hamming(2 * self.hop)[self.hop :], np.float32)
 
     def magnitude(self, clip: Clip, first: int, count: int) -> Floats:
-        """Spectra of `count` frames from frame `first`, without their common DC offset; zero outside the clip."""
+        """Compute the spectra of `count` frames from `first`, less their common DC offset; zero outside the clip."""
         present = self.frames_in(clip)
         start, stop = max(first, present.start), min(first + count, present.stop)
         samples = clip.samples[start * self.hop - clip.offset : (stop + 1) * self.hop - clip.offset]
@@ -65,7 +65,7 @@ class Framing:
         return _modulus(parts[0], parts[1])
 
     def distance(self, magnitude: Floats) -> Floats:
-        """The distance at each spectral peak, also given to the bin on either side.
+        """Compute the sine-distance at each spectral peak, and give it also to the bin on either side.
 
         Computed at every bin, a pure tone would score about 0.34 beside its peak, and the median would erase it.
         """
@@ -75,7 +75,7 @@ class Framing:
 
 @lru_cache
 def framing_for(rate: int, frame: int) -> Framing:
-    """Frames that last as long as `frame` samples do at the paper's rate."""
+    """Choose frames that last as long as `frame` samples do at the paper's rate."""
     return Framing(rate, max(SHAPE_REACH + 1, round(frame / 2 * rate / PAPER_RATE)))
 
 
@@ -90,7 +90,7 @@ class Tile(NamedTuple):
 
 
 def tiles(clip: Clip, framing: Framing, threshold: float) -> Iterator[Tile]:
-    """Tiles lie on the recording's own grid, so even the rounding is the same however it is chunked."""
+    """Yield a clip's maps in tiles. These lie on the recording's own grid, so chunking cannot change the rounding."""
     frames = framing.frames_in(clip)
     if not frames:
         return
@@ -105,7 +105,7 @@ def tiles(clip: Clip, framing: Framing, threshold: float) -> Iterator[Tile]:
 
 @lru_cache
 def threshold_accepting(framing: Framing, share: float) -> float:
-    """The threshold at which this share of white-noise frames is tonal. It depends on the number of bins."""
+    """Find the threshold at which this share of white-noise frames is tonal. It depends on the number of bins."""
     count = 8 * _TILE
     rng = np.random.default_rng(0)
     clips = (
@@ -178,7 +178,7 @@ def _sine_distance(magnitude: Floats, lobe: Floats) -> Floats:
 
 @jit
 def median_below(distance: Floats, threshold: float) -> Bools:
-    """The median filter and the threshold in one: a median of 45 is below it when 23 of them are."""
+    """Find where the median-filtered distance is below the threshold. A median of 45 is below when 23 values are."""
     bins, count = distance.shape
     limit = np.float32(threshold)
     near = np.zeros((bins + MEDIAN_BINS - 1, count), np.uint8)

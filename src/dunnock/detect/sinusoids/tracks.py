@@ -1,4 +1,4 @@
-"""Link sinusoids through time into tracks, and keep one track for each voice."""
+"""Tracks of sinusoids through time, one for each voice."""
 
 from typing import NamedTuple
 
@@ -21,11 +21,11 @@ LONGEST_S = UNCUT_S + CUT_GRID_S
 # Whole multiples, and the neighbours 3:2 and 4:3 that are left when the fundamental is faint.
 _NEIGHBOUR_RATIOS = (3 / 2, 4 / 3)
 _RATIO_TOLERANCE = 0.025
-_HARMONIC_SHARE = 0.6  # of its points in tune with a stronger track make a track a harmonic
+_HARMONIC_SHARE = 0.6  # a track is a harmonic if this share of its points is in tune with a stronger track
 
 
 class Tracks(NamedTuple):
-    """Box i surrounds the rows `points[spans[i, 0] : spans[i, 1]]` of time in seconds and frequency in hertz."""
+    """Boxes and their tracks. Box i surrounds `points[spans[i, 0] : spans[i, 1]]`, rows of seconds and hertz."""
 
     boxes: Boxes
     points: Floats
@@ -33,7 +33,7 @@ class Tracks(NamedTuple):
 
 
 def find_tracks(components: Components, framing: Framing) -> Tracks:
-    """Boxes are in order of start, and reach half a bin beyond their track."""
+    """Link components into tracks, without harmonics. Boxes are in order of start, and reach half a bin beyond."""
     hop_s = framing.hop / framing.rate
     sure = components.sure
     frame, hz, level = components.frame[sure], components.hz[sure], components.level[sure]
@@ -88,6 +88,7 @@ def _link(frame: Ints, hz: Floats, longest_gap: int, jump_hz: float) -> Ints:
 
 @jit
 def _piece_starts(track: Ints, time_s: Floats) -> Bools:
+    """Mark the points that start a track, or start a new piece of a long one."""
     starts = np.empty(len(track), np.bool_)
     began_s = 0.0
     for this in range(len(track)):
@@ -101,7 +102,7 @@ def _piece_starts(track: Ints, time_s: Floats) -> Bools:
 
 @jit
 def _in_tune_with_stronger(frame: Ints, hz: Floats, strength: Floats) -> Bools:
-    """Which points are in tune with a point of a stronger track, directly or through a third."""
+    """Mark the points that are in tune with a point of a stronger track, directly or through a third."""
     strongest = strength.copy()
     for _ in range(2):
         for upper in range(len(frame)):
