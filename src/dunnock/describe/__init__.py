@@ -1,1 +1,1 @@
-"""Descriptions: boxes in, numbers out."""
+"""Descriptions, which turn each box into features."""

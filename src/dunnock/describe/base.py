@@ -1,4 +1,4 @@
-"""What a recipe asks of its description."""
+"""The interface of a description, which turns boxes into features."""
 
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
@@ -13,7 +13,7 @@ from dunnock.detect.base import Detector
 
 
 class Described(NamedTuple):
-    """Finite float32 rows, and in ascending order the box that each belongs to.
+    """Features as finite float32 rows, and in `owner`, in ascending order, the box that each row belongs to.
 
     Most descriptions give one row per box. Those for GMMs give one per frame, and none for a box with nothing to score.
     """
@@ -23,10 +23,10 @@ class Described(NamedTuple):
     prominence: Floats | None = None
     """How much each box should count beside the others of its recording; all alike if None."""
     windows: WindowOutputs | None = None
-    """What a backbone gave for each row's window, if the description stands on one."""
+    """The backbone's outputs for each row's window, if the description uses a backbone."""
 
     def take(self, boxes: Ints) -> "Described":
-        """The rows of these boxes, which may repeat, numbered anew."""
+        """Select the rows of these boxes, which may repeat, and number the boxes anew."""
         first = np.searchsorted(self.owner, boxes)
         counts = np.searchsorted(self.owner, boxes, side="right") - first
         owner = np.repeat(np.arange(len(boxes)), counts)
@@ -40,16 +40,16 @@ class Description(Protocol):
 
     @property
     def margin_s(self) -> float:
-        """Context needed on each side of a chunk."""
+        """Give the context needed on each side of a chunk."""
 
     @property
     def band_hz(self) -> tuple[float, float]:
-        """The frequencies that it hears."""
+        """Give the range of frequencies that it analyses."""
 
     def __hash__(self) -> int: ...
 
     def for_rate(self, rate: int) -> Self:
-        """A copy for training recordings of this sample rate, so that faster ones are later described alike."""
+        """Return a copy for training audio of this sample rate, so that higher rates are later described alike."""
 
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         """Describe boxes of any length, or none. A user's boxes may have NaN frequencies."""
@@ -68,7 +68,7 @@ class Rounded(Protocol):
 
     @property
     def steps(self) -> Floats | None:
-        """Float32, one for each column; None if this one does not round."""
+        """Give the float32 rounding step of each column, or None if this description does not round."""
 
 
 @runtime_checkable
@@ -77,7 +77,7 @@ class OnBackbone(Protocol):
 
     @property
     def backbone(self) -> str:
-        """The backbone's name."""
+        """Give the backbone's name."""
 
 
 def backbone_of(description: Description) -> Backbone | None:

@@ -18,15 +18,15 @@ DESCRIPTIVE_NAMES = [*(how + name for name in _TRAJECTORIES for how in "mv"), "r
 ROLL_OFF = 0.95
 RANGE_TAIL = 0.05
 _FLATNESS_FLOOR = 1e-8  # of the mean power
-_FACTORS = 32  # so many ratios, none below the floor, multiply without underflow in float64
+_BINS_PER_PRODUCT = 32  # so many ratios, none below the floor, multiply without underflow in float64
 _MODULATION_STEPS = 256
-_TURNS = 2 * np.cos(np.pi * np.arange(1, _MODULATION_STEPS + 1) / _MODULATION_STEPS)
+_GOERTZEL_WEIGHTS = 2 * np.cos(np.pi * np.arange(1, _MODULATION_STEPS + 1) / _MODULATION_STEPS)
 _ZCR, _EN = _TRAJECTORIES.index("ZCR"), _TRAJECTORIES.index("EN")
 _SILENT = 1e-35  # below this, the reciprocal of an energy overflows float32
 
 
 def descriptive_features(clip: Clip, boxes: Boxes, spectra: ShortSpectra, low_hz: float, high_hz: float) -> Floats:
-    """Shape (boxes, 19), in the order of DESCRIPTIVE_NAMES, for one box or more."""
+    """Compute shape (boxes, 19), in the order of DESCRIPTIVE_NAMES, for one box or more."""
     rows, bounds = spectra.rows_of(boxes)
     band = spectra.band(low_hz, high_hz)
     hz = spectra.hz[band].astype(np.float32)
@@ -42,7 +42,7 @@ def descriptive_features(clip: Clip, boxes: Boxes, spectra: ShortSpectra, low_hz
 
 @jit
 def _spectral_trajectories(power: Floats, low: int, hz: Floats, rows: Ints, bounds: Ints) -> tuple[Floats, Floats]:
-    """The trajectories, with ZCR left at zero and EN as plain energy; and each syllable's frequency range."""
+    """Compute the trajectories, with ZCR left at zero and EN as plain energy, and each syllable's frequency range."""
     frames = np.zeros((len(rows), 7), dtype=np.float32)
     range_hz = np.empty((len(bounds) - 1, 2))
     bins = len(hz)
@@ -80,10 +80,10 @@ def _spectral_trajectories(power: Floats, low: int, hz: Floats, rows: Ints, boun
 
 @jit
 def _flatness_db(shape: Floats) -> float:
-    """Geometric over arithmetic mean of a spectrum that sums to 1, with one logarithm for many bins."""
+    """Compute the geometric over the arithmetic mean of a spectrum that sums to 1. Bins share a logarithm for speed."""
     total = 0.0
-    for first in range(0, len(shape), _FACTORS):
-        part = shape[first : first + _FACTORS]
+    for first in range(0, len(shape), _BINS_PER_PRODUCT):
+        part = shape[first : first + _BINS_PER_PRODUCT]
         product = 1.0
         for k in range(len(part)):
             product *= max(np.float64(part[k]) * len(shape), _FLATNESS_FLOOR)
@@ -92,7 +92,7 @@ def _flatness_db(shape: Floats) -> float:
 
 
 def _low_pass(cutoff: float) -> Floats:
-    """A short windowed sinc, so that hiss above the band adds no crossings; `cutoff` is in cycles per sample."""
+    """Design a short windowed sinc, so that hiss above the band adds no crossings. `cutoff` is in cycles per sample."""
     reach = int(1.5 / cutoff)
     lobes = 2 * min(cutoff, 0.5) * np.arange(-reach, reach + 1)
     return np.asarray(np.sinc(lobes) * np.sinc(lobes / 3), dtype=np.float32)
@@ -100,7 +100,7 @@ def _low_pass(cutoff: float) -> Floats:
 
 @jit
 def _zero_crossings(samples: Floats, starts: Ints, length: int, taps: Floats) -> Floats:
-    """How often each low-passed frame crosses its own mean."""
+    """Count how often each low-passed frame crosses its own mean."""
     counts = np.empty(len(starts))
     flat = np.ones(length + len(taps), dtype=np.float32)
     frame, smooth = np.empty_like(flat), np.empty(length + 1, dtype=np.float32)
@@ -120,7 +120,7 @@ def _zero_crossings(samples: Floats, starts: Ints, length: int, taps: Floats) ->
 
 @jit
 def _modulation(amplitude: Floats, bounds: Ints) -> tuple[Floats, Floats]:
-    """The largest peak in the spectrum of each syllable's envelope: its depth, and its cycles per frame."""
+    """Find the largest peak in the spectrum of each syllable's envelope: its depth, and its cycles per frame."""
     depth, cycles = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1)
     for syllable in range(len(depth)):
         envelope = amplitude[bounds[syllable] : bounds[syllable + 1]]
@@ -129,10 +129,10 @@ def _modulation(amplitude: Floats, bounds: Ints) -> tuple[Floats, Floats]:
         last, before = np.zeros(_MODULATION_STEPS), np.zeros(_MODULATION_STEPS)
         for value in envelope:
             for k in range(_MODULATION_STEPS):
-                last[k], before[k] = value - mean + _TURNS[k] * last[k] - before[k], last[k]
+                last[k], before[k] = value - mean + _GOERTZEL_WEIGHTS[k] * last[k] - before[k], last[k]
         strongest = 0.0
         for k in range(_MODULATION_STEPS):
-            power = last[k] * last[k] + before[k] * before[k] - _TURNS[k] * last[k] * before[k]
+            power = last[k] * last[k] + before[k] * before[k] - _GOERTZEL_WEIGHTS[k] * last[k] * before[k]
             if power > strongest:
                 strongest = power
                 cycles[syllable] = (k + 1) / (2 * _MODULATION_STEPS)

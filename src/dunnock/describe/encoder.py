@@ -23,7 +23,7 @@ _REACH_FRAMES = 320  # what the gates and the convolutions below them can see on
 
 @dataclass(frozen=True)
 class EncoderDescription:
-    """Unit vectors, so that their dot product says how alike two sounds are. `with_outline` adds their rhythm.
+    """Embeddings of length 1, whose dot product says how alike two sounds are. `with_outline` adds pitch and rhythm.
 
     With a `step`, each value is rounded to a multiple of it.
     """
@@ -51,14 +51,14 @@ class EncoderDescription:
         return np.full(self.size, self.step, np.float32) if self.step else None
 
     def for_rate(self, rate: int) -> Self:
-        """Pre-training included slow recordings, so nothing changes."""
+        """Return this description unchanged, since pre-training included low sample rates."""
         return self
 
     def describe(self, clip: Clip, boxes: Boxes) -> Described:
         images = self.foreground.images(clip)
-        asked = self.foreground.to_image(images, boxes).astype(np.float32)
-        asked[:, 1] = np.minimum(asked[:, 1], asked[:, 0] + _LONGEST_FRAMES)
-        middles = asked[:, :2].mean(axis=1)
+        image_boxes = self.foreground.to_image(images, boxes).astype(np.float32)
+        image_boxes[:, 1] = np.minimum(image_boxes[:, 1], image_boxes[:, 0] + _LONGEST_FRAMES)
+        middles = image_boxes[:, :2].mean(axis=1)
         order = np.argsort(middles, kind="stable")
         # The network runs once over each stretch that has boxes, and not at all over the quiet between.
         parts = []
@@ -67,11 +67,11 @@ class EncoderDescription:
             earliest, latest = middles[stretch[[0, -1]]] if len(stretch) else (0, -_REACH_FRAMES)
             first = max(0, int(earliest - _REACH_FRAMES) // BLOCK * BLOCK)
             stop = (int(latest + _REACH_FRAMES) // BLOCK + 1) * BLOCK
-            within_stretch = asked[stretch] - np.array([first, first, 0, 0], np.float32)
+            within_stretch = image_boxes[stretch] - np.array([first, first, 0, 0], np.float32)
             parts.append(self._embed(images.loudest[first:stop], within_stretch))
         values = np.concatenate(parts)[np.argsort(order)]
         if self.with_outline:
-            values = unit(np.hstack([values, outline(images.loudest, asked)]))
+            values = unit(np.hstack([values, outline(images.loudest, image_boxes)]))
         if self.steps is not None:
             values = rounded(values, self.steps)
         return Described(values, np.arange(len(boxes)), self.foreground.prominence(clip, boxes))
@@ -87,7 +87,7 @@ class EncoderDescription:
 
 @jit
 def _gated_maxima(cells: Floats, place: Ints, gate: Floats) -> Floats:
-    """Each value's maximum over the cells near a box, as far as their gates let it through, in each zone of bands."""
+    """Pool the cells near each box: the maximum of each value times its gate, in each zone of bands."""
     zones, size = cells.shape[1:]
     pooled = np.zeros((len(place), zones * size), np.float32)
     for box in range(len(place)):
@@ -96,6 +96,6 @@ def _gated_maxima(cells: Floats, place: Ints, gate: Floats) -> Floats:
             for step in range(place.shape[1]):
                 values, share = cells[place[box, step], zone], gate[box, step, zone]
                 for i in range(size):
-                    heard = share * values[i]
-                    best[i] = heard if heard > best[i] else best[i]
+                    gated = share * values[i]
+                    best[i] = gated if gated > best[i] else best[i]
     return pooled

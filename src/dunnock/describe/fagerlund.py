@@ -15,7 +15,7 @@ from dunnock.dsp.mel import mel_bank
 from dunnock.dsp.short_spectra import BAND_HZ, FRAME_S, check_settings, short_spectra
 from dunnock.errors import UsageError
 
-# Whether each has the descriptive parameters, and its order of deltas if it has cepstra.
+# For each: whether it has the descriptive parameters, and its order of deltas, or None if it has no cepstra.
 REPRESENTATIONS: dict[str, tuple[bool, int | None]] = {
     "descriptive": (True, None),
     "mfcc": (False, 0),
@@ -27,7 +27,7 @@ REPRESENTATIONS: dict[str, tuple[bool, int | None]] = {
 
 @dataclass(frozen=True)
 class FagerlundDescription:
-    """One row per syllable, from the band `low_hz` to `high_hz` whatever the frequencies of its box.
+    """Features with one row per syllable, from the band `low_hz` to `high_hz` whatever the frequencies of its box.
 
     Training lowers `high_hz` to `usable_share` of the sample rate, above which lies a recorder's anti-aliasing filter.
     """
@@ -49,7 +49,7 @@ class FagerlundDescription:
 
     @property
     def names(self) -> list[str]:
-        """The columns that `describe` gives."""
+        """List the columns that `describe` gives."""
         descriptive, order = REPRESENTATIONS[self.representation]
         return (DESCRIPTIVE_NAMES if descriptive else []) + ([] if order is None else mfcc_names(order))
 

@@ -1,4 +1,4 @@
-"""What Jančovič and Köküer compare their tonal features with: 20 MFCCs from 30 filters, and deltas, per frame."""
+"""Jančovič and Köküer's baseline for their tonal features: 20 MFCCs from 30 filters, and deltas, per frame."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,7 +21,7 @@ COEFFICIENTS = 20
 
 @dataclass(frozen=True)
 class FrameMfccDescription:
-    """One row of 40 values for each half-overlapping frame of a box. It hears the whole band, whatever the box's."""
+    """Features with a row of 40 values for each half-overlapping frame of a box, from the whole band."""
 
     frame_s: float = 256 / PAPER_RATE
     delta_reach: int = 2
@@ -49,5 +49,5 @@ class FrameMfccDescription:
         power = band_power(clip.samples, frame_starts(clip, numbers, hop_s, length), np.hamming(length), n_fft, bank)
         mfcc = cepstra(power, COEFFICIENTS)
         owner = np.repeat(np.arange(len(boxes)), np.diff(bounds))
-        heard = power.any(axis=1)
-        return Described(np.hstack([mfcc, deltas(mfcc, bounds, self.delta_reach)])[heard], owner[heard])
+        sounding = power.any(axis=1)
+        return Described(np.hstack([mfcc, deltas(mfcc, bounds, self.delta_reach)])[sounding], owner[sounding])

@@ -1,4 +1,4 @@
-"""What the encoder's maxima blur: a syllable's exact pitch and length, and the rhythm of its band around it."""
+"""Features that the encoder's max-pooling loses: a syllable's exact pitch and length, and the rhythm around it."""
 
 import numpy as np
 
@@ -14,14 +14,14 @@ _FFT_SIZE = 1024
 _LONGEST_LAG = 300
 
 
-def _bumps(places: Floats, centres: Floats, width: float) -> Floats:
-    """Shape (places, centres). Through these, two near values are alike and two far ones are merely different."""
+def _soft_bins(places: Floats, centres: Floats, width: float) -> Floats:
+    """Encode values as Gaussian bins, shape (places, centres). Near values come out alike, far ones equally unlike."""
     return np.asarray(np.exp(-0.5 * ((places[:, None] - centres) / width) ** 2), np.float32)
 
 
-_PITCH_BANK = _bumps(np.arange(96.0), np.arange(0, 96, 2.0), 1.4)
+_PITCH_BANK = _soft_bins(np.arange(96.0), np.arange(0, 96, 2.0), 1.4)
 _LOG_LENGTHS = np.linspace(1, 6, 12)  # of frames: 14 ms to 2 s
-_LAG_BANK = _bumps(np.log(np.arange(1, _LONGEST_LAG)), np.log(np.geomspace(4, 280, 24)), 0.14)
+_LAG_BANK = _soft_bins(np.log(np.arange(1, _LONGEST_LAG)), np.log(np.geomspace(4, 280, 24)), 0.14)
 _LAG_BANK /= _LAG_BANK.sum(axis=0)
 # An autocorrelation is linear in the power spectrum.
 _POWER_TO_LAGS = np.fft.irfft(np.eye(_FFT_SIZE // 2 + 1, dtype=np.float32))[:, :_LONGEST_LAG]
@@ -32,13 +32,13 @@ _STEP_EDGES = REACH_FRAMES + np.r_[-_AFTER[::-1], 0, _AFTER]
 
 
 def outline(image: Floats, boxes: Floats) -> Floats:
-    """The box's spectrum and length, and its band's autocorrelation and envelope: 108 values, none below 0.
+    """Compute each box's spectrum and length, and its band's autocorrelation and envelope: 108 values, none below 0.
 
-    They are sized to stand beside a unit vector. The envelope varies least between sounds, so it counts double.
+    They are scaled to be joined to a unit vector. The envelope varies least between sounds, so it counts double.
     `image` is (frames, 96 bands), and `boxes` holds first and last frame, then lowest and highest band.
     """
     spectra, envelopes = _spectra_and_envelopes(image, boxes.astype(np.int64))
-    length = _bumps(np.log(boxes[:, 1] - boxes[:, 0] + 1), _LOG_LENGTHS, 0.4)
+    length = _soft_bins(np.log(boxes[:, 1] - boxes[:, 0] + 1), _LOG_LENGTHS, 0.4)
     steps = np.sqrt(np.add.reduceat(envelopes, _STEP_EDGES[:-1], axis=1) / np.diff(_STEP_EDGES))
     starts, flat_window = np.arange(len(boxes)) * envelopes.shape[1], np.ones(envelopes.shape[1])
     power = power_spectra(envelopes.ravel(), starts, flat_window, _FFT_SIZE)
@@ -49,7 +49,7 @@ def outline(image: Floats, boxes: Floats) -> Floats:
 
 @jit
 def _spectra_and_envelopes(image: Floats, boxes: Ints) -> tuple[Floats, Floats]:
-    """The image's square, so that the loud parts count most, summed along each box and across its bands."""
+    """Sum powers of the image, so that loud parts count most: over each box's frames, and over its bands."""
     frames, bands = image.shape
     spectra = np.zeros((len(boxes), bands), np.float32)
     envelopes = np.zeros((len(boxes), 2 * REACH_FRAMES), np.float32)

@@ -1,4 +1,4 @@
-"""A syllable as a small picture of itself, with the noise taken out."""
+"""A syllable as a small spectrogram of fixed size, with the noise taken out."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -24,11 +24,11 @@ _ALWAYS_KEPT = 0.02  # so that a steady sound, which is its own noise floor, sti
 
 @dataclass(frozen=True)
 class SyllableDescription:
-    """One row per box: `slices` spectra from its start to its end, together of length 1, then its log duration.
+    """Features of one row per box: `slices` spectra from start to end, together of length 1, then the log duration.
 
     Euclidean distance between rows says how alike two syllables are. Power is raised to `exponent`, which unlike a
     logarithm leaves the faint parts, where noise gets in first, near zero. With a `clarity_weight`, a last value says
-    how far the surroundings rise above their noise, which tells a faint knock from a syllable half drowned.
+    how far the surroundings rise above their noise, which tells a faint knock from a syllable in loud noise.
     """
 
     layout: BandLayout = _LAYOUT
@@ -59,8 +59,8 @@ class SyllableDescription:
         rows = np.clip(numbers - levels.first, 0, len(levels.power) - 1)
         step = levels.step[rows[bounds[:-1]]]
         peak = levels.peak[step, None]
-        heard, floor = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None], levels.floor[step] / peak
-        pictures = _without_noise(heard, floor) ** np.float32(self.exponent)
+        sliced, floor = _sliced(levels.power, rows, bounds, self.slices) / peak[:, None], levels.floor[step] / peak
+        pictures = _without_noise(sliced, floor) ** np.float32(self.exponent)
         shapes = pictures.reshape(len(boxes), self.slices * self.layout.bands)
         shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 1e-12)
         log_duration = np.log(np.maximum(boxes[:, 1] - boxes[:, 0], self.layout.hop_s) / 0.1)
@@ -71,7 +71,7 @@ class SyllableDescription:
 
 
 def _without_noise(pictures: Floats, floor: Floats) -> Floats:
-    """The surroundings give the noise its colour and the box's own emptier bands its level, so gusts are followed."""
+    """Subtract the noise. Its shape comes from the floor, and its level from the box's quiet bands, to follow gusts."""
     rank = int(_NOISY_BANDS * floor.shape[1])
     level = np.partition(pictures.mean(axis=1) / floor, rank)[:, rank, None]
     noise = (floor * level)[:, None]
@@ -82,7 +82,7 @@ def _without_noise(pictures: Floats, floor: Floats) -> Floats:
 
 @jit
 def _sliced(power: Floats, rows: Ints, bounds: Ints, slices: int) -> Floats:
-    """Shape (boxes, slices, bands): means under overlapping triangles, which a boundary a little off hardly moves."""
+    """Average each box's frames into shape (boxes, slices, bands). Overlapping triangles forgive a shifted boundary."""
     pictures = np.zeros((len(bounds) - 1, slices, power.shape[1]), np.float32)
     for box in range(len(pictures)):
         count = bounds[box + 1] - bounds[box]
@@ -92,9 +92,9 @@ def _sliced(power: Floats, rows: Ints, bounds: Ints, slices: int) -> Floats:
             spectrum, total = pictures[box, part], np.float32(0)
             for frame in range(max(0, int(np.ceil(centre - reach))), min(count, int(centre + reach) + 1)):
                 weight = np.float32(max(0.0, 1 - abs(frame - centre) / reach))
-                heard = power[rows[bounds[box] + frame]]
+                frame_power = power[rows[bounds[box] + frame]]
                 for band in range(len(spectrum)):
-                    spectrum[band] += weight * heard[band]
+                    spectrum[band] += weight * frame_power[band]
                 total += weight
             spectrum /= total
     return pictures

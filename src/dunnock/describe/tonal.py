@@ -22,9 +22,9 @@ _CELLS_EACH_SIDE = 2
 
 @dataclass(frozen=True)
 class TonalDescription:
-    """One row per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
+    """Features per tonal frame: frequency in kHz, log magnitude below the box's loudest, and their slopes per frame.
 
-    With `own_band`, only the box's band is heard, so that birds singing at once are described apart. The sinusoids
+    With `own_band`, only the box's band is used, so that birds singing at once are described apart. The sinusoids
     are those of `detector`, which in a recipe is the one that finds the boxes: see `for_detector`.
     """
 
@@ -50,7 +50,7 @@ class TonalDescription:
         return replace(self, high_hz=min(self.high_hz, rate / 2))
 
     def for_detector(self, detector: Detector) -> Self:
-        """A copy that describes the very sinusoids that a recipe's detector boxes, if that one is tonal."""
+        """Return a copy that describes the same sinusoids that a recipe's detector boxes, if that one is tonal."""
         if not isinstance(detector, TonalDetector):
             return self
         if self.detector not in (detector, TonalDetector()):
@@ -68,16 +68,16 @@ class TonalDescription:
 
 @jit
 def _strongest(frame: Ints, hz: Floats, level: Floats, sure: Bools, spans: Ints, bands: Floats) -> tuple[Ints, Ints]:
-    """For each box and frame, the strongest component in the box's band."""
+    """Find, for each box and frame, the strongest component in the box's band."""
     most = np.maximum(spans[:, 1] - spans[:, 0], 0).sum()
     chosen, owner = np.empty(most, np.int64), np.empty(most, np.int64)
     count = 0
     for box in range(len(spans)):
         start, stop = spans[box]
-        heard = start + np.flatnonzero((hz[start:stop] >= bands[box, 0]) & (hz[start:stop] <= bands[box, 1]))
-        if not len(heard):
+        in_band = start + np.flatnonzero((hz[start:stop] >= bands[box, 0]) & (hz[start:stop] <= bands[box, 1]))
+        if not len(in_band):
             continue
-        for this in heard[sure[heard] | _supported(hz[heard], level[heard])]:
+        for this in in_band[sure[in_band] | _supported(hz[in_band], level[in_band])]:
             if count == 0 or owner[count - 1] != box or frame[chosen[count - 1]] != frame[this]:
                 chosen[count], owner[count] = this, box
                 count += 1
@@ -88,6 +88,7 @@ def _strongest(frame: Ints, hz: Floats, level: Floats, sure: Bools, spans: Ints,
 
 @jit
 def _supported(hz: Floats, level: Floats) -> Bools:
+    """Mark the sinusoids at frequencies where the box has at least _SUPPORT of its peak tonal energy."""
     cells = (hz / _CELL_HZ).astype(np.int64)
     energy = np.zeros(cells.max() + 2 * _CELLS_EACH_SIDE + 1)
     for cell, power in zip(cells, np.exp(2 * (level - level.max()))):  # noqa: B905 (Numba's zip has no `strict`)
@@ -99,23 +100,23 @@ def _supported(hz: Floats, level: Floats) -> Bools:
 
 @jit
 def _with_slopes(frame: Ints, khz: Floats, level: Floats, owner: Ints, reach: int) -> Floats:
-    """Slopes are least-squares fits to the tonal frames within reach, since the others have no value."""
+    """Build the rows. Slopes are least-squares fits to the tonal frames within reach, since others have no value."""
     values = np.empty((len(frame), 4), np.float32)
     start = 0
     while start < len(frame):
         stop = np.searchsorted(owner, owner[start], side="right")
         loudest = level[start:stop].max()
         for this in range(start, stop):
-            count = lags = squares = rise = swell = lagged_rise = lagged_swell = 0.0
+            count = lags = squares = khz_sum = level_sum = lag_khz_sum = lag_level_sum = 0.0
             for near in range(max(start, this - reach), min(stop, this + reach + 1)):
                 lag = frame[near] - frame[this]
                 if abs(lag) <= reach:
                     count, lags, squares = count + 1, lags + lag, squares + lag * lag
-                    rise, lagged_rise = rise + khz[near], lagged_rise + lag * khz[near]
-                    swell, lagged_swell = swell + level[near], lagged_swell + lag * level[near]
+                    khz_sum, lag_khz_sum = khz_sum + khz[near], lag_khz_sum + lag * khz[near]
+                    level_sum, lag_level_sum = level_sum + level[near], lag_level_sum + lag * level[near]
             spread = max(count * squares - lags * lags, 1.0)
             values[this, 0], values[this, 1] = khz[this], level[this] - loudest
-            values[this, 2] = (count * lagged_rise - lags * rise) / spread
-            values[this, 3] = (count * lagged_swell - lags * swell) / spread
+            values[this, 2] = (count * lag_khz_sum - lags * khz_sum) / spread
+            values[this, 3] = (count * lag_level_sum - lags * level_sum) / spread
         start = stop
     return values

@@ -1,4 +1,4 @@
-"""What a backbone gave for some windows of sound, kept once for each window however many boxes lie in it."""
+"""A backbone's outputs for windows of sound, kept once for each window however many boxes lie in it."""
 
 import io
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ NO_VOICE = -1
 
 
 class WindowOutputs(NamedTuple):
-    """`runs` has a row for each window, and for each voice that was run alone. The description gives them meaning.
+    """A row of `runs` for each window, and for each voice that was run alone, as `BackboneDescription` defines them.
 
     `window` and `voice` give each box's two rows. A box has NO_VOICE if its window's voices were not told apart.
     """
@@ -33,13 +33,9 @@ class WindowOutputs(NamedTuple):
     def join(cls, parts: Sequence["WindowOutputs"]) -> Self:
         firsts = np.cumsum([0, *(len(part.runs) for part in parts[:-1])])
         numbered = list(zip(parts, firsts, strict=True))
-        return cls(
-            np.concatenate([part.runs for part in parts]),
-            np.concatenate([part.window + first for part, first in numbered]),
-            np.concatenate(
-                [np.where(part.voice == NO_VOICE, NO_VOICE, part.voice + first) for part, first in numbered]
-            ),
-        )
+        windows = [part.window + first for part, first in numbered]
+        voices = [np.where(part.voice == NO_VOICE, NO_VOICE, part.voice + first) for part, first in numbered]
+        return cls(np.concatenate([part.runs for part in parts]), np.concatenate(windows), np.concatenate(voices))
 
     def to_bytes(self) -> bytes:
         """Give the three arrays as `.npy` files, one after the other."""

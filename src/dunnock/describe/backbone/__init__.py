@@ -1,1 +1,1 @@
-"""Describing boxes with a backbone: its windows, a second look at each, and their voices one at a time."""
+"""Descriptions that use a backbone: the embeddings of its windows, and of each voice in them."""

@@ -1,4 +1,4 @@
-"""Each box as a backbone's embedding of its window, beside Dunnock's own encoding of the box."""
+"""Features that join a backbone's embedding of a box's window to Dunnock's own encoding of the box."""
 
 import math
 from dataclasses import dataclass, field
@@ -26,19 +26,19 @@ from dunnock.errors import UsageError
 _EMBEDDING_LENGTH, _ENCODER_LENGTH = 0.8, 0.6  # of the two parts of a row, which together has length 1
 _SECOND_LOOK_WEIGHT = 0.6
 _LOG_LENGTH_STEP = 1 / 16
-_VOICE_STEPS = 4  # A voice only decides which boxes are a species', so it is stored more coarsely.
-_LOGIT_TO_SPLIT = -1.4  # Each voice costs a run, so they are told apart only where some species has a fifth.
+_VOICE_STEPS = 4  # A voice only decides which boxes belong to a species, so it is stored more coarsely.
+_LOGIT_TO_SPLIT = -1.4  # Each voice costs a run, so voices are separated only where some class scores over 0.2.
 
 
 @dataclass(frozen=True)
 class BackboneDescription:
-    """Windows lie end to end, and a box belongs to the one that it starts in.
+    """A description by a backbone. Its windows lie end to end, and a box belongs to the one that it starts in.
 
     With `second_look`, each window is also run with its steady noise turned down, and the two results are averaged.
     The weights are not ours to copy into a model file, so they are loaded wherever the model is used.
 
-    In `WindowOutputs.runs`, a window's row is its vector over the length of its embedding, in the backbone's steps,
-    and then the logarithm of that length. A voice's row is how that vector changes when the voice is alone.
+    In `WindowOutputs.runs`, a window's row is its vector divided by the length of its embedding, in units of the
+    backbone's `steps`, then the logarithm of that length. A voice's row is the vector's change when it is alone.
     """
 
     backbone: str = field(default="birdnet", metadata=NO_SETTING)  # The recipe says it, with its licence.
@@ -62,7 +62,7 @@ class BackboneDescription:
 
     @property
     def threshold(self) -> float:
-        """The default for the backbone's own classes. The mean of two looks is lower than one, and more reliable."""
+        """Give the default threshold for the backbone's classes. Two looks give lower, more reliable scores."""
         return self.network.second_look_threshold if self.second_look else self.network.threshold
 
     @cached_property
@@ -82,12 +82,13 @@ class BackboneDescription:
         # A label of several seconds is described at its middle.
         middles_s = boxes[:, :1] + np.floor(boxes[:, 1:2] - boxes[:, :1]) / 2
         numbers, window = np.unique(self.window_numbers(middles_s), return_inverse=True)
-        runs = self._stored(self._looks([self._window(clip, number)[0] for number in numbers])[1])
+        _, vectors = self._looks([self._window(clip, number)[0] for number in numbers])
+        runs = self._quantised(vectors)
         outputs = WindowOutputs(runs, window, np.full(len(boxes), NO_VOICE))
         return encoded._replace(values=self._rows(outputs, encoded.values), windows=outputs)
 
     def describe_with_windows(self, clip: Clip, boxes: Boxes) -> tuple[Boxes, Described]:
-        """Describe the boxes and, as a box without a band, each window of the core that holds any sound."""
+        """Describe the boxes, and add a box without a band for each window of the core that holds any sound."""
         window_s = self.network.window_s
         first_s, stop_s = max(clip.core_s[0], clip.start_s), min(clip.core_s[1], clip.end_s)
         windows = {n: self._window(clip, n) for n in range(round(first_s / window_s), math.ceil(stop_s / window_s))}
@@ -98,7 +99,7 @@ class BackboneDescription:
 
         as_recorded, vectors = self._looks([samples for samples, _ in windows.values()])
         has_species = self.network.logits(vectors, np.arange(len(self.network.labels))).max(axis=1) > _LOGIT_TO_SPLIT
-        runs, voice = list(self._stored(vectors)), np.full(len(boxes), NO_VOICE)
+        runs, voice = list(self._quantised(vectors)), np.full(len(boxes), NO_VOICE)
         for place, (samples, start_s) in enumerate(windows.values()):
             inside = np.flatnonzero(window == place)
             if has_species[place] and len(inside):
@@ -106,19 +107,19 @@ class BackboneDescription:
                 separated = each_alone(samples, self.network.rate, boxes[inside] - [start_s, start_s, 0, 0], voices)
                 changes = self._vectors(list(separated)) - as_recorded[place]
                 voice[inside] = len(runs) + voices
-                runs += list(self._in_steps(changes / _VOICE_STEPS, np.full(len(changes), runs[place][-1])))
+                runs += list(self._quantised_at(changes / _VOICE_STEPS, np.full(len(changes), runs[place][-1])))
 
         starts_s = np.array(list(windows), float) * window_s
-        whole = np.column_stack(
-            [starts_s, np.minimum(starts_s + window_s, clip.end_s), *np.full((2, len(windows)), np.nan)]
-        )
+        ends_s = np.minimum(starts_s + window_s, clip.end_s)
+        window_boxes = np.column_stack([starts_s, ends_s, np.full((len(windows), 2), np.nan)])
         outputs = WindowOutputs(
             np.array(runs, np.int8).reshape(-1, len(self.network.steps) + 1),
-            np.r_[np.arange(len(whole)), window],
-            np.r_[np.full(len(whole), NO_VOICE), voice],
+            np.r_[np.arange(len(window_boxes)), window],
+            np.r_[np.full(len(window_boxes), NO_VOICE), voice],
         )
-        values = self._rows(outputs, np.pad(encoded.values, ((len(whole), 0), (0, 0))))
-        boxes, prominence = np.vstack([whole, boxes]), np.r_[np.ones(len(whole)), encoded.prominence]
+        values = self._rows(outputs, np.pad(encoded.values, ((len(window_boxes), 0), (0, 0))))
+        boxes = np.vstack([window_boxes, boxes])
+        prominence = np.r_[np.ones(len(window_boxes)), encoded.prominence]
         order = np.argsort(boxes[:, 0], kind="stable")
         return boxes[order], Described(values, np.arange(len(boxes)), prominence, outputs).take(order)
 
@@ -139,7 +140,7 @@ class BackboneDescription:
         return logits[outputs.window], logits[np.where(outputs.voice == NO_VOICE, outputs.window, outputs.voice)]
 
     def _window(self, clip: Clip, number: int) -> tuple[Floats, float]:
-        """Give its samples and their start. The last of a recording is moved back, so that it is full."""
+        """Give a window's samples and start time. A recording's last window is moved back, so that it is full."""
         length = self.network.window_s * clip.rate
         first = max(0, min(number * length - clip.offset, len(clip.samples) - length))
         window = as_window(clip.samples[first : first + length], clip.rate, self.network)
@@ -157,12 +158,12 @@ class BackboneDescription:
         vectors = [self.network.run(window) for window in windows]
         return np.array(vectors, np.float32).reshape(-1, len(self.network.steps))
 
-    def _stored(self, vectors: Floats) -> NDArray[np.int8]:
+    def _quantised(self, vectors: Floats) -> NDArray[np.int8]:
         lengths = np.linalg.norm(vectors[:, : self.network.embedding_size], axis=1) + 1e-3
-        return self._in_steps(vectors, np.rint(np.log(lengths) / _LOG_LENGTH_STEP))
+        return self._quantised_at(vectors, np.rint(np.log(lengths) / _LOG_LENGTH_STEP))
 
-    def _in_steps(self, vectors: Floats, log_lengths: NDArray[np.number]) -> NDArray[np.int8]:
-        """The length is rounded first, so that its error does not reach the logits."""
+    def _quantised_at(self, vectors: Floats, log_lengths: NDArray[np.number]) -> NDArray[np.int8]:
+        """Quantise vectors to int8. The lengths come rounded, so that their error does not reach the logits."""
         scaled = vectors / np.exp(log_lengths * _LOG_LENGTH_STEP)[:, None] / self.network.steps
         return np.asarray(np.rint(np.column_stack([scaled, log_lengths])).clip(-127, 127), np.int8)
 

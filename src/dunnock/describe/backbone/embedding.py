@@ -18,7 +18,7 @@ WINDOW_S = 3.0
 
 @dataclass(frozen=True)
 class EmbeddingDescription:
-    """Each box gets the unit-length embedding of the 3 s window centred nearest to it. Windows start every `hop_s`."""
+    """A description by the unit-length embedding of the nearest 3 s window to a box. Windows start every `hop_s`."""
 
     hop_s: float = 1.5
     foreground: Foreground = field(default_factory=Foreground)
