@@ -31,7 +31,7 @@ _LEVEL = 0.03
 
 
 def cast(count: int, seed: int) -> dict[str, Species]:
-    """Species that differ plainly, with short songs of well-separated syllables."""
+    """Invent species that are easy to tell apart, with short songs of well-separated syllables."""
     birds = {}
     for number in range(count):
         name, voice, form = _CAST[number % len(_CAST)]
@@ -45,7 +45,7 @@ def cast(count: int, seed: int) -> dict[str, Species]:
 
 
 def write_training_set(folder: PathLike, species: int = 3, recordings: int = 4, seed: int = 0) -> list[str]:
-    """A folder per class of 4 s recordings, each of another individual in other noise. Returns the classes."""
+    """Write a folder of 4 s recordings for each class, each with its own bird and noise. Return the class names."""
     birds = cast(species, seed)
     for number, (name, bird) in enumerate(birds.items()):
         (Path(folder) / name).mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,7 @@ def write_training_set(folder: PathLike, species: int = 3, recordings: int = 4, 
 def soundscape(
     species: int = 3, duration_s: float = 20.0, snr_db: float = 15.0, seed: int = 0
 ) -> tuple[Floats, pd.DataFrame]:
-    """New individuals of `write_training_set`'s species, taking turns over wind and light rain, and their boxes."""
+    """Make a recording and its boxes: new birds of `write_training_set`'s species take turns over wind and rain."""
     rng = Rng(seed, 0, 2)
     count = round(duration_s * RATE)
     noise = weather.hiss(rng, count) + 0.3 * weather.disturbance(rng, count, weather.wind)
@@ -83,7 +83,7 @@ def soundscape(
 
 
 def perform(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0) -> tuple[Floats, Boxes]:
-    """Song with a light echo and a power of 1 within its syllables, and their true boxes.
+    """Synthesise song with a light echo and a power of 1 within its syllables, and give their true boxes.
 
     A box spans the frequencies that come within 20 dB of the syllable's strongest, before the echo.
     """
@@ -93,7 +93,8 @@ def perform(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0)
     for box in boxes:
         starts = np.arange(round(box[0] * RATE), round(box[1] * RATE) + 1, 64) - 256
         strongest = power_spectra(dry, starts, hann(512), 1024).max(axis=0)
-        box[2:] = hz[np.flatnonzero(strongest >= strongest.max() * 10 ** (-_BOX_RANGE_DB / 10))[[0, -1]]]
+        loud_hz = hz[strongest >= strongest.max() * 10 ** (-_BOX_RANGE_DB / 10)]
+        box[2:] = loud_hz[0], loud_hz[-1]
     power = (dry.astype(np.float64) ** 2).sum() / max(1.0, float(np.diff(spans).sum()) * RATE)
     return reverberate(dry, echo_response(rng, wetness=0.03)) / np.float32(np.sqrt(power) + 1e-30), boxes
 
@@ -101,7 +102,5 @@ def perform(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0)
 def _is_plain(bird: Species) -> bool:
     (phrase,) = bird.phrases
     lengths_s = [syllable_s(syllable) for syllable in phrase.syllables]
-    audible = phrase.style.pitch_hz > 350 and phrase.style.pitch_hz < 6000
-    return (
-        audible and phrase.gap_s > 0.08 and 0.9 < song_s(bird) < 2.2 and min(lengths_s) > 0.03 and max(lengths_s) < 0.3
-    )
+    has_clear_syllables = phrase.gap_s > 0.08 and min(lengths_s) > 0.03 and max(lengths_s) < 0.3
+    return has_clear_syllables and 350 < phrase.style.pitch_hz < 6000 and 0.9 < song_s(bird) < 2.2

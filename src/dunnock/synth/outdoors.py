@@ -15,7 +15,7 @@ _FRAME = 512
 
 
 def echo_response(rng: Rng, *, wetness: float | None = None) -> Floats:
-    """The direct sound, a few reflections and a diffuse tail; `wetness` is their energy beside the direct sound's."""
+    """Make an impulse response: direct sound, reflections and a diffuse tail. `wetness` is echo over direct energy."""
     time_s = np.arange(round(ECHO_S * RATE)) / RATE
     decay_s = rng.between(0.015, 0.16)
     fading = np.exp(-time_s / decay_s) + rng.between(0.02, 0.3) * np.exp(-time_s / (2.5 * decay_s))
@@ -35,7 +35,7 @@ def reverberate(samples: Floats, response: Floats) -> Floats:
 
 
 def from_afar(samples: Floats, rng: Rng) -> Floats:
-    """The sound as it would arrive through trees, at any level: dulled, and smeared by a long diffuse echo."""
+    """Make a sound seem far off among trees: dulled, and smeared by a long diffuse echo. Its level is arbitrary."""
     time_s = np.arange(round(_FAR_ECHO_S * RATE)) / RATE
     response = rng.standard_normal(len(time_s)) * np.exp(-time_s / rng.between(0.04, 0.4)) * (1 - time_s / _FAR_ECHO_S)
     response *= np.sqrt(rng.between(0.1, 4) / (response**2).sum())
@@ -50,7 +50,7 @@ def from_afar(samples: Floats, rng: Rng) -> Floats:
 
 
 def under_noise(samples: Floats, noise: Floats, box: Floats, snr_db: float) -> Floats:
-    """The noise with the sound added, so that its peak in the box lies `snr_db` over the noise at that frequency."""
+    """Add a sound to noise, so that its peak in the box lies `snr_db` over the noise at that frequency."""
     window = hann(_FRAME)
     starts = np.arange(round(box[0] * RATE), round(box[1] * RATE) + 1, _FRAME // 4) - _FRAME // 2
     hz = np.fft.rfftfreq(_FRAME, 1 / RATE)

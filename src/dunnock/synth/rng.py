@@ -17,11 +17,11 @@ class Rng(np.random.Generator):
         return self.random() < probability
 
     def between(self, low: float, high: float) -> float:
-        """Uniform in the logarithm, as durations, pitches and levels are."""
+        """Draw a value that is uniform in the logarithm, as durations, pitches and levels are."""
         return float(low * (high / low) ** self.random())
 
     def factor(self, spread: float) -> float:
-        """About 1, with this standard deviation in the logarithm."""
+        """Draw a factor of about 1, with this standard deviation in the logarithm."""
         return math.exp(spread * self.standard_normal())
 
     def pick(self, odds: Mapping[Option, float]) -> Option:

@@ -30,7 +30,7 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Species:
-    """Also one individual, which is its species with everything a little changed."""
+    """An invented species, or one individual of it, whose values are all a little changed."""
 
     phrases: tuple[Phrase, ...]
     pause_s: float
@@ -51,8 +51,8 @@ def invent_species(rng: Rng, *, voice: str | None = None, form: str | None = Non
         syllables = tuple(invent_syllable(style, rng) for _ in range(count))
         return Phrase(style, syllables, repeats, gap_s, drift, slowing, swell)
 
-    def another_voice() -> Style:
-        """Songs mix whistles with buzzes and chips, and rarely with anything."""
+    def another_style() -> Style:
+        """Draw the style of another phrase. Songs often mix whistles with buzzes and chips, but seldom more."""
         if rng.chance(0.6):
             return vary_style(style, rng, 0.15)
         other = invent_style(rng, rng.pick({"whistle": 3, "buzz": 2, "chip": 2, "nasal": 1}))
@@ -71,19 +71,19 @@ def invent_species(rng: Rng, *, voice: str | None = None, form: str | None = Non
         phrases = [phrase(int(rng.integers(2, 6)), rng.between(0.8, 4), gap_s)]
     elif form == "phrases":
         phrases = [
-            phrase(rng.pick({1: 3, 2: 1}), rng.between(0.8, 9), gap_s * rng.factor(0.5), another_voice())
+            phrase(rng.pick({1: 3, 2: 1}), rng.between(0.8, 9), gap_s * rng.factor(0.5), another_style())
             for _ in range(rng.integers(2, 6))
         ]
         invention = rng.random()
     else:
         phrases = [phrase(int(rng.integers(2, 6)), 1, gap_s, vary_style(style, rng, 0.05)) for _ in range(2)]
-        phrases.insert(1, phrase(int(rng.integers(1, 4)), rng.between(0.8, 2), gap_s, another_voice()))
+        phrases.insert(1, phrase(int(rng.integers(1, 4)), rng.between(0.8, 2), gap_s, another_style()))
         pause_s, looseness, invention = rng.between(0.15, 2), rng.between(0.2, 0.6), rng.random() ** 0.3
     return Species(tuple(phrases), pause_s, looseness, rng.between(0.035, 0.11), invention)
 
 
 def individual(species: Species, rng: Rng, *, variety: float | None = None) -> Species:
-    """One bird of the species; with several times its `variety`, a sibling species."""
+    """Draw one bird of the species. With several times its `variety`, the result is a sibling species."""
     amount = species.variety if variety is None else variety
     pitch, stretch, tempo = rng.factor(amount), rng.factor(1.6 * amount), rng.factor(2.5 * amount)
     phrases = []
@@ -101,7 +101,7 @@ def individual(species: Species, rng: Rng, *, variety: float | None = None) -> S
 
 
 def sing(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0) -> tuple[Floats, Floats]:
-    """Songs and pauses from `start_s`, which may be negative: samples, and each syllable's start and end in seconds."""
+    """Synthesise songs from `start_s`, which may be negative. Give samples, and each syllable's start and end in s."""
     samples = np.zeros(round(duration_s * RATE), np.float32)
     spans = []
     time_s = start_s
@@ -125,12 +125,12 @@ def sing(bird: Species, rng: Rng, duration_s: float, *, start_s: float = 0.0) ->
 
 
 def song_s(bird: Species) -> float:
-    """The usual length of one song."""
+    """Give the usual length of one song."""
     return sum(max(1, p.repeats) * (syllable_s(s) + p.gap_s) for p in bird.phrases for s in p.syllables)
 
 
 def _song(bird: Species, rng: Rng) -> Iterator[tuple[Syllable, float, float, float]]:
-    """Each syllable, its shifts in log pitch and log level, and the gap after it."""
+    """Yield each syllable of a song, its shifts in log pitch and log level, and the gap after it."""
     for phrase in bird.phrases:
         repeats = max(1, round(phrase.repeats * rng.factor(0.2)))
         for repeat in range(repeats):

@@ -130,7 +130,7 @@ def invent_style(rng: Rng, voice: str | None = None) -> Style:
 
 
 def vary_style(style: Style, rng: Rng, amount: float) -> Style:
-    """Another individual's style, for an amount of about 0.05, or a related species', for several times that."""
+    """Vary a style: by an amount of about 0.05 for another individual, or several times that for a related species."""
     throat = rng.factor(amount)
     return replace(
         style,
@@ -144,7 +144,7 @@ def vary_style(style: Style, rng: Rng, amount: float) -> Style:
 
 
 def invent_syllable(style: Style, rng: Rng) -> Syllable:
-    """One to four notes that touch or nearly do, each perhaps with a second voice beside it."""
+    """Draw one to four notes that touch or nearly do, each perhaps with a second voice beside it."""
     notes: list[tuple[float, Note]] = []
     onset_s, last_log_hz = 0.0, None
     for _ in range(4):
@@ -156,7 +156,7 @@ def invent_syllable(style: Style, rng: Rng) -> Syllable:
             onset_s += rng.uniform(0, 0.018)
         notes.append((onset_s, note))
         if rng.chance(style.two_voices):
-            contour = note.log_hz.mean() + rng.uniform(-0.5, 0.5) + style.sweep * _gesture(style, rng) / 2
+            contour = note.log_hz.mean() + rng.uniform(-0.5, 0.5) + style.sweep * _pitch_contour(style, rng) / 2
             notes.append((onset_s, replace(note, log_hz=contour, log_level=note.log_level - rng.uniform(0, 1.2))))
         onset_s, last_log_hz = onset_s + note.duration_s - 0.004, float(note.log_hz[-1])
         if not rng.chance(style.compound) or onset_s > 0.7:
@@ -166,7 +166,7 @@ def invent_syllable(style: Style, rng: Rng) -> Syllable:
 
 def _invent_note(style: Style, rng: Rng) -> Note:
     duration_s = float(np.clip(style.duration_s * rng.factor(0.5), 0.006, 1.5))
-    contour = style.sweep * rng.factor(0.35) * _gesture(style, rng)
+    contour = style.sweep * rng.factor(0.35) * _pitch_contour(style, rng)
     log_hz = min(math.log(style.pitch_hz * rng.factor(style.spread)), math.log(10500) - contour.max()) + contour
     level = 0.3 * rng.standard_normal() + _wander(rng, 5) * 0.35 + rng.normal(0, 0.9) * (_PROGRESS - 0.5)
     level += rng.uniform(0, 1.5) * contour / style.sweep * rng.chance(0.5) - rng.uniform(0, 4) * (_PROGRESS - 0.5) ** 2
@@ -198,8 +198,8 @@ def _invent_note(style: Style, rng: Rng) -> Note:
     )
 
 
-def _gesture(style: Style, rng: Rng) -> Floats:
-    """A pitch contour with a range of about 1, centred on 0."""
+def _pitch_contour(style: Style, rng: Rng) -> Floats:
+    """Draw a pitch contour with a range of about 1, centred on 0."""
     time = _PROGRESS ** rng.factor(0.45)
     shape = rng.pick(style.gestures)
     curve: Floats
@@ -224,7 +224,7 @@ def _wander(rng: Rng, turns: int) -> Floats:
 
 
 def vary_syllable(syllable: Syllable, rng: Rng, amount: float, *, pitch: float, stretch: float) -> Syllable:
-    """The same syllable from another throat: `pitch` and `stretch` times as high and long, and bent by `amount`."""
+    """Vary a syllable for another bird: `pitch` and `stretch` times as high and long, and bent by `amount`."""
     varied = []
     stretch *= rng.factor(amount)
     for onset_s, note in syllable:

@@ -1,4 +1,4 @@
-"""One note of an invented voice: an oscillator with overtones, heard through the resonances of a throat."""
+"""One note of an invented voice: an oscillator with overtones, filtered by the resonances of a throat."""
 
 import math
 from dataclasses import dataclass
@@ -41,10 +41,11 @@ class Note:
     """Random swings in the log of the pitch, which turn a tone into a rasp and then a hiss."""
 
     def add_to(self, samples: Floats, start_s: float, rng: np.random.Generator) -> None:
-        """Sound the note into `samples`; it may start before them or end after them."""
+        """Add the note to `samples`. It may start before them or end after them."""
         steps = max(1, math.ceil(self.duration_s * RATE / _BLOCK)) * (_BLOCK // _STEP)
         shape = (self.attack_s, self.release_s, self.trill_hz, self.vibrato, self.tremolo, self.skew, self.roughness)
-        hz, level = _gesture(self.log_hz, self.log_level, np.array(shape), rng.standard_normal((2, steps + 1)))
+        jitter = rng.standard_normal((2, steps + 1))
+        hz, level = _pitch_and_level(self.log_hz, self.log_level, np.array(shape), jitter)
         sound = _oscillate(hz, level, self.overtones, self.throat)
         first = round(start_s * RATE)
         low, high = max(first, 0), min(first + len(sound), len(samples))
@@ -54,7 +55,7 @@ class Note:
 
 @jit
 def _spline(knots: Floats, progress: float) -> float:
-    """Catmull-Rom interpolation, with progress from 0 to 1."""
+    """Interpolate the knots by a Catmull-Rom spline, at a progress from 0 to 1."""
     place = progress * (len(knots) - 1)
     i = min(int(place), len(knots) - 2)
     t = place - i
@@ -65,19 +66,19 @@ def _spline(knots: Floats, progress: float) -> float:
 
 
 @jit
-def _gesture(log_hz: Floats, log_level: Floats, shape: Floats, chance: Floats) -> tuple[Floats, Floats]:
-    """Pitch and level at every step."""
+def _pitch_and_level(log_hz: Floats, log_level: Floats, shape: Floats, jitter: Floats) -> tuple[Floats, Floats]:
+    """Compute the pitch and level at every step."""
     attack_s, release_s, trill_hz, vibrato, tremolo, skew, roughness = shape
-    count = chance.shape[1]
+    count = jitter.shape[1]
     step_s = _STEP / RATE
     hz, level = np.empty(count), np.empty(count)
     rasp = flutter = waver = 0.0
     angle = -0.5 * math.pi
     for i in range(count):
         progress = i / (count - 1)
-        rasp = 0.75 * rasp + 0.66 * chance[0, i]
-        flutter = 0.93 * flutter + 0.37 * chance[1, i]
-        waver = 0.985 * waver + 0.17 * chance[1, i]
+        rasp = 0.75 * rasp + 0.66 * jitter[0, i]
+        flutter = 0.93 * flutter + 0.37 * jitter[1, i]
+        waver = 0.985 * waver + 0.17 * jitter[1, i]
         pitch = _spline(log_hz, progress) + roughness * rasp + 0.003 * waver
         loudness = _spline(log_level, progress) + min(0.5, 4 * roughness) * flutter + 0.08 * waver
         edge = min(1.0, i * step_s / attack_s) * min(1.0, (count - 1 - i) * step_s / release_s)
@@ -102,7 +103,7 @@ def _throat_gain(throat: Floats, hz: float) -> float:
 
 @jit
 def _oscillate(hz: Floats, level: Floats, overtones: Floats, throat: Floats) -> Floats:
-    """Each overtone's sine comes from the two below it, by Chebyshev's recurrence."""
+    """Synthesise the samples. Each overtone's sine comes from the two below it, by Chebyshev's recurrence."""
     sound = np.zeros((len(hz) - 1) * _STEP, np.float32)
     turns, envelope = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
     below, sine, twice_cosine = np.empty_like(turns), np.empty_like(turns), np.empty_like(turns)

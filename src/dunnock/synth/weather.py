@@ -1,4 +1,4 @@
-"""Everything outdoors that is not a bird. Each maker returns `count` samples at any level."""
+"""Synthetic outdoor sounds that are not birds. Each maker returns `count` samples at an arbitrary level."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,32 +13,30 @@ from dunnock.synth.voice import KNOTS, OVERTONES, RATE, THROAT_HZ, Note
 
 
 def hiss(rng: Rng, count: int, *, centre_hz: float | None = None, width: float = 1.0) -> Floats:
-    """Steady noise: around a centre, `width` wide in log frequency, or else sloping unevenly down from the bass."""
+    """Make steady noise: `width` wide in log frequency around a centre, or else sloping unevenly down from the bass."""
     size = scipy.fft.next_fast_len(max(count, 2), real=True)
     log_hz = np.log(np.fft.rfftfreq(size, 1 / RATE) + 30)
     if centre_hz is None:
-        gain = np.exp(
-            np.interp(log_hz, np.linspace(3.5, 9.7, 9), rng.normal(0, 0.3, 9)) - rng.uniform(0.1, 0.9) * log_hz
-        )
+        ripple = np.interp(log_hz, np.linspace(3.5, 9.7, 9), rng.normal(0, 0.3, 9))
+        gain = np.exp(ripple - rng.uniform(0.1, 0.9) * log_hz)
     else:
         gain = 1 / (1 + ((log_hz - np.log(centre_hz)) / width) ** 2) ** 2
     spectrum = rng.standard_normal(2 * len(gain), dtype=np.float32).view(np.complex64) * gain.astype(np.float32)
-    return _unit(scipy.fft.irfft(spectrum, size)[:count])
+    return _unit_power(scipy.fft.irfft(spectrum, size)[:count])
 
 
 def wind(rng: Rng, count: int) -> Floats:
-    """Gusts in the trees, or buffeting on the microphone."""
+    """Make gusts in the trees, or buffeting on the microphone."""
     if rng.chance(0.4):
         rumble = hiss(rng, count, centre_hz=rng.between(40, 250), width=rng.between(0.5, 1.5))
         return rumble * _swells(rng, count, rng.between(2, 15), rng.uniform(0.6, 1.5))
     gusts = [hiss(rng, count, centre_hz=rng.between(200, 8000), width=rng.between(0.4, 3)) for _ in range(2)]
-    return sum(
-        (gust * _swells(rng, count, rng.between(0.5, 5), rng.uniform(0.3, 1)) for gust in gusts), np.zeros(count)
-    )
+    swelling = (gust * _swells(rng, count, rng.between(0.5, 5), rng.uniform(0.3, 1)) for gust in gusts)
+    return sum(swelling, np.zeros(count))
 
 
 def rain(rng: Rng, count: int) -> Floats:
-    """Drops on leaves and on the recorder, or the crackle of a fire: a few loud ticks among many faint ones."""
+    """Make drops on leaves and on the recorder, or the crackle of a fire: a few loud ticks among many faint ones."""
     samples = np.zeros(count)
     rate_hz, ring_s, unevenness = rng.between(2, 250), rng.between(0.0005, 0.015), rng.uniform(0.5, 1.2)
     for _ in range(16):
@@ -46,11 +44,11 @@ def rain(rng: Rng, count: int) -> Floats:
         for start in rng.integers(count, size=rng.poisson(rate_hz * count / RATE / 16)):
             samples[start : start + len(tick)] += tick[: count - start] * rng.factor(unevenness)
     patter = rng.standard_normal(count) ** 9
-    return _unit(samples) + _unit(patter) * rng.between(0.02, 0.7)
+    return _unit_power(samples) + _unit_power(patter) * rng.between(0.02, 0.7)
 
 
 def water(rng: Rng, count: int) -> Floats:
-    """Drips and a brook: bubbles that ring briefly, rising a little, at every pitch."""
+    """Make drips and a brook: bubbles that ring briefly, rising a little, at every pitch."""
     samples = np.zeros(count)
     centre_hz, spread = rng.between(700, 5000), rng.uniform(0.4, 0.8)
     for start in rng.integers(count, size=rng.poisson(rng.between(3, 80) * count / RATE)):
@@ -59,11 +57,11 @@ def water(rng: Rng, count: int) -> Floats:
         fade = np.linspace(0, 1, len(time))
         ring = np.sin(2 * np.pi * time * (1 + rng.uniform(0, 0.12) * fade)) * np.exp(-6 * fade)
         samples[start : start + len(ring)] += ring * rng.factor(0.9)
-    return _unit(samples) + _unit(rain(rng, count)) * rng.between(0.1, 1)
+    return _unit_power(samples) + _unit_power(rain(rng, count)) * rng.between(0.1, 1)
 
 
 def rustle(rng: Rng, count: int) -> Floats:
-    """Steps, splashes, creaks and handling: broad, grainy bursts, at random or like wheels on a track."""
+    """Make steps, splashes, creaks and handling: broad, grainy bursts, at random or like wheels on a track."""
     samples = np.zeros(count)
     period_s, regular, length_s = rng.between(0.15, 2), rng.chance(0.3), rng.between(0.01, 0.3)
     grain = _swells(rng, count, rng.between(40, 600), rng.uniform(0, 1.3))
@@ -77,7 +75,7 @@ def rustle(rng: Rng, count: int) -> Floats:
 
 
 def creak(rng: Rng, count: int) -> Floats:
-    """Wood or rope that sticks and slips: the same knock, ever faster or slower."""
+    """Make the sound of wood or rope that sticks and slips: the same knock, ever faster or slower."""
     slips = np.zeros(count, np.float32)
     time_s = rng.uniform(0, 0.5)
     while time_s < count / RATE:
@@ -94,7 +92,7 @@ def creak(rng: Rng, count: int) -> Floats:
 
 
 def crickets(rng: Rng, count: int) -> Floats:
-    """Field crickets: chirps of a few equal pulses on one pure pitch, from several animals."""
+    """Make field crickets: chirps of a few equal pulses on one pure pitch, from several animals."""
     samples = np.zeros(count, np.float32)
     centre_hz, pulse_hz, pulses = rng.between(2800, 7500), rng.between(22, 60), int(rng.integers(3, 9))
     overtones = np.array([1, rng.between(0.01, 0.2), rng.between(0.01, 0.2)])
@@ -108,24 +106,23 @@ def crickets(rng: Rng, count: int) -> Floats:
                 pulse.add_to(samples, time_s + number / pulse_hz, rng)
             time_s += pulses / pulse_hz + rest_s * rng.factor(0.25)
     chorus = hiss(rng, count, centre_hz=centre_hz * rng.between(0.9, 1.6), width=rng.between(0.03, 0.3))
-    return _unit(samples) + chorus * _swells(rng, count, 15, 0.5) * rng.between(0.02, 1)
+    return _unit_power(samples) + chorus * _swells(rng, count, 15, 0.5) * rng.between(0.02, 1)
 
 
 def machine(rng: Rng, count: int) -> Floats:
-    """Mains hum, an engine or a fly: overtones that last, and at most drift."""
+    """Make mains hum, an engine or a fly: lasting overtones that drift a little at most."""
     drift = rng.between(0.001, 0.03) * rng.standard_normal(KNOTS).cumsum()
     throat = 1 / (1 + THROAT_HZ / rng.between(200, 4000)) ** 2
     overtones = np.exp(rng.normal(0, 0.8, OVERTONES))
     log_hz, level = np.log(rng.between(25, 400)) + drift, rng.normal(0, rng.between(0.02, 0.5), KNOTS)
     samples = np.zeros(count, np.float32)
-    Note(count / RATE + 0.2, log_hz, level, overtones, throat, roughness=rng.between(1e-3, 0.1)).add_to(
-        samples, -0.1, rng
-    )
+    hum = Note(count / RATE + 0.2, log_hz, level, overtones, throat, roughness=rng.between(1e-3, 0.1))
+    hum.add_to(samples, -0.1, rng)
     return samples
 
 
 def insects(rng: Rng, count: int) -> Floats:
-    """Bush-crickets and cicadas: a fixed pitch or band, pulsed like clockwork, on and on."""
+    """Make bush-crickets and cicadas: a fixed pitch or band, with a regular pulse that never stops."""
     time_s = np.arange(count) / RATE
     samples = np.zeros(count)
     centre_hz = rng.between(2500, 12000)
@@ -136,15 +133,14 @@ def insects(rng: Rng, count: int) -> Floats:
             np.sin(2 * np.pi * hz * time_s) if pure else hiss(rng, count, centre_hz=hz, width=rng.between(0.02, 0.4))
         )
         pulses = (np.sin(2 * np.pi * rng.between(15, 150) * time_s) + rng.uniform(-0.3, 2)).clip(0)
-        chirps = (4 * np.sin(2 * np.pi * rng.between(1.5, 9) * time_s + rng.uniform(0, 6.3)) + rng.uniform(-2, 9)).clip(
-            0, 1
-        )
-        samples += _unit(carrier * pulses * chirps) * _swells(rng, count, 1.5, 0.25) * rng.factor(0.7)
+        cycle = np.sin(2 * np.pi * rng.between(1.5, 9) * time_s + rng.uniform(0, 6.3))
+        chirps = (4 * cycle + rng.uniform(-2, 9)).clip(0, 1)
+        samples += _unit_power(carrier * pulses * chirps) * _swells(rng, count, 1.5, 0.25) * rng.factor(0.7)
     return samples
 
 
 def speech(rng: Rng, count: int) -> Floats:
-    """A person talking: low vowels under shifting formants, and a hiss now and then."""
+    """Make the sound of a person talking: low vowels under shifting formants, and a hiss now and then."""
     samples = np.zeros(count, np.float32)
     voice = Note(0.1, np.zeros(KNOTS), np.zeros(KNOTS), 1 / np.arange(1, OVERTONES + 1), THROAT_HZ, 0.02, 0.04)
     pitch_hz, time_s = rng.between(90, 230), rng.uniform(-0.2, 0.5)
@@ -172,9 +168,9 @@ MAKERS: dict[Callable[[Rng, int], Floats], float] = {
 
 
 def disturbance(rng: Rng, count: int, maker: Callable[[Rng, int], Floats] | None = None) -> Floats:
-    """One of the sounds above, from some way off, with a power of 1."""
+    """Make one of the sounds above, usually with an echo, at a power of 1."""
     sound = (maker or rng.pick(MAKERS))(rng, count).astype(np.float32)
-    return _unit(reverberate(sound, echo_response(rng)) if rng.chance(0.7) else sound)
+    return _unit_power(reverberate(sound, echo_response(rng)) if rng.chance(0.7) else sound)
 
 
 def _knock(rng: Rng, decay_s: float) -> Floats:
@@ -189,5 +185,5 @@ def _swells(rng: Rng, count: int, rate_hz: float, depth: float) -> Floats:
     return np.asarray(np.interp(place, np.arange(len(knots)), knots))
 
 
-def _unit(samples: Floats) -> Floats:
+def _unit_power(samples: Floats) -> Floats:
     return np.asarray(samples / (np.sqrt(np.mean(samples.astype(np.float64) ** 2)) + 1e-30), np.float32)
