@@ -21,7 +21,7 @@ _lock = threading.Lock()
 
 
 def get_backbone(name: str) -> "Backbone":
-    """Give the one instance of this process. It reads its files only when they are first needed."""
+    """Give this process's one instance of a backbone. It reads its files only when they are first needed."""
     if name not in _BACKBONES:
         raise UsageError(f"expected a backbone among {', '.join(READY_MADE)}, got {name!r}")
     with _lock:

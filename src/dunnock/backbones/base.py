@@ -1,4 +1,4 @@
-"""What Dunnock asks of a backbone, and of a range model."""
+"""The interfaces of a backbone and of a range model."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -7,17 +7,17 @@ from dunnock.arrays import Floats, Ints
 
 
 class RangeModel(Protocol):
-    """Tells where and when each of a backbone's species is reported."""
+    """A model of where and when each of a backbone's species is reported."""
 
     least_occurrence: float
-    """A species with less is ruled out."""
+    """A species with a lower occurrence is ruled out."""
 
     def occurrence(self, lat: float, lon: float, week: int | None) -> Floats:
         """Give a value from 0 to 1 for each label, in that week or the whole year; NaN for a label that it lacks."""
 
 
 class Backbone(Protocol):
-    """Turns a window of sound into a vector: its embedding, and after that whatever else the class scores need.
+    """A network that turns a window of sound into a vector: its embedding, then whatever else the class scores need.
 
     The plain attributes need no files, so that a model can be opened on a machine that lacks the weights.
     """
@@ -35,18 +35,18 @@ class Backbone(Protocol):
     memory_bytes: int
     """What a process needs to run it."""
     threshold: float
-    """For one look at each window."""
+    """The default threshold with one look at each window."""
     second_look_threshold: float
     takes_second_look: bool
-    """Whether that is the default, which it is only where it was measured to help."""
+    """Whether the second look is the default. It is only where it was measured to help."""
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """One for each class, as `Scientific name_Common name`."""
+        """Give a label for each class, as `Scientific name_Common name`."""
 
     @property
     def steps(self) -> Floats:
-        """The step in which each value of a vector is stored."""
+        """Give the rounding step with which each value of a vector is stored."""
 
     @property
     def range_model(self) -> RangeModel: ...

@@ -1,18 +1,21 @@
 """BirdNET 2.4."""
 
+import os
 import shutil
 import threading
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dunnock.arrays import Floats, Ints
-from dunnock.backbones import download, litert
+from dunnock.backbones import download
 from dunnock.dsp.logarithm import log_in_place
 from dunnock.errors import MissingExtra
 
@@ -26,6 +29,7 @@ _PATTERNS = {
     "range model": ("*MData*.tflite", "meta-model.tflite"),
 }
 _TRANSLATIONS = ("*Labels_*.txt", "labels/*.txt", "labels/V2.4/*.txt")
+_litert_lock = threading.RLock()  # An interpreter serves one thread at a time.
 
 
 class BirdnetV2:
@@ -63,7 +67,7 @@ class BirdnetV2:
         return self._loaded().logits(vectors, classes)
 
     def _loaded(self) -> "_Network":
-        with litert.lock:
+        with _litert_lock:
             return self._network
 
     @cached_property
@@ -96,7 +100,7 @@ def _folder() -> Path:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
-    """The folder appears whole or not at all."""
+    """Unpack an archive, so that the folder appears whole or not at all."""
     with download.one_process_at_a_time():
         if not folder.is_dir():
             scratch = folder.with_name(".unpacking")
@@ -115,19 +119,21 @@ class _RangeModel:
     _WHOLE_YEAR = -1
 
     def __init__(self, path: Path) -> None:
-        self._interpreter = litert.interpreter(path.read_bytes(), path, (1, 3))
+        self._interpreter = _load_interpreter(path.read_bytes(), path, (1, 3))
 
     def occurrence(self, lat: float, lon: float, week: int | None) -> Floats:
-        with litert.lock:
-            return litert.invoke(
-                self._interpreter, np.array([[lat, lon, week or self._WHOLE_YEAR]], np.float32)
-            ).ravel()
+        with _litert_lock:
+            place_and_week = np.array([[lat, lon, week or self._WHOLE_YEAR]], np.float32)
+            return _invoke(self._interpreter, place_and_week).ravel()
 
 
 class _Network:
-    """Only the convolutions run in LiteRT. Its spectrograms are slow, and the last layer must work without sound."""
+    """BirdNET 2.4 with its convolutions in LiteRT, and the rest in NumPy.
 
-    # Each spectrogram's hop, and the places in the file of its window, its mel bank and its exponent.
+    LiteRT computes the spectrograms slowly, and the last layer must also work on kept embeddings, without sound.
+    """
+
+    # Each spectrogram's hop, and the tensor numbers of its window, its mel bank and its exponent.
     _SPECTROGRAMS = ((278, 129, 166, 165), (280, 126, 168, 167))
     _IMAGE, _EMBEDDING, _WEIGHTS, _BIASES, _FIRST_OPERATOR = 263, 545, 164, 142, 93
     _IMAGE_SHAPE = (1, 96, 511, 2)
@@ -143,27 +149,27 @@ class _Network:
         except Exception as error:  # The reader trusts its input.
             raise MissingExtra(f"{path} is not BirdNET 2.4's BirdNET_GLOBAL_6K_V2.4_Model_FP32.tflite") from error
 
-        def take(place: int) -> Floats:
-            tensor = graph.tensors[place]
+        def pop_tensor(number: int) -> Floats:
+            tensor = graph.tensors[number]
             stored = model.buffers[tensor.buffer]
             values, stored.data = stored.data.view(np.float32).reshape(tensor.shape).copy(), None
             return np.asarray(values)
 
         # BirdNET keeps the real part of each spectrum, so the window, the transform and the mel bank are one matrix.
-        # Its rows are symmetric, so half of each serves, on a frame folded at its middle.
+        # Its rows are symmetric, so half of each row is enough if the frame is folded at its middle.
         self._filters = []
         for hop, window, bank, exponent in self._SPECTROGRAMS:
-            taper = take(window)
-            cosines = np.fft.fft(take(bank).astype(np.float64), len(taper)).real
+            taper = pop_tensor(window)
+            cosines = np.fft.fft(pop_tensor(bank).astype(np.float64), len(taper)).real
             half = (cosines * taper)[::-1, 1 : len(taper) // 2 + 1]
             half[:, -1] /= 2
-            self._filters.append((hop, half.astype(np.float32), float(take(exponent))))
-        self._weights, self._biases = take(self._WEIGHTS), take(self._BIASES)
+            self._filters.append((hop, half.astype(np.float32), float(pop_tensor(exponent))))
+        self._weights, self._biases = pop_tensor(self._WEIGHTS), pop_tensor(self._BIASES)
         self._path, self._model, self._thread = path, model, threading.local()
 
     @cached_property
     def _convolutions(self) -> bytes:
-        """The network's file without the rest. Scoring kept descriptions never needs it."""
+        """Build a model file with only the convolutions. Scoring kept descriptions never needs it."""
         import flatbuffers
 
         model, graph = self._model, self._model.subgraphs[0]
@@ -178,8 +184,8 @@ class _Network:
 
     def run(self, window: Floats) -> Floats:
         if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
-            with litert.lock:
-                self._thread.interpreter = litert.interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
+            with _litert_lock:
+                self._thread.interpreter = _load_interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
         scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
         backwards = scaled[::-1].copy()
         image = np.empty(self._IMAGE_SHAPE, np.float32)
@@ -190,9 +196,42 @@ class _Network:
             levels = np.square(filters @ (first_halves + second_halves).T) + np.float32(1e-37)
             log_in_place(levels.reshape(-1))
             image[0, :, :, channel] = np.exp(levels * exponent)
-        return litert.invoke(self._thread.interpreter, image).ravel()
+        return _invoke(self._thread.interpreter, image).ravel()
 
     def logits(self, vectors: Floats, classes: Ints) -> Floats:
         if len(classes) > len(self._biases) // 4:  # Gathering that many weights takes longer than using them all.
             return np.asarray((self._weights @ vectors.T).T + self._biases)[:, classes]
         return np.asarray(vectors @ self._weights[classes].T + self._biases[classes])
+
+
+def _load_interpreter(content: bytes, path: Path, shape: tuple[int, ...]) -> Any:
+    """Load a network for inputs of this shape. `path` names it in errors."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    try:
+        with _litert_lock, _without_native_messages():
+            made = Interpreter(model_content=content, num_threads=1)
+            made.resize_tensor_input(made.get_input_details()[0]["index"], shape)
+            made.allocate_tensors()
+    except (ValueError, RuntimeError) as error:
+        raise MissingExtra(f"{path} is damaged, or is not BirdNET's: {error}") from error
+    return made
+
+
+def _invoke(interpreter: Any, values: Floats) -> Floats:
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], values)
+    interpreter.invoke()
+    return np.asarray(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+
+
+@contextmanager
+def _without_native_messages() -> Iterator[None]:
+    """Silence standard error. LiteRT announces its back end there, and has no setting against that."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -35,7 +35,7 @@ _LANGUAGE_COLUMN = "common_name_"
 
 
 class BirdnetV3:
-    """Its scores are not linear in its embedding, so a vector is the embedding at length 1 and then every logit."""
+    """BirdNET V3. Its scores are not linear in its embedding, so a vector is the unit embedding, then every logit."""
 
     licence = "BirdNET+ V3.0.1 is licensed Apache 2.0."
     is_commercial = True
@@ -46,7 +46,7 @@ class BirdnetV3:
     takes_second_look = False
 
     files: Sequence[PinnedFile] = (NETWORK, LABELS, RANGE_MODEL)
-    """The network first."""
+    """The files that it needs, the network first."""
     # Logits are counted from a floor, at which nearly all of them lie, so that they take no room when stored.
     _LOWEST_LOGIT, _LOGIT_STEP = -7.0, 1 / 8
     _loading = threading.Lock()
@@ -110,13 +110,13 @@ def _read_rows(path: Path) -> list[dict[str, str]]:
 
 
 def _label(names: tuple[str, ...]) -> str:
-    """A sound that is no species has its group in place of a scientific name, so that its label tells its kind."""
+    """Join a class's names. A sound that is no species has its group as scientific name, which tells its kind."""
     group, scientific, common = names
     return f"{group if group in _NO_SPECIES else scientific or common}_{common or scientific}"
 
 
 class Geomodel:
-    """The range model has its own classes in its own order. `its_ids` and the backbone's `wanted_ids` join them."""
+    """V3's range model. It orders its classes by `its_ids`, which are matched to the backbone's `wanted_ids`."""
 
     least_occurrence = 0.03
     _WEEKS = range(1, 49)

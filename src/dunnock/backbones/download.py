@@ -47,7 +47,7 @@ def weights_folder() -> Path:
 
 
 def locate(file: PinnedFile, licence: str, together: Sequence[PinnedFile] = ()) -> Path:
-    """Give the path of a file whose hash is right. A download takes the files `together` with it, for use offline."""
+    """Give the path of a file whose hash is right. A download also fetches the files in `together`, for offline use."""
     path = weights_folder() / file.name
     if named_copy() is None:
         _download([each for each in dict.fromkeys([file, *together]) if not is_at_hand(each)], licence)
@@ -62,6 +62,7 @@ def locate(file: PinnedFile, licence: str, together: Sequence[PinnedFile] = ()) 
 
 
 def is_at_hand(file: PinnedFile) -> bool:
+    """Tell whether the file is on this machine, with the right hash."""
     path, (algorithm, digits) = weights_folder() / file.name, _expected_hash(file).split(":")
     return path.is_file() and _hash(path, algorithm, path.stat().st_mtime_ns) == digits
 
@@ -77,7 +78,7 @@ def one_process_at_a_time() -> Iterator[None]:
 
 
 def _expected_hash(file: PinnedFile) -> str:
-    """The user's own list is as `sha256sum` writes it."""
+    """Give the file's hash from the user's own list, in the format of `sha256sum`, or else the published one."""
     own = weights_folder() / OWN_HASHES
     lines = own.read_text(encoding="utf-8-sig", errors="replace").splitlines() if own.is_file() else []
     return next((f"sha256:{line[:64].lower()}" for line in lines if line[64:].strip(" *") == file.name), file.hash)

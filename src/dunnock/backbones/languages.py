@@ -40,7 +40,7 @@ def shown_in(language: str | None) -> AbstractContextManager[None]:
 
 
 def _names_in(language: str) -> dict[str, str]:
-    """`pt` stands for `pt_BR` where there is no plain `pt`."""
+    """Give one language's common names by scientific name. `pt` stands for `pt_BR` where there is no plain `pt`."""
     languages, wanted = translations(), _plain_code(language)
     if not (languages or download.named_copy()):
         from dunnock.backbones.birdnet_v3 import LABELS, BirdnetV3
