@@ -1,4 +1,4 @@
-"""Finding a species among some labels, by any of its names."""
+"""An index that finds a species among some labels, by any of its names."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _CALL_TYPES = {"song", "call", "calls", "alarm", "drum", "drumming", "flight", "
 
 
 class NameIndex:
-    """Gives positions among `labels`. Letter case, accents and punctuation make no difference.
+    """An index from names to positions among `labels`. Letter case, accents and punctuation make no difference.
 
     `translations` gives each language's common names by scientific name. It is called only if a name needs it.
     """
@@ -36,8 +36,8 @@ class NameIndex:
     def find_all(self, name: str) -> list[int]:
         """Find as `find` does, but give every part of a species that was split since the name was given."""
         nearest = set(self.find(name))
-        is_spelled_out = name in self._places_of_label or not nearest.isdisjoint(self._places.get(name_key(name), ()))
-        if is_spelled_out:
+        is_exact = name in self._places_of_label or not nearest.isdisjoint(self._places.get(name_key(name), ()))
+        if is_exact:
             return sorted(nearest)
         parts = (self._lookup(keys) for keys in checklists().synonyms(name_key(name)))
         return sorted(nearest.union(*parts))
@@ -96,7 +96,7 @@ class NameIndex:
 
 
 def _names_within(name: str) -> list[str]:
-    """List the names that a longer one holds, as in `Pica pica_Elster`, `Magpie (Pica pica)` or `Pica pica (L.)`."""
+    """List the names within a longer one, as in `Pica pica_Elster`, `Magpie (Pica pica)` or `Pica pica (L.)`."""
     name = " ".join(name.replace("\t", ",").split())
     halves = [half.strip(' "') for half in _BETWEEN_NAMES.split(name)]
     # `Parus major_song` and `Wren, alarm` are call types, which are not the whole species.
@@ -112,7 +112,7 @@ def _names_within(name: str) -> list[str]:
 
 
 def one_label_each(labels: Iterable[str]) -> dict[str, str]:
-    """Map each label to the one that stands for its species: the fullest, and of those the first in English.
+    """Map each label to one label for its species, preferring one with both names, and then one in English.
 
     Two names that one checklist has as two species stay apart, though one may once have included the other.
     """
