@@ -66,7 +66,7 @@ class XenoCanto:
             logging.getLogger(name).removeFilter(self._hide_in_record)
 
     def search(self, query: str) -> Iterator[list[dict[str, Any]]]:
-        """The records that match, a page at a time."""
+        """Yield the records that match, a page at a time."""
         for page in range(1, _MAX_PAGES + 1):
             parameters = {"query": query, "key": self._key, "per_page": "500", "page": str(page)}
             body = self._get(self._site.join("api/3/recordings").copy_merge_params(parameters), redirects=False)
@@ -80,7 +80,7 @@ class XenoCanto:
                 return
 
     def download(self, address: str, path: Path) -> None:
-        """The key is not sent with downloads."""
+        """Save a recording to `path`. The key is not sent with downloads."""
         try:
             url = self._site.join(address)
         except httpx.InvalidURL:
@@ -103,7 +103,7 @@ class XenoCanto:
                 with self._http.stream("GET", url, follow_redirects=redirects) as response:
                     body = _read(response)
             except httpx.HTTPError as error:
-                failure = f"{type(error).__name__} {self._hidden(str(error))}"
+                failure = f"{type(error).__name__} {self._without_key(str(error))}"
                 continue
             if response.is_success:
                 return body
@@ -116,18 +116,18 @@ class XenoCanto:
             wait_s = max(wait_s, float(asked) if asked.isdecimal() else 0)
             if wait_s > _LONGEST_WAIT_S:
                 raise ServiceError(f"xeno-canto asks to wait {wait_s:g} s; run the same command then to resume")
-        # One broken recording should not stop the others, but a site that is down or tired of us should.
+        # One broken recording should not stop the others, but a site that is down or throttles us should.
         kind = FetchError if redirects and failure.startswith("status 5") else ServiceError
         raise kind(f"xeno-canto failed {_ATTEMPTS} times ({failure}); run the same command later to resume")
 
-    def _hidden(self, text: str) -> str:
+    def _without_key(self, text: str) -> str:
         return text.replace(self._key, "***").replace(quote_plus(self._key), "***")
 
     def _quote(self, body: bytes) -> str:
-        return repr(" ".join(self._hidden(body.decode(errors="replace")).split())[:200])
+        return repr(" ".join(self._without_key(body.decode(errors="replace")).split())[:200])
 
     def _hide_in_record(self, record: logging.LogRecord) -> bool:
-        record.msg, record.args = self._hidden(record.getMessage()), None
+        record.msg, record.args = self._without_key(record.getMessage()), None
         return True
 
 

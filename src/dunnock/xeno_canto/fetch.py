@@ -29,7 +29,7 @@ _Row = dict[str, Any]
 def fetch_recordings(
     species: str | Iterable[str], folder: PathLike, *, per_species: int = 20, filters: Filters | None = None
 ) -> list[str]:
-    """Bring each species up to `per_species` recordings, keeping those already there. Returns what went wrong."""
+    """Bring each species up to `per_species` recordings, keeping those already there. Return a list of problems."""
     names, folder = dict.fromkeys(map(checked_name, as_list(species))), Path(folder).resolve()
     rows, problems = _earlier_rows(folder / MANIFEST), []
     with XenoCanto() as service:
@@ -44,7 +44,7 @@ def fetch_recordings(
 
 
 def _earlier_rows(manifest: Path) -> list[_Row]:
-    """With whatever the user has changed or added since."""
+    """Read the manifest of an earlier fetch, with whatever the user has changed or added since."""
     if not manifest.exists():
         return []
     table = read_labels(manifest)
@@ -57,14 +57,15 @@ def _earlier_rows(manifest: Path) -> list[_Row]:
 def _fetch_species(
     service: XenoCanto, name: str, folder: Path, rows: list[_Row], wanted: int, filters: Filters
 ) -> list[str]:
-    """Appends to `rows` as it goes, so that an interruption loses nothing."""
-    here = [row for row in rows if Path(row["file"]).parent == folder / name]
-    have = {row["xc_id"]: row.get("recordist", "") for row in here if Path(row["file"]).is_file()}
+    """Download one species, and return its problems. `rows` grows with each file, so an interruption loses nothing."""
+    own_rows = [row for row in rows if Path(row["file"]).parent == folder / name]
+    recordist_of = {row["xc_id"]: row.get("recordist", "") for row in own_rows if Path(row["file"]).is_file()}
     listed = {row["xc_id"] for row in rows}
     problems: list[str] = []
-    candidates = _candidates(service, name, filters, wanted) if len(have) < wanted else []
-    queue = iter(spread((record for record in candidates if field(record, "id") not in have), have.values()))
-    for _ in track(range(wanted - len(have)), name):
+    candidates = _candidates(service, name, filters, wanted) if len(recordist_of) < wanted else []
+    new_records = (record for record in candidates if field(record, "id") not in recordist_of)
+    queue = iter(spread(new_records, recordist_of.values()))
+    for _ in track(range(wanted - len(recordist_of)), name):
         while len(problems) < _MAX_FAILURES and (record := next(queue, None)):
             try:
                 row = _download(service, record, name, folder)
@@ -73,12 +74,12 @@ def _fetch_species(
             except FetchError as error:
                 problems.append(f"{name}, XC{field(record, 'id')}: {error}")
                 continue
-            have[row["xc_id"]] = row["recordist"]
+            recordist_of[row["xc_id"]] = row["recordist"]
             if row["xc_id"] not in listed:
                 rows.append(row)
             break
-    log.info("%s: %d recording(s) by %d recordist(s)", name, len(have), len(set(have.values())))
-    if not candidates and not have:
+    log.info("%s: %d recording(s) by %d recordist(s)", name, len(recordist_of), len(set(recordist_of.values())))
+    if not candidates and not recordist_of:
         problems.append(f"{name}: nothing to download; check the name on xeno-canto, or loosen the filters")
     return problems
 

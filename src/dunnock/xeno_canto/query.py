@@ -1,4 +1,4 @@
-"""Which xeno-canto recordings to take: the query, and the spread over recordists."""
+"""The choice of xeno-canto recordings: the query, and the spread over recordists."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ LICENCES = ("BY", "BY-SA", "BY-ND", "BY-NC", "BY-NC-SA", "BY-NC-ND", "CC0")
 
 
 def checked_name(text: str) -> str:
-    """`Pica pica` from any case or spacing. It becomes a folder and part of a query, so it holds letters only."""
+    """Spell a name as `Pica pica`, whatever its case or spacing. It enters paths and queries, so allow only letters."""
     name = " ".join(text.replace("_", " ").split()).capitalize()
     if not re.fullmatch(r"[A-Z][a-z]+( [a-z][a-z-]*[a-z]){1,2}", name):
         raise UsageError(f'{text!r} is not a scientific name; give genus and species in quotes, such as "Pica pica"')
@@ -23,7 +23,7 @@ def checked_name(text: str) -> str:
 
 @dataclass(frozen=True)
 class Filters:
-    """`quality` is the worst accepted, and None accepts unrated recordings too. Empty sequences accept anything."""
+    """Which recordings to take. `quality` is the worst accepted; None, like an empty sequence, accepts anything."""
 
     countries: Sequence[str] = ()
     quality: str | None = "B"
@@ -41,7 +41,7 @@ class Filters:
                 raise UsageError(f"{text!r} is not the name of a country or of a kind of sound")
 
     def queries(self, species: str) -> Iterator[str]:
-        """One for each country and licence, since the query language has no `or`."""
+        """Yield a query for each country and licence, since the query language has no `or`."""
         tags = dict(zip(("gen", "sp", "ssp"), species.split(), strict=False))
         tags |= {"type": self.sound_type or "", "len": f"<{self.max_length_s}"}
         if self.quality in QUALITIES[:-1]:
@@ -52,7 +52,8 @@ class Filters:
             yield " ".join(f'{tag}:"{value}"' for tag, value in narrowed.items() if value)
 
     def accept(self, record: dict[str, Any], species: str) -> bool:
-        """Names match by their start on the server, and recordings of endangered species have no file."""
+        """Tell whether a record passes the filters."""
+        # The server matches names by their start, and gives no file for an endangered species.
         named = [field(record, key).lower() for key in ("gen", "sp", "ssp")]
         return (
             all(wanted == found for wanted, found in zip(species.lower().split(), named, strict=False))
@@ -69,7 +70,7 @@ def field(record: dict[str, Any], key: str) -> str:
 
 
 def licence_of(record: dict[str, Any]) -> str:
-    """`CC BY-NC-SA 4.0` from the address of its deed."""
+    """Name a record's licence, such as `CC BY-NC-SA 4.0`, from the address of its deed."""
     address = field(record, "lic")
     if deed := re.search(r"/(?:licenses/([a-z-]+)|publicdomain/zero)/(\d\.\d)", address):
         return f"CC {deed[1].upper()} {deed[2]}" if deed[1] else f"CC0 {deed[2]}"
@@ -77,7 +78,7 @@ def licence_of(record: dict[str, Any]) -> str:
 
 
 def spread(records: Iterable[dict[str, Any]], recordists_so_far: Iterable[str]) -> list[dict[str, Any]]:
-    """Everyone's best recording before anyone's second: more microphones and places teach more than more takes."""
+    """Put every recordist's best recording before anyone's second. Varied microphones and places train best."""
     takes = Counter(recordists_so_far)
     turns = []
     for record in sorted(records, key=_best_first):
