@@ -38,26 +38,26 @@ class Panel(NamedTuple):
 
 
 def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
-    """Panels of the same time and frequencies, each above its tonal maps if it has any."""
-    across, top_khz = (panels[0].images.start_s, panels[0].images.end_s), panels[0].images.top_hz / 1000
+    """Draw panels of the same times and frequencies, each above its tonal maps if it has any."""
+    span_s, top_khz = (panels[0].images.start_s, panels[0].images.end_s), panels[0].images.top_hz / 1000
     colours = _label_colours(str(label) for panel in panels for label in panel.shown().get("label", ()))
     rows_each = 1 if panels[0].images.tonal is None else 3
     with figure(WIDTH_IN, 1.8 + 2.4 * rows_each * len(panels)) as drawn:
         axes = drawn.subplots(rows_each * len(panels), 1, sharex=True, sharey=True, squeeze=False)[:, 0]
         for panel, own in zip(panels, axes.reshape(-1, rows_each), strict=True):
-            own[0].imshow(darkness(panel.images.power), cmap="gray_r", extent=(*across, 0, top_khz), **_IMAGE)
+            own[0].imshow(darkness(panel.images.power), cmap="gray_r", extent=(*span_s, 0, top_khz), **_IMAGE)
             own[0].set_title(panel.title)
             _draw_boxes(own[0], panel.shown(), panel.images, colours)
             if panel.images.tonal is not None:
                 distance, mask, bin_hz = panel.images.tonal
-                extent = (*across, -0.5 * bin_hz / 1000, (len(mask) - 0.5) * bin_hz / 1000)
+                extent = (*span_s, -0.5 * bin_hz / 1000, (len(mask) - 0.5) * bin_hz / 1000)
                 scale = own[1].imshow(distance, cmap="cividis_r", extent=extent, **_IMAGE)
                 drawn.colorbar(scale, ax=own[1], pad=0.01, label="Sine-distance")
                 own[1].set_title("Sine-distance: 0 is a pure tone")
                 own[2].imshow(mask, cmap="gray_r", extent=extent, **_IMAGE)
                 own[2].set_title("Tonal mask")
         for each in axes:
-            each.set(xlim=across, ylim=(0, top_khz), ylabel="Frequency (kHz)")
+            each.set(xlim=span_s, ylim=(0, top_khz), ylabel="Frequency (kHz)")
         axes[-1].set_xlabel("Time (s)")
         axes[-1].ticklabel_format(axis="x", style="plain", useOffset=False)
         if entries := list(colours)[:_LEGEND_ENTRIES]:
@@ -69,7 +69,7 @@ def spectrogram_figure(panels: Sequence[Panel]) -> Figure:
 
 
 def _label_colours(labels: Iterable[str]) -> dict[str, str]:
-    """In alphabetical order; grey for negatives and `unknown`."""
+    """Give the labels their colours in alphabetical order, and grey to negatives and `unknown`."""
     names, colours = pd.Series(sorted(set(labels)), dtype=str), cycle(PALETTE)
     return {name: next(colours) if target else MUTED for name, target in zip(names, is_target(names), strict=True)}
 
@@ -86,7 +86,7 @@ def _draw_boxes(axes: Axes, events: pd.DataFrame, images: Pixels, colours: Mappi
     edges = [colours[label] for label in labels] or PALETTE[0]
     axes.add_collection(PolyCollection(corners, facecolors="none", edgecolors=edges, linewidths=1.2), autolim=False)
 
-    # A name goes above its boxes where there is room, and a long one only once in a run.
+    # A name goes above its boxes where there is room. A long name is written only once in a run of its boxes.
     top_khz, letter_s = images.top_hz / 1000, (images.end_s - images.start_s) / _LETTERS_ACROSS
     free_s, last, names = images.start_s, "", np.array(labels)
     for start_s, label in zip(boxes[:, 0], labels, strict=False):

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 
 class Pixels(NamedTuple):
-    """`tonal` holds the mean sine-distance in each pixel, the mask, and the height of their rows in hertz."""
+    """A stretch's images. `tonal` holds each pixel's mean sine-distance, the mask, and their rows' height in hertz."""
 
     start_s: float
     end_s: float
@@ -42,8 +42,8 @@ def draw_pixels(
     top_hz: float,
     tonal: TonalDetector | None = None,
 ) -> tuple[Pixels, list[Result]]:
-    """The images, with the maps of the `tonal` detector, and the results of `work` on the chunks that they cover."""
-    if not recording.seekable:  # The stated length of compressed sound is only a guess.
+    """Draw the images, with the maps of the `tonal` detector, and run `work` on each chunk that they cover."""
+    if not recording.seekable:  # The stated length of compressed sound is only an estimate.
         for _ in recording.blocks(0, None if end_s == math.inf else math.ceil(end_s * recording.rate)):
             pass
     length_s = (recording.expected_s or 0.0) if recording.seekable else recording.end_s
@@ -53,7 +53,7 @@ def draw_pixels(
     edges_s = np.linspace(start_s, end_s, COLUMNS + 1)
 
     def draw_chunk(clip: Clip) -> tuple[list[Floats], Result]:
-        """Each image is 0 outside the chunk, so the nearness to a tone is drawn in place of the distance."""
+        """Draw one chunk. Images must be 0 outside it, so the sine-distance is drawn as 1 − distance."""
         images = [pixel_power(clip, edges_s, top_hz, ROWS)]
         if tonal is not None:
             times_s = tonal.times_s(clip)

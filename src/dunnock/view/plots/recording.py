@@ -50,7 +50,7 @@ def plot(
     channel: int | None = None,
     language: str | None = None,
 ) -> Figure:
-    """A recording of any length as a spectrogram with boxes and labels.
+    """Draw a recording of any length as a spectrogram with boxes and labels.
 
     Args:
         audio: One file, or an array of samples.
@@ -93,13 +93,13 @@ def plot(
     name = "" if isinstance(audio, np.ndarray) else Path(audio).name.encode(errors="replace").decode()
 
     panels = []
-    for heard, labelled in by_channel(events, channel):
-        with Recording(audio, rate=rate, channel=heard) as recording:
+    for shown_channel, labelled in by_channel(events, channel):
+        with Recording(audio, rate=rate, channel=shown_channel) as recording:
             view = {"start_s": start_s, "end_s": end_s, "top_hz": min(top_hz, recording.rate / 2)}
             images, found = _draw_and_find(
                 recording, model, threshold, detector, tonal=maps_of if tonal else None, **view
             )
-        title = f"{name} (channel {heard})".strip() if heard and recording.channels > 1 else name
+        title = f"{name} (channel {shown_channel})".strip() if shown_channel and recording.channels > 1 else name
         panels.append(Panel(title, images, found if labels is None else labelled))
     if recording.problem:
         log.warning("%s: %s", recording.name, recording.problem)
@@ -110,13 +110,13 @@ def plot(
 def _draw_and_find(
     recording: Recording, model: Model | None, threshold: Threshold, detector: Detector | None, **view: Any
 ) -> tuple[Pixels, pd.DataFrame]:
-    """The images, and from the same pass over the sound what the model or else the detector finds."""
+    """Draw the images, and in the same pass over the sound run the model, or else the detector."""
     if model is not None:
-        limits = model.class_thresholds(threshold)
+        thresholds = model.class_thresholds(threshold)
         if note := model.check_rate(recording.rate)[1]:
             log.warning("%s: %s", recording.name, note)
-        images, guesses = draw_pixels(recording, model.guess, model.margin_s, **view)
-        return images, model.name_guesses(guesses, limits, keep_unknown=True)
+        images, predictions = draw_pixels(recording, model.guess, model.margin_s, **view)
+        return images, model.name_guesses(predictions, thresholds, keep_unknown=True)
     if detector is not None:
         images, boxes = draw_pixels(recording, lambda clip: own_boxes(detector, clip), detector.margin_s, **view)
         return images, box_table(boxes)
@@ -124,7 +124,7 @@ def _draw_and_find(
 
 
 def _events_of(audio: Source, labels: PathLike | pd.DataFrame, channel: int | None) -> pd.DataFrame:
-    """The timed rows about this recording. Labels of a single recording that is not there are taken as its own."""
+    """Select this recording's timed labels. If all name one recording that is absent, they are taken for this one."""
     if not isinstance(labels, pd.DataFrame):
         if not Path(labels).exists():
             raise UsageError(f"{labels}: no such file or folder")
