@@ -1,4 +1,4 @@
-"""The channel on which each label is heard."""
+"""The channel that each label belongs to."""
 
 import logging
 from typing import Any
@@ -10,12 +10,12 @@ log = logging.getLogger(__name__)
 
 
 def own_channel(stated: Any, default: int | None) -> int | None:
-    """An event is heard on the channel that its label states, and on `default` if that is NaN. None is the mix."""
+    """Give the channel that a label states, or `default` if that is NaN. None is the mix of all channels."""
     return default if pd.isna(stated) else int(stated)
 
 
 def by_channel(events: pd.DataFrame, default: int | None) -> list[tuple[int | None, pd.DataFrame]]:
-    """The events of each channel that `own_channel` gives."""
+    """Group the events by the channel that `own_channel` gives."""
     if "channel" not in events or events.empty:
         return [(default, events)]
     stated = pd.to_numeric(events["channel"]).fillna(default or np.nan)
@@ -23,9 +23,9 @@ def by_channel(events: pd.DataFrame, default: int | None) -> list[tuple[int | No
 
 
 def on_channel(events: pd.DataFrame, channel: int | None) -> pd.DataFrame:
-    """The events, moved to the channel that the user chose, if any. Many tools write channel 1 whatever they heard."""
+    """Move the events to the channel that the user chose, if any. Many tools write channel 1 whatever they analysed."""
     if channel is None or "channel" not in events:
         return events
     if moved := (events["channel"].fillna(channel) != channel).sum():
-        log.warning("%d label(s) state another channel, but are heard on channel %d as you asked", moved, channel)
+        log.warning("%d label(s) state another channel, but are read from channel %d as you asked", moved, channel)
     return events.assign(channel=channel)

@@ -1,4 +1,4 @@
-"""Choosing the label column, and the checks that every event table passes whatever its format."""
+"""The choice of the label column, and the checks that every event table passes whatever its format."""
 
 import logging
 import re
@@ -48,7 +48,7 @@ def choose_labels(
 
 
 def tidy_label(label: str) -> str:
-    """Without differences that nobody can see, which would make two classes of one.
+    """Remove the differences that nobody can see, which would make two classes of one.
 
     Names pasted from the web bring no-break spaces and invisible marks, and macOS spells accents as separate marks.
     """
@@ -57,7 +57,7 @@ def tidy_label(label: str) -> str:
 
 
 def checked_events(table: pd.DataFrame, place: str) -> pd.DataFrame:
-    """EVENT_COLUMNS first, empty labels as unknown. An error names `place` and the row's index."""
+    """Check the events, put EVENT_COLUMNS first and call empty labels unknown. Errors name `place` and the row."""
     table = table.assign(**{name: table[name].astype(float) if name in table else np.nan for name in BOX_COLUMNS})
     start, end, low, high = (table[name].to_numpy() for name in BOX_COLUMNS)
     channel = table["channel"].fillna(1).to_numpy(float) if "channel" in table else np.ones(len(table))

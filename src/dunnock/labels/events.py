@@ -19,12 +19,12 @@ SONG_S = 0.5
 
 
 def is_negative(labels: "pd.Series[str]") -> "pd.Series[bool]":
-    """Sounds that are known not to be targets."""
+    """Mark the sounds that are known not to be targets."""
     return labels.str.lower().isin(NEGATIVE_LABELS)
 
 
 def is_unknown(labels: "pd.Series[str]") -> "pd.Series[bool]":
-    """Sounds that are neither target nor negative."""
+    """Mark the sounds that are neither target nor negative."""
     return labels.str.lower() == UNKNOWN
 
 

@@ -1,4 +1,4 @@
-"""What labels need to know of their recordings, which may be absent."""
+"""The length, sample rate and channels of labelled recordings, which may be absent."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +11,7 @@ from dunnock.errors import AudioError
 
 
 class Extent(NamedTuple):
-    """NaN where it is not known."""
+    """A recording's length, sample rate and number of channels; NaN where it is not known."""
 
     length_s: float = np.nan
     rate: float = np.nan
@@ -19,7 +19,7 @@ class Extent(NamedTuple):
 
 
 def read_extent(file: str, length_s: float | None = None) -> Extent:
-    """Giving `length_s` saves decoding the recording to find its end."""
+    """Read a recording's extent. Giving `length_s` saves decoding the recording to find its end."""
     from dunnock.audio.recording import Recording  # Slow to import, and most tables need no sound.
 
     with suppress(AudioError), Recording(file) as recording:
@@ -32,7 +32,7 @@ def read_extent(file: str, length_s: float | None = None) -> Extent:
 
 
 def read_extents(events: pd.DataFrame, lengths_s: Mapping[str, float]) -> pd.DataFrame:
-    """The Extent of each recording, indexed by file. None is shorter than its last event."""
+    """Read the Extent of each recording, indexed by file. No length is shorter than the recording's last event."""
     last_s = events.groupby("file", sort=False)["end_s"].max()
     rows = [read_extent(file, lengths_s.get(file)) for file in last_s.index]
     extents = pd.DataFrame(rows, index=last_s.index, columns=Extent._fields, dtype=float)

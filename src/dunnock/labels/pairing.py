@@ -1,4 +1,4 @@
-"""Finding the recordings that an annotation file is about."""
+"""The pairing of annotation files with their recordings."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _DATE = r"(?<!\d)(?:19|20)\d\d(?:[-_.]?\d\d){0,2}(?!\d)"
 AUDIO_WORDS = rf"audios?|sounds?|recordings?|clips|wav(?:e?s)?|flac|mp3|raw|data|files|{_DATE}"
-"""What the names of folders say of recordings in general, rather than of their site or class."""
+"""Words in folder names that stand for recordings in general, rather than for a site or a class."""
 _LABEL_WORDS = r"labels?|annotations?|selections?|tables?|textgrids?|scores|results|detections|predictions"
 _TOOL_WORDS = r"raven|audacity|birdnet|hawkears|nighthawk|perch"
 # Other recorders do not share a name such as `S4A03895_20190522_060000`, so it pairs wherever it has been moved.
@@ -27,7 +27,7 @@ _NAMES_ITS_RECORDER = re.compile(r"\w*[A-Za-z].*\d{8}[_T$-]+\d{6}")
 
 
 class AudioIndex:
-    """Looks beside an annotation file, and then below `root`, among `files` if they are given."""
+    """An index of recordings. It looks beside an annotation file, then below `root`, among `files` if given."""
 
     def __init__(self, root: Path, files: Iterable[Path] | None = None) -> None:
         self._root, self._files = root, files
@@ -41,7 +41,7 @@ class AudioIndex:
         return _by_name(walk(self._root) if self._files is None else self._files)
 
     def paired_with(self, label_file: Path) -> Path:
-        """The recording that a label file is named after; if it is absent, the WAV that it would be."""
+        """Find the recording that a label file is named after. If it is absent, give the path its WAV would have."""
         stems = _stems(label_file)
         for stem in stems:
             if found := self._beside(label_file.parent).get(_key(stem)):
@@ -49,11 +49,11 @@ class AudioIndex:
         for stem in stems if self._files is not None else []:
             if best := self._choose(self._below.get(_key(stem), []), label_file.absolute(), None):
                 return best
-        guess = next((stem for stem in stems if is_audio(Path(stem))), f"{stems[-1]}.wav")
-        return (label_file.parent / guess).absolute()
+        expected = next((stem for stem in stems if is_audio(Path(stem))), f"{stems[-1]}.wav")
+        return (label_file.parent / expected).absolute()
 
     def locate(self, written: "pd.Series[str]", label_file: Path, sites: pd.Series | None = None) -> "pd.Series[str]":
-        """Recordings for paths that may be another computer's. Two different paths never become one recording.
+        """Find the recordings for paths that may be another computer's. Two different paths never become one.
 
         The rows' `sites` stand for folders, where a bare name could mean several recordings.
         """
@@ -84,9 +84,9 @@ class AudioIndex:
         return self._below.get(_key(name)) or self._below.get(_key(name.rpartition(".")[0]), [])
 
     def _find_own_folders(self, home: Path, shared: int) -> list[str]:
-        """List a label file's folders that stand for a site or a day, which `birdnet-output` or `run 2` do not.
+        """List a label file's folders that stand for a site or a day, unlike `birdnet-output` or `run 2`.
 
-        Such a folder is named like one of the audio's, but for a last letter or number, or lies beside one that is.
+        Such a folder is named like an audio folder, but for a last letter or number, or lies beside one that is.
         The first `shared` folders hold the audio too.
         """
         kept = []
@@ -106,10 +106,10 @@ class AudioIndex:
         return {_series(site) for folder in folders for site in _site_names(folder.parts)}
 
     def _choose(self, recordings: list[Path], label_file: Path, written: list[str] | None) -> Path | None:
-        """Of recordings with the right name, the one whose folders best agree with those `written` in the label file.
+        """Choose, of recordings with the right name, the one whose folders best agree with the `written` ones.
 
-        Without those, the label file's own folders stand in. Recorders on one schedule give their files the same
-        names, so a recording in another site's folder will not do, even if it is the only one.
+        If the label file names no folders, its own are used. Recorders on one schedule give their files the same
+        names, so a recording in another site's folder is refused, even if it is the only one.
         """
 
         def rank(recording: Path) -> tuple[int, int, bool]:
@@ -137,9 +137,9 @@ class AudioIndex:
 
 
 def _agreement(folders: Sequence[str], shared: int, stated: Sequence[str]) -> int:
-    """1 if a recording's folders name the site that is stated, −1 if another site or day, and else 0.
+    """Give 1 if a recording's folders name the stated site, −1 if they name another site or day, and else 0.
 
-    The first `shared` folders hold the label file too, so they cannot speak against it.
+    The first `shared` folders hold the label file too, so they cannot count as another site.
     """
     own_days, stated_days = _days(folders[shared:]), _days(stated)
     if own_days and stated_days and own_days.isdisjoint(stated_days):
@@ -155,7 +155,7 @@ def _days(folders: Sequence[str]) -> set[str]:
 
 
 def _site_names(folders: Sequence[str]) -> list[str]:
-    """What is particular in each name: `Site A labels` gives sitea, and `audio`, a date or `Me/Desktop` nothing."""
+    """Strip folder names to their sites: `Site A labels` gives sitea; `audio`, a date or `Me/Desktop` gives nothing."""
     path = re.sub(r"^(.*\b(desktop|downloads|documents)|[a-z]:)(/|$)", "", _key("/".join(folders)))
     return re.sub(rf"{AUDIO_WORDS}|{_LABEL_WORDS}|{_TOOL_WORDS}|[^\w/]|_", "", path).replace("/", " ").split()
 
@@ -178,7 +178,7 @@ def _key(name: str) -> str:
 
 
 def _stems(label_file: Path) -> list[str]:
-    """What the recording may be called, best first: X for X.Table.1.selections.txt, X.cbin.not.mat or X_labels.txt."""
+    """List the recording's likely names, best first: X for X.Table.1.selections.txt, X.cbin.not.mat or X_labels.txt."""
     name = label_file.name
     stems = [name[: dot.start()] for dot in re.finditer(r"\.(?=[A-Za-z])", name)][::-1] or [name]
     word = rf"[ _-](?:{_LABEL_WORDS}|{_TOOL_WORDS})"

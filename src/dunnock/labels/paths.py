@@ -21,7 +21,7 @@ def map_distinct(cells: pd.Series, function: Callable[[str], str]) -> "pd.Series
 
 
 def from_table(files: "pd.Series[str]", folder: Path) -> "pd.Series[str]":
-    """Absolute paths for a manifest's `file` column, whichever slashes it uses."""
+    """Make the paths in a manifest's `file` column absolute, whichever slashes they use."""
     base = folder.resolve().as_posix().rstrip("/") + "/"
 
     def tidy(file: str) -> str:
@@ -33,7 +33,7 @@ def from_table(files: "pd.Series[str]", folder: Path) -> "pd.Series[str]":
 
 
 def for_table(files: pd.Series, folder: Path | None) -> "pd.Series[str]":
-    """Paths with forward slashes, relative to a table's folder or else absolute."""
+    """Spell paths for a table: with forward slashes, and relative to `folder` or else absolute."""
 
     @cache
     def written_folder(parent: str) -> str:
@@ -55,5 +55,5 @@ def for_table(files: pd.Series, folder: Path | None) -> "pd.Series[str]":
 
 
 def shared_length(paths: Iterable[Sequence[str]]) -> int:
-    """How many leading parts these paths have in common."""
+    """Count the leading parts that these paths have in common."""
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))

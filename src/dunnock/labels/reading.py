@@ -30,7 +30,7 @@ def file_events(sheet: Sheet, audio: AudioIndex) -> pd.DataFrame:
 
 
 def file_examples(path: Path, label_column: str | None, audio: AudioIndex, *, manifests: bool = True) -> pd.DataFrame:
-    """The rows of one label file, each with its `origin`, such as "labels.csv line 12"."""
+    """Read the rows of one label file, each with its `origin`, such as "labels.csv line 12"."""
     sheet = Sheet(path)
     format_ = _format(sheet, manifests=manifests)
     events = _with_origins(sheet, format_, label_column, audio)
@@ -61,7 +61,8 @@ def _events(sheet: Sheet, format_: Format, label_column: str | None, audio: Audi
     table = format_.module.read(sheet, label_column)
     place = _place(sheet.path, table)
     if not format_.is_manifest:
-        if len(untimed := table.index[table.reindex(columns=["start_s", "end_s"]).isna().any(axis=1)]):
+        lacks_time = table.reindex(columns=["start_s", "end_s"]).isna().any(axis=1)
+        if len(untimed := table.index[lacks_time]):
             raise LabelError(f"{place} {untimed[0]}: expected a start and an end in seconds")
         table = table.assign(file=audio.locate(table["file"], sheet.path, table.get("site")))
     return checked_events(table, place)

@@ -33,7 +33,7 @@ def write_labels(
 
 
 def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, overwrite: bool = False) -> list[Path]:
-    """One file for each recording, in subfolders that mirror the recordings' own."""
+    """Write one file for each recording, in subfolders that mirror the recordings' own."""
     _writable(format)
     files = map_distinct(table["file"], os.path.abspath)
     rows = {str(file): events for file, events in table.assign(file=files).groupby("file", sort=False)}
@@ -46,7 +46,7 @@ def write_label_files(table: pd.DataFrame, folder: PathLike, *, format: str, ove
 
 
 def label_file_names(recordings: Iterable[PathLike], *, format: str) -> dict[str, Path]:
-    """For each recording's absolute path, a relative one that stays inside a folder and differs in more than case."""
+    """Map each recording's absolute path to a label file's relative path, unique even if letter case is ignored."""
     files = sorted({os.path.abspath(file) for file in recordings})  # noqa: PTH100
     parts = [[part.strip("/\\:") for part in Path(file).parts] for file in files]
     shared = shared_length(each[:-1] for each in parts)
@@ -54,7 +54,8 @@ def label_file_names(recordings: Iterable[PathLike], *, format: str) -> dict[str
     stems = Counter(str(path.parent / path.stem).casefold() for path in mirrored)
     names, taken = {}, Counter[str]()
     for file, path in zip(files, mirrored, strict=True):
-        name = first = str(path.parent / path.stem if stems[str(path.parent / path.stem).casefold()] == 1 else path)
+        without_suffix = str(path.parent / path.stem)
+        name = first = without_suffix if stems[without_suffix.casefold()] == 1 else str(path)
         while taken[name.casefold()]:
             taken[first.casefold()] += 1
             name = f"{first}.copy{taken[first.casefold()]}"
@@ -70,7 +71,7 @@ def _writable(format: str) -> Format:
 
 
 def _timed(table: pd.DataFrame, format: str, lengths_s: Mapping[str, float]) -> pd.DataFrame:
-    """With every one of EVENT_COLUMNS, and each label of a whole file as an event from its start to its end."""
+    """Add any missing EVENT_COLUMNS, and turn each label of a whole file into an event from its start to its end."""
     table = table.assign(**{name: np.nan for name in EVENT_COLUMNS if name not in table}).reset_index(drop=True)
     table = table.astype(dict.fromkeys(BOX_COLUMNS, float)).assign(label=as_text(table["label"]).replace("", UNKNOWN))
     if (whole := table["start_s"].isna()).any():

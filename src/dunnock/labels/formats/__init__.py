@@ -16,19 +16,20 @@ if TYPE_CHECKING:
 
 class FormatModule(Protocol):
     def sniff(self, sheet: "Sheet") -> bool:
-        """Whether the file is in this format."""
+        """Tell whether the file is in this format."""
 
     def read(self, sheet: "Sheet", label_column: str | None) -> "pd.DataFrame":
-        """Events indexed by line, or by what the index's name says. `file` is "" where only the file's name tells."""
+        """Read events, indexed by line or by what the index's name says. `file` is "" if the rows name none."""
 
     def write(self, table: "pd.DataFrame", path: Path, lengths_s: Mapping[str, float]) -> None:
-        """Only a format with a `suffix` needs this. `lengths_s` has those recordings whose lengths are known."""
+        """Write events, if the format has a `suffix`. `lengths_s` has the recordings whose lengths are known."""
 
 
 class Format(NamedTuple):
-    """`endings` are looked for in folders. A written file ends in `suffix`, and `holds` these optional columns.
+    """A label file format.
 
-    A manifest holds every column, and a row of it without times labels a whole recording.
+    Folders are searched for its `endings`. A written file ends in `suffix`, and `holds` these optional columns. A
+    manifest holds every column, and a row of it without times labels a whole recording.
     """
 
     module_name: str
@@ -58,7 +59,7 @@ FORMATS = {
     "csv": Format("manifest", _TEXT, ".csv", is_manifest=True),
 }
 SUFFIXES = {name: each.suffix for name, each in sorted(FORMATS.items()) if each.suffix}
-"""Of the formats that can be written."""
+"""The suffix of each format that can be written."""
 ENDINGS = tuple(ending for each in FORMATS.values() for ending in each.endings)
 _ANNOTATION_ENDINGS = tuple(ending for each in FORMATS.values() if not each.is_manifest for ending in each.endings)
 MANIFEST = "labels.csv"

@@ -29,8 +29,7 @@ _FIRST_BIRDNET = rf"^([^,]+, [^,]+), ({_SCORE})$"
 
 
 def sniff(sheet: Sheet) -> bool:
-    """A track without labels is an empty file."""
-    if not sheet.utf8 or sheet.utf8.isspace():
+    if not sheet.utf8 or sheet.utf8.isspace():  # A track without labels is an empty file.
         return sheet.path.suffix.lower() != ".csv"
     return bool(re.match(rf"\s*+{_TIME} *\t *{_TIME} *(?:[\t\n]|\Z)", sheet.opening))
 

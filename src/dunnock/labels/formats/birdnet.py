@@ -21,7 +21,7 @@ _CONFIRMED = 2
 
 
 class _Layout(NamedTuple):
-    """A header has the `required` columns, themselves or by their `aliases`, and none of those `ruled_out`."""
+    """One program's header: it has the `required` columns, or their `aliases`, and none of those `ruled_out`."""
 
     required: list[str]
     aliases: dict[str, str]
@@ -82,19 +82,19 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 
 
 def _length_s(starts: "pd.Series[str]", ends: "pd.Series[str]") -> "pd.Series[float]":
-    """Measure between two clock times. A spreadsheet drops their seconds, and one window's length then stands in."""
+    """Measure the time between clock times. Where a spreadsheet has dropped their seconds, give one window's length."""
     start_s, end_s = (clock_seconds(times.str.extract(r"(\d+:\d\d:[\d.,]+)")[0].fillna("")) for times in (starts, ends))
     length_s = ((end_s - start_s) % 86_400).round(3)
     return length_s.where(length_s > 0, _WINDOW_S)
 
 
 def has_names(table: pd.DataFrame) -> bool:
-    """Whether it was BirdNET that wrote this table in another program's format."""
+    """Tell whether it was BirdNET that wrote this table in another program's format."""
     return {"common_name", "confidence"} <= set(map(column_key, table.columns))
 
 
 def named(table: pd.DataFrame, path: Path, label_column: str | None) -> pd.DataFrame:
-    """Labels as in BirdNET's training folders, `Scientific name_Common name`, without the `nocall` rows."""
+    """Label the rows as `Scientific name_Common name`, like BirdNET's training folders, and drop the `nocall` rows."""
     table = rename_known(table, _NAMES, path, {})
     table = table[table["common_name"].str.lower() != "nocall"]
     table = table.drop(columns="probability", errors="ignore").rename(columns={"confidence": "probability"})
@@ -109,7 +109,7 @@ def named(table: pd.DataFrame, path: Path, label_column: str | None) -> pd.DataF
 
 
 def split_label(label: str) -> tuple[str, str]:
-    """The scientific and the common name; a label with one name gives it for both."""
+    """Split a label into its scientific and its common name. A label with one name gives it for both."""
     scientific, _, common = label.partition("_")
     is_padded = scientific != scientific.strip() or common != common.strip()
     return (scientific, common) if scientific and common not in ("", scientific) and not is_padded else (label, label)

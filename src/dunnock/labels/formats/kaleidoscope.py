@@ -49,7 +49,7 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 
 
 def _labels(table: pd.DataFrame, sheet: Sheet, label_column: str | None) -> "pd.Series[str]":
-    """MANUAL ID if anyone filled some in, and the other rows are then unknown; else the program's own matches."""
+    """Take MANUAL ID if any row has one, which leaves the other rows unknown; else take the program's own matches."""
     automatic = [key for key in _AUTOMATIC if key in table and (table[key] != "").any()]
     if label_column is None and automatic and "manual_id" in table and (table["manual_id"] == "").nunique() == 2:
         advice = "%s: rows without a MANUAL ID are unknown; --label-column %s takes the automatic ones"

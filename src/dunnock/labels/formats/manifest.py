@@ -23,7 +23,7 @@ _SIDES = {"l": "1", "left": "1", "r": "2", "right": "2"}
 
 
 def _header(sheet: Sheet) -> Header | None:
-    """`label` is a surer sign than `file` alone, which a title row such as `File,field notes` gives too."""
+    # `label` is a surer sign than `file` alone, which a title row such as `File,field notes` has too.
     headers = chain(sheet.headers(["file", "label"], _ALIASES), sheet.headers(["file"], _ALIASES))
     return next((header for header in headers if len(header.keys) > 1), None)
 
@@ -39,7 +39,7 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 
 
 def events(table: pd.DataFrame, source: Path | str, label_column: str | None, delimiter: str = ",") -> pd.DataFrame:
-    """From a table of text or of typed columns. If `source` is its path, `file` is taken from there."""
+    """Make events from a table of text or of typed columns. If `source` is a path, `file` is relative to its folder."""
     table = rename_known(table, _KNOWN, source, _ALIASES)
     if "file" not in table:
         raise LabelError(f"{source}: there is no column `file`; it has {', '.join(map(str, table.columns))}")

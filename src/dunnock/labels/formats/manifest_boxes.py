@@ -61,18 +61,20 @@ def with_boxes(table: pd.DataFrame, source: object, delimiter: str, other_number
     if "duration" in boxes:
         # A duration without a start gives an end without one, which is refused later.
         boxes["end_s"] = (boxes["start_s"].fillna(0) + boxes.pop("duration")).round(9)
-    if "high_hz" in boxes and "hz" not in (name := columns["high_hz"].name).lower() and 0 < boxes["high_hz"].max() < 50:
-        raise LabelError(f"{source}: {name} seems to be in kilohertz; call the frequency columns low_khz and high_khz")
+    high = columns.get("high_hz")
+    if high and "hz" not in high.name.lower() and 0 < boxes["high_hz"].max() < 50:
+        advice = "call the frequency columns low_khz and high_khz"
+        raise LabelError(f"{source}: {high.name} seems to be in kilohertz; {advice}")
     return table.drop(columns=[*names, *BOX_COLUMNS], errors="ignore").assign(**boxes)
 
 
 def _is_filled(cells: pd.Series) -> bool:
-    """The top rows mostly settle it."""
+    """Tell whether any cell has a value. The top rows are tried first, since they usually settle it."""
     return any(not as_text(rows.dropna()).isin(MISSING).all() for rows in (cells.head(), cells))
 
 
 def _box_columns(table: pd.DataFrame, filled: list[str], source: object) -> dict[str, _Column]:
-    """The columns for BOX_COLUMNS, with `duration` for `end_s` where that is what the table has."""
+    """Find the columns for BOX_COLUMNS, with `duration` for `end_s` where that is what the table has."""
     columns = {}
     for start, end in _SPANS:
         first, second = _find(table, filled, start, source), _find(table, filled, end, source)
@@ -100,7 +102,7 @@ def _find(table: pd.DataFrame, filled: list[str], meaning: str, source: object) 
 
 
 def _check_untimed(table: pd.DataFrame, others: list[str], source: object) -> None:
-    """Columns of numbers may be times under names that we do not know."""
+    """Refuse a table whose columns of numbers seem to be times under names that Dunnock does not know."""
     texts = {name: as_text(table[name]) for name in others}
     numeric = [name for name, cells in texts.items() if (cells.str.fullmatch(_NUMBER) | cells.isin(MISSING)).all()]
     suspects = [name for name in numeric if re.fullmatch(_TIMELIKE, column_key(name))]

@@ -50,18 +50,18 @@ def _variables(data: bytes, wanted: tuple[bytes, ...]) -> Iterator[tuple[bytes, 
     for kind, body in islice(_elements(data[128:], order), _MAX_VARIABLES):
         if kind == _COMPRESSED:
             [(kind, body)] = islice(_elements(zlib.decompressobj().decompress(body, _MAX_BYTES), order), 1)
-        # Flags, dimensions, name and values.
         parts = list(islice(_elements(body, order), 4)) if kind == _MATRIX else []
-        if len(parts) == 4 and parts[2][1] in wanted:
-            kind, values = parts[3]
-            if kind == _UTF8:
-                yield parts[2][1], np.array([ord(letter) for letter in values.decode()])
-            else:
-                yield parts[2][1], np.frombuffer(values, order + _DTYPES[kind])
+        if len(parts) < 4:
+            continue
+        _flags, _dimensions, (_, name), (kind, values) = parts
+        if name in wanted and kind == _UTF8:
+            yield name, np.array([ord(letter) for letter in values.decode()])
+        elif name in wanted:
+            yield name, np.frombuffer(values, order + _DTYPES[kind])
 
 
 def _elements(data: bytes, order: str) -> Iterator[tuple[int, bytes]]:
-    """Each has a type and a length, which share one word when the content fits in the next."""
+    """Yield each element's type and content. Type and length share one word when the content fits in the next."""
     at = 0
     while at < len(data):
         kind, size = struct.unpack_from(f"{order}II", data, at)

@@ -16,8 +16,8 @@ _IS_PRESENT = {"present": True, "1": True, "true": True, "yes": True}
 _IS_PRESENT |= {"not present": False, "absent": False, "0": False, "false": False, "no": False}
 
 
-def _of_arbimon(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
-    """A match that was rejected is known not to be the species, and one that nobody checked is unknown."""
+def _arbimon_events(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """Apply Arbimon's verdicts. A rejected match is known not to be the species, and an unchecked one is unknown."""
     table = parse_numbers(table, ["start_s", "end_s", "low_hz", "high_hz"], sheet.path, delimiter=";")
     verdicts = table.filter(["expert_validated", "validated", "consensus_validated"])
     if not len(verdicts.columns):
@@ -27,13 +27,12 @@ def _of_arbimon(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     for _, cells in verdicts.items():
         is_present = is_present.fillna(cells.str.lower().map(_IS_PRESENT).astype(float))
     labels = table["label"].mask(is_present == 0, "other").mask(is_present.isna(), UNKNOWN)
-    return table.drop(columns=verdicts.columns).assign(
-        label=labels, not_label=table["label"].where(is_present == 0, "")
-    )
+    rejected = table["label"].where(is_present == 0, "")
+    return table.drop(columns=verdicts.columns).assign(label=labels, not_label=rejected)
 
 
-def _of_wildtrax(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
-    """A recording in which nothing was tagged has a row without a time, which is left out."""
+def _wildtrax_events(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """Make events of WildTrax's tags. A recording without any tag has a row without a time, which is left out."""
     table = table[~table["start_s"].isin(MISSING)]
     bands = [name for name in ("low_hz", "high_hz") if name in table]
     table = table.assign(**{name: table[name].str.replace(r"(?i) ?k?hz$", "", regex=True) for name in bands})
@@ -64,7 +63,7 @@ def _stored_names(cells: pd.DataFrame, sheet: Sheet) -> "pd.Series[str]":
 
 
 class _Platform(NamedTuple):
-    """`columns` gives each of Dunnock's names the keys that it may have. `finish` makes events of the renamed table."""
+    """One platform's export. `columns` lists the keys for each of Dunnock's names, and `finish` makes the events."""
 
     required: tuple[str, ...]
     columns: dict[str, tuple[str, ...]]
@@ -88,7 +87,7 @@ _PLATFORMS = [
             "high_hz": ("y2",),
             **{key: (key,) for key in ("songtype", "validated", "expert_validated", "consensus_validated")},
         },
-        _of_arbimon,
+        _arbimon_events,
     ),
     _Platform(
         ("label", "start_s", "duration_s"),
@@ -106,7 +105,7 @@ _PLATFORMS = [
             "high_hz": ("max_tag_freq",),
             "vocalization": ("vocalization",),
         },
-        _of_wildtrax,
+        _wildtrax_events,
     ),
 ]
 _KEPT = ["file", "start_s", "end_s", "low_hz", "high_hz", "label", "not_label", "site", "songtype", "vocalization"]

@@ -57,7 +57,7 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 
 
 def _one_row_each(table: pd.DataFrame) -> pd.DataFrame:
-    """Raven lists a selection once for each view of it."""
+    """Keep one row for each selection. Raven lists a selection once for each view of it."""
     if "view" not in table or table.empty or (table["view"] == table["view"].iloc[0]).all():
         return table
     waveform = table["view"].str.lower().str.startswith("waveform").to_numpy()
@@ -72,7 +72,7 @@ def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> No
 
 
 def selections(table: pd.DataFrame, lengths_s: Mapping[str, float]) -> pd.DataFrame:
-    """Begin times run on from one recording to the next, as Raven expects of a sequence of files."""
+    """Build Raven's table. Begin times run on from one recording to the next, as Raven expects of a file sequence."""
     extents = read_extents(table, lengths_s)
     extents["before_s"] = extents["length_s"].cumsum() - extents["length_s"]
     recording = extents.loc[table["file"]].set_axis(table.index)

@@ -24,6 +24,8 @@ def sniff(sheet: Sheet) -> bool:
 
 
 class _Values:
+    """A reader of a TextGrid's numbers and strings, in order."""
+
     def __init__(self, text: str, path: Path) -> None:
         self._tokens, self._path, self.line = _TOKEN.finditer(text), path, 1
 
@@ -46,7 +48,7 @@ class _Values:
         except ValueError as error:
             raise LabelError(f"{self._path} line {self.line}: {written[:40]!r} is not a number") from error
 
-    def each(self) -> range:
+    def counted_items(self) -> range:
         return range(int(min(max(self.number(), 0), 1e9)))
 
     def expect_end(self) -> None:
@@ -55,7 +57,7 @@ class _Values:
 
 
 def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
-    """The tier named, or else the only one that holds labels. Empty intervals are gaps; points have no length."""
+    """Read the named tier, or else the only one with labels. Empty intervals are gaps; points have no length."""
     path, tier = sheet.path, label_column
     tiers = _read_tiers(_Values(sheet.utf8.decode(), path))
     if tier is not None:
@@ -71,10 +73,10 @@ def read(sheet: Sheet, label_column: str | None) -> pd.DataFrame:
 def _read_tiers(values: _Values) -> dict[str, list[tuple[int, float, float, str]]]:
     tiers: dict[str, list[tuple[int, float, float, str]]] = defaultdict(list)
     _heading = values.text(), values.text(), values.number(), values.number()
-    for _ in values.each():
+    for _ in values.counted_items():
         kind, name, _start, _end = values.text(), values.text(), values.number(), values.number()
         rows = tiers[_TIER if re.fullmatch(rf"{_TIER} \d+", name) else name]
-        for _ in values.each():
+        for _ in values.counted_items():
             start_s = values.number()
             line = values.line
             end_s = values.number() if kind == "IntervalTier" else start_s
@@ -99,7 +101,7 @@ def write(table: pd.DataFrame, path: Path, lengths_s: Mapping[str, float]) -> No
 
 
 def _layers(rows: list[_Interval]) -> list[list[_Interval]]:
-    """Sorted events dealt into as few tiers as hold them without overlap, the top tier first."""
+    """Deal sorted events into as few tiers as hold them without overlap, the top tier first."""
     tiers: list[list[_Interval]] = []
     busy: list[tuple[float, int]] = []
     free: list[int] = []

@@ -27,7 +27,7 @@ _BATCH_CELLS = 100_000
 
 
 def split_cells(body: bytes, delimiter: str, width: int, path: Path, first_line: int) -> list["pa.Array"]:
-    """`width` columns with a cell for every row, empty ones included."""
+    """Split lines into `width` columns, with a cell for every row, empty ones included."""
     if width > MAX_COLUMNS or width * body.count(b"\n") > MAX_CELLS:
         raise LabelError(f"{path}: past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells; split it")
     schema = pa.schema((str(number), pa.large_string()) for number in range(width))
@@ -55,7 +55,7 @@ def split_cells(body: bytes, delimiter: str, width: int, path: Path, first_line:
 
 
 def split_unquoted(body: bytes, delimiter: str, width: int) -> list["pa.Array"]:
-    """The last column takes the rest of each line, and short lines are filled with empty cells."""
+    """Split lines without regard to quotes. The last column takes the rest of a line; short lines get empty cells."""
     lines = pc.split_pattern(pa.array([body.removesuffix(b"\n")], pa.large_string()), "\n").flatten()
     rows = pc.split_pattern(lines, delimiter, max_splits=width - 1)
     firsts, ends = rows.offsets[:-1].to_numpy(), rows.offsets[1:].to_numpy()
@@ -79,7 +79,7 @@ def quote_column(body: bytes, column: int, width: int) -> bytes:
 
 
 def text_table(columns: list["pa.Array"], first_line: int) -> pd.DataFrame:
-    """Trimmed text in numbered columns, indexed by line, without the empty rows."""
+    """Build a table of trimmed text in numbered columns, indexed by line, without the empty rows."""
     columns = [pc.utf8_trim_whitespace(column) for column in columns]
     cells = {number: pd.array(column, TEXT) for number, column in enumerate(columns)}
     table = pd.DataFrame(cells, pd.RangeIndex(first_line, first_line + len(columns[0])), copy=False)
@@ -88,7 +88,7 @@ def text_table(columns: list["pa.Array"], first_line: int) -> pd.DataFrame:
 
 
 def _is_well_quoted(body: bytes, delimiter: str) -> bool:
-    """Whether each cell that opens with a quotation mark closes with one. Arrow's reader does not check."""
+    """Tell whether each cell that opens with a quotation mark closes with one. Arrow's reader does not check."""
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {delimiter}\n][^{delimiter}\n]*)?)'
     whole = pa.scalar(body, pa.large_binary())
     return bool(pc.match_substring_regex(whole, rf"\A(?:{cell}[{delimiter}\n])*{cell}\z").as_py())

@@ -32,7 +32,7 @@ def write_csv(
 
 
 def tidied(table: pd.DataFrame) -> pd.DataFrame:
-    """Numbers rounded by their unit, and text and column names guarded."""
+    """Round numbers by their unit, and guard text and column names against being run as formulas."""
     columns = {number: _tidy(column, str(name)) for number, (name, column) in enumerate(table.items())}
     names = guard_formulas(pd.Series(table.columns, dtype=TEXT))
     return pd.DataFrame(columns, copy=False).set_axis(pd.Index(names), axis=1)
@@ -51,7 +51,7 @@ def _tidy(column: pd.Series, name: str) -> pd.Series:
 
 
 def rounded(column: pd.Series, name: str) -> "pd.Series[float]":
-    """Times to a microsecond, frequencies to 0.1 Hz, probabilities to 4 places, the rest to 8 digits."""
+    """Round times to a microsecond, frequencies to 0.1 Hz, probabilities to 4 places and the rest to 8 digits."""
     values = column.astype(float)
     if name.endswith(("_s", "(s)")):
         return values.round(6)

@@ -43,7 +43,7 @@ def _has(cells: "pd.Series[str]", character: str) -> bool:
 
 
 def clock_seconds(cells: "pd.Series[str]") -> "pd.Series[float]":
-    """Read such as 1:02:03.5 or 2:03.5, and give NaN for anything else."""
+    """Convert clock times such as 1:02:03.5 or 2:03.5 to seconds, and anything else to NaN."""
     parts = cells.str.replace(",", ".").str.extract(_CLOCK).astype(float)
     return (3600 * parts[0].fillna(0) + 60 * parts[1] + parts[2]).round(9)
 
@@ -54,26 +54,27 @@ def _cast(cells: "pd.Series[str]") -> Floats:
 
 
 def _without_unit(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
-    """People type `12.5 s`. Only the unit that the column's name implies may go."""
+    """Remove the unit from cells such as `12.5 s`, if it is the unit that the column's name implies."""
     unit = name.rpartition("_")[2]
     if unit in ("s", "hz") and cells.str.endswith((unit[-1], unit[-1].upper())).any():
         return cells.str.replace(rf"(?i)(\d) ?{unit}$", r"\1", regex=True)
     return cells
 
 
-def _grouped(separators: str) -> str:
+def _thousands_pattern(separators: str) -> str:
     return rf"[+-]?[1-9]\d{{0,2}}(?:[{separators}]\d{{3}})+"
 
 
 def _decimal_mark(cells: "dict[str, pd.Series[str]]", source: object, delimiter: str) -> str:
-    """1,250 could be either, so the table's other numbers decide, or else its semicolons."""
+    """Find the decimal mark. 1,250 is ambiguous, so the table's other numbers decide, or else its semicolons."""
     for mark in ",.":
         for column in cells.values():
             marked = column[column.str.contains(mark, regex=False)].head(10_000)
-            if (marked.str.contains(rf"[{mark}]\d*(?:[eE].*)?$") & ~marked.str.fullmatch(_grouped(mark))).any():
+            ends_in_decimals = marked.str.contains(rf"[{mark}]\d*(?:[eE].*)?$")
+            if (ends_in_decimals & ~marked.str.fullmatch(_thousands_pattern(mark))).any():
                 return mark
     for name, column in cells.items():
-        if delimiter != ";" and len(doubtful := column[column.str.fullmatch(_grouped(","))]):
+        if delimiter != ";" and len(doubtful := column[column.str.fullmatch(_thousands_pattern(","))]):
             raise LabelError(
                 f"{source} line {doubtful.index[0]}: in {name} {doubtful.iloc[0]!r}, the comma could mark decimals or"
                 " thousands; save numbers with a decimal point and no thousands separator"
@@ -86,7 +87,7 @@ def _parse(cells: "pd.Series[str]", mark: str, source: object) -> Floats:
     if not _has(cells, other):
         with suppress(pa.ArrowInvalid):
             return _cast(cells.str.replace(mark, ".", regex=False))
-    grouped = cells.str.fullmatch(rf"{_grouped(other + _SPACES)}(?:[{mark}]\d*)?")
+    grouped = cells.str.fullmatch(rf"{_thousands_pattern(other + _SPACES)}(?:[{mark}]\d*)?")
     plain = cells.mask(grouped, cells.str.replace(f"[{other}{_SPACES}]", "", regex=True))
     # Where the two marks are mixed, 1.250 cannot be trusted to mean thousands.
     if (~grouped & cells.str.contains(other, regex=False)).any():

@@ -1,8 +1,9 @@
 """Tables as spreadsheets and people save them: any usual delimiter, title rows, empty rows, short rows."""
 
 import csv
+import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,9 +15,9 @@ from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.sheets.cells import quote_column, split_cells, text_table
 from dunnock.labels.sheets.numbers import parse_numbers
-from dunnock.labels.sheets.text import TEXT, read_utf8, unguard_formulas
-from dunnock.labels.sheets.workbooks import WORKBOOK_SUFFIXES, read_worksheets
+from dunnock.labels.sheets.text import TEXT, read_bytes, read_utf8, unguard_formulas
 
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_LINES = 50
 _TOTAL = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|gesamt|mean|average)(?: [a-z]+:)?:?")
 _COUNT = re.compile(r"[-+]?\d[\d.,: ]*(?:e[-+]\d+| [a-z]+)?|#.*|-")
@@ -37,7 +38,7 @@ class Header(NamedTuple):
 
 @lru_cache(4096)
 def column_key(name: object) -> str:
-    """What a column's spellings share: `Begin Time (s)` is begin_time_s."""
+    """Reduce a column's name to what its spellings share: `Begin Time (s)` becomes begin_time_s."""
     return re.sub(r"[\W_]+", "_", str(name).casefold()).strip("_")
 
 
@@ -51,17 +52,17 @@ class Sheet:
 
     @cached_property
     def utf8(self) -> bytes:
-        if self.path.suffix.lower() in WORKBOOK_SUFFIXES:
-            return next(iter(read_worksheets(self.path).values()), b"")
+        if self.path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            return next(iter(_read_worksheets(self.path).values()), b"")
         return read_utf8(self.path)
 
     @property
     def opening(self) -> str:
-        """Enough to tell the format."""
+        """Give the start of the text, which is enough to tell the format."""
         return self.utf8[:1000].decode(errors="replace")
 
     def headers(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> Iterator[Header]:
-        """The top lines that name all of these columns, themselves or by an alias."""
+        """Yield the top lines that name all of these columns, themselves or by an alias."""
         return (header for header in self._top_lines if header.names_all(required, aliases))
 
     def has_columns(self, required: Collection[str], aliases: Mapping[str, str] | None = None) -> bool:
@@ -77,7 +78,7 @@ class Sheet:
         unquoted: str | None = None,
         words: Mapping[str, dict[str, str]] | None = None,
     ) -> pd.DataFrame:
-        """A table whose index is each row's line number, or a LabelError that names the line.
+        """Read a table whose index is each row's line number, or raise a LabelError that names the line.
 
         Columns in `required`, `numeric` and `optional`, given as `column_key` spells them, are found in any case, or
         else under the first of their `aliases`. `numeric` ones are floats, NaN where empty; the rest are trimmed text.
@@ -98,7 +99,7 @@ class Sheet:
         return parse_numbers(table, numeric, self.path, delimiter=header.delimiter, times=times)
 
     def rows(self, header: Header, unquoted: int | None = None) -> pd.DataFrame:
-        """The trimmed text below a header, indexed by line, without empty rows, totals and nameless empty columns."""
+        """Read the trimmed text below a header, by line, without empty rows, totals and nameless empty columns."""
         body, names = self.utf8[header.end :], header.names
         if unquoted is not None and header.delimiter == ",":
             body = quote_column(body, unquoted, len(names))
@@ -113,7 +114,7 @@ class Sheet:
 
     @cached_property
     def _top_lines(self) -> list[Header]:
-        """In order, each split by every delimiter, the one that gives most columns first."""
+        """Split each top line by every delimiter. Lines come in order, each with its widest split first."""
         headers, end = [], 0
         for number, line in enumerate(self.utf8[: 1 << 18].splitlines(keepends=True)[:_HEADER_LINES], 1):
             end += len(line)
@@ -127,9 +128,9 @@ class Sheet:
 
 def open_sheet(path: PathLike, is_wanted: Callable[[Sheet], bool]) -> Sheet:
     """Open a file, or that worksheet of a workbook which `is_wanted`. If none is, open the first."""
-    if Path(path).suffix.lower() not in WORKBOOK_SUFFIXES:
+    if Path(path).suffix.lower() not in _WORKBOOK_SUFFIXES:
         return Sheet(path)
-    sheets = {name: Sheet(path, utf8) for name, utf8 in read_worksheets(Path(path)).items()}
+    sheets = {name: Sheet(path, utf8) for name, utf8 in _read_worksheets(Path(path)).items()}
     wanted = [name for name, sheet in sheets.items() if is_wanted(sheet)]
     if len(wanted) > 1:
         raise LabelError(f"{path}: the worksheets {' and '.join(wanted)} each hold such a table; save one on its own")
@@ -137,7 +138,7 @@ def open_sheet(path: PathLike, is_wanted: Callable[[Sheet], bool]) -> Sheet:
 
 
 def _is_total(cells: list[str]) -> bool:
-    """Tell a row that starts with such a word as Total and has only figures after it."""
+    """Tell whether a row starts with a word such as Total, and has only figures after it."""
     first, *rest = filter(None, cells)
     return bool(_TOTAL.fullmatch(first)) and all(map(_COUNT.fullmatch, rest))
 
@@ -156,3 +157,26 @@ def rename_known(
         if name in known and not all(copy.equals(copies.iloc[:, 0]) for _, copy in copies.items()):
             raise LabelError(f"{source}: more than one column gives {name}; remove or rename all but one")
     return table if names.is_unique else table.loc[:, ~names.duplicated()]
+
+
+def _read_worksheets(path: Path) -> dict[str, bytes]:
+    """Convert each worksheet that has any cells to CSV, by its name. Its lines keep the numbers of its rows."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except CalamineError as error:
+        raise LabelError(f"{path}: not a workbook that can be read ({error}); save it again, or as CSV") from error
+    return {name: _as_csv(rows) for name, rows in sheets.items() if rows}
+
+
+def _cell_text(cell: object) -> str:
+    """Write a whole number without `.0`, since it may be a site's name, and keep a row on one line."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else " ".join(str(cell).splitlines())
+
+
+def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
+    return text.getvalue().encode()

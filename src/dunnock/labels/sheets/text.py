@@ -31,7 +31,7 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_utf8(path: Path) -> bytes:
-    """A file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 with line feeds and no byte order mark."""
+    """Read a file in UTF-8, UTF-16 or Windows' Western code page, as UTF-8 with line feeds and no byte order mark."""
     import charset_normalizer
 
     raw = read_bytes(path).removeprefix(codecs.BOM_UTF8)
@@ -44,7 +44,7 @@ def read_utf8(path: Path) -> bytes:
 
 
 def as_text(cells: pd.Series) -> "pd.Series[str]":
-    """Trimmed text, "" where missing."""
+    """Convert cells to trimmed text, with "" where they are missing."""
     return cells.astype(TEXT).fillna("").str.strip()
 
 
@@ -61,5 +61,5 @@ def unguard_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def one_line(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """For formats that cannot escape a tab or a line break."""
+    """Replace tabs and line breaks with spaces, for formats that cannot escape them."""
     return cells.str.replace("[\t-\r\x1c-\x1e\x85\u2028\u2029]", " ", regex=True)
