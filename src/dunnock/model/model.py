@@ -40,6 +40,8 @@ MOST_OF_BAND = 0.85
 WINDOW_S = 3.0
 """The windows in which any model's scores are compared are as long as BirdNET's."""
 
+_SONG_TOP_HZ = 10_000.0  # for a class whose band is unknown, as few birds sing higher
+
 MOST_MARGIN_S = 60.0
 """A model may need this much sound on each side of a chunk."""
 
@@ -534,7 +536,8 @@ class Model:
             return "failed", f"{holds}, too low for every class of this model"
         if len(lost):
             return "partial", f"{holds}, too low to hear {', '.join(lost)}"
-        if top_hz < MOST_OF_BAND * self.description.band_hz[1]:
+        highest_hz = np.where(self.class_bands_hz[:, 1] > 0, self.class_bands_hz[:, 1], _SONG_TOP_HZ).max()
+        if top_hz < min(highest_hz, MOST_OF_BAND * self.description.band_hz[1]):
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
 

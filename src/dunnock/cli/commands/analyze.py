@@ -62,8 +62,11 @@ def analyze(
 ) -> None:
     """Name every syllable in a file, a folder or a whole season.
 
-    Writes DIR/detections.csv and DIR/files.csv. The same command continues a run that was stopped, and takes in new
-    files. With another threshold or format, it only rewrites the tables. Options hold until they are changed.
+    Writes DIR/detections.csv, which no review changes, and DIR/files.csv. For the reviewed songs, `summarize` writes
+    DIR/summary/records.csv.
+
+    The same command continues a run that was stopped, and takes in new files. With another threshold or format, it
+    only rewrites the tables. Options hold until they are changed.
 
     Given a survey, it scores the descriptions kept there, with no need of the sound, and carries the review over.
 

@@ -88,3 +88,4 @@ def _serve(folder: Path, port: int, browser: bool, reviewer: str) -> None:
         from dunnock.survey.switching import seek_confirmed
 
         seek_confirmed(review.folder.survey.folder)
+        log.info("`dunnock summarize` applies the review in summary/records.csv; detections.csv stays as it was")

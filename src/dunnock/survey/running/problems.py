@@ -2,7 +2,9 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Collection
+from pathlib import Path
 
 import pandas as pd
 
@@ -33,8 +35,16 @@ def report_problems(journal: Journal, inputs: Collection[str]) -> list[tuple[str
         log.warning("Remarks on %s are in %s, such as: %s", count_files(len(remarks)), FILES, remarks[-1])
     failed = sorted(problem for problem in problems if problem[1] == "failed")
     partly_read = sorted(problem for problem in problems if problem[1] == "partial")
-    for path, status, message in (failed + partly_read)[:_PROBLEMS_SHOWN]:
-        log.warning("%s: %s", printable(path), f"only partly analysed: {message}" if status == "partial" else message)
+    lines = [f"{printable(path)}: {message}" for path, _, message in failed]
+    # A cause that a folder's files share, such as their sample rate, is said once.
+    alike = defaultdict(list)
+    for path, _, message in partly_read:
+        alike[Path(path).parent, message].append(path)
+    for (folder, message), paths in alike.items():
+        where = f"{count_files(len(paths))} in {folder}" if paths[1:] else paths[0]
+        lines.append(f"{printable(where)}: only partly analysed: {message}")
+    for line in lines[:_PROBLEMS_SHOWN]:
+        log.warning("%s", line)
     if problems:
         total = count_files(len(inputs))
         log.warning("Of %s, %d failed and %d were partly analysed; see %s", total, len(failed), len(partly_read), FILES)

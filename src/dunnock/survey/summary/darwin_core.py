@@ -8,7 +8,7 @@ import logging
 import re
 import uuid
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
@@ -35,15 +35,23 @@ def write_darwin_core(survey: Survey, records: Iterable[pd.DataFrame], path: Pat
     events = _events(survey, secrecy)
     event_of_file = events["eventID"].set_axis(pd.Index(survey.files["file"]))
     events = events[(survey.files["status"] != "failed") & ~survey.is_outside]
-    confirmed = (batch[batch["state"] == CONFIRMED] for batch in records)
-    occurrences = (_occurrences(songs, event_of_file, survey) for songs in confirmed)
+    unnamed: set[str] = set()
+
+    def occurrences() -> Iterator[pd.DataFrame]:
+        for batch in records:
+            songs = batch[batch["state"] == CONFIRMED]
+            unnamed.update(songs["label"][songs["scientific_name"] == ""])
+            yield _occurrences(songs, event_of_file, survey)
+
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         event_terms, _ = _write_table(archive, "event.txt", [events])
-        occurrence_terms, count = _write_table(archive, "occurrence.txt", occurrences)
+        occurrence_terms, count = _write_table(archive, "occurrence.txt", occurrences())
         archive.writestr("meta.xml", _xml(_descriptor(event_terms, occurrence_terms)))
         archive.writestr("eml.xml", _xml(_metadata(survey, events, secrecy)))
     if not count:
         log.warning("The Darwin Core archive has no occurrences, since no song is confirmed; see `dunnock review`")
+    if unnamed:
+        log.warning("GBIF matches scientific names, and none is known for %s", ", ".join(sorted(unnamed)))
     if undated := (events["eventDate"] == "").sum():
         log.warning("GBIF asks for dates, and %d recording(s) in the Darwin Core archive have no clock time", undated)
 
@@ -88,6 +96,7 @@ def _occurrences(songs: pd.DataFrame, event_of_file: "pd.Series[str]", survey: S
         # GBIF requires a name. A label of the user's own is the only one there is.
         "scientificName": songs["scientific_name"].where(has_both_names, songs["label"]),
         "vernacularName": songs["common_name"].where(has_both_names, ""),
+        "taxonRank": songs["scientific_name"].str.count(" ").map({1: "species", 2: "subspecies"}),
         "kingdom": "Animalia",
         "identifiedBy": songs["reviewer"],
         "identificationVerificationStatus": "verified by a reviewer",

@@ -27,8 +27,9 @@ from dunnock.survey.summary.positions import Secrecy, placed_files
 from dunnock.survey.summary.songs import CONFIRMED, described, song_batches
 from dunnock.survey.writing.exports import write_raven_songs
 from dunnock.survey.writing.outputs import Outputs
+from dunnock.taxa.checklists import both_names
 from dunnock.taxa.kinds import is_species
-from dunnock.taxa.labels import common_name, scientific_name
+from dunnock.taxa.labels import common_name, split_label
 
 log = logging.getLogger(__name__)
 
@@ -108,10 +109,10 @@ class Summary(Counts):
         for batch in song_batches(self.survey, self.options.gap_s):
             songs = described(batch.table[batch.table["label"].map(is_species).astype(bool)], files)
             with shown_in(self.options.language):
-                common = {label: common_name(label) for label in songs["label"].unique()}
+                common = {label: _common_name(label) for label in songs["label"].unique()}
             unchecked = np.where(is_strong(self.survey, songs["label"], songs["probability"]), STRONG, WEAK)
             songs = songs.assign(
-                scientific_name=songs["label"].map({label: scientific_name(label) for label in common}),
+                scientific_name=songs["label"].map({label: both_names(label)[0] for label in common}),
                 common_name=songs["label"].map(common),
                 grade=np.where(songs["state"] == CONFIRMED, CONFIRMED, unchecked),
                 # In letters too, since a spreadsheet would round so long a number.
@@ -137,6 +138,7 @@ class Summary(Counts):
 
     def save(self) -> None:
         """Write the tables into the survey's `summary` folder."""
+        warn_if_revealed(self.survey, self._secrecy, RECORDS)
         with open_journal(self.survey.folder) as journal:
             outputs = Outputs(journal)
             options = self.options
@@ -247,6 +249,18 @@ def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) ->
         if occupancy:
             _draft_occupancy(occupancy, outputs)
     return extras
+
+
+def warn_if_revealed(survey: Survey, secrecy: Secrecy, name: str) -> None:
+    """Warn that `name` has exact positions, if they were blurred or left out when the tables were last saved."""
+    if secrecy.is_exact and not Options(**_saved_options(survey).get(RECORDS, {})).secrecy.is_exact:
+        log.warning("%s has exact positions, unlike the last summaries; give --blur or --no-positions again", name)
+
+
+def _common_name(label: str) -> str:
+    """Give the translation if there is one, and otherwise the English name, even of a label in Latin alone."""
+    shown = common_name(label)
+    return both_names(label)[1] if shown == split_label(label)[1] else shown
 
 
 def _saved_options(survey: Survey) -> dict[str, dict[str, Any]]:

@@ -155,7 +155,7 @@ class Tables:
         exports = [layout.UNEXPECTED] * is_placed + [layout.COPIES] * bool(len(recordings.copies))
         raven, is_timed = {"songs", "raven"} <= self._extras, (recordings.table["time"] != "").any()
         if raven or is_timed or has_decisions(journal.folder) or any(map(outputs.is_ours, layout.SUMMARIES.values())):
-            write_summary(Summary(Survey(journal.folder)), outputs, raven=raven)
+            write_summary(Summary.as_last_saved(Survey(journal.folder)), outputs, raven=raven)
             exports += layout.SUMMARIES.values()
         journal.set("exports", exports)
         journal.set("tables", state)

@@ -15,6 +15,7 @@ from dunnock.survey.folder import Survey
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.evidence import FOUND, strong_score, usual_threshold
 from dunnock.survey.summary.positions import Secrecy, site_positions
+from dunnock.survey.summary.saving import warn_if_revealed
 from dunnock.survey.summary.songs import song_batches
 from dunnock.taxa.kinds import is_species
 from dunnock.view.html import is_own_page, write_page
@@ -84,6 +85,7 @@ def report(
 
             save_charts(activity, [row["label"] for row in content["species"]], Path(charts), overwrite=overwrite)
         write_page(path, "report.html", title=title or f"Acoustic survey: {survey.folder.name}", **content)
+    warn_if_revealed(survey, secrecy, path.name)
     return path
 
 
@@ -154,7 +156,7 @@ def _accounts(
 
 
 def _problems(files: pd.DataFrame) -> dict[str, Any]:
-    """Name each recording that failed, was silent or was read in part, apart from the remarks, which come once for each site."""
+    """Name each recording that failed, was silent or was read in part. Give other remarks once for each site."""
     # With the folder, since recorders on one schedule give their files the same names.
     noted = files[(files["status"] != "ok") | (files["message"] != "")]
     noted = noted.assign(name=[Path(*Path(file).parts[-2:]).as_posix() for file in noted["file"]])
