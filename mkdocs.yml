@@ -73,6 +73,7 @@ nav:
       - learning.md
       - search.md
       - report.md
+      - records.md
       - streams.md
   - One bird:
       - discover.md

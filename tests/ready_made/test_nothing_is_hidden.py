@@ -53,6 +53,8 @@ def test_a_confident_bird_that_is_ruled_out_is_named_listed_and_reviewed_first(a
     assert list(listed) == list(found) and set(listed["label"]) == {HIGH} and len(survey.unexpected()) == len(listed)
     assert set(listed["file"]) == {"../audio/carr/20250105_060000.wav"}
     assert HIGH not in set(dunnock.summarize(survey.folder).species()["label"])
+    assert "Unexpected here, score 0.88" in dunnock.report(survey.folder).read_text(encoding="utf-8")
+    assert dunnock.summarize(survey.folder).evidence().query("label == @HIGH")["grade"].iloc[0] == "unexpected"
 
     review = opened(survey.folder)
     first = review.songs[Queues(review).page(View("presence"), 0, 12).songs[0]]

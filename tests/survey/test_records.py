@@ -194,3 +194,34 @@ def test_a_blurred_position_is_within_its_uncertainty_and_shared_by_its_square()
     north, east = (111_195 * (blurred - exact)).to_numpy().T
     assert np.hypot(north, east * np.cos(np.radians(exact["latitude"]))).max() <= secrecy.uncertainty_m
     assert len(secrecy.applied(exact / 10_000 + 45).drop_duplicates()) <= 4
+
+
+def test_a_new_analysis_keeps_positions_secret_and_a_command_that_reveals_them_warns(
+    model_file, audio, tmp_path, cli, jobs_done
+):
+    sheet, folder = tmp_path / "sites.csv", tmp_path / "results"
+    sheet.write_text(f"folder,site,latitude,longitude\n{audio},Fen,{LONDON[0]},{LONDON[1]}\n")
+    assert "summary/records.csv" in cli("analyze", model_file, audio, "-o", folder, "--deployments", sheet).err
+    cli("summarize", folder, "--blur", 10)
+    blurred = pd.read_csv(folder / "summary/records.csv")
+    cli("analyze", model_file, audio, "-o", folder, "--threshold", 0.99999)
+    assert len(pd.read_csv(folder / "summary/records.csv")) < len(blurred)
+    cli("analyze", model_file, audio, "-o", folder, "--threshold", 0.5)
+    assert set(pd.read_csv(folder / "summary/records.csv")["latitude"]) == set(blurred["latitude"]) != {LONDON[0]}
+    assert "report.html has exact positions" in cli("report", folder).err
+    assert "records.csv has exact positions" in cli("summarize", folder).err
+
+
+def test_a_label_with_one_name_gets_the_other_and_one_with_none_is_said(tmp_path, cli):
+    labels = ["Accipiter gentilis", "tawny_owl", "Parus major_song"]
+    found = [("a.wav", 5 * place, label) for place, label in enumerate(labels)]
+    write_survey(tmp_path, [("a.wav", 60, "ok", "2026-05-01T04:00:00", "x", "")], found, labels)
+    for place in range(3):
+        accept(tmp_path, 5 * place, "Ann")
+    assert "none is known for Parus major_song" in cli("summarize", tmp_path, "--darwin-core").err
+    assert summarize(tmp_path).records()[["scientific_name", "common_name"]].to_numpy().tolist() == [
+        ["Accipiter gentilis", "Northern Goshawk"],
+        ["Strix aluco", "Tawny Owl"],
+        ["", "Parus major_song"],
+    ]
+    assert [each["taxonRank"] for each in read_archive(tmp_path)[1]] == ["species", "species", ""]

@@ -95,6 +95,12 @@ def test_speech_is_found_at_any_level_and_rate_and_not_in_silence(rate):
     assert not any(has_speech(np.zeros((1, count)), rate) for count in (0, 1, rate))
 
 
+def test_a_bang_beside_the_played_part_does_not_hide_a_faint_voice():
+    sound = talk_over(birds(4), 1) / 3000
+    sound[:200] = 1
+    assert has_speech(sound[None], RATE, slice(RATE // 2, None)) and not has_speech(sound[None], RATE)
+
+
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 def test_a_spoken_sentence_is_found_under_a_much_louder_bird(tmp_path):
     subprocess.run(["espeak-ng", "-w", tmp_path / "said.wav", "Did you lock the gate behind you"], check=True)

@@ -246,6 +246,13 @@ def test_deployments_give_site_place_and_zone(model, audio, tmp_path, jobs_done)
     ]
 
 
+def test_a_low_rate_is_said_once_for_a_folder(model, song, audio, tmp_path, jobs_done, caplog):
+    for day in (4, 5, 6):
+        write_wav(audio / f"north/2025050{day}_050000.wav", soxr.resample(song / day, RATE, 11025), 11025)
+    analyze(model, audio, tmp_path / "out")
+    assert caplog.text.count("too low to hear") == 1 and f"3 files in {audio / 'north'}" in caplog.text
+
+
 def test_a_rate_too_low_for_a_class_is_no_effort_for_it(model, song, audio, tmp_path, jobs_done):
     write_wav(audio / "north/20250504_050000.wav", soxr.resample(song, RATE, 11025), 11025)
     analyze(model, audio, tmp_path / "out", threshold=1)

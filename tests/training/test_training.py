@@ -120,6 +120,11 @@ def test_a_low_rate_is_said_even_if_the_labels_gave_no_frequencies(model, caplog
     assert "holds sound only up to 4000 Hz" in caplog.text
 
 
+def test_a_rate_that_holds_every_class_gets_no_remark(model):
+    owls = replace(model, class_bands_hz=np.tile([400.0, 800.0], (len(model.classes), 1)))
+    assert owls.check_rate(8000) == ("ok", "") != model.check_rate(8000)
+
+
 def test_analyze_takes_thresholds_by_class_and_joins_songs(model):
     samples = np.r_[song("low"), song("high")]
     assert set(model.analyze(samples, rate=RATE, threshold={"low": 1})["label"]) == {"high"}

@@ -3,6 +3,8 @@
 `weights/silero_vad.onnx` is `silero_vad_16k_sequence.onnx` of silero-vad 6.3, unchanged. Its MIT licence is beside it.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import soxr
 
@@ -12,6 +14,7 @@ from dunnock.dsp.network import shipped
 _RATE = 16_000
 _FRAME, _CONTEXT = 512, 64  # The network takes each frame after the end of the one before.
 _STATE_SHAPE = (1, 1, 128)
+_FFT_STEP = 4096
 _PEAK = 0.7
 # Chosen with benchmarks/records.py, on other birds and voices than those that it reports.
 _BANDS_HZ = ((100, 8000), (100, 2000))
@@ -19,35 +22,40 @@ _THRESHOLD = 0.5
 _SHORTEST_S = 0.25
 
 
-def has_speech(samples: Floats, rate: int) -> bool:
+def has_speech(samples: Floats, rate: int, played: slice = slice(None)) -> bool:
     """Tell whether any channel of (channels, n) samples holds speech, however quiet the recording is.
 
-    A loud bird masks a voice, so each channel is also tried without the frequencies at which most birds sing.
+    The sound is turned up as a listener would turn up its `played` part. A loud bird masks a voice, so each channel is
+    also tried without the frequencies at which most birds sing.
     """
     if not samples.size:
         return False
+    start, stop = (place * _RATE // rate for place in played.indices(samples.shape[1])[:2])
     for channel in samples:
-        resampled = soxr.resample(np.nan_to_num(channel, posinf=0, neginf=0), rate, _RATE)
+        resampled = soxr.resample(np.nan_to_num(channel, posinf=0, neginf=0).astype(np.float32), rate, _RATE)
+        # Padded, so that the filter does not carry the end round to the start.
+        size = _FFT_STEP * (len(resampled) // _FFT_STEP + 2)
+        spectrum = np.fft.rfft(resampled, size)
         for band_hz in _BANDS_HZ:
-            frames = (speech_scores(_band_passed(resampled, *band_hz)) > _THRESHOLD).sum()
-            if frames * _FRAME / _RATE >= _SHORTEST_S:
+            band = np.fft.irfft(spectrum * _band_gains(size, *band_hz), size)[: len(resampled)]
+            loud = np.clip(band * (_PEAK / max(np.abs(band[start:stop]).max(initial=0), 1e-6)), -1, 1)
+            if (_scores(loud) > _THRESHOLD).sum() * _FRAME / _RATE >= _SHORTEST_S:
                 return True
     return False
 
 
-def speech_scores(samples: Floats) -> Floats:
-    """Score each 32 ms of sound at 16 kHz from 0 to 1, after turning it up as a listener would."""
+def _scores(samples: Floats) -> Floats:
+    """Score each 32 ms of sound at 16 kHz from 0 to 1."""
     count = len(samples) // _FRAME + 1
     padded = np.zeros(_CONTEXT + count * _FRAME, np.float32)
-    padded[_CONTEXT : _CONTEXT + len(samples)] = samples * (_PEAK / max(np.abs(samples).max(initial=0), 1e-6))
+    padded[_CONTEXT : _CONTEXT + len(samples)] = samples
     frames = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + _FRAME)[::_FRAME]
     state = np.zeros(_STATE_SHAPE, np.float32)
     return shipped("silero_vad").run(input=np.ascontiguousarray(frames), h=state, c=state)[0].ravel()
 
 
-def _band_passed(samples: Floats, low_hz: float, high_hz: float) -> Floats:
-    size = 2 ** len(samples).bit_length()
+@lru_cache(maxsize=8)
+def _band_gains(size: int, low_hz: float, high_hz: float) -> Floats:
+    """Give gentle slopes, as a Butterworth filter has, so that clicks do not ring."""
     hertz = np.fft.rfftfreq(size, 1 / _RATE)
-    # Gentle slopes, as a Butterworth filter has, so that clicks do not ring.
-    gain = (1 - 1 / (1 + (hertz / low_hz) ** 8)) / (1 + (hertz / high_hz) ** 16)
-    return np.fft.irfft(np.fft.rfft(samples, size) * gain, size)[: len(samples)]
+    return np.asarray((1 - 1 / (1 + (hertz / low_hz) ** 8)) / (1 + (hertz / high_hz) ** 16), np.float32)

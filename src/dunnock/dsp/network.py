@@ -38,7 +38,7 @@ class Network:
 
 @cache
 def shipped(name: str) -> Network:
-    """Load one of the graphs that `pretrain/` wrote into the package."""
+    """Load one of the graphs that come with the package."""
     return Network(np.frombuffer((resources.files("dunnock") / "weights" / f"{name}.onnx").read_bytes(), np.uint8))
 
 

@@ -140,16 +140,19 @@ def event_cards(events: pd.DataFrame, context_s: float = CONTEXT_S, channel: int
     ]
 
 
-def embed(cards: Sequence[Card], pixels: tuple[int, int] = PIXELS) -> list[Card]:
-    """The cards with their pictures and sounds inside them, which takes about 15 kB a second."""
+def embed(cards: Sequence[Card], pixels: tuple[int, int] = PIXELS, *, check_speech: bool = True) -> list[Card]:
+    """Put the cards' pictures and sounds inside them, which takes about 15 kB a second.
 
+    Turn `check_speech` off only for excerpts that have passed the voice detector.
+    """
     places_of: dict[tuple[str, int | None], list[int]] = {}
     for place in sorted(range(len(cards)), key=lambda place: cards[place].window.start_s):
         if not cards[place].problem:
             places_of.setdefault((cards[place].file, cards[place].channel), []).append(place)
 
     def fill(places: list[int]) -> dict[int, Card]:
-        return dict(zip(places, _embed_of_one_recording([cards[place] for place in places], pixels), strict=True))
+        own = _embed_of_one_recording([cards[place] for place in places], pixels, check_speech)
+        return dict(zip(places, own, strict=True))
 
     filled: dict[int, Card] = {}
     for some in track(map_threads(fill, places_of.values()), "Drawing", total=len(places_of)):
@@ -161,7 +164,7 @@ def embedded_cards(events: pd.DataFrame, *, channel: int | None = None) -> list[
     return embed(event_cards(events, channel=channel))
 
 
-def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int]) -> list[Card]:
+def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int], check_speech: bool) -> list[Card]:
     """They are in order of time. If reading fails, those that are left get the problem."""
     file, filled = cards[0].file, []
     try:
@@ -170,7 +173,7 @@ def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int]) -> list[
             for card, (first, samples) in zip(cards, excerpts, strict=True):
                 clip = Clip(mix_to_mono(samples, recording.rate), recording.rate, first)
                 picture = data_uri(card.window.picture(clip, pixels), "image/jpeg")
-                may_be_speech = has_speech(clip.samples[None], clip.rate)
+                may_be_speech = check_speech and has_speech(clip.samples[None], clip.rate)
                 sound = "" if may_be_speech else data_uri(audible(clip), "audio/mpeg")
                 filled.append(replace(card, picture=picture, sound=sound, may_be_speech=may_be_speech))
     except AudioError as error:

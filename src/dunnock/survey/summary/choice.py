@@ -14,7 +14,7 @@ from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.songs import CHANGED, REJECTED, RENAMED, Songs, concat_songs, has_changed
-from dunnock.taxa.kinds import is_species, kind_of
+from dunnock.taxa.kinds import kind_of
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +39,19 @@ class SongChoice:
 
     def add(self, batch: Songs) -> None:
         standing = batch.table[~batch.table["state"].isin([REJECTED, RENAMED])]
-        table = standing.assign(score=self._score(standing), turn=0)
-        table = table[table["score"].notna() & table["label"].map(is_species).astype(bool)]
+        which, labels = pd.factorize(standing["label"])
+        kinds = np.array([kind_of(label) for label in labels], str)[which]
+        # Ranking numbers alone is several times as quick as sorting the whole table.
+        ranks = standing[["song", "row"]].assign(
+            score=self._score(standing), turn=0, label=which, site=pd.factorize(standing["site"])[0]
+        )
+        ranks = _best_first(ranks[ranks["score"].notna() & (kinds == "species")])
         if self._spread:
-            table = table.assign(turn=_best_first(table).groupby(["label", "row"]).cumcount())
-        table, syllables = self._best_of(Songs(table, batch.syllables))
-        chosen = Songs(table.assign(person_gap_s=_person_gaps_s(table, standing)), syllables)
+            ranks = ranks.assign(turn=ranks.groupby(["label", "row"]).cumcount()).sort_values("turn", kind="stable")
+        ranks = ranks.groupby(["label", "site"]).head(self._count)
+        table = standing.loc[ranks.index].assign(score=ranks["score"], turn=ranks["turn"])
+        table = table.assign(person_gap_s=_person_gaps_s(table, standing[kinds == "person"]))
+        chosen = Songs(table, batch.syllables[batch.syllables["song"].isin(table["song"])])
         self._kept = [self._best_of(concat_songs([*self._kept, chosen]))]
 
     @property
@@ -58,12 +65,14 @@ class SongChoice:
 
 
 def _best_first(songs: pd.DataFrame) -> pd.DataFrame:
-    return songs.sort_values(["turn", "score", "song"], ascending=[True, False, True])
+    return songs.iloc[np.lexsort([songs["song"], -songs["score"], songs["turn"]])]
 
 
-def _person_gaps_s(chosen: pd.DataFrame, songs: pd.DataFrame) -> "pd.Series[float]":
-    people = songs.loc[songs["label"].map(kind_of) == "person", ["row", "start_s", "end_s"]]
-    pairs = chosen[["song", "row", "start_s", "end_s"]].merge(people, on="row", suffixes=("", "_person"))
+def _person_gaps_s(chosen: pd.DataFrame, people: pd.DataFrame) -> "pd.Series[float]":
+    if people.empty:
+        return pd.Series(np.inf, chosen.index)
+    spans = ["row", "start_s", "end_s"]
+    pairs = chosen[["song", *spans]].merge(people[spans], on="row", suffixes=("", "_person"))
     gaps_s = np.maximum(pairs["start_s_person"] - pairs["end_s"], pairs["start_s"] - pairs["end_s_person"])
     return chosen["song"].map(pd.Series(gaps_s).groupby(pairs["song"]).min()).astype(float).fillna(np.inf)
 
@@ -113,10 +122,8 @@ class SpeechFilter:
             with Recording(file) as recording:
                 wider = ((max(first_s - _MARGIN_S, 0), last_s + _MARGIN_S) for first_s, last_s in spans_s)
                 for span_s, (first, samples) in zip(spans_s, read_excerpts(recording, wider), strict=True):
-                    # It is turned up by its own peak when it is played, so it is also checked without the margins.
-                    start, stop = (round(time_s * recording.rate) - first for time_s in span_s)
-                    is_speech = any(has_speech(each, recording.rate) for each in (samples[:, start:stop], samples))
-                    problems.append(_SPEECH if is_speech else "")
+                    played = slice(*(round(time_s * recording.rate) - first for time_s in span_s))
+                    problems.append(_SPEECH if has_speech(samples, recording.rate, played) else "")
         except AudioError as error:
             problems += [str(error).removeprefix(f"{file}: ")] * (len(spans_s) - len(problems))
         return problems

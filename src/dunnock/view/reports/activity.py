@@ -82,13 +82,15 @@ class Activity:
         self._axes = [_hours(self._first_hour)] if len(self._effort) else []
         if self._effort["date"].nunique() > 1:
             self._axes.append(_dates(counts))
-        self._songs = {axis.key: dict(iter(counts.where_found(axis.key).groupby("label"))) for axis in self._axes}
+        self._songs = {
+            axis.key: dict(iter(_with_bars(counts.where_found(axis.key), axis).groupby("label"))) for axis in self._axes
+        }
         self._daylight_h = _daylight_by_site(self._effort, positions)
 
     def effort_charts(self) -> list[Chart]:
         charts = []
         for axis in self._axes:
-            effort_s = _totals(self._effort, axis, "effort_s")
+            effort_s = _totals(_with_bars(self._effort, axis), axis, "effort_s")
             unit, unit_s = ("hours", 3600) if effort_s.max() >= 7200 else ("minutes", 60)
             sun = self._sun(axis, self._daylight_h)
             charts.append(Chart(axis, unit, effort_s / unit_s, 0 * effort_s, effort_s, effort_s > 0, sun))
@@ -147,8 +149,12 @@ def _clock_text(hours: float) -> str:
     return "{:02}:{:02}".format(*divmod(round(60 * hours) % (24 * 60), 60))
 
 
+def _with_bars(rows: pd.DataFrame, axis: Axis) -> pd.DataFrame:
+    return rows.assign(bar=axis.bar_of.loc[rows[axis.key]].to_numpy())
+
+
 def _totals(rows: pd.DataFrame, axis: Axis, column: str) -> Floats:
-    return np.bincount(axis.bar_of.loc[rows[axis.key]], rows[column], len(axis.names)).astype(float)
+    return np.bincount(rows["bar"].to_numpy(), rows[column].to_numpy(), len(axis.names)).astype(float)
 
 
 def _path(heights: Floats, margin: float) -> str:

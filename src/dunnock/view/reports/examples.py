@@ -58,7 +58,7 @@ class Examples:
         songs = songs.assign(top_hz=high_hz.groupby(songs["label"]).transform("max").map(top_frequency))
         boxes, rows_of = syllables[BOX_COLUMNS].to_numpy(float), syllables.groupby("song").indices
         shown = described(songs, self._survey.files).to_dict("records")
-        cards = embed([self._card(song, boxes[rows_of[song["song"]]]) for song in shown])
+        cards = embed([self._card(song, boxes[rows_of[song["song"]]]) for song in shown], check_speech=False)
         examples: dict[str, list[Example]] = {}
         for song, card in zip(shown, cards, strict=True):
             example = Example(card, _heading(song), song["state"] == CONFIRMED, song.get("sequence", ""))

@@ -20,7 +20,7 @@ from dunnock.survey.summary.songs import song_batches
 from dunnock.taxa.kinds import is_species
 from dunnock.view.html import is_own_page, write_page
 from dunnock.view.reports.activity import Activity
-from dunnock.view.reports.examples import Example, Examples
+from dunnock.view.reports.examples import MOST_RECORDS, Example, Examples
 from dunnock.view.reports.site_plan import site_plan
 from dunnock.view.reports.tables import MOST_SITES, absent_table, presence_blocks, site_table, species_table
 
@@ -121,6 +121,7 @@ def _content(counts: Counts, examples: Examples, activity: Activity, secrecy: Se
         "plan": site_plan(sites[:MOST_SITES]) if secrecy.is_exact else None,
         "blocks": presence_blocks(evidence, sites, labels, counts.targets),
         "species": _accounts(species, evidence, cards, activity),
+        "is_full": (evidence["songs"] + evidence["unexpected"] > 0).sum() > MOST_RECORDS,
         "absent": absent_table(counts, evidence).to_dict("records"),
         "other_sounds": {label: count for label, count in sounds.items() if count and not is_species(str(label))},
         **_problems(survey.files),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,8 +37,9 @@ def site_table(counts: Counts, positions: pd.DataFrame, evidence: pd.DataFrame) 
 
 
 def _in_counting_order(names: pd.Index) -> pd.Index:
-    """So that site 2 comes before site 10."""
-    return pd.Index([re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold()) for name in names])
+    """Give keys that put site 2 before site 10, and Île among the names with I."""
+    plain = (unicodedata.normalize("NFKD", name.casefold()) for name in names)
+    return pd.Index([re.sub(r"\d+", lambda digits: digits[0].zfill(12), name) for name in plain])
 
 
 def species_table(counts: Counts, evidence: pd.DataFrame) -> pd.DataFrame:
