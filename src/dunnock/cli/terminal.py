@@ -19,6 +19,7 @@ _SCIENTIFIC = "scientific name"
 def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
     """A survey's species list for a terminal: whole, and under a heading for each site in `efforts_s`."""
     from dunnock.model.joining import BOUT
+    from dunnock.survey.summary.evidence import WRONG
     from dunnock.view.html import duration_text
 
     columns = {"label": "species", "grade": "how sure", "songs": "songs", "confirmed": "confirmed"}
@@ -28,13 +29,14 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
     shown = _with_names(_as_text(species.filter([*columns, "common_name"])), indent=2).rename(columns=columns)
     if (species["days"] == 0).all():
         shown = shown.drop(columns=["days", "first", "last"])
-    for name in shown.columns.intersection(["species", _SCIENTIFIC]) if len(shown) else ():
+    for name in shown.columns.intersection(["species", _SCIENTIFIC, "how sure"]) if len(shown) else ():
         shown[name] = shown[name].str.ljust(max(len(name), shown[name].str.len().max()))
     header, *rows = shown.to_string(index=False, justify="left").splitlines()
     lines = []
     for site, effort_s in efforts_s.items():
         own = [rows[place] for place in (species["site"] == site).to_numpy().nonzero()[0]]
-        found = "song" if own and set(species["label"]) == {BOUT} else f"{len(own) or 'no'} species"
+        standing = ((species["site"] == site) & (species["grade"] != WRONG)).sum()
+        found = "song" if own and set(species["label"]) == {BOUT} else f"{standing or 'no'} species"
         heading = f"{without_controls(str(site))}: {found} in {duration_text(effort_s)} of sound"
         lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ()))]
         if missing := names[(sought["site"] == site) & (sought["effort_s"] > 0)].tolist():

@@ -99,4 +99,4 @@ def _write_tables(tables: Tables, folder: str, did_work: bool) -> None:
     if not did_work:
         log.info("Every file is already analysed, so only the tables are rewritten")
     log.info("Wrote %s detections to %s", f"{tables.write():,}", folder)
-    log.info("Those are before review. `dunnock summarize` writes the reviewed songs to summary/records.csv")
+    log.info("For the songs after review, run `dunnock summarize` and see summary/records.csv")

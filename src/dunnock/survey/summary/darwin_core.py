@@ -134,7 +134,7 @@ def _write_table(archive: zipfile.ZipFile, name: str, batches: Iterable[pd.DataF
             if not columns:
                 columns = list(batch)  # type: ignore[arg-type]
                 print(*columns, sep="\t", file=file)
-            for row in tidied(batch).astype(object).fillna("").itertuples(index=False):
+            for row in tidied(batch).astype("string").fillna("").itertuples(index=False):
                 print(*(_CONTROLS.sub(" ", str(value)) for value in row), sep="\t", file=file)
             count += len(batch)
     return columns, count
