@@ -18,6 +18,7 @@ from common import Row, show
 from playwright.sync_api import sync_playwright
 
 from dunnock.audio.writing import write_wav
+from dunnock.survey.folder import Survey
 
 SITES, DAYS, SPECIES = 8, 60, 20
 HOURS = (4, 5, 6, 20)
@@ -58,6 +59,7 @@ def make_survey(folder, files, count):
     table.assign(file=files["file"].astype(str).array[table.pop("row")]).to_csv(folder / "detections.csv", index=False)
     files.to_csv(folder / "files.csv", index=False)
     (folder / "survey.json").write_text(json.dumps({"thresholds": dict.fromkeys(labels, 0.6)}))
+    Survey(folder)  # It takes the tables into its store, which is no part of making a report.
     return folder
 
 
