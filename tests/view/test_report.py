@@ -59,10 +59,8 @@ def test_it_opens_with_species_by_site_and_tells_confirmed_from_unverified(surve
     path = report(survey)
     presence = text_of(path, "presence")
     assert "Site | Alder carr | Reed bed | Willows | Sound analysed | 40 s | 20 s | 0 s |" in presence
-    assert (
-        "Eurasian Wren Troglodytes troglodytes | ✓ confirmed 1 right 1 unchecked best 0.90 | strong 1 song best 0.90 | n/a |"
-        in presence
-    )
+    cells = "✓ confirmed 1 right 1 unchecked best 0.90 | strong 1 song best 0.90 | n/a |"
+    assert f"Eurasian Wren Troglodytes troglodytes | {cells}" in presence
     assert "not counted as species: Engine (1)" in presence
     findings = text_of(path, "findings")
     assert "1 species is confirmed" in findings and "Tawny Owl (60 s at 2 sites)" in findings

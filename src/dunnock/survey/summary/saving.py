@@ -109,7 +109,7 @@ class Summary(Counts):
         for batch in song_batches(self.survey, self.options.gap_s):
             songs = described(batch.table[batch.table["label"].map(is_species).astype(bool)], files)
             with shown_in(self.options.language):
-                common = {label: _common_name(label) for label in songs["label"].unique()}
+                common = {label: _common_name(label, self.options.language) for label in songs["label"].unique()}
             unchecked = np.where(is_strong(self.survey, songs["label"], songs["probability"]), STRONG, WEAK)
             songs = songs.assign(
                 scientific_name=songs["label"].map({label: both_names(label)[0] for label in common}),
@@ -257,10 +257,10 @@ def warn_if_revealed(survey: Survey, secrecy: Secrecy, name: str) -> None:
         log.warning("%s has exact positions, unlike the last summaries; give --blur or --no-positions again", name)
 
 
-def _common_name(label: str) -> str:
-    """Give the translation if there is one, and otherwise the English name, even of a label in Latin alone."""
+def _common_name(label: str, language: str | None) -> str:
+    """Give the translation if one is asked for and known, and otherwise the English name, even of a Latin label."""
     shown = common_name(label)
-    return both_names(label)[1] if shown == split_label(label)[1] else shown
+    return shown if language and shown != split_label(label)[1] else both_names(label)[1]
 
 
 def _saved_options(survey: Survey) -> dict[str, dict[str, Any]]:
