@@ -51,10 +51,17 @@ def fieldwork(tmp_path, monkeypatch):
         os.utime(recording, (RECORDED_AT, RECORDED_AT))
 
 
+def assert_same_table(path, stored, **tolerance):
+    """Today's table may have gained columns. Its `confirmed` counts songs, where the stored one counts syllables."""
+    table = pd.read_csv(path)[stored.columns]
+    if "confirmed" in stored:
+        assert (table["confirmed"] <= stored[["songs", "confirmed"]].min(axis=1)).all()
+        table, stored = (each.assign(confirmed=each["confirmed"] > 0) for each in (table, stored))
+    pd.testing.assert_frame_equal(table, stored, **tolerance)
+
+
 def assert_as_stored(name):
-    """Today's table may have gained columns."""
-    stored = pd.read_csv(STORED / "v1/survey" / name)
-    pd.testing.assert_frame_equal(pd.read_csv(Path("survey", name))[stored.columns], stored)
+    assert_same_table(Path("survey", name), pd.read_csv(STORED / "v1/survey" / name))
 
 
 def test_the_surveys_tables_are_read():
@@ -146,7 +153,7 @@ def test_an_interrupted_survey_does_only_the_part_that_was_left(jobs_done):
 def assert_review_is_whole(folder):
     assert Counter(read_decisions(folder)["verdict"]) == VERDICTS["survey"]
     stored = pd.read_csv(STORED / "v1/survey/summary/history.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(Path(folder, "summary/history.csv"))[stored.columns], stored)
+    assert_same_table(Path(folder, "summary/history.csv"), stored)
 
 
 def test_the_survey_keeps_its_options_and_gains_identities(jobs_done):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from survey.test_stored import RECORDED_AT, STORED, VERDICTS
+from survey.test_stored import RECORDED_AT, STORED, VERDICTS, assert_same_table
 
 import dunnock
 from dunnock.audio.identity import read_sound
@@ -26,7 +26,7 @@ def fieldwork(tmp_path, monkeypatch):
 def assert_as_stored(folder):
     for name in ("detections.csv", "songs.csv", "summary/history.csv"):
         stored = pd.read_csv(STORED / "v2/survey" / name)
-        pd.testing.assert_frame_equal(pd.read_csv(Path(folder, name))[stored.columns], stored, atol=1e-4)
+        assert_same_table(Path(folder, name), stored, atol=1e-4)
     decisions = read_decisions(folder)
     assert Counter(decisions["verdict"]) == VERDICTS["survey"] and set(decisions["chosen_by"]) == {"spread"}
 
