@@ -94,7 +94,7 @@ def test_an_interrupted_file_continues_from_its_parts(model, song, tmp_path, job
     def fill_the_disk(self, file, number, part):
         if jobs_done[-1].part == 3:
             self._db.execute("PRAGMA max_page_count = 1")
-            part = part._replace(guesses=bytes(100_000))
+            part = part._replace(predictions=bytes(100_000))
         real(self, file, number, part)
         self.commit()
 

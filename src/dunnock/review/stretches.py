@@ -112,9 +112,9 @@ class Stretches:
         # Outside a transaction, so that a run can write meanwhile.
         with connect(survey.folder / JOURNAL) as connection:
             journal = Journal(survey.folder, connection)
-            ids = {entry.sound: entry.id for entry in journal.entries() if entry.has_guesses and entry.sound}
+            ids = {entry.sound: entry.id for entry in journal.entries() if entry.has_predictions and entry.sound}
             for row, (sound, search) in enumerate(zip(survey.files["sound"], searches, strict=True)):
-                for boxes, best, scores in map(unpack, list(journal.guesses(ids.get(sound, -1)))):
+                for boxes, best, scores in map(unpack, list(journal.predictions(ids.get(sound, -1)))):
                     kept = (best >= 0) & is_wanted[search, best]
                     parts.append(np.column_stack([np.full(len(best), row), best, boxes[:, :2], scores])[kept])
                     count += len(parts[-1])

@@ -92,7 +92,7 @@ class Entry(NamedTuple):
         return Identity(self.sound, self.size, self.mtime_ns, self.fingerprint)
 
     @property
-    def has_guesses(self) -> bool:
+    def has_predictions(self) -> bool:
         return self.status in ("ok", "partial") and self.limits is not None
 
     @property
@@ -157,10 +157,10 @@ class Journal:
     def mark_tables_stale(self) -> None:
         self.set("tables", None)
 
-    def has_guesses(self) -> bool:
+    def has_predictions(self) -> bool:
         return self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
 
-    def is_wholly_guessed(self) -> bool:
+    def is_fully_scored(self) -> bool:
         """Tell whether every recording that was read has this model's guesses."""
         query = "SELECT 1 FROM files WHERE limits IS NULL AND status IN ('ok', 'partial') AND path IS NOT NULL"
         return self._db.execute(query).fetchone() is None
@@ -168,7 +168,7 @@ class Journal:
     def bind(self, wanted: dict[str, object]) -> None:
         """Record the `model`, its `sha256` and the `channel`, or refuse if there are guesses made with others."""
         held = self.get("analysis")
-        if not self.has_guesses():
+        if not self.has_predictions():
             self.set("analysis", wanted)
         elif held["sha256"] != wanted["sha256"]:
             raise UsageError(
@@ -222,7 +222,7 @@ class Journal:
     def begin_file(self, name: str, size: int, mtime_ns: int, stamp: str, info: FileInfo, limits: str) -> int:
         return self.add(Entry(0, name, size, mtime_ns, *info, stamp=stamp, limits=limits, is_new=True))
 
-    def outdate_guesses(self) -> None:
+    def outdate_predictions(self) -> None:
         """Mark every recording as still to be scored, as when another model takes over."""
         self._db.execute("UPDATE files SET limits = NULL")
         self.mark_tables_stale()
@@ -268,7 +268,7 @@ class Journal:
         self.update(entry)
         self._db.execute("DELETE FROM parts WHERE file = ?", (entry.id,))
         for number, packed in enumerate(guesses) if entry.status != "failed" else ():
-            self.add_part(entry.id, number, Part("ok", guesses=packed))
+            self.add_part(entry.id, number, Part("ok", predictions=packed))
 
     def staged(self) -> dict[str, list[StagedChunk]]:
         """By sound, the chunks of the finished files whose descriptions wait here."""
@@ -295,7 +295,7 @@ class Journal:
             self.commit()
             self._db.execute("VACUUM")
 
-    def guesses(self, file: int) -> Iterable[bytes]:
+    def predictions(self, file: int) -> Iterable[bytes]:
         return (row[0] for row in self._db.execute("SELECT guesses FROM parts WHERE file = ? ORDER BY number", (file,)))
 
     def note_output(self, path: str, digest: bytes) -> None:

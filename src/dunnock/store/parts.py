@@ -35,7 +35,7 @@ class Part(NamedTuple):
     message: str = ""
     end_s: float = 0.0
     last: bool = True
-    guesses: bytes = b""
+    predictions: bytes = b""
     rate: int = 0
     digests: bytes | None = None
     silences: Sequence[tuple[float, float]] = ()

@@ -76,9 +76,9 @@ def _switching(survey: Survey, path: Path) -> Iterator[tuple[Journal, SurveyMode
         kept = store.sounds if store.hearing == chosen.model.hearing else {}
         for entry in journal.entries():
             file = absolute(str(survey.folder), entry.path)
-            if entry.has_guesses and entry.sound not in kept and not survey.holds(printable(file)):
+            if entry.has_predictions and entry.sound not in kept and not survey.holds(printable(file)):
                 raise UsageError(f"the other model needs the recordings, and {printable(file)} is not there")
         yield journal, chosen
         journal.set("at_work", path.name)
         journal.set("copy_sha256", None)
-        journal.outdate_guesses()
+        journal.outdate_predictions()

@@ -80,7 +80,7 @@ def _read_about(folder: Path) -> dict[str, Any]:
 
 def _remember_settings(opened: Journal, about: dict[str, Any]) -> None:
     """Format 1 remembered no options, but it noted those that its tables were written with."""
-    if opened.get("settings") or not opened.has_guesses():
+    if opened.get("settings") or not opened.has_predictions():
         return
     deployments = []
     if state := opened.get("tables"):

@@ -204,10 +204,10 @@ def _tree_sizes(counts: Counter[str]) -> dict[str, list[int]]:
 
 def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) -> list[Entry]:
     """Entries of format 1 whose files were converted before they had an id are known by their name and guesses."""
-    orphans = [each for each in entries if each.path in absent and each.has_guesses and not each.sound]
+    orphans = [each for each in entries if each.path in absent and each.has_predictions and not each.sound]
     arrivals = defaultdict(list)
     for entry in entries if orphans else ():
-        if entry.is_new and entry.sound and entry.has_guesses:
+        if entry.is_new and entry.sound and entry.has_predictions:
             arrivals[_stem(entry), entry.duration_s].append(entry)
     found = {}
     for orphan in orphans:
@@ -221,7 +221,9 @@ def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) 
 
 def _with_same_guesses(journal: Journal, entry: Entry, others: Sequence[Entry]) -> Entry | None:
     def guesses(file: Entry) -> Floats:
-        return np.vstack([np.empty((0, 6)), *(np.column_stack(unpack(packed)) for packed in journal.guesses(file.id))])
+        return np.vstack(
+            [np.empty((0, 6)), *(np.column_stack(unpack(packed)) for packed in journal.predictions(file.id))]
+        )
 
     wanted, folder = guesses(entry), PurePath(entry.path).parent.name
     for other in sorted(others, key=lambda each: PurePath(each.path).parent.name != folder):

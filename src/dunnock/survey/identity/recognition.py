@@ -200,7 +200,7 @@ def with_stated_before(entry: Entry, before: Entry) -> Entry:
 
 
 def _lacks_id(entry: Entry) -> bool:
-    return entry.has_guesses and not entry.sound
+    return entry.has_predictions and not entry.sound
 
 
 def tell_decisions(journal: Journal) -> None:

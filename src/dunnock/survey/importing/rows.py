@@ -72,7 +72,7 @@ def write_survey(
             rows = rows_of.get(os.path.realpath(file.path), [])
             number = journal.begin_file(file.name, file.size, file.mtime_ns, file.stamp, info, "")
             journal.add_part(
-                number, 0, part._replace(guesses=pack([Guesses(boxes[rows], best[rows], probability[rows])]))
+                number, 0, part._replace(predictions=pack([Guesses(boxes[rows], best[rows], probability[rows])]))
             )
             journal.finish_file(number, part, int(part.status != "failed"), lambda rate: ("ok", ""), None)
         absent = {entry.path for entry in journal.entries() if not (journal.folder / entry.path).exists()}

@@ -72,7 +72,7 @@ def find_pending(
             continue
         elif is_described(entry.sound):
             pending.to_score.append((entry, limits))
-        elif name in absent and entry.has_guesses:
+        elif name in absent and entry.has_predictions:
             outdated += 1
         else:
             pending.to_analyse.append(Unfinished(file, limits))

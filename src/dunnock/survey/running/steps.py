@@ -80,7 +80,7 @@ def _earlier_settings(
 ) -> tuple[Settings, int | None]:
     """The settings and channel of this folder's last run, or else of the first survey that it is made from."""
     settings = Settings.of(journal)
-    analysis = journal.get("analysis") if journal.has_guesses() else None
+    analysis = journal.get("analysis") if journal.has_predictions() else None
     for source in sources[:1]:
         analysis = analysis or source.analysis
         if settings is None and source.settings:

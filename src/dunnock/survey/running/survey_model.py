@@ -50,7 +50,7 @@ class SurveyModel:
         applied = journal.get("applied") or []
         first = applied[0] if applied else {name: journal.get(name) for name in ("analysis", "given_sha256")}
         copy = journal.folder / (FIRST_MODEL if applied else MODEL)
-        if not (journal.has_guesses() and first["analysis"] and copy.is_file()):
+        if not (journal.has_predictions() and first["analysis"] and copy.is_file()):
             return self
         is_own_copy = self._untried is not None and Path(self._untried).resolve() == journal.folder / MODEL
         if not (is_own_copy or self._is_same(first["analysis"], first["given_sha256"], copy)):
@@ -77,7 +77,7 @@ class SurveyModel:
         """Tie the folder to this model. The folder's own copy passes for the file that it was loaded from."""
         if journal.get("copy_sha256") == self._content_sha256:
             self.sha256 = journal.get("analysis")["sha256"]
-        if not journal.has_guesses():
+        if not journal.has_predictions():
             journal.set("given_sha256", self._given_sha256)
         journal.bind({"model": self.name, "sha256": self.sha256, "channel": channel})
 

@@ -143,7 +143,7 @@ class Update:
         self._journal.finish_file(file, whole, parts, self._model.check_rate, self._channel)
         if self._journal.staged_bytes >= FILE_BYTES:
             self._write_descriptions()
-        if (began := time.monotonic()) >= self._publish_at and self._journal.is_wholly_guessed():
+        if (began := time.monotonic()) >= self._publish_at and self._journal.is_fully_scored():
             self._publish()
             self._publish_at = began + max(_PUBLISH_EVERY_S, _WORK_PER_PUBLISHING * (time.monotonic() - began))
 

@@ -84,7 +84,7 @@ class Analyser:
         too_large = self._keep and len(packed) < len(results)
         described = packed if self._keep and not too_large else None
         return part._replace(
-            guesses=pack([guesses for guesses, _ in results]), described=described, too_large=too_large
+            predictions=pack([guesses for guesses, _ in results]), described=described, too_large=too_large
         )
 
 

@@ -69,7 +69,7 @@ class Dispatcher:
         assert file.id is not None and file.parts is not None
         self._journal.add_part(file.id, job.part, outcome.part)
         file.done[job.part] = outcome.part._replace(
-            guesses=b"", described=None if outcome.part.described is None else ()
+            predictions=b"", described=None if outcome.part.described is None else ()
         )
         self._progress.advance(file.job_bytes, outcome.analysed_s)
         if joined := _join_parts(file.done):

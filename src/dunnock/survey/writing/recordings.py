@@ -32,7 +32,7 @@ class Recordings:
 
     def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
         home = str(journal.folder)
-        entries = [entry for entry in journal.entries() if entry.has_guesses or entry.status == "failed"]
+        entries = [entry for entry in journal.entries() if entry.has_predictions or entry.status == "failed"]
         copies = find_copies(entries, journal.folder, deployments)
         pairs = sorted((printable(absolute(home, name)), printable(other)) for name, other in copies.items())
         self.copies = pd.DataFrame(pairs, columns=["file", "copy_of"])

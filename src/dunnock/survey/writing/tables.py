@@ -252,7 +252,7 @@ class Tables:
         guesses: list[Guesses] = []
         count = 0
         for row, entry in enumerate(recordings.entries):
-            for packed in self._journal.guesses(entry.id):
+            for packed in self._journal.predictions(entry.id):
                 if count >= _BATCH_ROWS or len(rows) >= _BATCH_PARTS:
                     yield rows, guesses
                     rows, guesses, count = [], [], 0
