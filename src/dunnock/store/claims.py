@@ -1,4 +1,4 @@
-"""Which cards each open page shows, so that people who review at once get different ones. Nothing here is a result."""
+"""The songs that each open review page shows, so that people who review at the same time get different ones."""
 
 import time
 from collections.abc import Collection
@@ -9,11 +9,11 @@ from dunnock.errors import DunnockError
 from dunnock.store.database import connect
 
 _FILE = ".claims.sqlite"
-_LIFE_S = 150.0  # A page renews its claims more often, even where the browser slows a hidden tab down.
+_LIFE_S = 150.0  # A page renews its claims sooner than this, even if the browser slows a hidden tab down.
 
 
 def claim(folder: Path, tab: str, songs: Collection[int]) -> None:
-    """Make these songs all that the tab holds."""
+    """Reserve these songs for a browser tab, and release those that it held before."""
     with suppress(DunnockError), connect(folder / _FILE) as claims, claims:  # A read-only folder can still be viewed.
         claims.execute("PRAGMA synchronous = OFF")
         claims.execute("CREATE TABLE IF NOT EXISTS claims (tab TEXT, song INTEGER, until REAL)")

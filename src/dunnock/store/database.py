@@ -20,7 +20,7 @@ _migrated_copies: dict[Path, Path] = {}
 
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
-    """Open a database. SQLite's errors come out as Dunnock's, and say what to do."""
+    """Open a database, and turn SQLite's errors into DunnockErrors that say what to do."""
     try:
         with closing(sqlite3.connect(_migrated_copies.get(path, path), timeout=_WAIT_S)) as connection:
             yield connection
@@ -47,9 +47,8 @@ def stored_format(connection: sqlite3.Connection, path: Path, newest: int) -> in
 
 def copy_if_read_only(path: Path) -> None:
     """Let this process use a temporary copy of a database that must be migrated but cannot be written."""
-    if path not in _migrated_copies and not (
-        os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
-    ):
+    is_writable = os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
+    if path not in _migrated_copies and not is_writable:
         _migrated_copies[path] = Path(_scratch().name, f"{len(_migrated_copies)}.sqlite")
         if path.exists():
             shutil.copyfile(path, _migrated_copies[path])

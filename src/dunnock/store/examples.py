@@ -1,4 +1,4 @@
-"""Turning a review into examples, which mean the same to `train` and to `learn`."""
+"""Turning review decisions into training examples, in the same way for `train` and `learn`."""
 
 import logging
 import os
@@ -24,20 +24,20 @@ log = logging.getLogger(__name__)
 
 
 def gather_examples(data: Data, *, label_column: str | None = None, needs_audio: bool = True) -> pd.DataFrame:
-    """Gather as `gather_labels` does, with the review of each folder that has one."""
+    """Gather labels as `gather_labels` does, and apply the review of each folder that has one."""
     return gather_labels(data, label_column=label_column, needs_audio=needs_audio, review=reviewed_examples)
 
 
 def reviewed_examples(folder: Path, manifest: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Give EVENT_COLUMNS: the folder's manifest as the review corrects it or, without one, `decisions_as_examples`.
+    """Give EVENT_COLUMNS: the manifest as the review corrects it or, without a manifest, the decisions as examples.
 
-    A survey's unreviewed detections are guesses and are left out, so its rows have `spot_check` set: their recordings
-    are never fully annotated.
+    A survey's unreviewed detections are only predictions, and are left out. So its recordings are never fully
+    annotated, and its rows have `spot_check` set.
     """
     migrate(folder)
     if manifest is not None:
         return _corrected(manifest, read_decisions(folder, pending=True))
-    decisions = decisions_as_examples(_audible(read_decisions(folder), folder.resolve()), folder)
+    decisions = decisions_as_examples(_on_unchanged_files(read_decisions(folder), folder.resolve()), folder)
     examples = decisions[[*EVENT_COLUMNS, "proposed", "not_label"]].assign(spot_check=True)
     if channel := _about(folder).get("channel"):
         examples["channel"] = float(str(channel))
@@ -45,9 +45,9 @@ def reviewed_examples(folder: Path, manifest: pd.DataFrame | None = None) -> pd.
 
 
 def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """Say what each verdict teaches: that a sound is `label` or, where `not_label` is set, only that it is not that.
+    """Turn each verdict into an example of `label` or, where `not_label` is set, only of what the sound is not.
 
-    "Other bird" denies only the proposed class, and so does rejecting a whole window, which may hold other classes.
+    "Other bird" denies only the proposed class. So does rejecting a whole window, which may hold other classes.
     """
     table = decisions[decisions["verdict"] != "cleared"]
     is_unboxed = _is_unboxed(table, folder)
@@ -57,13 +57,14 @@ def decisions_as_examples(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame
     table = table.assign(
         label=table["label"].mask(only_denies, REJECT_LABEL), not_label=table["proposed"].where(only_denies, "")
     )
-    return table[~is_unboxed & (~only_denies | (is_target(table["proposed"]) & (table["proposed"] != "")))]
+    proposes_class = is_target(table["proposed"]) & (table["proposed"] != "")
+    return table[~is_unboxed & (~only_denies | proposes_class)]
 
 
 def _is_unboxed(decisions: pd.DataFrame, folder: Path) -> "pd.Series[bool]":
-    """Tell which accepted stretches of time may well have only other birds' boxes.
+    """Tell which accepted windows may have no box around their own bird, but only around others.
 
-    Those are the ones that the model missed, and the windows that a backbone lists because no box suits the species.
+    These are the stretches that the model missed, and the windows that a backbone lists as no box suits the species.
     """
     accepted = decisions[(decisions["verdict"] == "accepted") & is_window(decisions)]
     listed = []
@@ -82,7 +83,7 @@ def _about(folder: Path) -> dict[str, object]:
 
 
 def _corrected(manifest: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
-    """The manifest's rows keep their other columns. One that reviewers doubt or dispute teaches nothing."""
+    """Apply decisions to a manifest, keeping its other columns. Doubted and disputed rows become `unknown`."""
     is_doubted = decisions["verdict"].isin(PENDING) & (decisions["verdict"] != "marked")
     decisions = decisions.assign(label=decisions["label"].mask(is_doubted, "unknown"))
     matched = match_decisions(manifest, decisions)
@@ -97,16 +98,14 @@ def _corrected(manifest: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([corrected, added.merge(of_recording, on="file", how="left")], ignore_index=True)
 
 
-def _audible(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame:
-    """Keep those whose files still hold what was reviewed. A survey can be out of date, or have moved alone."""
+def _on_unchanged_files(decisions: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Keep the decisions whose files still hold what was reviewed. A survey may be outdated, or moved without them."""
 
     def file_now(listed: str, file: ReviewedFile) -> str | None:
         present = list(filter(os.path.exists, dict.fromkeys([listed, *file.paths(folder)])))
-        return (
-            next((os.path.realpath(path) for path in present if holds(path, file.identity)), None)
-            if present
-            else listed
-        )
+        if not present:
+            return listed
+        return next((os.path.realpath(path) for path in present if holds(path, file.identity)), None)
 
     pairs = list(zip(decisions["file"], decisions["reviewed_file"], strict=True))
     found = {pair: file_now(*pair) for pair in set(pairs)}

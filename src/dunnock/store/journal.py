@@ -1,4 +1,4 @@
-"""A survey's journal, in SQLite: its recordings, and every guess before any threshold. One run at a time writes it."""
+"""A survey's journal, in SQLite: its recordings, and every prediction before thresholds. One run at a time writes."""
 
 import json
 import os
@@ -56,12 +56,12 @@ CheckRate = Callable[[int], tuple[str, str]]
 
 
 class Entry(NamedTuple):
-    """A file in the journal. `path` leads to it from the survey's folder; `status` is None until it is finished.
+    """A file in the journal. `path` is relative to the survey's folder, and `status` is None until it is finished.
 
-    `sound` is its content's id, and `unheard` its silent spans. `limits` are those that its guesses were made under,
-    and None while it has none. `remark` and `damaged` say how it was read, whatever the model; `status` and `message`
-    add what this model makes of its `rate`. It `is_new` until the files that are gone have been compared with it.
-    `former_sounds` are the ids of the encodings that it replaced, with spaces between them.
+    `sound` is the id of its content, and `unheard` its silent spans. `limits` is the key of the species filter that its
+    predictions were made with, or None while it has none. `remark` and `damaged` say how decoding went; `status` and
+    `message` add whether its sample `rate` suits the model. It `is_new` until it has been compared with the files that
+    are gone. `former_sounds` are the ids of the encodings that it replaced, separated by spaces.
     """
 
     id: int
@@ -101,7 +101,7 @@ class Entry(NamedTuple):
         return max(round(round(self.duration_s, 3) - lost_s, 3), 0.0) if lost_s else self.duration_s
 
     def judged(self, check_rate: CheckRate) -> "Entry":
-        """With the status and message that follow from its reading and from the model's view of its rate."""
+        """Give a copy whose status and message say how decoding went, and whether the sample rate suits the model."""
         status, note = check_rate(self.rate) if self.rate else ("ok", "")
         if status == "failed":
             return self._replace(status=status, message=note, duration_s=0.0, sound="", unheard="")
@@ -117,7 +117,7 @@ class StagedChunk(NamedTuple):
 
 
 def printable(name: str) -> str:
-    """A name or message that can be stored as UTF-8: bytes that are not text are spelled like %E9."""
+    """Make a name or message storable as UTF-8, by spelling bytes that are not text like %E9."""
     if name.isascii():
         return name
     return "".join(f"%{ord(each) & 0xFF:02X}" if "\ud800" <= each <= "\udfff" else each for each in name)
@@ -129,12 +129,12 @@ def absolute(home: str, name: str) -> str:
 
 
 class Journal:
-    """Nothing is on disk until `commit`, so each file's changes are kept together or not at all."""
+    """An open journal. Nothing is on disk until `commit`, so each file's changes are kept together or not at all."""
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
         self.staged_bytes = 0
-        """Of the descriptions that this run has staged and not yet dropped."""
+        """The size of the descriptions that this run has staged and not yet dropped."""
         self.connection = self._db = connection
         self._committed_at = time.monotonic()
 
@@ -161,12 +161,12 @@ class Journal:
         return self._db.execute("SELECT 1 FROM parts WHERE status != 'failed'").fetchone() is not None
 
     def is_fully_scored(self) -> bool:
-        """Tell whether every recording that was read has this model's guesses."""
+        """Tell whether every recording that was decoded has this model's predictions."""
         query = "SELECT 1 FROM files WHERE limits IS NULL AND status IN ('ok', 'partial') AND path IS NOT NULL"
         return self._db.execute(query).fetchone() is None
 
     def bind(self, wanted: dict[str, object]) -> None:
-        """Record the `model`, its `sha256` and the `channel`, or refuse if there are guesses made with others."""
+        """Store the `model`, its `sha256` and the `channel`, or refuse if there are predictions made with others."""
         held = self.get("analysis")
         if not self.has_predictions():
             self.set("analysis", wanted)
@@ -180,27 +180,26 @@ class Journal:
             raise UsageError(f"{self.folder} holds results made {option}; do the same, or choose another folder")
 
     def entries(self, *, with_remarks: bool = False) -> Iterator[Entry]:
-        """All, or only those with a message or a note."""
+        """Yield every file or, `with_remarks`, only those that have a message or a note."""
         query = "SELECT * FROM files WHERE path IS NOT NULL" + (" AND message || note != ''" if with_remarks else "")
         for number, path, *rest in self._db.execute(query):
             yield Entry(number, os.fsdecode(path), *rest)
 
     def add(self, entry: Entry) -> int:
-        """Enter a file in place of any other at its path, and return its id."""
+        """Add a file in place of any other at its path, and give its id."""
         self.displace(entry.path)
         marks = ", ?" * (len(entry) - 1)
         cursor = self._db.execute(f"INSERT INTO files VALUES (NULL{marks})", (os.fsencode(entry.path), *entry[2:]))
         return cursor.lastrowid or 0
 
     def update(self, entry: Entry, *, changes_tables: bool = True) -> None:
-        self._db.execute(
-            f"UPDATE files SET {' = ?, '.join(Entry._fields[2:])} = ? WHERE id = ?", (*entry[2:], entry.id)
-        )
+        assignments = ", ".join(f"{name} = ?" for name in Entry._fields[2:])
+        self._db.execute(f"UPDATE files SET {assignments} WHERE id = ?", (*entry[2:], entry.id))
         if changes_tables:
             self.mark_tables_stale()
 
     def copy(self, file: int, entry: Entry) -> None:
-        """Enter a new path with the guesses of another file."""
+        """Add a new path with the predictions of another file."""
         self._db.execute(
             "INSERT INTO parts (file, number, status, message, end_s, last, guesses) "
             "SELECT ?, number, status, message, end_s, last, guesses FROM parts WHERE file = ?",
@@ -219,8 +218,8 @@ class Journal:
     def clear_new(self) -> None:
         self._db.execute("UPDATE files SET is_new = 0 WHERE is_new AND status IS NOT NULL")
 
-    def begin_file(self, name: str, size: int, mtime_ns: int, stamp: str, info: FileInfo, limits: str) -> int:
-        return self.add(Entry(0, name, size, mtime_ns, *info, stamp=stamp, limits=limits, is_new=True))
+    def begin_file(self, name: str, size: int, mtime_ns: int, stamp: str, info: FileInfo, filter_key: str) -> int:
+        return self.add(Entry(0, name, size, mtime_ns, *info, stamp=stamp, limits=filter_key, is_new=True))
 
     def outdate_predictions(self) -> None:
         """Mark every recording as still to be scored, as when another model takes over."""
@@ -238,17 +237,16 @@ class Journal:
             self.staged_bytes += len(chunk.content)
 
     def parts(self, file: int) -> dict[int, Part]:
-        """Without their guesses and descriptions."""
+        """Give a file's finished parts by number, without their predictions and descriptions."""
         columns = "number, silences, is_described, status, message, end_s, last, X'', rate, digests"
+        rows = self._db.execute(f"SELECT {columns} FROM parts WHERE file = ?", (file,))
         return {
             number: Part._make([*rest, json.loads(silences or "[]"), () if is_described else None, False])
-            for number, silences, is_described, *rest in self._db.execute(
-                f"SELECT {columns} FROM parts WHERE file = ?", (file,)
-            )
+            for number, silences, is_described, *rest in rows
         }
 
     def finish_file(self, file: int, whole: Part, parts: int, check_rate: CheckRate, channel: int | None) -> None:
-        """Close a file, keeping its first `parts` parts."""
+        """Store how the `whole` file was decoded, and keep only its first `parts` parts."""
         number, path, *rest = self._db.execute("SELECT * FROM files WHERE id = ?", (file,)).fetchone()
         message, damaged = printable(whole.message), whole.status == "partial"
         entry = Entry(number, path, *rest)._replace(status=whole.status, message=message, duration_s=whole.end_s)
@@ -264,14 +262,14 @@ class Journal:
         else:
             self._db.execute("DELETE FROM staged WHERE file = ?", (file,))
 
-    def replace_guesses(self, entry: Entry, guesses: Sequence[bytes]) -> None:
+    def replace_guesses(self, entry: Entry, predictions: Sequence[bytes]) -> None:
         self.update(entry)
         self._db.execute("DELETE FROM parts WHERE file = ?", (entry.id,))
-        for number, packed in enumerate(guesses) if entry.status != "failed" else ():
+        for number, packed in enumerate(predictions) if entry.status != "failed" else ():
             self.add_part(entry.id, number, Part("ok", predictions=packed))
 
     def staged(self) -> dict[str, list[StagedChunk]]:
-        """By sound, the chunks of the finished files whose descriptions wait here."""
+        """List the chunks of descriptions that wait here to be written, by the sound id of each finished file."""
         found: dict[str, list[StagedChunk]] = {}
         query = "SELECT id, sound FROM staged JOIN files ON id = file WHERE chunk = ?"
         for file, sound in self._db.execute(query, (_COMPLETE,)).fetchall():
@@ -284,12 +282,12 @@ class Journal:
         return PackedChunk._make(self._db.execute(query, chunk[:2]).fetchone())
 
     def drop_staged(self) -> None:
-        """Those of the finished files."""
+        """Delete the staged descriptions of the finished files."""
         self._db.execute("DELETE FROM staged WHERE file IN (SELECT file FROM staged WHERE chunk = ?)", (_COMPLETE,))
         self.staged_bytes = 0
 
     def compact(self) -> None:
-        """Give back the room that staged descriptions took, if it is much of the whole."""
+        """Free the space that staged descriptions took, if it is over a quarter of the database."""
         free, pages = (self._db.execute(f"PRAGMA {name}_count").fetchone()[0] for name in ("freelist", "page"))
         if free > pages / 4:
             self.commit()
@@ -307,9 +305,9 @@ class Journal:
         return self._db.execute(query, (path, digest)).fetchone() is not None
 
     def outputs(self, folder: str) -> list[str]:
-        """The names below a folder that Dunnock has ever written."""
+        """List the files below a folder that Dunnock has ever written."""
         query = "SELECT DISTINCT path FROM outputs WHERE path BETWEEN ? AND ?"
-        return [row[0] for row in self._db.execute(query, (f"{folder}/", f"{folder}0"))]
+        return [row[0] for row in self._db.execute(query, (f"{folder}/", f"{folder}0"))]  # "0" sorts just after "/".
 
     def forget_output(self, path: str) -> None:
         self._db.execute("DELETE FROM outputs WHERE path = ?", (path,))
@@ -339,7 +337,7 @@ def read_journal(folder: Path) -> Iterator[Journal]:
 
 @contextmanager
 def one_writer(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, so a kill leaves none behind."""
+    """Lock a folder against other runs. The system frees the lock when the process ends, even if it is killed."""
     from filelock import FileLock, Timeout
 
     try:
@@ -353,7 +351,7 @@ def one_writer(folder: Path) -> Iterator[None]:
 
 
 def journal_format(connection: sqlite3.Connection, path: Path) -> int:
-    """Give 0 for a new journal."""
+    """Give the journal's format number, or 0 if it is new. Refuse any other database."""
     if connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
         return 0
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:

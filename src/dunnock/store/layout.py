@@ -1,4 +1,4 @@
-"""The names in a survey's folder, beside those in `dunnock.files` that tell a survey from other folders."""
+"""The file names in a survey's folder. Those that tell a survey from other folders are in `dunnock.files`."""
 
 from dunnock.files import ABOUT, DETECTIONS, FILES
 from dunnock.files import JOURNAL as JOURNAL
@@ -6,7 +6,7 @@ from dunnock.labels.formats import FORMATS as LABEL_FORMATS
 from dunnock.labels.formats import SUFFIXES
 
 FORMAT_VERSION = 3
-"""Of the tables, as survey.json states it. The journal has its own."""
+"""The format of the tables, as survey.json states it. The journal has its own."""
 
 COPIES = "copies.csv"
 DESCRIPTIONS = "descriptions"
@@ -27,9 +27,9 @@ IMPORTED = "imported"
 """The recipe in the survey.json of another program's results."""
 
 BATCH_ROWS = 100_000
-"""Of a table that is read."""
+"""How many rows of a table are read at a time."""
 
 
 def output_names(extras: set[str]) -> list[str]:
-    """The single files that a run writes, given its formats and "songs"."""
+    """List the single files that a run writes. `extras` are its formats, and "songs" if it writes those."""
     return [DETECTIONS, FILES, ABOUT, *(name for extra, name in EXTRA_FILES.items() if extra in extras)]

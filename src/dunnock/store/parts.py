@@ -1,4 +1,4 @@
-"""What the journal is given of each part of a file."""
+"""What workers hand to the journal about a file and about each part of it."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -25,10 +25,10 @@ class PackedChunk(NamedTuple):
 
 
 class Part(NamedTuple):
-    """How one part of a file was read, and its packed guesses. `last` says that the sound ends in it.
+    """How one part of a file was decoded, and its packed predictions. It is the `last` if the sound ends in it.
 
-    `digests` are its chunks', and None if they are not known. `described` is None if its descriptions are not kept,
-    whether by choice or as `too_large`.
+    `digests` are the hashes of its chunks, or None if they are not known. `described` is None if its descriptions are
+    not kept, whether by choice or because they are `too_large`.
     """
 
     status: Literal["ok", "partial", "failed"]

@@ -1,4 +1,4 @@
-"""The part of a survey's journal that readers see: its recordings as placed, and its detections with their ids.
+"""The part of a survey's journal that readers see: recordings with their places, and detections with their ids.
 
 A run replaces all of it in one transaction, so a review or a report can go on beside the run.
 """
@@ -28,11 +28,11 @@ FILE_COLUMNS = [
     *("file", "duration_s", "status", "message", "time", "site", "timezone", "latitude", "longitude"),
     *("effort_s", "unheard_s", "sound"),
 ]
-"""Those of files.csv."""
+"""The columns of files.csv."""
 RECORDING_COLUMNS = [*FILE_COLUMNS, "clock_zone", "search", "other_sounds"]
-"""`clock_zone` is that of `time`, if it has a name. `search` is the position of the recording's `Search`.
+"""`clock_zone` is the name of the zone of `time`, if any. `search` is the position of the recording's `Search`.
 
-`other_sounds` are the ids of its other encodings, with spaces between them.
+`other_sounds` are the ids of its other encodings, separated by spaces.
 """
 _RECORDING_NUMBERS = ["duration_s", "latitude", "longitude", "effort_s"]
 _NUMBERS = [*BOX_COLUMNS, "probability"]
@@ -43,13 +43,13 @@ _NO_BAND = -1.0
 
 
 class NoResults(UsageError):
-    """A survey whose first run has not yet stored any."""
+    """The error for a survey whose first run has not yet stored any results."""
 
 
 class Search(NamedTuple):
-    """What some recordings were searched for, as positions among the model's classes.
+    """The classes that some recordings were searched for, as positions among the model's classes.
 
-    `possible` are those that place, week or a list left, or None for all. The sample rate was too low for `too_high`.
+    `possible` are those that the species filter allows, or None for all. The sample rate was too low for `too_high`.
     """
 
     possible: Sequence[int] | None = None
@@ -57,7 +57,7 @@ class Search(NamedTuple):
 
 
 def write_recordings(connection: sqlite3.Connection, home: Path, table: pd.DataFrame) -> None:
-    """Begin new results with a table of RECORDING_COLUMNS, whose `file` is absolute."""
+    """Delete the old results, and store a table of RECORDING_COLUMNS, whose `file` is absolute."""
     for name in ("recordings", "detections"):
         connection.execute(f"DELETE FROM {name}")
     table = table[RECORDING_COLUMNS].assign(file=for_table(table["file"], Path(printable(str(home)))))
@@ -81,21 +81,21 @@ def write_detections(connection: sqlite3.Connection, table: pd.DataFrame, keys: 
 def finish_results(
     connection: sqlite3.Connection, about: Mapping[str, Any], labels: Sequence[str], searches: Sequence[Search]
 ) -> None:
-    """`about` is survey.json. `labels` are the model's classes, then `unknown`, then any others that rows have."""
+    """Store a new edition. `about` is survey.json; `labels` are the model's classes, `unknown`, then any others."""
     edition = secrets.randbits(62) + 1
     values = {"about": about, "labels": labels, "searches": searches, "edition": edition}
     connection.executemany("REPLACE INTO settings VALUES (?, ?)", ((k, json.dumps(v)) for k, v in values.items()))
 
 
 def recording_keys(recordings: pd.DataFrame) -> NDArray[np.uint64]:
-    """Give each recording a number that follows from its sound, wherever its file is."""
+    """Give each recording a hash of its sound, which stays the same wherever its file is."""
     sounds = recordings["sound"].where(recordings["sound"] != "", recordings["file"])
-    # The same sound may count at two sites.
-    return _hashes(f"{sound} {repeat}" for sound, repeat in zip(sounds, sounds.groupby(sounds).cumcount(), strict=True))
+    repeats = sounds.groupby(sounds).cumcount()  # The same sound may count at two sites.
+    return _hashes(f"{sound} {repeat}" for sound, repeat in zip(sounds, repeats, strict=True))
 
 
 def detection_ids(keys: NDArray[np.uint64], table: pd.DataFrame) -> NDArray[np.int64]:
-    """Give ids that follow from the recording, the box and the label, and so outlast a new run, threshold or copy."""
+    """Hash each detection's recording, box and label into an id, which outlasts a new run, threshold or copy."""
     which, labels = pd.factorize(table["label"])
     boxes = np.rint(table[BOX_COLUMNS].fillna(_NO_BAND).to_numpy(float) * [1e4, 1e4, 1, 1]).astype(np.int64)
     mixed = keys ^ _hashes(labels)[which]
@@ -174,7 +174,7 @@ def read_edition(connection: sqlite3.Connection) -> int:
 
 
 def _end_of_batch(connection: sqlite3.Connection, first: int) -> tuple[int, bool]:
-    """Give the rowid at which the batch after `first` ends, with its last recording, and whether that is the last."""
+    """Give the last rowid of the batch after `first`, and whether no batch follows. No recording is divided."""
     query = """SELECT rowid FROM detections WHERE rowid > :least
         AND row > (SELECT row FROM detections WHERE rowid = :least) LIMIT 1"""
     following = connection.execute(query, {"least": first + BATCH_ROWS}).fetchone()

@@ -1,8 +1,7 @@
 """What reviewers decided, in FOLDER/decisions.sqlite.
 
-A decision names the detection that it was made on, and the decisions that it replaces. Those that none replaces
-stand. So the history is a set, copies of it merge in any order, and verdicts that were given unaware of each other
-both stay.
+A decision names its detection, and the earlier decisions that it replaces. It is "standing" until another replaces it.
+So copies of a review merge in any order, and if two reviewers decide without seeing each other's verdict, both stay.
 """
 
 from dunnock.store.decisions.history import (

@@ -1,4 +1,4 @@
-"""The file decisions.sqlite: a row for every decision ever made. None is changed or deleted."""
+"""The file decisions.sqlite, with a row for every decision ever made. No verdict in it is changed or deleted."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ def has_decisions(folder: PathLike) -> bool:
 
 
 def select(folder: PathLike, query: str) -> list[tuple[Any, ...]]:
-    """Run a query, which gives no rows where nothing was decided."""
+    """Run a query and give its rows, or none if nothing has been decided."""
     if not has_decisions(folder):
         return []
     path = Path(folder, DECISIONS).resolve()
@@ -45,7 +45,7 @@ def count_changes(folder: PathLike) -> int:
 
 @contextmanager
 def writing(folder: PathLike) -> Iterator[sqlite3.Connection]:
-    """Make one transaction, which is on disk when the block ends."""
+    """Open one transaction, which is on disk when the block ends."""
     path = Path(folder, DECISIONS).resolve()
     with connect(path) as store, store:
         store.execute("PRAGMA synchronous = EXTRA")
@@ -56,7 +56,7 @@ def writing(folder: PathLike) -> Iterator[sqlite3.Connection]:
 
 
 def insert_rows(store: sqlite3.Connection, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
-    """Add those whose `uid` is new, and count them."""
+    """Add the rows whose `uid` is new, and count them."""
     marks = ", ".join("?" * len(columns))
     query = f"INSERT INTO decisions ({', '.join(columns)}) VALUES ({marks}) ON CONFLICT (uid) DO NOTHING"
     return store.executemany(query, rows).rowcount

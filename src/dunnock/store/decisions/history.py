@@ -1,4 +1,4 @@
-"""Adding, undoing and merging decisions, and reading those that stand."""
+"""Adding, undoing and merging decisions, and reading those that no other has replaced."""
 
 import logging
 import os
@@ -30,7 +30,7 @@ The verdict is `accepted`; `rejected`, which means none of the classes and has t
 with its whole cluster; `cleared`, which only withdraws others; or one of PENDING.
 """
 PENDING = ("marked", "unsure", "disputed")
-"""These say nothing of the name: a box or a note without a verdict, doubt, and verdicts that differ."""
+"""The verdicts that leave the label open: only a box or a note, doubt, and reviewers who disagree."""
 CONTEXT: dict[str, Any] = {"reviewer": "", "note": "", "detection": 0, "song": 0, "chosen_by": "", "follows": ""}
 """Further columns, with their defaults. `detection` is an id in the survey, and `song` that of the card.
 
@@ -48,13 +48,13 @@ _MOST_DECODED_BYTES = 32 * 1024**2
 def add_decisions(folder: PathLike, decisions: pd.DataFrame) -> list[str]:
     """Store rows of DECISION_COLUMNS and any of CONTEXT, all or none, and give their new `uid`s.
 
-    A column `replaces` has the uids that each row replaces, with spaces between them. Without it, a row replaces
+    A column `replaces` has the uids that each row replaces, separated by spaces. Without it, a row replaces
     its reviewer's earlier decisions on the same sound. A column `sound` has the id of the recording that was shown.
     """
     home = Path(folder).resolve()
     rows = decisions.assign(**{name: default for name, default in CONTEXT.items() if name not in decisions})
     if "replaces" not in rows:
-        rows = rows.assign(replaces=_own_earlier(home, rows))
+        rows = rows.assign(replaces=_own_earlier_uids(home, rows))
     now = datetime.now(UTC).isoformat(timespec="microseconds")
     rows = rows.assign(uid=[uuid.uuid4().hex for _ in range(len(rows))], decided_at=now)
     shown = dict(zip(rows["file"], rows.get("sound", [""] * len(rows)), strict=True))
@@ -71,10 +71,9 @@ def undo_decisions(folder: PathLike, uids: Iterable[str]) -> None:
         store.executemany("INSERT OR IGNORE INTO undone VALUES (?)", ((uid,) for uid in uids))
 
 
-def carry_decisions(source: Path, target: Path, uids: Iterable[str] | None = None) -> int:
-    """Add to one folder the decisions of another, or only some, and count those that it lacked."""
+def carry_decisions(source: Path, target: Path) -> int:
+    """Copy the decisions of one folder into another, and count those that it lacked."""
     theirs = _read_history(source)
-    theirs = theirs if uids is None else theirs[theirs["uid"].isin(list(uids))]
     undone = [uid for (uid,) in select(source, "SELECT uid FROM undone")]
     if theirs.empty and not undone:
         return 0
@@ -109,7 +108,7 @@ def read_decisions(folder: PathLike, *, pending: bool = False, cleared: bool = F
 
 
 def identify_decisions(folder: Path, recordings: Mapping[str, Identity]) -> None:
-    """Tell the decisions that do not know their recording's sound what a survey knows of it."""
+    """Fill in the recording's sound id, as a survey knows it, for the decisions that lack one."""
     rows = select(folder, f"SELECT uid, {', '.join(_FILE)} FROM decisions WHERE sound = ''")
     if not rows:
         return
@@ -126,9 +125,8 @@ def identify_decisions(folder: Path, recordings: Mapping[str, Identity]) -> None
     if learned:
         with writing(folder) as store:
             changes = [(*found, row[0]) for row in rows if (found := learned.get(_reviewed_file(row[1:])))]
-            store.executemany(
-                f"UPDATE decisions SET ({', '.join(Identity._fields)}) = (?,?,?,?) WHERE uid = ?", changes
-            )
+            query = f"UPDATE decisions SET ({', '.join(Identity._fields)}) = (?,?,?,?) WHERE uid = ?"
+            store.executemany(query, changes)
 
 
 def report_set_aside(decisions: pd.DataFrame) -> None:
@@ -142,7 +140,7 @@ def report_set_aside(decisions: pd.DataFrame) -> None:
 
 
 def is_window(decisions: pd.DataFrame) -> "pd.Series[bool]":
-    """A model's detection without a band names a class in a stretch of time, which may hold other classes too."""
+    """Tell which decisions are on a detection without a band. Such a window may hold other classes too."""
     return decisions["seen_low_hz"].isna() & decisions["probability"].notna()
 
 
@@ -152,15 +150,16 @@ def is_stretch(decisions: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _combined(rows: pd.DataFrame) -> pd.DataFrame:
-    """Make one row of several on the same sound. Doubt yields to a verdict, and verdicts that differ make a dispute."""
+    """Merge the decisions on one sound into one row. A verdict overrides doubt; differing verdicts are a dispute."""
     verdicts = rows[~rows["verdict"].isin([*PENDING, "cleared"])]
     live = rows[rows["verdict"] != "cleared"]
-    joint = (verdicts if len(verdicts) else live if len(live) else rows).iloc[-1:]
+    live = live if len(live) else rows
+    joint = (verdicts if len(verdicts) else live).iloc[-1:]
     if verdicts["label"].nunique() > 1:
         joint = joint.assign(verdict="disputed", label=joint["proposed"])
     # A box may have been corrected by someone who gave no verdict.
     return joint.assign(
-        **{name: (live if len(live) else rows)[name].iloc[-1] for name in BOX_COLUMNS},
+        **{name: live[name].iloc[-1] for name in BOX_COLUMNS},
         reviewer="; ".join(sorted(set((verdicts if len(verdicts) else rows)["reviewer"]) - {""})),
         note="; ".join(sorted(set(rows["note"]) - {""})),
         opinions=pd.Series([tuple(opinion for (opinion,) in rows["opinions"])], joint.index, object),
@@ -168,13 +167,13 @@ def _combined(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def standing_decisions(folder: Path) -> pd.DataFrame:
-    """Give those that no other replaces, each by itself. `file` is None where one is set aside."""
+    """Give a row for each decision that no other replaces. `file` is None where one is set aside."""
     history = _read_history(folder)
     replaced = set(" ".join(history["replaces"]).split())
     return history[~history["uid"].isin(replaced)]
 
 
-def _own_earlier(folder: Path, decisions: pd.DataFrame) -> list[str]:
+def _own_earlier_uids(folder: Path, decisions: pd.DataFrame) -> list[str]:
     def keys(table: pd.DataFrame) -> Iterable[tuple[Any, ...]]:
         return table[[*_SUBJECT, "reviewer"]].fillna(-1).itertuples(index=False, name=None)
 
@@ -189,9 +188,8 @@ def _read_history(folder: Path) -> pd.DataFrame:
     columns = ", ".join([*_FILE, *_STORED])
     rows = select(folder, f"SELECT {columns} FROM decisions WHERE uid NOT IN undone ORDER BY decided_at, uid")
     table = pd.DataFrame([row[len(_FILE) :] for row in rows], columns=_STORED)
-    table = table.astype(
-        dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float) | {"detection": "int64", "song": "int64"}
-    )
+    types = dict.fromkeys(_STORED, str) | dict.fromkeys(_NUMBERS, float) | {"detection": "int64", "song": "int64"}
+    table = table.astype(types)
     files = [_reviewed_file(row) for row in rows]
     survey = survey_files(folder) if rows else None
     places = {file: locate(file, folder, survey) for file in set(files)}

@@ -10,9 +10,9 @@ from dunnock.store.decisions.history import SEEN_COLUMNS, is_stretch, is_window
 
 
 def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
-    """For each row of a table with absolute `file` and BOX_COLUMNS, give the position of its decision, or −1.
+    """Give the position of each row's decision, or −1, for a table with absolute `file` and BOX_COLUMNS.
 
-    A decision goes to the row whose `id` it names. One on another model's detection is carried by overlap.
+    A decision goes to the row whose `id` it names. One that was made on another model's detection goes by overlap.
     """
     matched = np.full(len(table), -1)
     if table.empty or decisions.empty:
@@ -24,10 +24,8 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
     rows = np.flatnonzero(codes >= 0)
     offered = table.iloc[rows].filter([*BOX_COLUMNS, "label", "id"]).assign(file=codes[rows], row=rows)
     if "id" in table:
-        same = offered.merge(
-            wanted[["file", "detection", "position"]], left_on=["file", "id"], right_on=["file", "detection"]
-        )
-        same = same.drop_duplicates("position")
+        named = wanted[["file", "detection", "position"]]
+        same = offered.merge(named, left_on=["file", "id"], right_on=["file", "detection"]).drop_duplicates("position")
         matched[same["row"]] = same["position"]
     # That a bird is somewhere in a stretch says nothing of any one detection.
     is_left = ~wanted["position"].isin(matched[rows]) & ~is_stretch(wanted)
@@ -39,8 +37,8 @@ def match_decisions(table: pd.DataFrame, decisions: pd.DataFrame) -> Ints:
 def _by_overlap(table: pd.DataFrame, decisions: pd.DataFrame) -> tuple[Ints, Ints]:
     """Pair each decision's `position` with the `row` that fits it best. `file` is a number in both tables.
 
-    They must share half of their joint time and half of the narrower band. Of rows with one box, a decision goes to
-    that with the label that was proposed, and one on a window without a band goes to no other.
+    Two boxes must share half of their joint time and half of the narrower band. Among rows with the same box, the one
+    with the proposed label wins. A decision on a window without a band goes only to a row with that label.
     """
     boxes = table[BOX_COLUMNS].to_numpy(np.float64)
     # Complex numbers sort by their real part first: by recording, then by time.
@@ -48,6 +46,7 @@ def _by_overlap(table: pd.DataFrame, decisions: pd.DataFrame) -> tuple[Ints, Int
     rows = np.argsort(places, kind="stable")
     places = places[rows]
 
+    # Each decision is sought twice: by the box that was shown, and by the box as corrected.
     owner = np.tile(np.arange(len(decisions)), 2)
     wanted = np.vstack([decisions[columns].to_numpy(np.float64) for columns in (SEEN_COLUMNS, BOX_COLUMNS)])
     place = decisions["file"].to_numpy()[owner] + 1j * wanted[:, 0]
@@ -61,17 +60,15 @@ def _by_overlap(table: pd.DataFrame, decisions: pd.DataFrame) -> tuple[Ints, Int
     whole_band, padding = np.array([0, 0, 0, 1e6]), np.array([0, 1e-3, 0, 1])
     a, b = (np.where(np.isnan(side), whole_band, side) + padding for side in (boxes[row], wanted[pair]))
     shared = np.minimum(a[:, 1::2], b[:, 1::2]) - np.maximum(a[:, ::2], b[:, ::2])
-    fit = shared / (np.maximum(a[:, 1::2], b[:, 1::2]) - np.minimum(a[:, ::2], b[:, ::2]))
-    close = (fit[:, 0] >= 0.5) & (shared[:, 1] >= 0.5 * np.minimum(a[:, 3] - a[:, 2], b[:, 3] - b[:, 2]))
+    joint = np.maximum(a[:, 1::2], b[:, 1::2]) - np.minimum(a[:, ::2], b[:, ::2])
+    fit = shared / joint  # Each has a column for time and one for frequency.
+    narrower_hz = np.minimum(a[:, 3] - a[:, 2], b[:, 3] - b[:, 2])
+    close = (fit[:, 0] >= 0.5) & (shared[:, 1] >= 0.5 * narrower_hz)
     pairs = pd.DataFrame({"row": row, "decision": owner[pair], "fit": fit.prod(axis=1), "as_proposed": True})
     if "label" in table:
         proposed = decisions["proposed"].to_numpy(object)[owner[pair]]
         pairs["as_proposed"] = table["label"].iloc[row].to_numpy(object) == proposed
         close &= pairs["as_proposed"].to_numpy() | ~is_window(decisions).to_numpy()[owner[pair]]
-    best = (
-        pairs[close]
-        .sort_values(["fit", "as_proposed", "decision"], kind="stable")
-        .drop_duplicates("decision", keep="last")
-    )
-    best = best.drop_duplicates("row", keep="last")
+    best_last = pairs[close].sort_values(["fit", "as_proposed", "decision"], kind="stable")
+    best = best_last.drop_duplicates("decision", keep="last").drop_duplicates("row", keep="last")
     return table["row"].to_numpy()[best["row"]], decisions["position"].to_numpy()[best["decision"]]

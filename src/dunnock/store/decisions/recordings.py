@@ -15,14 +15,14 @@ from dunnock.store.results import Results, read_edition
 
 
 class ReviewedFile(NamedTuple):
-    """As a decision stores it: the path from the decisions' folder, the absolute path, and what was there."""
+    """A recording as a decision stores it: its path from the decisions' folder, its absolute path and its content."""
 
     relative: str
     absolute: str
     identity: Identity
 
     def paths(self, folder: Path) -> tuple[str, str]:
-        """The folder may have moved with its recordings, or without them."""
+        """Give both places where it may be, since the folder may have moved with its recordings or without them."""
         return os.path.normpath(folder / self.relative), self.absolute
 
 
@@ -36,12 +36,12 @@ class FileList:
         self.sounds, self.encodings = sounds, encodings or {}
 
     def find(self, *paths: str) -> str | None:
-        """The first of these that is listed, as it is listed."""
+        """Find the first of these paths that is listed, and give it as the list spells it."""
         listed = next((path for path in paths if path in self.sounds), None)
         return listed or next(filter(None, (self._by_real_path.get(os.path.realpath(path)) for path in paths)), None)
 
     def find_reviewed(self, file: ReviewedFile, folder: Path) -> str | None:
-        """By its sound or, where either side does not know that, by its path."""
+        """Find a reviewed recording by its sound id or, if either side lacks that, by its path."""
         paths, sound = file.paths(folder), file.identity.sound
         if same := self._by_sound.get(sound):
             return next((path for path in paths if self.sounds.get(path) == sound), None) or _nearest(same, paths[1])[0]
@@ -66,7 +66,7 @@ class FileList:
 
 
 def survey_files(folder: Path) -> FileList | None:
-    """Give None if the folder has no survey's results."""
+    """List the recordings of the survey in a folder, or give None if it has no results."""
     if not exists(folder / JOURNAL):
         return None
     with connect(folder / JOURNAL) as connection:
@@ -83,9 +83,9 @@ def _read_files(folder: Path, _edition: int) -> FileList:
 
 
 def locate(file: ReviewedFile, folder: Path, survey: FileList | None) -> str | None:
-    """Where the recording is now, or None if its place has been taken by other sound.
+    """Find where a reviewed recording is now, or give None if other sound has taken its place.
 
-    A survey's decisions go with its tables, whether or not the recordings are at hand.
+    A survey's decisions follow its results, so they count even if the recordings are not at hand.
     """
     known = file.identity
     if survey and known.sound in survey.encodings:
@@ -103,7 +103,7 @@ def locate(file: ReviewedFile, folder: Path, survey: FileList | None) -> str | N
 
 
 def _nearest(paths: list[str], wanted: str) -> list[str]:
-    """Those that end most like the wanted path."""
+    """Give the paths whose endings are most like that of the wanted one."""
 
     def backwards(path: str) -> tuple[str, ...]:
         return Path(path).with_suffix("").parts[::-1]

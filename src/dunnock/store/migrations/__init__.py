@@ -30,7 +30,7 @@ def migrate(folder: Path) -> None:
 
 
 def _is_old_survey(folder: Path) -> bool:
-    """Up to format 2 the tables alone were enough to read a survey, so some were kept without the journal."""
+    """Tell whether a survey has an earlier format. Up to format 2, one could be kept without its journal."""
     if exists(folder / JOURNAL):
         with connect(folder / JOURNAL) as connection:
             if version := journal.journal_format(connection, folder / JOURNAL):

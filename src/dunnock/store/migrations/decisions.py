@@ -1,4 +1,4 @@
-"""From decisions of formats 1 and 2, in which the last row about a box was the one that stood."""
+"""Migrating decisions of formats 1 and 2, in which the last row about a box was the one that counted."""
 
 import hashlib
 from collections import Counter
@@ -9,11 +9,11 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.identity import Identity
 from dunnock.files import DECISIONS
 from dunnock.store.database import connect
+from dunnock.store.decisions import SEEN_COLUMNS
 from dunnock.store.decisions.file import FORMAT_VERSION, SCHEMA, insert_rows
 from dunnock.store.decisions.recordings import ReviewedFile, locate, survey_files
 
 _ADDED_IN_FORMAT_2 = {"chosen_by": "", "follows": "", "sound": "", "size": -1, "mtime_ns": 0, "fingerprint": None}
-_SEEN = [f"seen_{name}" for name in BOX_COLUMNS]
 
 
 def migrate_decisions(folder: Path) -> None:
@@ -30,24 +30,24 @@ def migrate_decisions(folder: Path) -> None:
             for row in rows
         ]
         places = {file: locate(file, folder, survey) or repr(file) for file in set(files)}
-        _link(rows, [places[file] for file in files])
+        _add_columns(rows, [places[file] for file in files])
         for statement in ("DROP TABLE decisions", *SCHEMA):
             store.execute(statement)
         if rows:
             insert_rows(store, list(rows[0]), (list(row.values()) for row in rows))
 
 
-def _link(rows: list[dict[str, Any]], places: list[str]) -> None:
-    """Give each row its new columns. A `uid` follows from the row, so that copies of one review still merge."""
+def _add_columns(rows: list[dict[str, Any]], places: list[str]) -> None:
+    """Give each row its new columns. Its `uid` is a hash of the row, so that copies of one review still merge."""
     sizes, repeats = Counter(row["action"] for row in rows), Counter[str]()
     latest: dict[tuple[Any, ...], dict[str, Any]] = {}
     songs: dict[int, int] = {}
     for row, place in zip(rows, places, strict=True):
-        said = repr([row[name] for name in ("decided_at", "file", *_SEEN, *BOX_COLUMNS, "label", "proposed")])
+        said = repr([row[name] for name in ("decided_at", "file", *SEEN_COLUMNS, *BOX_COLUMNS, "label", "proposed")])
         repeats[said] += 1
         uid = hashlib.blake2b(f"{said} {repeats[said]}".encode(), digest_size=16).hexdigest()
         is_window = row["seen_low_hz"] is None and row["probability"] is not None
-        sound = place, *(row[name] for name in _SEEN), row["proposed"] if is_window else ""
+        sound = place, *(row[name] for name in SEEN_COLUMNS), row["proposed"] if is_window else ""
         before, action = latest.get(sound, {"uid": "", "song": 0}), row.pop("action")
         # The syllables of one action were one card, unless a single syllable was picked from it.
         is_card = sizes[action] > 1 or row["chosen_by"] == "teaching"

@@ -1,4 +1,4 @@
-"""From the kept descriptions of format 2, in which a backbone's outputs were further columns of each box."""
+"""Migrating the kept descriptions of format 2, in which a backbone's outputs were further columns of each box."""
 
 import json
 import logging
@@ -32,7 +32,7 @@ def migrate_descriptions(journal: Journal) -> None:
         return  # Without its model, nothing can use them.
     if not isinstance(description := model.description, BackboneDescription):
         return
-    # The few that a stopped run left in the journal are made again, with their recordings' guesses.
+    # The few that a stopped run left in the journal are made again, with their recordings' predictions.
     connection = journal.connection
     connection.execute("UPDATE files SET limits = NULL WHERE id IN (SELECT file FROM staged)")
     connection.execute("DELETE FROM staged")

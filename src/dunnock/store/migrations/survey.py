@@ -1,4 +1,4 @@
-"""From surveys of formats 1 and 2, in which the tables were what every reader used."""
+"""Migrating surveys of formats 1 and 2, whose results were read from the CSV tables."""
 
 import json
 import sqlite3
@@ -31,7 +31,7 @@ _TO_FORMAT_2 = (
 _TO_FORMAT_3 = (
     "ALTER TABLE files ADD former_sounds TEXT DEFAULT ''",
     "UPDATE files SET latitude = NULL, longitude = NULL WHERE latitude = 0 AND longitude = 0",
-    # Without its stamp, a file is asked again for its time and position, of which more kinds are now read.
+    # Without its stamp, a file has its time and position read again, as more kinds of header are now known.
     "UPDATE files SET stamp = ''",
     *journal.RESULTS_SCHEMA,
     f"PRAGMA user_version = {journal.FORMAT_VERSION}",
@@ -79,7 +79,7 @@ def _read_about(folder: Path) -> dict[str, Any]:
 
 
 def _remember_settings(opened: Journal, about: dict[str, Any]) -> None:
-    """Format 1 remembered no options, but it noted those that its tables were written with."""
+    """Recover a format 1 survey's settings from the options that its tables were written with."""
     if opened.get("settings") or not opened.has_predictions():
         return
     deployments = []
@@ -105,9 +105,8 @@ def _store_tables(connection: sqlite3.Connection, folder: Path, about: dict[str,
         labels |= dict.fromkeys(batch["label"].unique())
         rows = pd.Index(files["file"]).get_indexer(pd.Index(batch["file"]))
         batch = batch.assign(row=rows, unexpected=False, label=batch["label"].astype("category")).drop(columns="file")
-        batches.append(
-            batch.assign(**{"class": pd.Index(list(labels)).get_indexer(pd.Index(batch["label"]))})[rows >= 0]
-        )
+        batch["class"] = pd.Index(list(labels)).get_indexer(pd.Index(batch["label"]))
+        batches.append(batch[rows >= 0])
     # A spreadsheet may have sorted the rows.
     whole = pd.concat([batch for batch in batches if len(batch)] or batches[:1]).sort_values("row", kind="stable")
     for first in range(0, len(whole), layout.BATCH_ROWS):
@@ -118,7 +117,7 @@ def _store_tables(connection: sqlite3.Connection, folder: Path, about: dict[str,
 def _searches(
     files: pd.DataFrame, about: dict[str, Any], classes: list[str]
 ) -> tuple[np.ndarray, list[results.Search]]:
-    """What a recording was not searched for was a numbered list in survey.json, and a sentence in its message."""
+    """Rebuild the searches, and each file's number among them, from survey.json's lists and the files' messages."""
     lists: list[list[str]] = [[], *about.get("ruled_out", ())]
     ruled_out = files.get("ruled_out", pd.Series(0, files.index)).fillna(0).astype(int).clip(upper=len(lists) - 1)
     too_high = files["message"].str.extract(r"too low to hear ([^;]*)", expand=False).fillna("")
