@@ -29,12 +29,10 @@ _NAMES = ["file", "label"]
 
 @dataclass(frozen=True, eq=False)
 class Folder:
-    """`table` has EVENT_COLUMNS, perhaps `channel`, and `score`: a probability, a similarity or a typicality.
+    """A folder under review. `survey` is the folder itself, or the survey that was searched, if any.
 
-    A survey's also has `id` and `unexpected`.
-
-    Its `file` and `label` are categories, so that a season's names take a few bytes a row.
-    `survey` is the folder itself, or the survey that was searched, if any.
+    `table` has EVENT_COLUMNS, perhaps `channel`, and `score`: a probability, a similarity or a typicality. A survey's
+    also has `id` and `unexpected`. `file` and `label` are categories, so that names take only a few bytes a row.
     """
 
     path: Path
@@ -44,7 +42,7 @@ class Folder:
 
     @cached_property
     def joining(self) -> SongJoining | None:
-        """None where each row is judged alone."""
+        """Give the rule that joins syllables into songs, or None if each row is judged alone."""
         return self.survey.joining if self.survey and self.kind == "survey" else None
 
     @property
@@ -53,12 +51,12 @@ class Folder:
 
     @property
     def has_types(self) -> bool:
-        """Whether the labels are one bird's syllable types, and not species."""
+        """Tell whether the labels are one bird's syllable types, and not species."""
         return self.kind == "clusters" or self.has_bouts
 
     @cached_property
     def recordings(self) -> pd.DataFrame:
-        """`site,time,timezone,duration_s,sound` by file. A last, blank row stands for any that no survey lists."""
+        """Give `site,time,timezone,duration_s,sound` by file. A blank last row stands for any unlisted file."""
         columns = {"site": "", "time": "", "timezone": "", "duration_s": np.nan, "sound": ""}
         blank = pd.DataFrame([columns], index=[""])
         if self.survey is None or self.survey.files.empty:
@@ -66,7 +64,7 @@ class Folder:
         return pd.concat([self.survey.files.set_index("file")[list(columns)], blank])
 
     def places(self, files: "pd.Series[str]", starts_s: Floats) -> pd.DataFrame:
-        """The `site` and `day` of these moments in these recordings; "" where they are not known."""
+        """Give the `site` and `day` of these moments in these recordings, or "" where they are not known."""
         which, names = pd.factorize(files)
         rows = np.array([self._row_of(name) for name in names.tolist()], int)
         return self._clock.hours(rows[which], starts_s)[["site", "date"]].rename(columns={"date": "day"})
@@ -101,7 +99,7 @@ def open_folder(path: PathLike) -> Folder:
 
 
 def stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """One table under another, with `file` and `label` as categories."""
+    """Concatenate tables, with `file` and `label` as categories."""
     parts = [_with_categories(table) for table in tables]
     parts = [part for part in parts if len(part)] or parts[:1]
     whole = pd.concat((part.drop(columns=_NAMES) for part in parts), ignore_index=True)
@@ -111,7 +109,7 @@ def stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _with_categories(table: pd.DataFrame) -> pd.DataFrame:
-    """Of one type of text, whichever a table came with."""
+    """Turn `file` and `label` into categories of one text type, so that tables can be concatenated."""
     columns = {name: pd.factorize(table[name]) for name in _NAMES}
     return table.assign(
         **{name: pd.Categorical.from_codes(codes, text.astype(TEXT)) for name, (codes, text) in columns.items()}

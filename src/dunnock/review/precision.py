@@ -1,4 +1,4 @@
-"""Each species' precision, and the threshold for a wanted one, estimated from the detections that were drawn fairly."""
+"""Each species' precision, and the threshold that reaches a wanted one, estimated from a fair sample of detections."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,14 @@ FAIR_QUEUE = "spread"
 FAIR = (FAIR_QUEUE, "")
 """The `chosen_by` of a fair draw. A decision that names no queue was on one detection, chosen by its score alone."""
 FEWEST = 10
-"""An estimate needs the worth of this many evenly spread songs."""
+"""The smallest effective sample size, in songs, that gives an estimate."""
 
 _STEPS = 10_000  # A survey's probabilities have four decimals.
 _ESTIMATES = ["precision", "precision_low", "precision_high", "threshold", "precision_above", "kept"]
 
 
 class Sample(NamedTuple):
-    """Each label's `count_scores`, and its detections that count: `label,probability,right,song`."""
+    """Each label's `count_scores`, and the reviewed detections of the fair sample: `label,probability,right,song`."""
 
     counts: dict[str, Ints]
     judged: pd.DataFrame
@@ -38,22 +38,23 @@ def survey_precision(survey: Survey, wanted: float = 1.0) -> pd.DataFrame:
 
 
 def fair_sample(survey: Survey) -> Sample:
-    """Only a fair draw of this model's own guesses counts, and none that the model has learned from."""
+    """Gather the verdicts on fairly drawn predictions of the survey's own model, except those it was trained on."""
     counts: dict[str, Ints] = {}
     drawn = []
     for batch in reviewed_batches(survey):
-        guesses = batch[batch["score"].notna() & ~batch["unexpected"]]
-        for label, more in count_scores(guesses["proposed"], guesses["score"]).items():
+        predictions = batch[batch["score"].notna() & ~batch["unexpected"]]
+        for label, more in count_scores(predictions["proposed"], predictions["score"]).items():
             counts[label] = more + counts.get(label, 0)
-        drawn.append(guesses[has_verdict(guesses) & guesses["is_own"] & guesses["chosen_by"].isin(FAIR)])
+        is_fair = predictions["is_own"] & predictions["chosen_by"].isin(FAIR)
+        drawn.append(predictions[has_verdict(predictions) & is_fair])
     judged = pd.concat([each for each in drawn if len(each)] or drawn[:1], ignore_index=True)
     if len(judged):
         from dunnock.review.learning.models import trained_on  # It loads Numba, which a report need not wait for.
 
-        judged = judged[~trained_on(survey, judged.assign(sound=survey.files["sound"].array[judged["row"].to_numpy()]))]
-    judged = judged.assign(
-        right=judged["label"] == judged["proposed"], label=judged["proposed"], probability=judged["score"]
-    )
+        sound_ids = survey.files["sound"].array[judged["row"].to_numpy()]
+        judged = judged[~trained_on(survey, judged.assign(sound=sound_ids))]
+    is_right = judged["label"] == judged["proposed"]
+    judged = judged.assign(right=is_right, label=judged["proposed"], probability=judged["score"])
     return Sample(counts, judged.assign(song=survey.joining.numbers(judged)))
 
 
@@ -77,11 +78,11 @@ def precision_table(sample: Sample, wanted: float) -> pd.DataFrame:
 
 
 def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: float) -> dict[str, float | str]:
-    """From one species' reviewed detections, each with the number of its song, and its `count_scores`.
+    """Estimate one species' precision and threshold from its reviewed detections, their songs and its `count_scores`.
 
-    Each stands for the detections from its own score up to the next reviewed one. So reviewing many doubtful ones does
-    not drag down the whole; and dropping those under a threshold changes nothing above it, which makes the same
-    decisions give the same threshold again.
+    Each is weighted by the number of detections from its own score up to the next reviewed score. So reviewing many
+    doubtful ones does not lower the estimate. And dropping those under a threshold changes no weight above it, so the
+    same decisions give the same threshold again.
     """
     too_few: dict[str, float | str] = {"note": "review more under Measure"}
     if not len(scores):
@@ -89,7 +90,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
     steps, total = _steps(scores), int(counts.sum())
     distinct, place, ties = np.unique(steps, return_inverse=True, return_counts=True)
     weights = (np.add.reduceat(counts, distinct) / ties)[place]
-    # For the whole, the lowest also stands for those under it.
+    # For the overall precision, the lowest reviewed score also takes the weight of all detections under it.
     overall = weights + (place == 0) * counts[: distinct[0]].sum() / ties[0]
     size, is_complete = effective_songs(overall, songs), len(scores) == total
     if size < FEWEST and not is_complete:
@@ -101,7 +102,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
     if lowest is None:
         return found | {"note": "no threshold reaches it"}
     above = steps >= lowest
-    # A lucky few at the top say nothing about the many that they stand for.
+    # A few right ones at the top may be luck, however much weight they have.
     if effective_songs(weights[above], songs[above]) < FEWEST:
         return found | {"note": "too few reviewed songs reach it"}
     return found | {
@@ -113,7 +114,7 @@ def estimate(scores: Floats, right: Bools, songs: Ints, counts: Ints, wanted: fl
 
 
 def thresholds(table: pd.DataFrame) -> pd.DataFrame:
-    """What `analyze --thresholds` reads. A species without a row keeps the model's own threshold."""
+    """Give the table that `analyze --thresholds` reads. A species without a row keeps the model's own threshold."""
     found = table.loc[table["threshold"].notna(), ["label", "threshold"]]
     if found.empty:
         raise UsageError("no species has a threshold for this precision yet; review more, or ask for less")
@@ -121,7 +122,7 @@ def thresholds(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def in_brief(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as text that fits a terminal, without its notes. `then` is the precision above the threshold."""
+    """Format the table to fit a terminal, without its notes. `then` is the precision above the threshold."""
 
     def percent(name: str, form: str = "{:.0f}%") -> "pd.Series[str]":
         return (100 * table[name]).map(form.format, na_action="ignore").astype(TEXT)
@@ -143,6 +144,6 @@ def _steps(scores: Floats) -> Ints:
 
 
 def effective_songs(weights: Floats, songs: Ints) -> float:
-    """Kish's effective sample size, in songs, since the syllables of one are right or wrong together."""
+    """Give Kish's effective sample size. It counts songs, as the syllables of one are right or wrong together."""
     totals = np.bincount(songs, weights)
     return float(totals.sum() ** 2 / np.square(totals).sum())

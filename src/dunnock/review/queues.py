@@ -43,7 +43,7 @@ class View:
 
     @property
     def chosen_by(self) -> str:
-        """For the decisions made here. One site or day is no fair sample of the survey."""
+        """Give the `chosen_by` of decisions made in this view. One site or day is no fair sample of the survey."""
         if self.state not in ("open", "all"):
             return "decided"
         return "filtered" if self.queue == FAIR_QUEUE and (self.site or self.day) else self.queue
@@ -61,7 +61,7 @@ class Page(NamedTuple):
 
 
 class _Queue(NamedTuple):
-    """`at` gives the song at a place, or None if there is none to show. Deciding a song moves no other's place."""
+    """A queue whose `at` gives the song at a place, or None if there is none to show. Deciding one moves no other."""
 
     length: int
     at: Callable[[int], int | None]
@@ -73,7 +73,7 @@ class Queues:
         self._scores = review.songs.mean(review.folder.table["score"].to_numpy(float))
         self.ranking = Ranking(review.songs.table, self._scores)
         self._teaching: list[Song] = []
-        self._taught_in: dict[int, int] = {}
+        self._teaching_song_of_row: dict[int, int] = {}
         self._teaching_for: Ranking | None = None
         self._under_threshold: dict[tuple[str, float, float, float | str], int] = {}
         self._grouped_as: object = None
@@ -87,12 +87,12 @@ class Queues:
         return Stretches(folder.survey)
 
     def reorder(self, scores: Floats) -> None:
-        """By a new score for each row of the table, or NaN to keep the old. Safe in any thread."""
+        """Sort by a new score for each row of the table, where NaN keeps the old. Any thread may call this."""
         means = self._review.songs.mean(scores)
         self.ranking = Ranking(self._review.songs.table, np.where(np.isnan(means), self._scores, means))
 
     def score(self, song: Song) -> float:
-        """NaN for a drawn sound."""
+        """Give a song's mean score, or NaN if it has only drawn sounds."""
         if self.is_in_table(song):
             return float(self.ranking.scores[song.number])
         scores = [sound.score for sound in song.sounds.values() if not math.isnan(sound.score)]
@@ -106,7 +106,7 @@ class Queues:
         return self.ranking.sizes(view.site, view.day)
 
     def page(self, view: View, start: int, size: int, claimed: Set[int] = frozenset()) -> Page:
-        """Give a page without the songs that have a `claimed` syllable, by its id, since others are deciding them."""
+        """Give a page of a queue. Songs with a syllable whose id is `claimed` by another reviewer are left out."""
         (length, at), review = self._queue(view), self._review
         disputed = self._decided(replace(view, state="disputed")) if view.state == "open" and not start else []
 
@@ -124,7 +124,7 @@ class Queues:
         return Page(list(dict.fromkeys(songs)), before[-1][0] if before else None, following)
 
     def after_change(self, view: View, shown: list[int]) -> list[int]:
-        """For presence, a refuted song is followed by the next best, and a confirmed one ends its species there."""
+        """Give the songs to show next. For presence, the next best follows a refuted song, until one is confirmed."""
         if view.chosen_by not in PRESENCE_QUEUES:
             return shown
         confirmed, cards = self._confirmed(view), [self._review.songs[number] for number in shown]
@@ -152,9 +152,9 @@ class Queues:
             return self._missed(view)
         rising = self.ranking.rising(view.label, view.site, view.day)
         count = len(rising)
-        # What teaches most comes first, and then the rest from the least certain up.
-        taught = self._teaching_songs() if view.queue == "teaching" else []
-        first = [song.number for song in taught if view.holds(song) and view.label in ("", song.label)]
+        # Active learning's choices come first, and then the rest from the lowest score up.
+        chosen = self._teaching_songs() if view.queue == "teaching" else []
+        first = [song.number for song in chosen if view.holds(song) and view.label in ("", song.label)]
         listed = set(first)
         offset, step = {FAIR_QUEUE: (count // 2, _golden_step(count)), "highest": (-1, -1)}.get(view.queue, (0, 1))
 
@@ -163,10 +163,9 @@ class Queues:
             song = first[place] if is_first else int(rising[(offset + (place - len(first)) * step) % count])
             if view.state != "all" and not self.awaits(view, song):
                 return None
-            is_repeat = not is_first and not listed.isdisjoint(
-                map(self._taught_in.get, self._review.songs[song].sounds)
-            )
-            return None if is_repeat else song
+            if is_first or listed.isdisjoint(map(self._teaching_song_of_row.get, self._review.songs[song].sounds)):
+                return song
+            return None  # It overlaps a card that came first.
 
         return _Queue(len(first) + count, at)
 
@@ -182,26 +181,26 @@ class Queues:
             file, start_s, end_s, label = stretches[place]
             sound = Sound(file, (start_s, end_s, math.nan, math.nan), label, 0.0)
             if (row := review.find_added(sound)) is None:
-                review.songs.make([{(row := review.add(sound)): sound}])
+                row = review.add(sound)
+                review.songs.make([{row: sound}])
             song = review.songs.number_of(row)
             return song if view.state == "all" or self.awaits(view, song) else None
 
         return _Queue(len(stretches), at)
 
     def awaits(self, view: View, song: int) -> bool:
-        """Leaving out the songs that other queues have shown would tilt the fair sample, so it shows them again."""
+        """Tell whether a song needs a verdict. The fair queue repeats those of other queues, or it would be biased."""
         if self._is_open(song):
             return True
         outcome = self._review.decided.get(song)
-        return outcome is not None and (
-            outcome.state == "disputed" or (view.chosen_by == FAIR_QUEUE and outcome.uncounted)
-        )
+        is_fair_queue = view.chosen_by == FAIR_QUEUE
+        return outcome is not None and (outcome.state == "disputed" or (is_fair_queue and outcome.uncounted))
 
     def _is_open(self, song: int) -> bool:
         review = self._review
         if song in review.decided:
             return review.decided[song].state == "open"
-        # A card that teaches may have been decided as part of a song of the table.
+        # A card from active learning may have been decided as part of a song of the table.
         return song < len(self._scores) or review.outcome(review.songs[song]).state == "open"
 
     def _decided(self, view: View) -> list[int]:
@@ -216,6 +215,7 @@ class Queues:
         return [song.number for song in songs]
 
     def _cell(self, view: View, song: Song) -> tuple[str, str, str]:
+        """Give the species, site and perhaps day at which a song would show presence."""
         return song.label, song.site, song.day if view.queue == "daily" or view.day else ""
 
     def _confirmed(self, view: View) -> set[tuple[str, ...]]:
@@ -228,7 +228,7 @@ class Queues:
         return next(filter(self._is_open, map(int, cell)), None)
 
     def _teaching_songs(self) -> list[Song]:
-        """Chosen when first asked for, and again after each new model."""
+        """Give the songs that active learning chose. They are chosen on first use, and after each new model."""
         review, ranking = self._review, self.ranking
         if self._teaching_for is not ranking and review.folder.survey and review.folder.kind == "survey":
             self._teaching, self._teaching_for = [], ranking  # If it fails, the rest of the queue still opens.
@@ -239,11 +239,11 @@ class Queues:
                 sound = Sound(file, tuple(box), label, score)
                 cards.setdefault(card, {})[self._row_of(sound, row)] = sound
             self._teaching = review.songs.make(self._whole_bouts(cards.values()))
-            self._taught_in = {row: song.number for song in self._teaching for row in song.sounds}
+            self._teaching_song_of_row = {row: song.number for song in self._teaching for row in song.sounds}
         return self._teaching
 
     def _whole_bouts(self, cards: Iterable[dict[int, Sound]]) -> list[dict[int, Sound]]:
-        """A sequence is judged whole, so cards that hold parts of one of the table's bouts become that bout."""
+        """Merge cards that hold parts of one of the table's bouts into that bout, since a sequence is judged whole."""
         review = self._review
         if not review.folder.has_bouts:
             return list(cards)
@@ -255,7 +255,7 @@ class Queues:
         return list(merged.values())
 
     def _row_of(self, sound: Sound, row: int) -> int:
-        """A window without a band is a sound of its own for each label."""
+        """Give a sound's row, adding one if the table has none. A window without a band has a row for each label."""
         is_window = math.isnan(sound.box[2])
         if row >= 0 and not (is_window and self._review.sound(row).label != sound.label):
             return row
@@ -265,7 +265,7 @@ class Queues:
         return self._under_threshold[key]
 
     def _regroup(self) -> None:
-        """Decisions move syllables between clusters."""
+        """Rank the songs again if decisions have moved syllables between clusters."""
         clusters, songs = self._review.clusters, self._review.songs.table
         if clusters and self._grouped_as is not clusters.names:
             labels = pd.Categorical([clusters.of(row) for row in range(len(songs))])
@@ -273,5 +273,5 @@ class Queues:
 
 
 def _golden_step(count: int) -> int:
-    """Steps of the golden section visit every place once, and any number of them cover the scores evenly."""
+    """Find a step near the golden section that visits every place once. Any run of them covers the scores evenly."""
     return next(step for step in range(round(0.618 * count), 2 * count + 2) if math.gcd(step, count) == 1)

@@ -11,7 +11,7 @@ from dunnock.taxa.kinds import is_species
 
 
 class Ranking:
-    """Of the songs that have a score, from `label,site,day` as categories. In a filter, "" stands for any."""
+    """The songs that have a score, from a table of `label,site,day` as categories. In a filter, "" stands for any."""
 
     def __init__(self, songs: pd.DataFrame, scores: Floats) -> None:
         self.scores = scores
@@ -22,17 +22,17 @@ class Ranking:
         self.sizes = lru_cache(16)(self._sizes)
 
     def _rising(self, label: str, site: str, day: str) -> Ints:
-        """The numbers of the songs that pass a filter, the lowest score first."""
+        """Give the numbers of the songs that pass a filter, the lowest score first."""
         return np.asarray(self._by_score.index.to_numpy()[_passes(self._by_score, label, site, day)])
 
     def _sizes(self, site: str, day: str) -> dict[str, int]:
-        """The number of songs of each label, also where that is 0."""
+        """Count the songs of each label, including labels that have none."""
         labels = self._by_score["label"].array
         counts = np.bincount(labels.codes[is_at(self._by_score, site, day)], minlength=len(labels.categories))
         return dict(zip(labels.categories, counts.tolist(), strict=True))
 
     def cells(self, label: str, site: str, day: str, *, by_day: bool) -> tuple[Ints, Ints]:
-        """The songs of each species at each site, or site and day, best first; and each such cell's range in them."""
+        """Give songs grouped by species, site and perhaps day, best first, and the range of each group that passes."""
         cells = self._cells(by_day or bool(day))
         return cells.songs, cells.ranges[_passes(cells.table, label, site, day)]
 
@@ -52,7 +52,7 @@ class _Cells:
 
 
 def _passes(songs: pd.DataFrame, label: str, site: str, day: str) -> Bools:
-    """`unknown` is no species, so it is listed only when it is asked for."""
+    """Tell which songs pass a filter. `unknown` is no species, so it passes only when it is asked for."""
     labels = songs["label"].array
     return np.asarray((labels == label if label else labels != UNKNOWN) & is_at(songs, site, day))
 

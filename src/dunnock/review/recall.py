@@ -1,7 +1,7 @@
-"""Each species' recall, estimated from a review alone: the share of the stretches that hold it with a right detection.
+"""Each species' recall, estimated from a review: of the stretches that hold it, the share with a right detection.
 
-It is a stratified sample. The fair sample of songs speaks for the stretches with a detection, and the reviewer listens
-to some of those that came near to one, and some of the rest.
+The sample has three strata. Stretches with a detection are judged by the fair sample of songs. The reviewer listens to
+some of those that nearly had one, and to some of the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,9 +24,9 @@ _DRAWS = 20_000
 
 
 class Tally(NamedTuple):
-    """Of a stratum's `size` stretches, `seen` were reviewed, and `hits` of those hold the bird.
+    """One stratum's counts: of its `size` stretches, `seen` were reviewed, and `hits` of those hold the bird.
 
-    They are worth as much as `trials` independent ones.
+    `trials` is the effective sample size.
     """
 
     size: float
@@ -103,7 +103,7 @@ def estimate_recall(found: Tally, missed: Sequence[Tally]) -> tuple[float, float
 
 
 def _draw_total(tally: Tally, is_upper: bool, rng: np.random.Generator) -> Floats:
-    """Draw how many of a stratum's stretches hold the bird. As in an exact interval, one more trial leans outward."""
+    """Draw how many of a stratum's stretches hold the bird. As in an exact interval, one added trial widens it."""
     successes = tally.trials * tally.hits / tally.seen if tally.seen else 0.0
     failures = max(tally.trials - successes, 0.0)
     rates = rng.beta(successes + is_upper + 1e-9, failures + (not is_upper) + 1e-9, _DRAWS)
@@ -111,14 +111,14 @@ def _draw_total(tally: Tally, is_upper: bool, rng: np.random.Generator) -> Float
 
 
 def _undetected(stratum: Stratum, is_there: Mapping[int, bool]) -> Tally:
-    """Count up to the first that is not decided, since only that part is a random sample whatever was skipped."""
+    """Tally a stratum's sample up to its first undecided stretch. Skipping may have biased the part after that."""
     is_decided = np.isin(stratum.sample, list(is_there))
     seen = int(np.append(is_decided, False).argmin())
     return Tally(stratum.size, seen, sum(bool(is_there[number]) for number in stratum.sample[:seen]), seen)
 
 
 def _detected(stretches: Stretches, label: str, judged: pd.DataFrame) -> Tally:
-    """The detections in one stretch share it between them."""
+    """Tally the stretches with a detection. Each detection counts as its share of those in its stretch."""
     detected = stretches.detected[stretches.detected.index.isin([label], "label")].droplevel("label")
     judged = stretches.under(judged)
     shares = (1 / judged["stretch"].map(detected)).fillna(0).to_numpy(float)

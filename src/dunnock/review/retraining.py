@@ -1,4 +1,4 @@
-"""The page's Learn button, whose work goes on in a thread while the review does."""
+"""The work behind the page's Learn button, which runs in a thread while the review goes on."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Retraining:
-    """A learned model puts the queues in its order. It changes the survey's results only once it is applied."""
+    """Learning during a review. A new model reorders the queues, and changes the results only once it is applied."""
 
     def __init__(self, folder: Folder, survey: Survey, queues: Queues) -> None:
         self._folder, self._survey, self._queues = folder, survey, queues
@@ -42,12 +42,12 @@ class Retraining:
         return self._start(partial(self._switch, partial(revert_model, self._survey)))
 
     def status(self) -> dict[str, Any]:
-        """`progress` is the step and the share done, or None at rest. Once `switched`, the page must reload."""
+        """Give the state for the page: `progress` is the step and share done, or None. If `switched`, it reloads."""
         model = self._model.name if self._model else None
         return {"progress": self._progress, "failure": self._failure, "model": model, "switched": self._is_switched}
 
     def _start(self, work: Callable[[], None]) -> dict[str, Any]:
-        """A second press, or one in another tab, joins the work that is under way."""
+        """Start work in a thread, unless some is under way from an earlier press or another tab."""
         if self._progress is None:
             self._progress, self._failure = ("Starting", 0.0), ""
             threading.Thread(target=self._run, args=[work], daemon=True).start()

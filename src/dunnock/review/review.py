@@ -21,13 +21,13 @@ LONGEST_LABEL = 200
 LONGEST_NOTE = 2000
 _AWAITING, _VERDICTS = ("disputed", "open", "unsure"), ("accepted", "relabelled", "unknown", "rejected")
 STATES = (*_AWAITING, *_VERDICTS)
-"""Of a syllable. A song has the first of these that any of its syllables has."""
+"""The states of a syllable. A song has the first of these that any of its syllables has."""
 
 
 class Outcome(NamedTuple):
-    """How a song stands: its state, the label of the syllables in that state, and all labels that it was given.
+    """A song's state, the label of its syllables in that state, and all the labels that it was `given`.
 
-    It is `uncounted` if a fair draw has yet to decide it, and a `repeat` if it is part of another decided card.
+    It is `uncounted` if it was decided outside the fair sample, and a `repeat` if it is part of another decided card.
     """
 
     song: Song
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 class Review(Sounds):
-    """For one thread at a time.
+    """The actions of a reviewer on one folder. It is for one thread at a time.
 
     A change is about the syllable `row` or, if that is None, the whole `song`. `chosen_by` is the queue that showed it.
     Each change returns the number of its action, for `undo`, or None if there was nothing to store.
@@ -75,7 +75,7 @@ class Review(Sounds):
         return self._decide(card, dict.fromkeys(rows, _checked_label(label)), chosen_by)
 
     def doubt(self, row: int | None, *, song: int | None = None, chosen_by: str = "") -> int | None:
-        """Say "unsure", which leaves the song unverified and takes it out of the queues."""
+        """Mark as "unsure", which leaves the song unverified and takes it out of the queues."""
         card, rows = self._covered(row, song)
         return self._store({each: self._pending(card, each, "unsure") for each in rows}, card)
 
@@ -87,7 +87,7 @@ class Review(Sounds):
         return self._store({each: self._unchanged(card, each)._replace(note=text.strip()) for each in rows}, card)
 
     def move(self, row: int, box: Sequence[float], *, song: int | None = None, chosen_by: str = "") -> int | None:
-        """Correct a box. That says nothing of its name, since a hand can slip."""
+        """Correct a box. This gives no verdict on its label, since it may have been moved by accident."""
         card, _ = self._covered(row, song)
         moved, band = self._checked_box(card.file, box), self.box(row)[2:]
         if math.isnan(band[0]):  # A sound that came without a band stays so.
@@ -135,12 +135,12 @@ class Review(Sounds):
         self.refresh()
 
     def syllables(self, song: Song) -> list[int]:
-        """In order of time, without drawn ones that were removed."""
+        """List a song's rows in order of time, without drawn ones that were removed."""
         rows = (row for row in song.sounds if row in self.decisions or not self.is_drawn(row))
         return sorted(rows, key=lambda row: self.box(row)[0])
 
     def group(self, song: Song) -> str:
-        """The species or cluster that it is listed under."""
+        """Give the species or cluster that a song is listed under."""
         return self.clusters.of(next(iter(song.sounds))) if self.clusters else song.label
 
     def proposal(self, song: Song, row: int) -> str:
@@ -151,7 +151,7 @@ class Review(Sounds):
         return self.decisions[row].label if is_named else self.proposal(song, row)
 
     def state(self, song: Song, row: int) -> str:
-        """By the label, since the verdict may have been about another model's guess."""
+        """Give one of STATES. Labels are compared, since the verdict may have been on another model's prediction."""
         decision = self.decisions.get(row)
         if decision is None or decision.verdict in ("grouped", "marked"):
             return "open"
@@ -166,16 +166,14 @@ class Review(Sounds):
     def outcome(self, song: Song) -> Outcome:
         states = {row: self.state(song, row) for row in self.syllables(song)}
         state = min(states.values(), key=STATES.index, default="open")
-        labels = Counter(self.label(song, row) for row, its in states.items() if its == state)
-        given = frozenset(self.decisions[row].label for row, its in states.items() if its in _VERDICTS)
-        uncounted = any(
-            its in _VERDICTS and self._is_about_table(row) and self.decisions[row].chosen_by not in FAIR
-            for row, its in states.items()
-        )
+        labels = Counter(self.label(song, row) for row in states if states[row] == state)
+        judged = [row for row in states if states[row] in _VERDICTS]
+        given = frozenset(self.decisions[row].label for row in judged)
+        uncounted = any(self._is_on_own_prediction(row) and self.decisions[row].chosen_by not in FAIR for row in judged)
         return Outcome(song, state, labels.most_common(1)[0][0] if labels else song.label, given, uncounted)
 
     def _covered(self, row: int | None, song: int | None) -> tuple[Song, list[int]]:
-        """A decision on a song covers the syllables that await one or, if none does, those with the song's label."""
+        """Give the song and the rows to decide: `row`, or else those awaiting a verdict, or those with its label."""
         card = self.songs.of(-1 if row is None else row) if song is None else self.songs[song]
         if row is not None:
             if row not in card.sounds:
@@ -198,19 +196,18 @@ class Review(Sounds):
         for row, label in labels.items():
             agrees = label == self.proposal(song, row) != UNKNOWN
             verdict = "drawn" if self.is_drawn(row) else "accepted" if agrees else "relabelled"
-            # A correction leaves a fair draw fair.
+            # A corrected verdict stays in the fair sample.
             earlier = self.decisions.get(row)
-            was_fair = (
-                earlier and self._is_about_table(row) and earlier.chosen_by in FAIR and earlier.verdict != "marked"
-            )
+            was_fair = earlier and earlier.chosen_by in FAIR and earlier.verdict != "marked"
+            stays_fair = was_fair and self._is_on_own_prediction(row)
             decision = self._as_shown(song, row, label, _verdict(label, verdict))
-            decision = decision._replace(chosen_by=earlier.chosen_by if earlier and was_fair else chosen_by)
+            decision = decision._replace(chosen_by=earlier.chosen_by if earlier and stays_fair else chosen_by)
             made[row] = self.clusters.placed(row, decision) if self.clusters else decision
         return self._store(made, song)
 
     def _as_shown(self, song: Song, row: int, label: str, verdict: str) -> Decision:
         decision, shown = self.decision(row, label, verdict), song.sounds[row]
-        if shown.label != decision.proposed:  # By a model that was learned since.
+        if shown.label != decision.proposed:  # A model that was learned since proposed it.
             return decision._replace(proposed=shown.label, probability=shown.score)
         return decision
 
@@ -230,8 +227,8 @@ class Review(Sounds):
     def _is_clearable(self, row: int) -> bool:
         return row in self.decisions and self.decisions[row].verdict != "grouped"
 
-    def _is_about_table(self, row: int) -> bool:
-        """Whether the row has a decision on the guess of the survey's own model."""
+    def _is_on_own_prediction(self, row: int) -> bool:
+        """Tell whether the row has a decision on the prediction of the survey's own model."""
         decision, sound = self.decisions.get(row), self.sound(row)
         is_same = decision is not None and (decision.proposed, decision.probability) == (sound.label, sound.score)
         return is_same and not self.is_added(row)
@@ -247,7 +244,7 @@ class Review(Sounds):
         return action
 
     def _update(self, rows: Iterable[int]) -> None:
-        """A card that teaches may share its rows with a song of the table, so a row can change two cards."""
+        """Update `decided` for the songs that hold these rows. A card from active learning may share another's."""
         if self.clusters:
             self.clusters.refresh()
             # Naming a cluster gives none of its thousands a decision of its own.
@@ -268,7 +265,7 @@ class Review(Sounds):
         return self.clusters
 
     def _checked_box(self, file: str, box: Sequence[float]) -> Box:
-        """Cut off where the recording ends, in time and in frequency."""
+        """Check and round a box, and cut it off at the recording's end and at half its sample rate."""
         if not (len(box) == 4 and 0 <= box[0] < box[1] < math.inf and 0 <= box[2] < box[3] < math.inf):
             raise UsageError(f"expected a box with 0 ≤ start < end and 0 ≤ low < high, got {list(box)}")
         extent = read_extent(file, self.folder.recordings["duration_s"].get(file))

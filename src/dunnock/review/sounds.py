@@ -1,4 +1,4 @@
-"""The sounds under review and the decisions on them, which are stored before they count."""
+"""The sounds under review and the decisions on them. A decision takes effect only once it is on disk."""
 
 import hashlib
 import math
@@ -30,7 +30,7 @@ Box: TypeAlias = tuple[float, ...]
 
 
 class Sound(NamedTuple):
-    """What was proposed. A drawn sound has no score."""
+    """A sound with the label that was proposed for it. A drawn sound has no score."""
 
     file: str
     box: Box
@@ -39,7 +39,7 @@ class Sound(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    """One reviewer's decision that stands."""
+    """One reviewer's decision that no other has replaced."""
 
     uid: str
     reviewer: str
@@ -48,7 +48,7 @@ class Opinion(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """As `store.decisions` reads it. `proposed`, `probability` and `seen` are what the reviewer was shown."""
+    """A row of `read_decisions`. `proposed`, `probability` and `seen` are what the reviewer was shown."""
 
     box: Box
     label: str
@@ -64,14 +64,14 @@ class Decision(NamedTuple):
 
 
 class _Action(NamedTuple):
-    """The uid that it stored for each row, and those that it stored in a searched survey."""
+    """One action of the reviewer: the uid that it stored for each row, and those stored in a searched survey."""
 
     uids: dict[int, str]
     in_survey: list[str]
 
 
 class Sounds:
-    """Numbered by their row in the table. Added ones follow: drawn, under the threshold, or from an earlier run."""
+    """The sounds by their row in the table, then the added ones: drawn, under the threshold, or of an earlier run."""
 
     def __init__(self, folder: Folder, reviewer: str = "") -> None:
         self.folder, self.reviewer = folder, reviewer
@@ -85,9 +85,9 @@ class Sounds:
         self._added_to_file: dict[str, list[int]] = {}
         self._row_of_added: dict[tuple[str, str, str], int] = {}
         self.decisions: dict[int, Decision] = {}
-        """By row, the latest last."""
+        """The decision on each row, the latest last."""
         self.shown: Mapping[int, Collection[Opinion]] = {}
-        """By row, what the reviewer at hand was last shown. A decision never replaces one that they have not seen."""
+        """The opinions that this reviewer last saw on each row. A decision never replaces one that they did not see."""
         self._row_of_uid: dict[str, int] = {}
         self._actions: list[_Action] = []
         self._undone: set[int] = set()
@@ -137,7 +137,7 @@ class Sounds:
         return row >= len(self._boxes)
 
     def is_drawn(self, row: int) -> bool:
-        """If so, it is there only as long as its decision stands."""
+        """Tell whether a reviewer drew this sound. If so, it exists only as long as its decision stands."""
         return self.is_added(row) and math.isnan(self.sound(row).score)
 
     def box(self, row: int) -> Box:
@@ -152,7 +152,7 @@ class Sounds:
         return own_channel(stated, survey.about.get("channel") if survey else None)
 
     def during(self, file: str, start_s: float, end_s: float) -> list[int]:
-        """List the sounds of a recording between these times, but for added ones that have no decision."""
+        """List the rows of a recording between these times, except added ones that have no decision."""
         rows = np.asarray(self._rows_of_file.get(file, ()), int)
         near: list[int] = rows[(self._boxes[rows, 1] > start_s) & (self._boxes[rows, 0] < end_s)].tolist()
         added = (row for row in self._added_to_file.get(file, ()) if row in self.decisions)
@@ -168,7 +168,7 @@ class Sounds:
         return self._row_of_added.get(_key(sound))
 
     def decision(self, row: int, label: str, verdict: str) -> Decision:
-        """Make a new one, about what the table proposed, in the sound's present box."""
+        """Make a new decision on what the table proposed, with the sound's present box."""
         sound, earlier = self.sound(row), self.decisions.get(row)
         probability = sound.score if self.folder.kind == "survey" else math.nan
         seen, note = (earlier.seen, earlier.note) if earlier else (sound.box, "")
@@ -181,7 +181,7 @@ class Sounds:
         replaced = {row: self._replaced(row) for row in made}
         table = self._table(made).assign(replaces=[" ".join(each.uid for each in own) for own in replaced.values()])
         uids = add_decisions(self.folder.path, table)
-        self._actions.append(_Action(dict(zip(made, uids, strict=True)), self._tell_survey(table, replaced)))
+        self._actions.append(_Action(dict(zip(made, uids, strict=True)), self._store_in_survey(table, replaced)))
         self._row_of_uid |= dict(zip(uids, made, strict=True))
         # Where another's decision still stands, `read_changes` must combine the two.
         if all(len(own) == len(self.opinions(row)) for row, own in replaced.items()):
@@ -193,7 +193,7 @@ class Sounds:
         return len(self._actions)
 
     def take_back(self, number: int) -> None:
-        """Undo an action of this sitting. Asking twice, as after a lost answer, undoes no other."""
+        """Undo an action by its number. Asking twice, as a page may if the reply is lost, undoes nothing more."""
         if not 0 < number <= len(self._actions):
             raise UsageError("there is nothing to undo")
         if number in self._undone:
@@ -209,16 +209,17 @@ class Sounds:
         self._undone.add(number)
 
     def _replaced(self, row: int) -> list[Opinion]:
-        """A decision corrects the reviewer's own, and settles a dispute or a doubt. Another's verdict stays beside it,
-        unless it is unsigned, as those of earlier releases are.
+        """List the opinions that a new decision replaces: the reviewer's own, doubts, and all sides of a dispute.
+
+        Another reviewer's verdict stays beside it, unless it is unsigned, as those of earlier releases are.
         """
         seen = [each for each in self.shown.get(row, self.opinions(row)) if each in self.opinions(row)]
         verdicts = {each.label for each in seen if each.verdict not in PENDING}
-        is_yielding = (*PENDING, "grouped")
+        replaceable = (*PENDING, "grouped")
         return [
             each
             for each in seen
-            if each.reviewer == self.reviewer or each.verdict in is_yielding or len(verdicts) > 1 or not each.reviewer
+            if each.reviewer == self.reviewer or each.verdict in replaceable or len(verdicts) > 1 or not each.reviewer
         ]
 
     def _table(self, made: dict[int, Decision]) -> pd.DataFrame:
@@ -234,18 +235,18 @@ class Sounds:
             file=files, sound=[sounds.get(file, "") for file in files], detection=ids, reviewer=self.reviewer
         )
 
-    def _tell_survey(self, table: pd.DataFrame, replaced: Mapping[int, list[Opinion]]) -> list[str]:
-        """A hit that is given a name is a record of the survey. One that is rejected says nothing of its classes."""
+    def _store_in_survey(self, table: pd.DataFrame, replaced: Mapping[int, list[Opinion]]) -> list[str]:
+        """Store named hits in the searched survey as records. A rejected hit says nothing of the survey's classes."""
         if self.folder.kind != "hits" or self.folder.survey is None:
             return []
         is_named = is_target(table["label"]) & ~table["verdict"].isin([*PENDING, "cleared"])
-        told = table.assign(
+        records = table.assign(
             verdict=table["verdict"].where(is_named, "cleared"), label=table["label"].where(is_named, "")
         )
-        told = told[is_named | np.array([bool(own) for own in replaced.values()])].drop(columns="replaces")
-        return add_decisions(self.folder.survey.folder, told.assign(chosen_by="search")) if len(told) else []
+        records = records[is_named | np.array([bool(own) for own in replaced.values()])].drop(columns="replaces")
+        return add_decisions(self.folder.survey.folder, records.assign(chosen_by="search")) if len(records) else []
 
 
 def _key(sound: Sound) -> tuple[str, str, str]:
-    """A box without a band holds NaN, which equals nothing, so it goes by its text."""
+    """Give a dictionary key for a sound. Its box is text, since one without a band holds NaN, which equals nothing."""
     return os.path.realpath(sound.file), repr(sound.box), sound.label

@@ -19,7 +19,7 @@ from dunnock.survey.workers.analyser import unpack
 
 STRETCH_S = 5.0
 MOST_SAMPLED = 500
-"""From each stratum of a species."""
+"""How many stretches are drawn from each stratum of a species."""
 
 _DOUBTFUL_PER_DETECTED, _FEWEST_DOUBTFUL = 3, 30
 _SHARED_SAMPLE = 50_000  # One draw serves every species, even one that was searched for in a hundredth of the survey.
@@ -27,17 +27,17 @@ _BATCH = 2**20
 
 
 class Stratum(NamedTuple):
-    """How many stretches it has, and the numbers of its first few in a random order."""
+    """A group of stretches: how many it has, and the numbers of the first few in a random order."""
 
     size: int
     sample: Ints
 
 
 class Stretches:
-    """A survey's recordings, cut every STRETCH_S and numbered through. A recording's last one takes what is left.
+    """A survey's recordings, cut every STRETCH_S and numbered throughout. A recording's last one takes what is left.
 
-    The random order follows from the sound and the model. So a reviewer's work outlasts a new threshold or more
-    recordings, and a model that learned from the sample gets another.
+    The random order depends only on the sound and the model. So a reviewer's work outlasts a new threshold or more
+    recordings, and a model that learned from the sample gets a new sample.
     """
 
     def __init__(self, survey: Survey) -> None:
@@ -55,7 +55,7 @@ class Stretches:
         return pd.DataFrame({"row": rows, "start_s": places * STRETCH_S, "end_s": ends_s})
 
     def under(self, sounds: pd.DataFrame) -> pd.DataFrame:
-        """Repeat each of a table's `row,start_s,end_s` for every `stretch` that it lies in."""
+        """Repeat each row of a table with `row,start_s,end_s` for every `stretch` that it overlaps."""
         rows = sounds["row"].to_numpy()
         lasts = self._counts[rows] - 1
         first = np.minimum(sounds["start_s"].to_numpy() // STRETCH_S, lasts).astype(int)
@@ -66,12 +66,12 @@ class Stretches:
 
     @cached_property
     def detected(self) -> "pd.Series[int]":
-        """The number of detections, by `label` and `stretch`."""
+        """Count the detections by `label` and `stretch`."""
         batches = (self.under(batch) for batch in self.survey.detection_batches())
         return pd.concat(batch.groupby(["label", "stretch"]).size() for batch in batches).sort_index()
 
     def strata(self, label: str) -> tuple[Stratum, Stratum]:
-        """Divide the stretches that were searched for a label in vain: those that came nearest to it, and the rest."""
+        """Divide the stretches in which a label was sought but not detected into the best scoring and the rest."""
         searches, is_searched = self.survey.searched([label])
         is_searched = is_searched[searches.to_numpy(), 0]
         detected = self.detected.index.get_level_values("stretch")[self.detected.index.isin([label], "label")]
@@ -79,7 +79,7 @@ class Stretches:
         rest = self._shuffled[is_searched[self._rows(self._shuffled)]]
         rest = rest[~np.isin(rest, np.r_[detected, doubtful])]
         rest_size = int(self._counts[is_searched].sum()) - len(detected) - len(doubtful)
-        return Stratum(len(doubtful), self._first(doubtful, MOST_SAMPLED)), Stratum(rest_size, rest[:MOST_SAMPLED])
+        return Stratum(len(doubtful), self._draw(doubtful, MOST_SAMPLED)), Stratum(rest_size, rest[:MOST_SAMPLED])
 
     def sample(self, labels: Sequence[str]) -> pd.DataFrame:
         """Give the `table` to review, with `label`. The labels take turns, and so do their strata."""
@@ -91,18 +91,18 @@ class Stretches:
 
     @cached_property
     def _doubtful(self) -> pd.DataFrame:
-        """Each `label`'s undetected stretches with the highest scores. Going by rank suits any model and threshold."""
+        """Find each `label`'s best scoring stretches without a detection. Ranks suit any model and threshold."""
         wanted = (_DOUBTFUL_PER_DETECTED * self.detected.groupby("label").size()).clip(lower=_FEWEST_DOUBTFUL)
         best = pd.DataFrame()
-        for guesses in self._guesses():
-            guesses = self.under(guesses)[["label", "stretch", "score"]]
-            guesses = guesses[~pd.MultiIndex.from_frame(guesses[["label", "stretch"]]).isin(self.detected.index)]
-            best = pd.concat([best, guesses]) if len(best) else guesses
+        for predictions in self._predictions():
+            scored = self.under(predictions)[["label", "stretch", "score"]]
+            undetected = scored[~pd.MultiIndex.from_frame(scored[["label", "stretch"]]).isin(self.detected.index)]
+            best = pd.concat([best, undetected]) if len(best) else undetected
             best = best.sort_values(["score", "stretch"], ascending=False).drop_duplicates(["label", "stretch"])
             best = best[best.groupby("label").cumcount() < best["label"].map(wanted).fillna(_FEWEST_DOUBTFUL)]
         return best
 
-    def _guesses(self) -> Iterator[pd.DataFrame]:
+    def _predictions(self) -> Iterator[pd.DataFrame]:
         """Yield `row,start_s,end_s,label,score`, whatever the threshold, of the classes that were searched for."""
         survey = self.survey
         labels = np.array(survey.model_classes, object)
@@ -119,18 +119,18 @@ class Stretches:
                     parts.append(np.column_stack([np.full(len(best), row), best, boxes[:, :2], scores])[kept])
                     count += len(parts[-1])
                 if count >= _BATCH:
-                    yield _guess_table(parts, labels)
+                    yield _prediction_table(parts, labels)
                     parts, count = [np.empty((0, 5))], 0
-        yield _guess_table(parts, labels)
+        yield _prediction_table(parts, labels)
 
     @cached_property
     def _shuffled(self) -> Ints:
         first, total = np.empty(0, int), int(self._counts.sum())
         for start in range(0, total, _BATCH):
-            first = self._first(np.r_[first, np.arange(start, min(start + _BATCH, total))], _SHARED_SAMPLE)
+            first = self._draw(np.r_[first, np.arange(start, min(start + _BATCH, total))], _SHARED_SAMPLE)
         return first
 
-    def _first(self, numbers: Ints, count: int) -> Ints:
+    def _draw(self, numbers: Ints, count: int) -> Ints:
         """Give the first of these stretches in the random order."""
         rows = self._rows(numbers)
         hashes = mix_hashes(self._keys[rows], (numbers - self._firsts[rows]).astype(np.uint64))
@@ -141,7 +141,7 @@ class Stretches:
         return np.searchsorted(self._firsts + self._counts, numbers, side="right")
 
 
-def _guess_table(parts: list[NDArray[np.float64]], labels: NDArray[np.object_]) -> pd.DataFrame:
+def _prediction_table(parts: list[NDArray[np.float64]], labels: NDArray[np.object_]) -> pd.DataFrame:
     rows, classes, starts_s, ends_s, scores = np.concatenate(parts).T
     columns = {"row": rows.astype(int), "start_s": starts_s, "end_s": ends_s, "score": scores}
     return pd.DataFrame(columns).assign(label=labels[classes.astype(int)])

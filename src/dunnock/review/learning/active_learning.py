@@ -1,4 +1,4 @@
-"""Which of a survey's songs to review first, so that the model learns most from them."""
+"""Active learning: which of a survey's songs to review first, so that the model learns most from them."""
 
 import logging
 import math
@@ -33,13 +33,13 @@ _CHUNKS_OF_CLASSES = 100  # shared out among the classes found, since a random s
 
 
 def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike | None = None) -> pd.DataFrame:
-    """The songs that will teach most, from a sample of every sound that was heard, whether or not it was named.
+    """Choose the songs that the model would learn most from, among a sample of all detected sounds, named or not.
 
     Args:
         survey: Its decided songs are left out. If it keeps no descriptions, or the model's weights cannot be had, the
             songs are those of `table`.
         table: Its detections: EVENT_COLUMNS, and the probability as `score`.
-        model: The one to be taught. Default: the survey's latest.
+        model: The model to improve. Default: the survey's latest.
 
     Returns:
         A row per syllable: `card`, counted from 0 in the order to show; `row` in `table`, or −1; EVENT_COLUMNS and
@@ -51,13 +51,13 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
     # Each new model gets another sample.
     seed = zlib.crc32(Path(model).name.encode()) if isinstance(model, str | Path) else 0
     chunks = pd.concat([sample_chunks(survey, seed), _chunks_of_classes(table, seed)])
-    guessed = None
+    predicted = None
     if model and survey.hearing:
         try:
-            guessed = _guessed(survey, _for_survey(model, [*survey.classes, *decisions["label"]]), chunks)
+            predicted = _predicted(survey, _for_survey(model, [*survey.classes, *decisions["label"]]), chunks)
         except MissingExtra as error:  # A reviewer's machine need not be one that can analyse.
             log.warning("Only the survey's detections are offered for teaching, since its model cannot run: %s", error)
-    sounds, values = guessed or _detected(table, chunks)
+    sounds, values = predicted or _detected(table, chunks)
 
     joining = survey.joining
     card = _card_numbers(sounds, values, joining)
@@ -67,9 +67,8 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
         doubt=sounds["probability"] * (1 - sounds["probability"]),
         decided=match_decisions(sounds, decisions) >= 0,
     )
-    cards = cards.groupby(card).agg(
-        {"file": "first", "label": "first", "site": "first", "doubt": "sum", "decided": "any"}
-    )
+    per_card = {"file": "first", "label": "first", "site": "first", "doubt": "sum", "decided": "any"}
+    cards = cards.groupby(card).agg(per_card)
     by_card = np.argsort(card, kind="stable")
     order = teaching_order(cards, average_rows(values[by_card], card[by_card], len(cards)))
 
@@ -81,20 +80,20 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
 
 
 def teaching_order(cards: pd.DataFrame, values: Floats) -> Ints:
-    """The positions of the best cards, each chosen for its doubt and for how it differs from those before it.
+    """Give the positions of the best cards, each chosen for its uncertainty and for differing from those before it.
 
     `cards` has `file`, `label`, `site`, `decided`, and `doubt`: the sum of p(1 − p) over its syllables. `values` has
     their mean descriptions. The decided cards count as shown already.
     """
-    # All sounds have much in common, so only what is left says how alike two are.
+    # All sounds have much in common, so similarity is measured after taking out the mean.
     directions = unit((values - values.sum(axis=0) / max(1, len(values))).astype(np.float32))
     kinds = [pd.factorize(cards[name].fillna(""))[0] for name in ("file", "label", "site")]
     doubt, left = cards["doubt"].to_numpy(), ~cards["decided"].to_numpy(bool)
-    likeness, shown = np.zeros(len(cards)), np.zeros((len(kinds), len(cards)))
+    similarity, shown = np.zeros(len(cards)), np.zeros((len(kinds), len(cards)))
 
     def show(card: int) -> None:
         left[card] = False
-        np.maximum(likeness, directions @ directions[card], out=likeness)
+        np.maximum(similarity, directions @ directions[card], out=similarity)
         for count, kind in zip(shown, kinds, strict=True):
             count += kind == kind[card]
 
@@ -102,14 +101,14 @@ def teaching_order(cards: pd.DataFrame, values: Floats) -> Ints:
         show(card)
     order = []
     for _ in range(min(MOST_CARDS, left.sum())):
-        worth = (1 - likeness) * np.sqrt(doubt / (1 + shown).prod(axis=0))
+        worth = (1 - similarity) * np.sqrt(doubt / (1 + shown).prod(axis=0))
         order.append(int(np.where(left, worth, -np.inf).argmax()))
         show(order[-1])
     return np.array(order, int)
 
 
 def rescored(survey: Survey, table: pd.DataFrame, model: Model | PathLike, progress: Progress | None = None) -> Floats:
-    """Another model's probability for the label of each row of `table`; NaN where the description is not kept."""
+    """Give another model's probability for the label of each row of `table`, or NaN if no description is kept."""
     model = _for_survey(model, table["label"].unique())
     probabilities = np.full(len(table), np.nan)
     if survey.hearing != model.hearing:
@@ -117,8 +116,8 @@ def rescored(survey: Survey, table: pd.DataFrame, model: Model | PathLike, progr
     chunks, boxes = chunks_of(table), table[BOX_COLUMNS].to_numpy(np.float64)
     classes = pd.Index(model.classes).get_indexer(pd.Index(table["label"]))
     rows_of, done = chunks.groupby(["file", "chunk"], observed=True).indices, 0
-    for file, heard in survey.heard(by_file(chunks)):
-        scored = model.score(heard.boxes, heard.described).take(heard.own)
+    for file, extracted in survey.heard(by_file(chunks)):
+        scored = model.score(extracted.boxes, extracted.described).take(extracted.own)
         for chunk in np.unique(scored.boxes[:, 0] // CHUNK_S):
             rows = np.asarray(rows_of.get((file, chunk), ()), int)
             found = find_boxes(boxes[rows], scored.boxes)
@@ -131,7 +130,7 @@ def rescored(survey: Survey, table: pd.DataFrame, model: Model | PathLike, progr
 
 
 def _card_numbers(sounds: pd.DataFrame, values: Floats, joining: SongJoining) -> Ints:
-    """A card is one voice in a short piece of a song. In a chorus, one doubtful label often runs over several birds."""
+    """Give each sound its card: one voice in a short piece of a song. In a chorus, a song may span several birds."""
     song = joining.numbers(sounds)
     piece = (sounds["start_s"] - sounds["start_s"].groupby(song).transform("min")) // _LONGEST_CARD_S
     boxes, voice = sounds[BOX_COLUMNS].to_numpy(np.float64), np.zeros(len(sounds), int)
@@ -150,32 +149,32 @@ def _chunks_of_classes(table: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _for_survey(model: Model | PathLike, labels: Iterable[str]) -> Model:
-    """A ready-made model is asked only about the species that were found, since most of the rest are not local."""
+    """Load a model, and limit a ready-made one to the species that were found, since most others are not local."""
     model = model if isinstance(model, Model) else load_model(model)
     found = {*labels, *model.listed_classes}.intersection(model.classes)
     return model.limited(species=sorted(found)) if model.keeps_species and found else model
 
 
-def _guessed(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
-    """Every sound of these chunks under its likeliest class, and its description."""
+def _predicted(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
+    """Give every sound of these chunks with its likeliest class, and the sounds' descriptions."""
     if model.hearing != survey.hearing:
         raise ModelError(
             f"the model describes sound differently from the one that made {survey.folder}, so it cannot be taught here"
         )
-    files, guesses, values = [], [], []
-    for file, heard in survey.heard(by_file(chunks)):
-        guessed = model.guess_heard(heard)
-        guesses.append(guessed)
-        files += [file] * len(guessed.boxes)
-        values.append(heard.described.values[find_boxes(guessed.boxes, heard.boxes)].astype(np.float16))
-    sounds = model.name_guesses(guesses, np.zeros(len(model.classes)), keep_unknown=True)
+    files, predictions, values = [], [], []
+    for file, extracted in survey.heard(by_file(chunks)):
+        predicted = model.guess_heard(extracted)
+        predictions.append(predicted)
+        files += [file] * len(predicted.boxes)
+        values.append(extracted.described.values[find_boxes(predicted.boxes, extracted.boxes)].astype(np.float16))
+    sounds = model.name_guesses(predictions, np.zeros(len(model.classes)), keep_unknown=True)
     sounds.insert(0, "file", pd.Series(files, dtype=str))
     wanted = is_target(sounds["label"].astype(str)).to_numpy()
     return sounds[wanted].reset_index(drop=True), np.concatenate(values or [np.zeros((0, 0), np.float16)])[wanted]
 
 
 def _detected(table: pd.DataFrame, chunks: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
-    """The same from the detections in these chunks, which have no descriptions."""
+    """Give the detections in these chunks as `_predicted` does, but with empty descriptions."""
     sounds = table[table["file"].isin(chunks["file"])].astype({"file": str, "label": str})
     sampled = pd.MultiIndex.from_frame(chunks_of(sounds)).isin(pd.MultiIndex.from_frame(chunks))
     sounds = sounds[sampled & is_target(sounds["label"])].rename(columns={"score": "probability"})

@@ -23,14 +23,14 @@ def first_model(survey: Survey) -> Path | None:
 
 
 def latest_model(survey: Survey) -> Path | None:
-    """Give the last model that was learned in the survey and is not yet at work, or else its own."""
+    """Give the last model that was learned in the survey if it is not yet applied, or else the survey's own."""
     learned = _learned_models(survey)
     is_new = learned and max(learned) > 1 and learned[max(learned)].name != survey.about.get("model")
     return learned[max(learned)] if is_new else survey.model_path
 
 
 def trained_on(survey: Survey, decisions: pd.DataFrame) -> Bools:
-    """Which rows from `read_decisions` lie on an example of the model that made the survey."""
+    """Tell which rows from `read_decisions` overlap a training example of the survey's model."""
     path = survey.model_path if len(decisions) else None
     places = _places_of_examples(path, path.stat().st_mtime_ns) if path else None
     return np.zeros(len(decisions), bool) if places is None else lies_on(decisions, places)

@@ -36,13 +36,12 @@ from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, j
 
 log = logging.getLogger(__name__)
 
-
 _MOST_IN_A_BOX = 20  # syllables, where the reviewer drew one box around a song
 _MOST_BACKGROUND = 20_000  # sounds; training draws far fewer from them
 
 
 class Learned(NamedTuple):
-    """The new model's file. It `is_complete` unless some reviewed sound could not be heard."""
+    """A new model's file and its survey. It `is_complete` unless some reviewed sound could not be read."""
 
     path: Path
     survey: Survey
@@ -101,7 +100,8 @@ def learn_from(home: Path, output: PathLike | None, report: Progress) -> Learned
     report("Reading the decisions", 0.0)
     model = _model_of(survey)
     model.state_licence()
-    searches = list(dict.fromkeys([*learned_searches(survey), *([home.resolve()] if (home / HITS).is_file() else [])]))
+    this_search = [home.resolve()] if (home / HITS).is_file() else []
+    searches = list(dict.fromkeys([*learned_searches(survey), *this_search]))
     decisions = read_decisions(survey.folder, cleared=True)
     for search in searches:
         decisions = _with_hits(decisions, search, survey)
@@ -113,7 +113,7 @@ def learn_from(home: Path, output: PathLike | None, report: Progress) -> Learned
         report("Fitting", 0.4)
         return sounds
 
-    learned = retrain(model, reviewed, _places(decisions, reviewed.table), background)
+    learned = retrain(model, reviewed, _reviewed_boxes(decisions, reviewed.table), background)
     report("Saving", 0.95)
     path = Path(output or next_model_path(survey))
     learned.save(path)
@@ -123,7 +123,7 @@ def learn_from(home: Path, output: PathLike | None, report: Progress) -> Learned
 
 
 def _survey_of(folder: Path) -> Survey:
-    """The folder itself, or the survey that its hits came from."""
+    """Open the folder as a survey, or else the survey that its hits came from."""
     survey = searched_survey(folder) if (folder / HITS).is_file() else Survey(folder)
     if survey is None:
         raise UsageError(
@@ -134,7 +134,7 @@ def _survey_of(folder: Path) -> Survey:
 
 
 def _model_of(survey: Survey) -> Model:
-    """Learning always starts from the survey's first model, so a decision that was undone leaves no trace."""
+    """Load the survey's first model. Learning always starts from that, so an undone decision leaves no trace."""
     if survey.about.get("recipe") == IMPORTED:
         raise ModelError(
             f"{survey.folder} was imported, and has no model to teach. Run `dunnock analyze birdnet {survey.folder} "
@@ -151,7 +151,7 @@ def _model_of(survey: Survey) -> Model:
 
 
 def _with_hits(decisions: pd.DataFrame, folder: Path, survey: Survey) -> pd.DataFrame:
-    """The decisions so far, joined by those on a search's hits and by its examples."""
+    """Add to the decisions those on a search's hits, and the search's examples."""
     migrate(folder)
     hits = read_decisions(folder)
     hits["sound"] = [listed or own for listed, own in zip(_sound_ids(survey, hits["file"]), hits["sound"], strict=True)]
@@ -162,9 +162,8 @@ def _with_hits(decisions: pd.DataFrame, folder: Path, survey: Survey) -> pd.Data
     parts = [decisions, hits[named | ~lies_on(hits, decisions[decisions["verdict"] != "cleared"])]]
     if (folder / MANIFEST).is_file():
         parts.append(read_labels(folder / MANIFEST).assign(verdict="example", proposed="", sound=""))
-    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True).reindex(
-        columns=decisions.columns.union(["channel"])
-    )
+    joined = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+    return joined.reindex(columns=decisions.columns.union(["channel"]))
 
 
 def _as_labels(decisions: pd.DataFrame, survey: Survey) -> pd.DataFrame:
@@ -177,31 +176,30 @@ def _as_labels(decisions: pd.DataFrame, survey: Survey) -> pd.DataFrame:
 
 
 def _described(survey: Survey, model: Model, labels: pd.DataFrame) -> tuple[Syllables, bool]:
-    """From the kept descriptions where the box is the detector's, or else from the sound; and whether all was heard."""
+    """Describe the reviewed sounds, and tell whether all were. Boxes without a kept description are decoded."""
     # A decision has the real path of its recording, and the survey may know that by a link.
     listed = survey.files.drop_duplicates("sound").set_index("sound")["file"].drop("", errors="ignore")
     files = labels["sound"].map(listed).fillna(labels["file"])
     is_gone = files.isin([file for file in files.unique() if not survey.holds(file)])
     # Without its recording, a box that was moved must make do with the description of where it was.
-    sought = (
-        labels[BOX_COLUMNS].mask(is_gone, labels[SEEN_COLUMNS].set_axis(BOX_COLUMNS, axis=1), axis=0).assign(file=files)
-    )
-    # What is kept of a whole window describes no sound in it, so it could not show a class.
+    boxes_as_shown = labels[SEEN_COLUMNS].set_axis(BOX_COLUMNS, axis=1)
+    sought = labels[BOX_COLUMNS].mask(is_gone, boxes_as_shown, axis=0).assign(file=files)
+    # The kept description of a whole window describes no one sound in it, so it cannot be an example of a class.
     sought = sought[(labels["verdict"] != "example") & ~(labels["low_hz"].isna() & is_target(labels["label"]))]
     boxes_of = {file: rows[BOX_COLUMNS].to_numpy(np.float64) for file, rows in sought.groupby("file")}
 
-    parts, unheard = [], labels
+    parts, to_decode = [], labels
     if kept := _kept(survey, chunks_of(sought), lambda file, boxes: find_boxes(boxes, boxes_of[file]) >= 0):
         found = find_sounds(sought, kept.table)
         rows = sought.index[found >= 0]
         said = {name: labels.loc[rows, name].tolist() for name in ("label", "not_label", "proposed", "example")}
-        parts, unheard = [kept.take(found[found >= 0], **said)], labels.drop(index=rows)
-    if len(lost := unheard[is_gone[unheard.index]]):
+        parts, to_decode = [kept.take(found[found >= 0], **said)], labels.drop(index=rows)
+    if len(lost := to_decode[is_gone[to_decode.index]]):
         log.warning("Left out %d reviewed box(es) whose recording is gone, such as %s", len(lost), lost["file"].iloc[0])
-    heard, problems = _from_sound(survey, model, unheard.drop(index=lost.index))
-    parts += heard
+    decoded, problems = _from_sound(survey, model, to_decode.drop(index=lost.index))
+    parts += decoded
     if not parts:
-        raise LabelError(f"none of the reviewed sounds can be heard, such as that in {labels['file'].iloc[0]}")
+        raise LabelError(f"none of the reviewed sounds can be read, such as that in {labels['file'].iloc[0]}")
     reviewed = Syllables.join(parts)
     reviewed.table["source"] = REVIEWED
     return reviewed, lost.empty and not problems
@@ -233,13 +231,13 @@ def _from_sound(survey: Survey, model: Model, labels: pd.DataFrame) -> tuple[lis
 
 
 def _kept(survey: Survey, chunks: pd.DataFrame, wanted: Callable[[str, Boxes], Bools]) -> Syllables | None:
-    """The wanted sounds of these chunks, labelled as background; None if none is kept."""
+    """Give the wanted sounds of these chunks from the kept descriptions, as background, or None if there are none."""
     files, boxes, parts = [], [], []
-    for file, heard in survey.heard(by_file(chunks)):
-        rows = np.flatnonzero(heard.own & wanted(file, heard.boxes))
+    for file, extracted in survey.heard(by_file(chunks)):
+        rows = np.flatnonzero(extracted.own & wanted(file, extracted.boxes))
         files += [file] * len(rows)
-        boxes.append(heard.boxes[rows])
-        parts.append(heard.described.take(rows))
+        boxes.append(extracted.boxes[rows])
+        parts.append(extracted.described.take(rows))
     if not files:
         return None
     prominence = [np.ones(len(part.values)) if part.prominence is None else part.prominence for part in parts]
@@ -265,11 +263,11 @@ def _background(survey: Survey, model: Model) -> list[Syllables]:
 
 
 def _sound_ids(survey: Survey, files: Iterable[str]) -> list[str]:
-    """ "" for a file that is not in the survey."""
+    """Give each file's sound id, or "" for a file that is not in the survey."""
     return survey.files.set_index("file")["sound"].reindex(list(files), fill_value="").tolist()
 
 
-def _places(decisions: pd.DataFrame, reviewed: pd.DataFrame) -> pd.DataFrame:
-    """`sound` and box of everything that the review has spoken of."""
+def _reviewed_boxes(decisions: pd.DataFrame, reviewed: pd.DataFrame) -> pd.DataFrame:
+    """Give the `sound` and box of everything that was reviewed, both as shown and as corrected."""
     seen = decisions[["sound", *SEEN_COLUMNS]].rename(columns=dict(zip(SEEN_COLUMNS, BOX_COLUMNS, strict=True)))
     return pd.concat([table.filter(seen.columns) for table in (seen, decisions, reviewed)]).dropna(subset="start_s")

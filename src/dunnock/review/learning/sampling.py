@@ -1,4 +1,4 @@
-"""A survey may hold years of sound, so learning reads only some of its chunks."""
+"""Sampling a survey's chunks, since it may hold years of sound, and finding boxes in them."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ _ROUNDING = np.array([1e-3, 1e-3, 1.0, 1.0])  # the most that a table or a decis
 
 
 def sample_chunks(survey: Survey, seed: int) -> pd.DataFrame:
-    """`file` and `chunk`, for about SAMPLE_S of sound drawn at random, or for all of a smaller survey."""
+    """Draw about SAMPLE_S of sound at random, or all of a smaller survey, as rows of `file` and `chunk`."""
     files, durations_s = survey.files["file"], survey.files["duration_s"].fillna(0).to_numpy()
     counts = np.ceil(durations_s / CHUNK_S).astype(int)
     wanted = round(counts.sum() * SAMPLE_S / max(SAMPLE_S, durations_s.sum()))
@@ -23,19 +23,19 @@ def sample_chunks(survey: Survey, seed: int) -> pd.DataFrame:
 
 
 def chunks_of(sounds: pd.DataFrame) -> pd.DataFrame:
-    """`file` and `chunk`, for each of these sounds."""
+    """Give the `file` and `chunk` in which each of these sounds starts."""
     return pd.DataFrame({"file": sounds["file"], "chunk": (sounds["start_s"] // CHUNK_S).astype(int)})
 
 
 def by_file(chunks: pd.DataFrame) -> dict[str, list[int]]:
-    """As `Survey.heard` takes them."""
+    """Group the chunk numbers by file, as `Survey.heard` takes them."""
     numbers = chunks["chunk"].to_numpy()
     rows = chunks.groupby("file", observed=True).indices
     return {str(file): np.unique(numbers[own]).tolist() for file, own in rows.items()}
 
 
 def find_boxes(boxes: Boxes, among: Boxes) -> Ints:
-    """Each box's position among the others, where it may be rounded, or −1. Columns after the fourth must be equal."""
+    """Find each box's position among the others, or −1, allowing for rounding. Any further columns must be equal."""
     scale = np.r_[_ROUNDING, np.full(boxes.shape[1] - 4, 0.5)]
     wanted, known = (np.nan_to_num(each / scale, nan=-2) for each in (boxes, among))
     found = KDTree(known).query(wanted, p=np.inf, distance_upper_bound=1)[1]
@@ -43,7 +43,7 @@ def find_boxes(boxes: Boxes, among: Boxes) -> Ints:
 
 
 def find_sounds(sounds: pd.DataFrame, among: pd.DataFrame) -> Ints:
-    """`find_boxes` for tables with `file`. If both have a `label`, it tells apart windows, which have no band."""
+    """Do `find_boxes` for tables with `file`. If both have `label`, windows without a band must match in it too."""
 
     def placed(table: pd.DataFrame) -> Boxes:
         files = pd.Index(sounds["file"].unique()).get_indexer(pd.Index(table["file"]))

@@ -1,4 +1,4 @@
-"""A song under review as a card."""
+"""The card that shows a song under review."""
 
 import math
 from typing import NamedTuple
@@ -19,7 +19,7 @@ MOST_NEIGHBOURS = 200
 
 
 class Syllable(NamedTuple):
-    """`box` has a band even where the sound has none, for the page to draw with."""
+    """A syllable on a card. `box` has a band even if the sound has none, so that the page can draw it."""
 
     row: int
     box: list[float]
@@ -34,7 +34,7 @@ class Cards:
 
     def card(self, number: int) -> Card:
         folder, song = self._review.folder, self._review.songs[number]
-        # A bird outside a stretch would be counted in it.
+        # A stretch has no context, or a bird outside it would be counted in it.
         context_s = 0.0 if song.is_stretch else SYLLABLE_CONTEXT_S if folder.has_types else CONTEXT_S
         return Card(
             song.file,
@@ -62,9 +62,8 @@ class Cards:
             box = list(review.box(row))
             has_band = not math.isnan(box[2])
             box[2:] = box[2:] if has_band else [0, window.top_hz]
-            syllables.append(
-                Syllable(row, box, has_band, common_name(review.label(song, row)), review.state(song, row))
-            )
+            name = common_name(review.label(song, row))
+            syllables.append(Syllable(row, box, has_band, name, review.state(song, row)))
         others = [row for row in review.during(song.file, window.start_s, window.end_s) if row not in song.sounds]
         is_bout = review.folder.has_bouts and song.label == BOUT
         proposal = review.proposal(song, next(iter(song.sounds)))

@@ -34,7 +34,7 @@ Answer = dict[str, Any]
 
 
 class ReviewPage:
-    """Each of `actions` takes the fields of a JSON request, and gives those of the answer."""
+    """The state of the page. Each of `actions` takes the fields of a JSON request, and gives those of the answer."""
 
     def __init__(self, review: Review) -> None:
         self._shown: dict[str, dict[int, tuple[Opinion, ...]]] = {}
@@ -48,15 +48,8 @@ class ReviewPage:
         self.queues = Queues(review)
         self.cards = Cards(review, self.queues)
         self.actions: dict[str, Callable[..., Answer]] = {"queue": self.queue, "stay": self.stay, "leave": self.leave}
-        for change in (
-            review.accept,
-            review.reject,
-            review.relabel,
-            review.doubt,
-            review.note,
-            review.move,
-            review.draw,
-        ):
+        verdicts = review.accept, review.reject, review.relabel, review.doubt
+        for change in (*verdicts, review.note, review.move, review.draw):
             self.actions[change.__name__] = partial(self._decide, change)
         for other in (review.clear, review.undo, review.name_cluster, review.merge_cluster, review.split_cluster):
             self.actions[other.__name__] = partial(self._change, other)
@@ -68,7 +61,7 @@ class ReviewPage:
             self.actions |= {"precision": self.precision, "save_thresholds": self.save_thresholds}
 
     def answer(self, action: str, /, sitting: str | None = None, tab: str = "", **fields: Any) -> Answer:
-        """Do an action for a tab. New results number the songs anew, so an earlier `sitting` is refused."""
+        """Do an action for a tab. New results renumber the songs, so the `sitting` of an older page is refused."""
         if sitting not in (None, self._sitting) and action != "leave":
             raise UsageError("the survey has new results; reload this page")
         self._tab = tab or self._sitting
@@ -77,7 +70,7 @@ class ReviewPage:
         return self.actions[action](**fields)
 
     def home(self) -> str:
-        """Give the page, on the survey's newest results."""
+        """Render the page, with the survey's newest results."""
         folder = self.review.folder
         if folder.survey and not folder.survey.is_current():
             self.close()
@@ -105,7 +98,7 @@ class ReviewPage:
         return self._state(wanted, page.songs) | {"previous": page.previous, "next": page.next}
 
     def stay(self) -> Answer:
-        """Keep this tab's cards from other reviewers."""
+        """Claim this tab's undecided cards, so that other reviewers do not get them."""
         undecided = (row for row, opinions in self._shown.get(self._tab, {}).items() if not opinions)
         claim(self.review.folder.path, self._tab, [self.review.id(row) for row in undecided])
         return {}
@@ -169,13 +162,13 @@ class ReviewPage:
         }
 
     def _groups(self, view: View) -> list[Answer]:
-        """Each species or cluster, with its songs at the chosen site and day, and how many of them are decided."""
+        """List each species or cluster, with how many songs it has at the chosen site and day, and how many decided."""
         review = self.review
         sizes, decided, given = Counter(self.queues.sizes(view)), Counter[str](), Counter[str]()
         for outcome in review.decided.values():
             song, label = outcome.song, review.group(outcome.song)
             is_extra = not self.queues.is_in_table(song)
-            # A card that teaches is not counted beside the song of the table that it extends.
+            # A card from active learning is not counted beside the song of the table that it extends.
             if view.holds(song) and not (is_extra and review.songs.extends_another(song)):
                 sizes[label] += is_extra
                 decided[label] += outcome.state != "open"
@@ -209,5 +202,5 @@ def _listing_order(label: str) -> tuple[bool, str]:
 
 
 def _names(labels: Iterable[str]) -> list[tuple[str, str, str]]:
-    """For completion: each label with its common and its scientific name."""
+    """Give each label with its common and its scientific name, for autocompletion."""
     return [(label, common_name(label), scientific_name(label)) for label in dict.fromkeys(labels)]

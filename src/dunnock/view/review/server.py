@@ -1,4 +1,4 @@
-"""The review page's server. It listens on loopback only, and every address holds a secret made at its start."""
+"""The review page's server. It binds only to loopback, and every address holds a secret made at its start."""
 
 import asyncio
 import secrets
@@ -29,7 +29,7 @@ from dunnock.view.review.page import ReviewPage
 LOOPBACK = "127.0.0.1"
 PIXELS = (880, 256)
 PIXELS_PER_S = 200
-"""For a long song, so that it is sharp when enlarged."""
+"""The least resolution of a long song's picture, so that it is sharp when enlarged."""
 _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -39,11 +39,11 @@ _HEADERS = {
 
 
 def make_app(page: ReviewPage, secret: str) -> ASGIApp:
-    """The handlers are coroutines, so they take turns with the review; pictures and sound are made in threads."""
+    """Build the web app. Handlers are coroutines, so one uses the review at a time; threads make pictures and sound."""
     drawing = asyncio.Semaphore(2)
 
     @lru_cache(maxsize=24)
-    def heard(file: str, channel: int | None, window: Window) -> Clip:
+    def decode(file: str, channel: int | None, window: Window) -> Clip:
         return read_clip(file, channel=channel, start_s=window.start_s, end_s=window.end_s)
 
     async def picture(request: Request) -> Response:
@@ -53,12 +53,12 @@ def make_app(page: ReviewPage, secret: str) -> ASGIApp:
         async with drawing:
             if await request.is_disconnected():  # The reviewer has moved on.
                 return Response(status_code=204)
-            jpeg = await run_in_threadpool(lambda: window.picture(heard(card.file, card.channel, window), pixels))
+            jpeg = await run_in_threadpool(lambda: window.picture(decode(card.file, card.channel, window), pixels))
         return Response(jpeg, headers=_HEADERS, media_type="image/jpeg")
 
     async def sound(request: Request) -> Response:
         card = page.cards.playable(request.path_params["song"])
-        clip = await run_in_threadpool(heard, card.file, card.channel, card.window)
+        clip = await run_in_threadpool(decode, card.file, card.channel, card.window)
         format = "wav" if clip.rate <= 96_000 else "mp3"
         encoded = await run_in_threadpool(audible, clip, format)
         return Response(encoded, headers=_HEADERS, media_type=MEDIA_TYPES[format])
@@ -97,7 +97,7 @@ def make_app(page: ReviewPage, secret: str) -> ASGIApp:
 
 
 def _is_ours(headers: Headers, path: str, secret: str) -> bool:
-    """Any port will do, for the sake of SSH tunnels."""
+    """Tell whether a request has a local host, the same origin and the secret. Any port will do, for SSH tunnels."""
     host = headers.get("host", "")
     return (
         host.partition(":")[0] in (LOOPBACK, "localhost")
@@ -107,7 +107,7 @@ def _is_ours(headers: Headers, path: str, secret: str) -> bool:
 
 
 class ReviewServer:
-    """Takes its port at once, so `url` may be opened before `run` begins. Port 0 means any free one."""
+    """A server that takes its port at once, so `url` may be opened before `run` begins. Port 0 is any free one."""
 
     def __init__(self, review: Review, port: int = 0) -> None:
         if not len(review) and review.folder.survey is None:
