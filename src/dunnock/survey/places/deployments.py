@@ -49,7 +49,7 @@ class Deployment(NamedTuple):
 
     @property
     def period(self) -> tuple[datetime, datetime]:
-        """Give `start` and `end` as the clock showed them, and the limits of time where they are open."""
+        """Give `start` and `end` as the clock showed them, or the earliest and latest time where they are missing."""
         start = datetime.fromisoformat(self.start).replace(tzinfo=None) if self.start else datetime.min
         end = datetime.fromisoformat(self.end).replace(tzinfo=None) if self.end else datetime.max
         return start, end
@@ -117,7 +117,7 @@ def _position(row: dict[str, str]) -> Position | None:
 
 
 def _zone_name(cell: str) -> str | None:
-    """A spreadsheet saves an offset as a number of hours, such as 10 or 5.5, or as a time such as 05:30:00."""
+    """Read a zone or an offset, which a spreadsheet may save as hours, such as 5.5, or as a time such as 05:30:00."""
     cell = cell.replace("−", "-")
     if re.fullmatch(r"[+-]?\d\d?(?:[.,](?:0+|50*|750*))?", cell):
         hours, minutes = divmod(abs(round(60 * float(cell.replace(",", ".")))), 60)
@@ -184,7 +184,7 @@ def deployments_by_folder(folders: Collection[str], deployments: Sequence[Deploy
 
 
 def site_covariates(deployments: Sequence[Deployment]) -> dict[str, dict[str, str]]:
-    """By site, the table's other columns; "" where the site's rows disagree."""
+    """Give each site's values in the table's other columns, or "" where the site's rows disagree."""
     sites: dict[str, dict[str, str]] = {}
     for row in deployments:
         for name, value in row.covariates:

@@ -4,16 +4,20 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_zone
 from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from dunnock.audio.coordinates import Position
-from dunnock.audio.timestamps import is_unset, parse_timezone
+from dunnock.audio.timestamps import clock_change, is_unset, parse_timezone, summer_time_note
 from dunnock.survey.places.deployments import Deployment, deployments_by_folder
 from dunnock.survey.places.sites import site_names, zone_at
-from dunnock.survey.places.starts import settle_summer_time
 
 _zone = lru_cache(parse_timezone)
+# After a longer pause, a recorder may have been collected and set anew.
+_LONGEST_PAUSE = timedelta(days=7)
 
 
 class Stated(Protocol):
@@ -62,7 +66,7 @@ def place_recordings(
     for folder, rows in deployments_by_folder(by_folder, deployments).items():
         places |= {path: _place(rows, recordings[path], timezone) for path in by_folder[folder]}
         starts = {path: start for path in by_folder[folder] if (start := places[path].start)}
-        for path, (start, doubt) in settle_summer_time(starts).items():
+        for path, (start, doubt) in _settle_summer_time(starts).items():
             places[path] = places[path]._replace(start=start, doubt=doubt)
         days[folder] = {start.date() for start in starts.values()}
     for folder, name in site_names(days).items():
@@ -71,7 +75,7 @@ def place_recordings(
 
 
 def _place(rows: Sequence[Deployment], stated: Stated, timezone: str | None) -> Place:
-    """Choose among a folder's rows. Each may read the recorder's clock in another zone."""
+    """Place a recording in the deployment that it starts in. Each may read the recorder's clock in another zone."""
     places = [_place_in(row, stated, timezone) for row in rows or [Deployment()]]
     first = places[0]
     if not any(row.start or row.end for row in rows):
@@ -98,9 +102,9 @@ def _place_in(row: Deployment, stated: Stated, timezone: str | None) -> Place:
     if start is None:
         return Place(row, row.site, position, None)
     clock_zone = row.clock_timezone or timezone or (str(start.tzinfo) if start.tzinfo else None)
-    # A recorder is set to UTC wherever it stands, and a column for the clock speaks only of the clock.
-    is_only_the_clocks = row.clock_timezone or _zone(clock_zone) in (None, UTC)
-    site_zone = row.timezone or (position and is_only_the_clocks and zone_at(position)) or clock_zone
+    # Neither a clock set to UTC nor a column for the clock's zone says which zone the site is in.
+    needs_lookup = row.clock_timezone or _zone(clock_zone) in (None, UTC)
+    site_zone = row.timezone or (position and needs_lookup and zone_at(position)) or clock_zone
     if start.tzinfo is None:
         start = start.replace(tzinfo=_zone(clock_zone or site_zone))
     return Place(row, row.site, position, start, site_zone or "")
@@ -109,9 +113,9 @@ def _place_in(row: Deployment, stated: Stated, timezone: str | None) -> Place:
 def _time_outside(place: Place) -> timedelta | None:
     """Measure how long before or after its deployment a recording starts. Return None if it starts within."""
 
-    def since(limit: str) -> timedelta:
+    def since(boundary: str) -> timedelta:
         assert place.start and place.local_start
-        moment = datetime.fromisoformat(limit)
+        moment = datetime.fromisoformat(boundary)
         if moment.tzinfo and place.start.tzinfo:
             return place.start - moment
         return place.local_start - moment.replace(tzinfo=None)
@@ -120,3 +124,47 @@ def _time_outside(place: Place) -> timedelta | None:
     if row.start and since(row.start) < timedelta():
         return -since(row.start)
     return since(row.end) if row.end and since(row.end) >= timedelta() else None
+
+
+def _settle_summer_time(starts: Mapping[str, datetime]) -> dict[str, tuple[datetime, str]]:
+    """Give a start and a note for each of one folder's recordings whose time a change of the clocks puts in doubt."""
+    if not any(map(clock_change, starts.values())):
+        return {}
+    return _in_repeated_hour(starts) | _after_skipped_hour(starts)
+
+
+def _in_repeated_hour(starts: Mapping[str, datetime]) -> dict[str, tuple[datetime, str]]:
+    """Settle starts in the hour that repeats. If the times step back once in the order of names, that is the change."""
+    twice = {path: start for path, start in starts.items() if clock_change(start) < timedelta()}
+    order = sorted(starts, key=lambda path: Path(path).stem)
+    neighbours = [(a, b) for a, b in pairwise(order) if Path(a).stem != Path(b).stem]
+    steps_back = [(a, b) for a, b in neighbours if _clock(starts[b]) <= _clock(starts[a])]
+    if len(steps_back) != 1 or not twice.keys() >= set(steps_back[0]):
+        return {path: (start, summer_time_note(start)) for path, start in twice.items()}
+    first_after = steps_back[0][1]
+    night = twice[first_after].date()
+    for path in twice.keys() & order[order.index(first_after) :]:
+        twice[path] = twice[path].replace(fold=int(twice[path].date() == night))
+    return {
+        path: (start, summer_time_note(start) + (", by the order of the names" if start.date() == night else ""))
+        for path, start in twice.items()
+    }
+
+
+def _after_skipped_hour(starts: Mapping[str, datetime]) -> dict[str, tuple[datetime, str]]:
+    """Keep a recorder's offset from the first time that its zone skipped, which shows that it ignores summer time."""
+    settled, skipped, previous = {}, None, datetime.min
+    for path, start in sorted(starts.items(), key=lambda item: _clock(item[1])):
+        if clock_change(start) > timedelta():
+            skipped = start
+        elif _clock(start) - previous > _LONGEST_PAUSE:
+            skipped = None
+        if skipped and start.tzinfo == skipped.tzinfo:
+            fixed_offset = fixed_zone(skipped.utcoffset() or timedelta())
+            settled[path] = start.replace(tzinfo=fixed_offset), summer_time_note(skipped)
+        previous = _clock(start)
+    return settled
+
+
+def _clock(time: datetime) -> datetime:
+    return time.replace(tzinfo=None)

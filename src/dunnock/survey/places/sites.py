@@ -27,7 +27,7 @@ _NO_SITE = re.compile(rf"data|{_DATE_AND_TIME}(?:(?:{_GAP}+|{_GAP}to{_GAP}){_DAT
 
 
 def site_folders(parts: Sequence[str], days: Collection[date] = ()) -> list[str]:
-    """Leave out of a folder's path what names no site: a Song Meter's `Data`, and dates.
+    """Give the folders of a path that may name a site, leaving out dates and a Song Meter's `Data`.
 
     `2024` or `240501` may be a plot's number, so it is a date only if it fits one of the `days` of the recordings.
     """
@@ -46,7 +46,7 @@ def site_folders(parts: Sequence[str], days: Collection[date] = ()) -> list[str]
 
 
 def site_names(days_by_folder: Mapping[str, Collection[date]]) -> dict[str, str]:
-    """Name each folder by its path from the one that holds them all, as two may have the same name."""
+    """Name each folder's site by its path below the folder that holds them all, as two may have the same name."""
     # Folders above all the recordings must be treated alike for each, even for one without a date.
     above = shared_length(Path(folder).parts for folder in days_by_folder)
     all_days = {day for days in days_by_folder.values() for day in days}
