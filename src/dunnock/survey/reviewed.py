@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ def reviewed_batches(survey: Survey) -> Iterator[pd.DataFrame]:
 
     `label` and the box are as the review leaves them, and `probability` is NaN for a label that is not the model's.
     `proposed` and `score` are the model's, or "" and NaN for an added sound. `verdict` is "" where there is none, and
-    may be PENDING. A decision `is_own` if it was made on this very guess. `song_id` is that of its card, or 0.
+    may be PENDING. A decision `is_own` if it was made on this very prediction. `song_id` is that of its card, or 0.
     There is at least one batch, and no recording is in two.
     """
     decisions = survey_decisions(survey)
@@ -45,29 +44,22 @@ def survey_decisions(survey: Survey) -> pd.DataFrame:
     counted = files["file"][(files["status"] != "failed") & ~survey.is_outside]
     row_of = dict(zip(counted, counted.index, strict=True))
     if not decisions["file"].isin(row_of.keys()).all():
-        # Decisions know a recording by the end of its links, and the survey by the name that it was given.
+        # Decisions have a recording's real path, and the survey may know it by a link.
         row_of |= {os.path.realpath(file): row for file, row in row_of.items()}
     decisions = decisions.assign(row=decisions["file"].map(row_of)).dropna(subset="row")
     return decisions.astype({"row": int}).reset_index(drop=True)
 
 
 def _applied(batch: pd.DataFrame, decisions: pd.DataFrame, survey: Survey, keys: np.ndarray) -> pd.DataFrame:
-    nothing_said: dict[str, Any] = {
-        "verdict": "",
-        "reviewer": "",
-        "note": "",
-        "song_id": 0,
-        "chosen_by": "",
-        "is_own": False,
-    }
-    table = batch.assign(proposed=batch["label"], score=batch["probability"], **nothing_said)[REVIEWED_COLUMNS]
+    table = batch.assign(proposed=batch["label"], score=batch["probability"])
+    table = table.assign(verdict="", reviewer="", note="", song_id=0, chosen_by="", is_own=False)[REVIEWED_COLUMNS]
     if decisions.empty:
         return table
     matched = match_decisions(batch, decisions)
     rows = np.flatnonzero(matched >= 0)
-    guessed = table.iloc[rows].set_axis(matched[rows]).reindex(decisions.index)
-    is_added, is_pending = guessed["label"].isna(), decisions["verdict"].isin(PENDING)
-    label = decisions["label"].mask(is_pending & ~is_added, guessed["label"])
+    predicted = table.iloc[rows].set_axis(matched[rows]).reindex(decisions.index)
+    is_added, is_pending = predicted["label"].isna(), decisions["verdict"].isin(PENDING)
+    label = decisions["label"].mask(is_pending & ~is_added, predicted["label"])
     # A probability says nothing about a label that the reviewer put in place of the model's.
     shown = decisions["probability"].where((label == decisions["proposed"]) & ~is_stretch(decisions))
     ids = detection_ids(keys[decisions["row"]], decisions)
@@ -75,13 +67,13 @@ def _applied(batch: pd.DataFrame, decisions: pd.DataFrame, survey: Survey, keys:
     decided = decisions[[*BOX_COLUMNS, "row", "verdict", "reviewer", "note", "chosen_by"]].assign(
         file=survey.files["file"].array[decisions["row"].to_numpy()],
         label=label,
-        probability=guessed["score"].where(label == guessed["label"], shown),
+        probability=predicted["score"].where(label == predicted["label"], shown),
         id=ids,
-        unexpected=guessed["unexpected"].eq(True),
-        proposed=guessed["label"].fillna(""),
-        score=guessed["score"],
+        unexpected=predicted["unexpected"].eq(True),
+        proposed=predicted["label"].fillna(""),
+        score=predicted["score"],
         song_id=decisions["song"],
-        is_own=(decisions["proposed"] == guessed["label"]) & (decisions["probability"] == guessed["score"]),
+        is_own=(decisions["proposed"] == predicted["label"]) & (decisions["probability"] == predicted["score"]),
     )[REVIEWED_COLUMNS]
     parts = [table[matched < 0], decided[~(is_added & is_pending)]]
     # pandas 2 warns of empty parts.
@@ -93,7 +85,7 @@ def has_verdict(reviewed: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def is_record(reviewed: pd.DataFrame) -> "pd.Series[bool]":
-    """Tell which rows count. One that its place ruled out does so only on a reviewer's word."""
+    """Tell which rows count as records. An unexpected detection counts only once it has a verdict."""
     return has_verdict(reviewed) | ~reviewed["unexpected"]
 
 
@@ -105,7 +97,8 @@ def unsought_species(survey: Survey) -> list[str]:
     confirmed = decisions[~decisions["verdict"].isin(PENDING) & decisions["label"].isin(survey.model_classes)]
     which, labels = pd.factorize(confirmed["label"])
     searches, is_searched = survey.searched(labels.tolist())
-    return sorted(set(confirmed["label"][~is_searched[searches.to_numpy()[confirmed["row"]], which]]))
+    was_sought = is_searched[searches.to_numpy()[confirmed["row"]], which]
+    return sorted(set(confirmed["label"][~was_sought]))
 
 
 def disagreements(survey: Survey) -> pd.DataFrame:

@@ -70,12 +70,12 @@ def analyze(
         lat: Limit a ready-made model to the species likely there. Default: the deployment's or the recording's
             position.
         lon: The longitude that goes with it; west is negative.
-        week: And in this week, from 1 to 48. Default: each recording's own.
+        week: Limit it to the species likely in this week too, from 1 to 48. Default: each recording's own.
         species: Limit it to these instead: names, or a file with one on each line.
         also: Species to keep beside the likely ones.
         quick: Take one look at each of a backbone's windows, and not two.
         descriptions: Keep each sound's description, for another model or a search. Default: true.
-        language: That of the common names in messages, such as "de".
+        language: The language of the common names in messages, such as "de".
         forget: Recordings or folders to take out of the survey, whether or not they still exist.
         reset: Forget the options of earlier calls.
         workers: How many processes. Default: one for each core, or fewer for a small job or little memory.
@@ -111,7 +111,7 @@ def analyze(
             extras=extras,
             channel=channel,
             reset=reset,
-            limits=(lat, lon, week, species, also),
+            filter_options=(lat, lon, week, species, also),
             quick=quick,
             language=language,
             forget=[Path(path) for path in as_list(forget)],

@@ -1,4 +1,4 @@
-"""Putting a learned model to work in the survey that it was learned from, and going back."""
+"""Applying a learned model to the survey that it was learned from, and going back to the earlier one."""
 
 import logging
 import shutil
@@ -68,7 +68,7 @@ def seek_confirmed(folder: Path) -> None:
 
 @contextmanager
 def _switching(survey: Survey, path: Path) -> Iterator[tuple[Journal, SurveyModel]]:
-    """The switch is one transaction. After a kill, any `analyze` into the folder does what is left."""
+    """Change the survey's model in one transaction. After a kill, any `analyze` into the folder does what is left."""
     chosen = SurveyModel(path)
     chosen.download_weights()
     with open_journal(survey.folder) as journal:

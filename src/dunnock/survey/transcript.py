@@ -22,7 +22,7 @@ from dunnock.survey.reviewed import is_record, reviewed_batches
 
 
 def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column: str | None = None) -> pd.DataFrame:
-    """An event table with a text column for each of `by`. A survey gives all its detections, as reviewed."""
+    """Read an event table with a text column for each of `by`. A survey gives all its detections, as reviewed."""
     items = [item.folder if isinstance(item, Survey) else item for item in as_list(data)]
     tables = [_reviewed(Survey(item)) for item in items if _is_survey(item)]
     if labels := [item for item in items if not _is_survey(item)]:
@@ -49,7 +49,7 @@ def _reviewed(survey: Survey) -> pd.DataFrame:
 
 
 def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
-    """What the rows state; and for a `bird` or a `day` that they do not, what their recordings suggest."""
+    """Give a column as the rows state it. A missing `bird` or `day` is inferred from the recording."""
     if name == "file":
         return table["file"]
     values = _stated(table, name)
@@ -74,14 +74,14 @@ def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
 
 
 def _stated(table: pd.DataFrame, name: str) -> "pd.Series[str]":
-    """Missing where the column is empty or absent. Its heading may be in any case."""
+    """Give a column as text, which is missing where it is empty or absent. Its heading may be in any case."""
     column = next((table[heading] for heading in table.columns if str(heading).lower() == name.lower()), None)
     text = pd.Series("", table.index, TEXT) if column is None else map_distinct(as_text(column), tidy_label)
     return text.mask(text == "")
 
 
 def _folders(files: "pd.Series[str]") -> "pd.Series[str]":
-    """The first folder in which the recordings' paths differ, so that a bird's folder may hold one for each day."""
+    """Give the first folder in which the recordings' paths differ. So a bird's folder may hold one for each day."""
     folders = {file: Path(file).absolute().parent.parts for file in files.unique()}
     depth = shared_length(folders.values())
     return map_distinct(files, lambda file: folders[file][: depth + 1][-1])

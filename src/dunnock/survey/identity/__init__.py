@@ -1,1 +1,1 @@
-"""Which recording each file holds: `inputs` lists files, `recognition` knows them again, `copies` counts each once."""
+"""Which recording each file holds: `inputs` lists files, `recognition` finds known ones, `copies` counts each once."""

@@ -15,7 +15,7 @@ from dunnock.arrays import Floats
 from dunnock.audio.identity import is_lossy
 from dunnock.store.journal import Entry, Journal, absolute
 from dunnock.survey.identity.inputs import InputFile, count_files
-from dunnock.survey.identity.recognition import tell_decisions, with_stated_before
+from dunnock.survey.identity.recognition import identify_reviewed, with_stated_before
 from dunnock.survey.places.deployments import Deployment
 from dunnock.survey.places.placing import place_recordings
 from dunnock.survey.workers.analyser import unpack
@@ -31,10 +31,10 @@ _COPY_MARK = re.compile(r"^copy of |[ _-]+copy(?: \(?\d+\)?)?$| ?\((?:\d+|copy)\
 def find_copies(
     entries: Sequence[Entry], home: Path, deployments: Sequence[Deployment], absent: Collection[str] = ()
 ) -> dict[str, str]:
-    """The name of each file that is a copy, and of the file that counts in its place.
+    """Map the name of each file that is a copy to that of the file which counts in its place.
 
-    Files of the same sound are copies unless something says that they were made apart: other sites, or other names
-    together with other clock times, or with no time but one folder. So are two encodings of one recording.
+    Files of the same sound are copies unless they were made apart: they have other sites, or other names and clock
+    times, or other names in one folder and no time. Two encodings of one recording are copies too.
     """
     groups, encodings = defaultdict(list), _encodings(entries)
     for entry in entries:
@@ -50,7 +50,7 @@ def find_copies(
     sizes = _tree_sizes(recordings_in)
 
     def preference(entry: Entry) -> tuple[object, ...]:
-        """Whichever says most about when and where, and then all from one disk, so that sites stay whole."""
+        """Rank first the file that states most about time and place, then by disk, so that sites stay whole."""
         folder, is_zoned = folders[entry.path], entry.start and datetime.fromisoformat(entry.start).tzinfo
         unstated = not sites[entry.path], not entry.start, not is_zoned, entry.latitude is None
         return entry.path in absent, is_lossy(entry.path), unstated, sizes[folder], folder, len(entry.path), entry.path
@@ -60,8 +60,8 @@ def find_copies(
         group.sort(key=preference)
         counted: dict[str, list[Entry]] = defaultdict(list)
         for entry in group:
-            site, marks = sites[entry.path], [_stem(entry), *filter(None, [entry.start])]
-            candidates = [other for mark in marks for other in counted[mark]]
+            site, keys = sites[entry.path], [_stem(entry), *filter(None, [entry.start])]
+            candidates = [other for key in keys for other in counted[key]]
             if not entry.start and folders[entry.path] != folders[group[0].path]:
                 candidates.append(group[0])
             candidates = [each for each in candidates if site in ("", sites[each.path])]
@@ -74,8 +74,8 @@ def find_copies(
             if original := next(iter(candidates), None):
                 copies[entry.path] = original.path
             else:
-                for mark in marks:
-                    counted[mark].append(entry)
+                for key in keys:
+                    counted[key].append(entry)
     return copies
 
 
@@ -93,7 +93,7 @@ def forget_old_paths(journal: Journal, absent: set[str], deployments: Sequence[D
             original = copies.get(name, name)
             if original not in absent or original in renamed:
                 if name in by_path and original not in absent:
-                    by_path[original] = _succeeding(by_path[original], by_path[name])
+                    by_path[original] = _inheriting(by_path[original], by_path[name])
                     journal.update(by_path[original])
                 journal.displace(name)
     journal.drop_displaced()
@@ -118,7 +118,7 @@ def forget_recordings(journal: Journal, paths: Sequence[Path], inputs: dict[str,
     return inputs
 
 
-def _succeeding(entry: Entry, gone: Entry) -> Entry:
+def _inheriting(entry: Entry, gone: Entry) -> Entry:
     """Let a converted file keep what its original's header stated, and the decisions on the original's sound."""
     sounds = {gone.sound, *gone.former_sounds.split(), *entry.former_sounds.split()} - {entry.sound, ""}
     entry = entry._replace(former_sounds=" ".join(sorted(sounds)))
@@ -126,9 +126,10 @@ def _succeeding(entry: Entry, gone: Entry) -> Entry:
 
 
 def _encodings(entries: Sequence[Entry]) -> dict[str, Hashable]:
-    """Give the content of the original for each file that is another encoding of it.
+    """Map each file that is a lossy encoding of another to the content of that original.
 
-    They have one path but for its ending, and one length. Lossless files with other samples are other recordings.
+    The two have the same length, and the same path up to the suffix. Lossless files with other samples are never
+    copies.
     """
     namesakes = defaultdict(list)
     for entry in filter(_is_distinctive, entries):
@@ -151,15 +152,15 @@ def _are_at_two_sites(entry: Entry, other: Entry) -> bool:
 
 
 def _renamed(gone: Sequence[Entry], arrivals: Sequence[Entry]) -> set[str]:
-    """A new name may give another time or site, so that the file is no copy. Each then succeeds one that is gone."""
+    """Find the missing files that were renamed. They are not found as copies if the name gives another time or site."""
     waiting = defaultdict(list)
     for entry in reversed(arrivals):
-        for key in _succession_keys(entry):
+        for key in _rename_keys(entry):
             waiting[key].append(entry.path)
     successors: dict[str, str] = {}
     taken = set()
-    for choice, entry in product((0, -1), gone):
-        candidates = waiting[_succession_keys(entry)[choice]]
+    for choice, entry in product((0, -1), gone):  # Every file tries its best key before any tries its last.
+        candidates = waiting[_rename_keys(entry)[choice]]
         while candidates and entry.path not in successors:
             if (candidate := candidates.pop()) not in taken:
                 successors[entry.path] = candidate
@@ -167,14 +168,14 @@ def _renamed(gone: Sequence[Entry], arrivals: Sequence[Entry]) -> set[str]:
     return set(successors)
 
 
-def _succession_keys(entry: Entry) -> list[tuple[Hashable, ...]]:
-    """The same content under the same name is best. Any name will do for real sound."""
+def _rename_keys(entry: Entry) -> list[tuple[Hashable, ...]]:
+    """Give the keys that match a renamed file, best first: content and name, then content alone unless it is silent."""
     named = (_fingerprint_or_sound(entry), _stem(entry))
     return [named, named[:1]] if _is_distinctive(entry) else [named]
 
 
 def _content(entry: Entry) -> Hashable:
-    """Silent files share a hash, so compare their names and their folders' names too."""
+    """Give a key that copies share. Silent files share a hash, so compare their names and their folders' names too."""
     if _is_distinctive(entry):
         return entry.sound
     return _fingerprint_or_sound(entry), _stem(entry), PurePath(entry.path).parent.name
@@ -194,16 +195,16 @@ def _stem(entry: Entry) -> str:
 
 
 def _tree_sizes(counts: Counter[str]) -> dict[str, list[int]]:
-    """For each folder, minus the number of recordings under each folder on the way to it."""
-    ways = {folder: [*reversed(PurePath(folder).parents), PurePath(folder)] for folder in counts}
+    """Give each folder a sort key: minus the number of recordings under each folder on the way to it."""
+    ancestors = {folder: [*reversed(PurePath(folder).parents), PurePath(folder)] for folder in counts}
     below = Counter[PurePath]()
-    for folder, way in ways.items():
-        below.update(dict.fromkeys(way, counts[folder]))
-    return {folder: [-below[step] for step in way] for folder, way in ways.items()}
+    for folder, chain in ancestors.items():
+        below.update(dict.fromkeys(chain, counts[folder]))
+    return {folder: [-below[step] for step in chain] for folder, chain in ancestors.items()}
 
 
 def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) -> list[Entry]:
-    """Entries of format 1 whose files were converted before they had an id are known by their name and guesses."""
+    """Give ids to format 1 entries whose files were converted before they had one, by name and predictions."""
     orphans = [each for each in entries if each.path in absent and each.has_predictions and not each.sound]
     arrivals = defaultdict(list)
     for entry in entries if orphans else ():
@@ -211,24 +212,23 @@ def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) 
             arrivals[_stem(entry), entry.duration_s].append(entry)
     found = {}
     for orphan in orphans:
-        if same := _with_same_guesses(journal, orphan, arrivals[_stem(orphan), orphan.duration_s]):
+        if same := _with_same_predictions(journal, orphan, arrivals[_stem(orphan), orphan.duration_s]):
             found[orphan.path] = orphan._replace(sound=same.sound, unheard=same.unheard)
             journal.update(found[orphan.path])
     if found:
-        tell_decisions(journal)
+        identify_reviewed(journal)
     return [found.get(entry.path, entry) for entry in entries]
 
 
-def _with_same_guesses(journal: Journal, entry: Entry, others: Sequence[Entry]) -> Entry | None:
-    def guesses(file: Entry) -> Floats:
-        return np.vstack(
-            [np.empty((0, 6)), *(np.column_stack(unpack(packed)) for packed in journal.predictions(file.id))]
-        )
+def _with_same_predictions(journal: Journal, entry: Entry, others: Sequence[Entry]) -> Entry | None:
+    def predictions(file: Entry) -> Floats:
+        parts = map(unpack, journal.predictions(file.id))
+        return np.vstack([np.empty((0, 6)), *(np.column_stack(part) for part in parts)])
 
-    wanted, folder = guesses(entry), PurePath(entry.path).parent.name
+    wanted, folder = predictions(entry), PurePath(entry.path).parent.name
     for other in sorted(others, key=lambda each: PurePath(each.path).parent.name != folder):
-        found = guesses(other)
-        is_telling = len(wanted) or PurePath(other.path).parent.name == folder
-        if is_telling and found.shape == wanted.shape and np.allclose(found, wanted, atol=1e-3, equal_nan=True):
+        found = predictions(other)
+        is_evidence = len(wanted) or PurePath(other.path).parent.name == folder
+        if is_evidence and found.shape == wanted.shape and np.allclose(found, wanted, atol=1e-3, equal_nan=True):
             return other
     return None

@@ -21,7 +21,7 @@ _CLIPS_COLUMN = b"source_start_s"
 
 @dataclass(slots=True)
 class InputFile:
-    """`path` is absolute, and `name` leads to it from the survey's folder. `size` is −1 if it cannot be reached.
+    """A file to analyse. `path` is absolute, `name` is relative to the survey, and `size` is −1 if it is unreachable.
 
     `stamp` changes whenever the file is written or another takes its place, even one of the same size and time.
     """
@@ -36,7 +36,7 @@ class InputFile:
 def find_inputs(
     audio: "PathLike | Survey | Iterable[PathLike | Survey]", folder: Path
 ) -> tuple[dict[str, InputFile], list["Survey"]]:
-    """Give the recordings as `list_inputs` does, and the surveys, which stand for theirs."""
+    """Find the recordings, as `list_inputs` gives them, and the surveys that are given in place of recordings."""
     searched, surveys = [], []
     for given in as_list(audio):
         if not isinstance(given, str | os.PathLike):
@@ -53,7 +53,7 @@ def find_inputs(
 
 
 def _opened(path: Path, output: Path) -> "Survey | None":
-    """Give None for a first run into the folder of its recordings, which is now being continued."""
+    """Open a survey. Give None if it is the `output` and has no results, as when a first run is being continued."""
     from dunnock.store.results import NoResults
     from dunnock.survey.folder import Survey
 
@@ -66,14 +66,14 @@ def _opened(path: Path, output: Path) -> "Survey | None":
 
 
 def _holds_clips(folder: Path) -> bool:
-    """Excerpts that `dunnock clips` saved among the recordings would count as a site of their own."""
+    """Tell whether a folder holds excerpts from `dunnock clips`, which would otherwise count as a site."""
     with suppress(OSError), (folder / MANIFEST).open("rb") as table:
         return _CLIPS_COLUMN in table.readline(4096)
     return False
 
 
 def list_inputs(paths: Iterable[PathLike], folder: Path) -> dict[str, InputFile]:
-    """The recordings by their names, for the survey in `folder`."""
+    """Give the files by their names in the survey at `folder`."""
 
     @cache
     def prefixes(parent: str) -> tuple[str, str]:

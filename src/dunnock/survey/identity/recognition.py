@@ -1,4 +1,4 @@
-"""Knowing again the recordings that a survey has analysed, wherever they now are, and reading as little as will do."""
+"""Recognising the recordings that a survey has analysed, wherever they now are, with as little reading as possible."""
 
 import logging
 import os
@@ -20,12 +20,12 @@ from dunnock.survey.workers.analyser import stated_metadata
 
 log = logging.getLogger(__name__)
 
-# So little is decoded within a second or two, and then nothing need be taken on trust.
+# This much decodes in a second or two, so up to here no file is judged by its fingerprint alone.
 _ALWAYS_DECODED_BYTES = 256 * 1024**2
 
 
 class Recogniser:
-    """Brings the journal up to date with the files, so that only sound that it has not met is left to analyse.
+    """The matching of files to the journal's entries, after which only new sound is left to analyse.
 
     `files` are the inputs and all others that the journal names. `absent` are the names of those that cannot be
     reached, or that hold unknown sound and are not among the inputs.
@@ -44,7 +44,7 @@ class Recogniser:
 
     def recognise(self) -> None:
         self._identify(list(self._unidentified()))
-        tell_decisions(self._journal)
+        identify_reviewed(self._journal)
         moved = changed = retimed = 0
         for file, known in self._matches():
             own = self._entries.get(file.name)
@@ -59,13 +59,15 @@ class Recogniser:
             seen = seen._replace(fingerprint=self._fingerprints[file.name].digest)
             # The name may hold the time. An entry without a stamp was migrated, and its release read less.
             is_as_read = known.stamp and self._looks_untouched(known, file)
-            if not (is_as_read and known.path.rpartition("/")[2] == file.name.rpartition("/")[2]):
+            has_same_name = known.path.rpartition("/")[2] == file.name.rpartition("/")[2]
+            if not (is_as_read and has_same_name):
                 seen = seen._replace(**stated_metadata(file.path))
                 if Path(file.name).stem == Path(known.path).stem and not file.name.lower().endswith(".wav"):
                     seen = with_stated_before(seen, known)
             if known is own:
                 retimed += seen.start != own.start
-                self._journal.update(seen, changes_tables=seen._replace(stamp=own.stamp, mtime_ns=own.mtime_ns) != own)
+                is_only_touched = seen._replace(stamp=own.stamp, mtime_ns=own.mtime_ns) == own
+                self._journal.update(seen, changes_tables=not is_only_touched)
             else:
                 moved += 1
                 self._journal.copy(known.id, seen)
@@ -79,7 +81,7 @@ class Recogniser:
             log.warning("Recordings analysed earlier whose clock times are now read differently: %d", retimed)
 
     def identify_finished(self) -> None:
-        """A file that was begun in format 1 has no id when its last part is done."""
+        """Give a sound id to each file that was begun in format 1, and so was finished without one."""
         entries = (each for each in self._journal.entries() if _lacks_id(each) and each.path not in self.absent)
         self._identify([(entry, self.files[entry.path]) for entry in entries])
 
@@ -89,7 +91,7 @@ class Recogniser:
                 self._journal.displace(self._entries.pop(name).path)
 
     def _find_doubtful(self) -> list[InputFile]:
-        """The files that may not be what the journal says. A failed one is tried again whatever it is."""
+        """Find the files that may differ from their entries. Failed ones are left out, as they are retried anyway."""
         doubtful, unchanged = [], defaultdict(list)
         for name, file in self.files.items():
             entry = self._entries.get(name)
@@ -125,7 +127,7 @@ class Recogniser:
         return same_bytes and same_time(file.mtime_ns, entry.mtime_ns)
 
     def _unidentified(self) -> Iterator[tuple[Entry, InputFile]]:
-        """Each entry of format 1, which has no sound's id, with the file that holds its recording if there is one."""
+        """Yield each format 1 entry, which has no sound id, with the file that holds its recording, if any does."""
         by_bytes = {
             (self.files[name].size, seen.digest, Path(name).name if seen.blank else ""): self.files[name]
             for name, seen in self._fingerprints.items()
@@ -157,7 +159,7 @@ class Recogniser:
         return self._decoded[file.name]
 
     def _matches(self) -> Iterator[tuple[InputFile, Entry | None]]:
-        """Each doubtful file with the entry of the recording that it holds, which is its own if that will do."""
+        """Yield each doubtful file with the entry of the recording that it holds, preferring its own, or None."""
         by_sound: dict[str, Entry] = {}
         by_bytes: dict[tuple[int, bytes | None], dict[str, Entry]] = defaultdict(dict)
         for entry in self._entries.values() if self._fingerprints else ():
@@ -203,8 +205,8 @@ def _lacks_id(entry: Entry) -> bool:
     return entry.has_predictions and not entry.sound
 
 
-def tell_decisions(journal: Journal) -> None:
-    """Tie to their recordings' content the decisions that still go by a path, before that path loses its meaning."""
+def identify_reviewed(journal: Journal) -> None:
+    """Give sound ids to the decisions that know their recording only by a path, before that path changes."""
     if has_decisions(journal.folder):
         known = {
             absolute(str(journal.folder), entry.path): entry.identity

@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,6 @@ from dunnock.labels.sheets.text import NotLabels
 from dunnock.parallel import map_threads
 from dunnock.survey.folder import Survey
 from dunnock.survey.importing.birdnet_pi import is_detection_list, read_detection_list
-from dunnock.survey.importing.effort import ResultTable, analysed_recordings
 from dunnock.survey.importing.rows import write_survey
 from dunnock.taxa.index import one_label_each
 
@@ -33,6 +34,18 @@ _COLUMNS = ["file", "start_s", "end_s", "label", "probability", "origin"]
 _COMBINED_LABELS = "birdnet_audacitylabels.txt"
 # The last window of a recording is padded, so it may end this far past the sound. Perch's is the longest.
 _LONGEST_WINDOW_S = 5.0
+# BirdNET-Analyzer saves its settings above its tables, and these tell the versions apart.
+_SETTINGS, _LATER_SETTINGS = "BirdNET_analysis_params.csv", "birdnet.analyze-params.csv"
+_EARLIER_SETTING = b"File splitting duration"
+
+
+class _ResultTable(NamedTuple):
+    """One of BirdNET's tables. Even without `rows`, it has its recording in `files` if it `is_of_one_recording`."""
+
+    path: Path
+    rows: pd.DataFrame
+    files: set[str]
+    is_of_one_recording: bool
 
 
 def import_birdnet(
@@ -75,7 +88,7 @@ def import_birdnet(
         _detections(rows),
         output,
         name="BirdNET-Analyzer",
-        recordings=analysed_recordings(recordings, tables, all_analysed),
+        recordings=_analysed_recordings(recordings, tables, all_analysed),
         threshold=threshold,
         thresholds=thresholds,
         timezone=timezone,
@@ -83,7 +96,7 @@ def import_birdnet(
     )
 
 
-def _read_tables(results: PathLike | Iterable[PathLike], recordings: list[Path]) -> Iterator[ResultTable]:
+def _read_tables(results: PathLike | Iterable[PathLike], recordings: list[Path]) -> Iterator[_ResultTable]:
     audio = AudioIndex(Path(), recordings)
     for given in map(Path, as_list(results)):
         if not given.exists():
@@ -116,22 +129,22 @@ def _candidates(given: Path) -> list[Path]:
     return [file for file in files if surveys.isdisjoint(file.parents)]
 
 
-def _read_table(file: Path, recordings: list[Path], audio: AudioIndex) -> ResultTable:
+def _read_table(file: Path, recordings: list[Path], audio: AudioIndex) -> _ResultTable:
     sheet = Sheet(file)
     if is_detection_list(sheet):
         rows = read_detection_list(sheet, recordings)
-        return ResultTable(file, rows, set(rows["file"]), is_of_one_recording=False)
+        return _ResultTable(file, rows, set(rows["file"]), is_of_one_recording=False)
     rows = _with_probability(file_events(sheet, audio), file).reindex(columns=_COLUMNS)
     # `dawn.BirdNET.results.csv` is BirdNET-Analyzer's, and `dawn.wav.csv` BirdNET-Go's.
     is_of_one_recording = ".birdnet." in file.name.lower() or is_audio(Path(file.stem))
     if file.name.lower() == _COMBINED_LABELS:
         rows["file"] = str(recordings[0].absolute())
     files = {str(audio.paired_with(file))} if rows.empty and is_of_one_recording else set(rows["file"].unique())
-    return ResultTable(file, rows, files, is_of_one_recording)
+    return _ResultTable(file, rows, files, is_of_one_recording)
 
 
 def _with_probability(rows: pd.DataFrame, file: Path) -> pd.DataFrame:
-    """Take a Raven table's confidence too, where its labels are not under BirdNET's heading."""
+    """Read the confidence as `probability`, also from a Raven table whose labels lack BirdNET's heading."""
     scores = [name for name in rows.columns if column_key(name) in ("probability", "confidence", "score")]
     if scores and "probability" not in rows:
         rows = parse_numbers(rows.rename(columns={scores[0]: "probability"}), ["probability"], file, delimiter=";")
@@ -141,7 +154,7 @@ def _with_probability(rows: pd.DataFrame, file: Path) -> pd.DataFrame:
     return rows
 
 
-def _check_recordings(tables: list[ResultTable]) -> None:
+def _check_recordings(tables: list[_ResultTable]) -> None:
     lost = {file: table for table in tables for file in table.files if not os.path.isfile(file)}  # noqa: PTH113
     if lost:
         file = min(lost)
@@ -175,10 +188,53 @@ def _length_s(needed: tuple[str, float]) -> float:
 
 
 def _detections(rows: pd.DataFrame) -> pd.DataFrame:
-    """Keep each detection once, though it is in several formats and a combined table, and each species as one label."""
+    """Keep each detection once, even if several tables hold it, and give each species one label."""
     # Raven's tables have only the common name, in any language.
     whole_labels = {label.split("_", 1)[-1]: label for label in sorted(rows["label"].unique(), key=len)}
     labels = rows["label"].map(lambda label: whole_labels.get(label, label))
     rows = rows.assign(label=labels.map(one_label_each(labels.unique())))
     rows = rows.round({"start_s": 3, "end_s": 3}).drop_duplicates(["file", "start_s", "end_s", "label"])
     return rows.assign(low_hz=np.nan, high_hz=np.nan)
+
+
+def _analysed_recordings(
+    recordings: list[Path], tables: Sequence[_ResultTable], all_analysed: bool | None
+) -> list[Path]:
+    """Choose the recordings that count as effort: those in the tables, and those analysed without a detection."""
+    named = {os.path.realpath(file) for table in tables for file in table.files}
+    unnamed = {file for file in recordings if os.path.realpath(file) not in named}
+    if all_analysed is None:
+        all_analysed = _were_all_analysed(tables)
+    if all_analysed is None:
+        # BirdNET is given whole folders, so a table shows that its recording's neighbours were analysed too.
+        folders = {file.parent for file in recordings if file not in unnamed}
+        left_out = {file for file in unnamed if file.parent not in folders}
+    else:
+        left_out = set() if all_analysed else unnamed
+    if empty := unnamed - left_out:
+        message = "%d recording(s) have no row, and count as analysed, such as %s; if not, give --not-all-analysed"
+        log.info(message, len(empty), min(empty))
+    if left_out:
+        message = "%d recording(s) have no result table, and are left out, such as %s; --all-analysed counts them"
+        log.warning(message, len(left_out), min(left_out))
+    return [file for file in recordings if file not in left_out]
+
+
+def _were_all_analysed(tables: Sequence[_ResultTable]) -> bool | None:
+    """Tell whether recordings without a table were analysed too, or give None if nothing shows it.
+
+    BirdNET-Go, and BirdNET-Analyzer up to 2.4, write a table for every recording. Later versions write none where they
+    found nothing.
+    """
+    single = [table for table in tables if table.is_of_one_recording]
+    if not single:
+        return True
+    if any(table.rows.empty or ".birdnet." not in table.path.name.lower() for table in single):
+        return False
+    above = {folder for table in single for folder in table.path.absolute().parents}
+    for folder in sorted(above, reverse=True):
+        if (folder / _LATER_SETTINGS).is_file():
+            return True
+        with suppress(OSError):
+            return _EARLIER_SETTING not in (folder / _SETTINGS).read_bytes()
+    return True if any(table.path.suffix == ".parquet" for table in single) else None

@@ -31,6 +31,10 @@ class _Timed(NamedTuple):
     duration_s: float
     file: str
 
+    @property
+    def end(self) -> datetime:
+        return self.start + timedelta(seconds=self.duration_s)
+
 
 def is_detection_list(sheet: Sheet) -> bool:
     return sheet.path.suffix.lower() != ".parquet" and sheet.has_columns(_COLUMNS)
@@ -48,10 +52,8 @@ def read_detection_list(sheet: Sheet, recordings: Sequence[Path]) -> pd.DataFram
             whole.append(recording)
     whole.sort()
 
-    rows, used_clips = [], 0
-    for line, time, label, probability in zip(
-        table.index, _times(table, sheet), table["label"], table["probability"], strict=True
-    ):
+    rows, used_clips, times = [], 0, _times(table, sheet)
+    for line, time, label, probability in zip(table.index, times, table["label"], table["probability"], strict=True):
         origin = f"{sheet.path} line {line}"
         if timed := _covering(whole, time, origin):
             start_s = (time - timed.start).total_seconds()
@@ -66,15 +68,14 @@ def read_detection_list(sheet: Sheet, recordings: Sequence[Path]) -> pd.DataFram
     if lost := len(table) - len(rows):
         log.warning("%s: %d of its %d rows have no recording, and are left out", sheet.path, lost, len(table))
     if used_clips:
-        log.warning("BirdNET-Pi saves clips only of detections, so their effort is not the time that it listened")
+        log.warning("BirdNET-Pi saves clips only of detections, so their effort is not the time that it recorded")
     return pd.DataFrame(rows, columns=["file", "start_s", "end_s", "label", "probability", "origin"])
 
 
 def _times(table: pd.DataFrame, sheet: Sheet) -> list[datetime]:
     first_lines = table["date"].drop_duplicates()
-    days = parse_dates(
-        {day: day for day in first_lines}, {day: f"{sheet.path} line {line}: Date" for line, day in first_lines.items()}
-    )
+    origins = {day: f"{sheet.path} line {line}: Date" for line, day in first_lines.items()}
+    days = parse_dates({day: day for day in first_lines}, origins)
     clocks = table["time"].str.replace(r"^(\d\d?:\d\d)$", r"\1:00", regex=True)
     cells = table["date"].map({text: f"{day:%Y-%m-%d}" for text, day in days.items()}).astype(str) + " " + clocks
     times = pd.to_datetime(cells, format="mixed", errors="coerce").where(clocks.str.contains(":"))
@@ -90,13 +91,11 @@ def _timed(file: Path) -> _Timed | None:
 
 
 def _covering(recordings: list[_Timed], time: datetime, origin: str) -> _Timed | None:
-    """Search recordings that are sorted by their start. Consecutive ones may overlap by a second of rounding."""
+    """Find the recording that covers a time, among ones sorted by start. Neighbours may overlap by a second."""
     after = bisect_right(recordings, time, key=lambda each: each.start)
     last_two = recordings[max(after - 2, 0) : after]
-    covering = [each for each in last_two if time < each.start + timedelta(seconds=each.duration_s)]
-    if len(covering) > 1 and time + timedelta(seconds=1) < covering[0].start + timedelta(
-        seconds=covering[0].duration_s
-    ):
+    covering = [each for each in last_two if time < each.end]
+    if len(covering) > 1 and time + timedelta(seconds=1) < covering[0].end:
         raise LabelError(
             f"{origin}: both {covering[0].file} and {covering[1].file} cover its time; give only this station's audio"
         )

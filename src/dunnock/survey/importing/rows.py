@@ -21,7 +21,7 @@ from dunnock.store.parts import FileInfo, Part
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
-from dunnock.survey.identity.recognition import tell_decisions
+from dunnock.survey.identity.recognition import identify_reviewed
 from dunnock.survey.running.problems import report_problems
 from dunnock.survey.running.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
@@ -54,7 +54,7 @@ def write_survey(
             threshold=threshold, thresholds=thresholds, timezone=timezone, deployments=deployments
         )
         detections = _under_known_labels(detections, journal.get("classes") or [])
-        # The journal's guesses hold class numbers, so new classes follow the earlier ones.
+        # The journal's predictions hold class numbers, so new classes follow the earlier ones.
         classes = list(dict.fromkeys([*(journal.get("classes") or ()), *detections["label"].unique()]))
         usual = np.full(len(classes), settings.threshold or 0.0)
         tables = Tables(journal, Naming(classes, (), usual, {"recipe": IMPORTED}), settings, set())
@@ -71,13 +71,12 @@ def write_survey(
         for (info, part), file in zip(read, inputs.values(), strict=True):
             rows = rows_of.get(os.path.realpath(file.path), [])
             number = journal.begin_file(file.name, file.size, file.mtime_ns, file.stamp, info, "")
-            journal.add_part(
-                number, 0, part._replace(predictions=pack([Guesses(boxes[rows], best[rows], probability[rows])]))
-            )
+            predictions = pack([Guesses(boxes[rows], best[rows], probability[rows])])
+            journal.add_part(number, 0, part._replace(predictions=predictions))
             journal.finish_file(number, part, int(part.status != "failed"), lambda rate: ("ok", ""), None)
         absent = {entry.path for entry in journal.entries() if not (journal.folder / entry.path).exists()}
         forget_old_paths(journal, absent - inputs.keys(), settings.deployments)
-        tell_decisions(journal)
+        identify_reviewed(journal)
         tables.write()
         survey = Survey(output)
         survey.problems = report_problems(journal, inputs)

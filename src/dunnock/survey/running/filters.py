@@ -44,13 +44,13 @@ def filters_by_path(
 
 @lru_cache
 def filter_key(species_filter: SpeciesFilter | None) -> str:
-    """Give what the journal notes of the filter that a file's guesses were made under; "" for none."""
+    """Give the key under which the journal notes a species filter, or "" if it rules nothing out."""
     is_limited = species_filter is not None and (species_filter.species or species_filter.lat is not None)
     return hashlib.blake2b(json.dumps(species_filter).encode(), digest_size=8).hexdigest() if is_limited else ""
 
 
 def note_filters(journal: Journal, used: Iterable[SpeciesFilter]) -> None:
-    """Remember what the keys stand for: those that are in use, and those that are about to be."""
+    """Store the filter behind each key: for those that are in use, and those that are about to be."""
     keys = {entry.limits for entry in journal.entries()}
     kept = {key: each for key, each in noted_filters(journal).items() if key in keys}
     journal.set("limits", kept | {filter_key(each): each for each in used if filter_key(each)})
@@ -58,9 +58,9 @@ def note_filters(journal: Journal, used: Iterable[SpeciesFilter]) -> None:
 
 def noted_filters(journal: Journal) -> dict[str, SpeciesFilter]:
     noted = journal.get("limits") or {}
-    return {
-        key: SpeciesFilter._make([*row[:3], *(names and tuple(names) for names in (*row[3:], None)[:2])])
-        for key, row in noted.items()
+    return {  # Earlier releases stored no `also`.
+        key: SpeciesFilter(lat, lon, week, *(names and tuple(names) for names in name_lists))
+        for key, (lat, lon, week, *name_lists) in noted.items()
     }
 
 

@@ -22,14 +22,14 @@ class Unfinished:
     """A file to analyse, and how far that has come. `id`, which is the journal's, and `parts` follow its inspection."""
 
     file: InputFile
-    limits: SpeciesFilter | None
+    species_filter: SpeciesFilter | None
     id: int | None = None
     parts: int | None = None
     done: dict[int, Part] = field(default_factory=dict)
 
     def jobs(self) -> list[Job]:
         numbers = (part for part in range(self.parts or 1) if part not in self.done)
-        return [Job(self.file.path, part, self.parts, self.limits) for part in numbers]
+        return [Job(self.file.path, part, self.parts, self.species_filter) for part in numbers]
 
     @property
     def job_bytes(self) -> float:
@@ -46,10 +46,10 @@ def find_pending(
     files: Mapping[str, InputFile],
     inputs: Collection[str],
     absent: Collection[str],
-    limits_of: Callable[[InputFile], SpeciesFilter | None],
+    filter_of: Callable[[InputFile], SpeciesFilter | None],
     is_described: Callable[[str], bool],
 ) -> Pending:
-    """Inputs that are new, failed or unfinished, and any recording without guesses under its present limits."""
+    """Find the inputs that are new, failed or unfinished, and recordings not scored with their species filter."""
     entries = {entry.path: entry for entry in journal.entries()}
     pending = Pending([], [])
     outdated, earlier, missing = 0, 0, 0
@@ -57,25 +57,26 @@ def find_pending(
         entry, is_input = entries.get(name), name in inputs
         if entry is None or entry.status == "failed":
             # An absent input without an entry has moved, unless it is a link that leads nowhere.
-            if is_input and (name not in absent or (entry is None and _is_link(file))):
-                pending.to_analyse.append(Unfinished(file, limits_of(file)))
+            if is_input and (name not in absent or (entry is None and Path(file.path).is_symlink())):
+                pending.to_analyse.append(Unfinished(file, filter_of(file)))
             continue
-        limits = limits_of(file)
-        is_current = entry.limits == filter_key(limits)
+        species_filter = filter_of(file)
+        is_current = entry.limits == filter_key(species_filter)
         earlier += entry.status is not None and not is_input
         if entry.status is None:
             if is_input and is_current:
-                pending.to_analyse.append(Unfinished(file, limits, entry.id, entry.parts, journal.parts(entry.id)))
+                done = journal.parts(entry.id)
+                pending.to_analyse.append(Unfinished(file, species_filter, entry.id, entry.parts, done))
             elif is_input:
-                pending.to_analyse.append(Unfinished(file, limits))
+                pending.to_analyse.append(Unfinished(file, species_filter))
         elif is_current:
             continue
         elif is_described(entry.sound):
-            pending.to_score.append((entry, limits))
+            pending.to_score.append((entry, species_filter))
         elif name in absent and entry.has_predictions:
             outdated += 1
         else:
-            pending.to_analyse.append(Unfinished(file, limits))
+            pending.to_analyse.append(Unfinished(file, species_filter))
             missing += name in absent
     if files and len(absent) == len(files) and missing == sum(each.status != "failed" for each in entries.values()):
         example = printable(next(iter(files.values())).path)
@@ -86,10 +87,8 @@ def find_pending(
         log.warning(
             "Left with their earlier place, week and species, as their sound is not here: %s", count_files(outdated)
         )
-    if 0 < (left := len(pending.to_analyse)) < len(inputs) - len(pending.to_score):
-        log.info("Continuing: %s already done, %d to do", count_files(len(inputs) - len(pending.to_score) - left), left)
+    left = len(pending.to_analyse)
+    finished = len(inputs) - len(pending.to_score) - left
+    if left and finished > 0:
+        log.info("Continuing: %s already done, %d to do", count_files(finished), left)
     return pending
-
-
-def _is_link(file: InputFile) -> bool:
-    return Path(file.path).is_symlink()

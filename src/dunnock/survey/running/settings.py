@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Settings:
-    """`thresholds` and `deployments` are what their tables held, and `deployments_table` is that one's path."""
+    """A survey's options. `thresholds` and `deployments` are the contents of those tables, not their paths."""
 
     threshold: float | dict[str, float] | None = None
     thresholds: dict[str, float] | None = None
@@ -38,7 +38,7 @@ class Settings:
 
     @classmethod
     def of(cls, journal: Journal) -> Self | None:
-        """Those of the survey's last run; None if there was none."""
+        """Read the settings of the survey's last run, or give None if there was none."""
         stored = journal.get("settings")
         if stored is None:
             return None
@@ -58,7 +58,7 @@ class Settings:
         journal.set("settings", asdict(self) | {"relative_table": beside})
 
     def changed(self, *, thresholds: PathLike | None, deployments: PathLike | None, **options: Any) -> Self:
-        """With those options that are not None. A remembered deployments table is read again, if it is still there."""
+        """Give a copy with the options that are not None. A remembered deployments table is read again if it exists."""
         given = {name: value for name, value in options.items() if value is not None}
         if (threshold := given.get("threshold")) is not None:
             is_by_class = isinstance(threshold, Mapping)
@@ -81,7 +81,7 @@ class Settings:
         return replace(self, **given)
 
     def for_another_model(self) -> Self:
-        """A class's threshold was chosen on one model's probabilities, and promises nothing of another's."""
+        """Give a copy without thresholds for single classes, as they were chosen on one model's probabilities."""
         if self.thresholds or isinstance(self.threshold, dict):
             log.info("The thresholds of single classes are not carried over, as they were set for the other model")
         return replace(self, threshold=None if isinstance(self.threshold, dict) else self.threshold, thresholds=None)
@@ -92,14 +92,14 @@ class Settings:
 
 
 def read_thresholds(path: PathLike) -> dict[str, float]:
-    """A table of `label,threshold`. A class with an empty threshold keeps the usual one."""
+    """Read a table of `label,threshold`. A class with an empty threshold keeps the usual one."""
     table = Sheet(path).table(["label", "threshold"], numeric=["threshold"]).dropna(subset="threshold")
-    limits: dict[str, float] = {}
-    for line, label, limit in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
+    found: dict[str, float] = {}
+    for line, label, value in zip(table.index, map(tidy_label, table["label"]), table["threshold"], strict=True):
         if not label:
             raise LabelError(f"{path} line {line}: a threshold with no label")
-        if not 0 <= limit <= 1:
-            raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {limit:g}")
-        if limits.setdefault(label, limit) != limit:
+        if not 0 <= value <= 1:
+            raise LabelError(f"{path} line {line}: expected a threshold from 0 to 1, got {value:g}")
+        if found.setdefault(label, value) != value:
             raise LabelError(f"{path} line {line}: an earlier line gives {label} another threshold")
-    return limits
+    return found

@@ -1,4 +1,4 @@
-"""Starting a survey from another: its recordings, its settings and its decisions, but not its guesses."""
+"""Starting a survey from another: its recordings, its settings and its decisions, but not its predictions."""
 
 import logging
 from pathlib import Path
@@ -29,17 +29,12 @@ def read_source(survey: Survey) -> Source:
     with read_journal(survey.folder) as journal:
         files: dict[str, Entry | None] = {absolute(str(survey.folder), each.path): each for each in journal.entries()}
         analysis = journal.get("analysis") or survey.about
-        return Source(
-            survey.folder,
-            files or dict.fromkeys(survey.files["file"]),
-            analysis,
-            Settings.of(journal),
-            earlier_extras(journal),
-        )
+        files = files or dict.fromkeys(survey.files["file"])
+        return Source(survey.folder, files, analysis, Settings.of(journal), earlier_extras(journal))
 
 
 def adopt(journal: Journal, source: Source, channel: int | None) -> dict[str, InputFile]:
-    """Enter the source's recordings, as yet without guesses, and carry its decisions. Returns its files as inputs."""
+    """Add the source's recordings without their predictions, copy its decisions, and give its files as inputs."""
     inputs = list_inputs(source.files, journal.folder)
     if source.folder == journal.folder:
         return inputs

@@ -40,13 +40,13 @@ def run_steps(
     quick: bool | None,
     language: str | None,
     forget: Sequence[Path],
-    limits: tuple[float | None, float | None, int | None, Species | None, Species | None],
+    filter_options: tuple[float | None, float | None, int | None, Species | None, Species | None],
     **options: Any,
 ) -> Survey:
-    """`extras` are the formats and "songs". `options` are the other `Settings`, each None if it is not to change."""
+    """Run a survey. `extras` are the formats and "songs"; `options` are other `Settings`, or None to keep them."""
     chosen = SurveyModel(model, quick)
     with chosen.blamed_if_damaged(), shown_in(language):
-        options |= chosen.model.species_filter(*limits)._asdict()
+        options |= chosen.model.species_filter(*filter_options)._asdict()
         chosen.model.state_licence()
         sources = [read_source(survey) for survey in surveys]
         migrate(output)
@@ -78,7 +78,7 @@ def run_steps(
 def _earlier_settings(
     journal: Journal, sources: Sequence[Source], chosen: SurveyModel, channel: int | None
 ) -> tuple[Settings, int | None]:
-    """The settings and channel of this folder's last run, or else of the first survey that it is made from."""
+    """Give the settings and channel of this folder's last run, or else of the first survey that it is made from."""
     settings = Settings.of(journal)
     analysis = journal.get("analysis") if journal.has_predictions() else None
     for source in sources[:1]:

@@ -1,4 +1,4 @@
-"""The model of a run, as a file's bytes, which replacing that file during the run does not change."""
+"""The model of a run, held as bytes, so that replacing its file during the run changes nothing."""
 
 import hashlib
 import logging
@@ -22,15 +22,15 @@ _OWN_NETWORKS_BYTES = 400 * 1024**2
 
 
 class SurveyModel:
-    """Workers try the model on sound as they start, so here a file is only read."""
+    """A model with its file's `content`. It is loaded without a trial on sound, as workers do that when they start."""
 
     def __init__(self, given: Model | PathLike, quick: bool | None = None) -> None:
-        is_file = not isinstance(given, Model) and Path(given).is_file()
-        self._untried, self._quick = given if is_file and not isinstance(given, Model) else None, quick
+        self._file = given if not isinstance(given, Model) and Path(given).is_file() else None
+        self._quick = quick
         loaded = given if isinstance(given, Model) else load_model(given, trial=False)
         self.model = loaded.with_looks(quick)
-        if self._untried and self.model is loaded:
-            self.content = Path(self._untried).read_bytes()
+        if self._file and self.model is loaded:
+            self.content = Path(self._file).read_bytes()
         else:
             with tempfile.TemporaryDirectory() as folder:
                 self.model.save(Path(folder, "model"))
@@ -42,17 +42,17 @@ class SurveyModel:
         self._given_sha256 = loaded.file_sha256 or self.sha256
 
     def for_folder(self, journal: Journal) -> "SurveyModel":
-        """Give the model that a folder goes on with when it is given this one.
+        """Give the model to use when this one is given for a folder that may already have results.
 
-        The command that made a survey continues it, with the model as it was then: with as many looks, whatever the
-        default is now, or with the learned model that was put to work in its place.
+        Repeating the command that made a survey continues it with the survey's own model. That has as many looks as it
+        had then, whatever the default is now, or is the learned model that was applied in its place.
         """
         applied = journal.get("applied") or []
         first = applied[0] if applied else {name: journal.get(name) for name in ("analysis", "given_sha256")}
         copy = journal.folder / (FIRST_MODEL if applied else MODEL)
         if not (journal.has_predictions() and first["analysis"] and copy.is_file()):
             return self
-        is_own_copy = self._untried is not None and Path(self._untried).resolve() == journal.folder / MODEL
+        is_own_copy = self._file is not None and Path(self._file).resolve() == journal.folder / MODEL
         if not (is_own_copy or self._is_same(first["analysis"], first["given_sha256"], copy)):
             return self
         if not applied and self.sha256 == first["analysis"]["sha256"]:
@@ -67,14 +67,14 @@ class SurveyModel:
     def _is_same(self, analysis: dict[str, str], given_sha256: str | None, copy: Path) -> bool:
         if self.sha256 == analysis["sha256"] or (self._quick is None and self._given_sha256 == given_sha256):
             return True
-        if self._untried or self.name != analysis["model"] or self.name != self.model.recipe:
+        if self._file or self.name != analysis["model"] or self.name != self.model.recipe:
             return False
         stored = load_model(copy, trial=False)  # Both are the ready-made model of this name.
         is_same_network = backbone_of(stored.description) is backbone_of(self.model.description)
         return is_same_network and stored.classes == self.model.classes and stored.with_looks(self._quick) is stored
 
     def bind(self, journal: Journal, channel: int | None) -> None:
-        """Tie the folder to this model. The folder's own copy passes for the file that it was loaded from."""
+        """Tie the folder to this model. The folder's own copy counts as the file that it was made from."""
         if journal.get("copy_sha256") == self._content_sha256:
             self.sha256 = journal.get("analysis")["sha256"]
         if not journal.has_predictions():
@@ -90,23 +90,23 @@ class SurveyModel:
 
     @property
     def memory_bytes(self) -> int:
-        """What a worker needs to run it."""
+        """Give the memory that a worker needs to run the model."""
         backbone = backbone_of(self.model.description)
         return backbone.memory_bytes if backbone else _OWN_NETWORKS_BYTES
 
     def download_weights(self) -> None:
-        """Do it once and here, before workers start, which on a cluster may not reach the internet."""
+        """Download any backbone's weights before the workers start, since on a cluster they may have no internet."""
         if backbone := backbone_of(self.model.description):
             backbone.fetch()
 
     @contextmanager
     def blamed_if_damaged(self) -> Iterator[None]:
-        """If the block fails and the model does not pass its trial either, that is the error to give."""
+        """Try the model if the block fails, and raise the model's error instead if it is damaged."""
         try:
             yield
         except UsageError:
             raise
         except Exception:
-            if self._untried and Path(self._untried).is_file():
-                load_model(self._untried)
+            if self._file and Path(self._file).is_file():
+                load_model(self._file)
             raise

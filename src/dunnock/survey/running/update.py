@@ -13,7 +13,7 @@ from dunnock.store.journal import Journal
 from dunnock.store.parts import Part
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, count_files
-from dunnock.survey.identity.recognition import Recogniser, tell_decisions
+from dunnock.survey.identity.recognition import Recogniser, identify_reviewed
 from dunnock.survey.places.overview import read_headers, sites_overview
 from dunnock.survey.places.placing import Place, Stated, place_recordings
 from dunnock.survey.running.filters import filters_by_path, note_filters
@@ -32,7 +32,7 @@ _PUBLISH_EVERY_S, _WORK_PER_PUBLISHING = 60.0, 50
 
 
 class Update:
-    """`publish` stores the results so far."""
+    """One update of a journal. It calls `publish` now and then, to store the results so far."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class Update:
                 self._others.append(store)
 
     def run(self, inputs: Mapping[str, InputFile], workers: Workers, started: float) -> bool:
-        """Return whether anything was scored or analysed."""
+        """Score or analyse all that is pending, and tell whether there was anything."""
         journal, deployments = self._journal, self._settings.deployments
         self._write_descriptions()  # Those that a killed run left.
         known = Recogniser(journal, inputs, self._channel)
@@ -85,7 +85,7 @@ class Update:
             log.info("Analysed %s, %s, at %.0f× real time", count_files(len(to_analyse)), _duration(audio_s), speed)
             known.identify_finished()
             forget_old_paths(journal, known.absent, deployments)
-            tell_decisions(journal)
+            identify_reviewed(journal)
         if (to_analyse or to_score) and SpeciesFilter() in filters.values():
             unplaced = sum(each == SpeciesFilter() for each in filters.values())
             log.warning("%s%s", WORLDWIDE, "" if unplaced == len(filters) else f" (for {count_files(unplaced)})")
@@ -98,15 +98,14 @@ class Update:
             for entry in self._journal.entries()
             if entry.status in ("ok", "partial") or entry.path in absent
         }
-        stated |= read_headers(
-            [file.path for name, file in files.items() if not (file.path in stated or name in absent)]
-        )
+        unread = [file.path for name, file in files.items() if not (file.path in stated or name in absent)]
+        stated |= read_headers(unread)
         recordings = {path: each for path, (each, _) in stated.items()}
         places = place_recordings(recordings, self._settings.deployments, self._settings.timezone)
         return places, {path: duration_s for path, (_, duration_s) in stated.items()}
 
     def _as_filtered(self, places: Mapping[str, Place]) -> Mapping[str, Place]:
-        """Put in the position of --lat and --lon, which is the one that chooses the species."""
+        """Give every place the position from --lat and --lon, if set, since that one chooses the species."""
         lat, lon = self._settings.lat, self._settings.lon
         if lat is None or lon is None:
             return places

@@ -1,1 +1,1 @@
-"""Running a survey's jobs: `dispatch` feeds them to a pool, local or on Dask, whose processes each hold an analyser."""
+"""The pools that run a survey's jobs, on this machine or on Dask. Each of their processes holds an analyser."""

@@ -35,7 +35,7 @@ _SPLIT_BYTES = 3 * 1024**2
 
 
 class Analyser:
-    """Turns a job into its outcome, calling `heartbeat` after each chunk.
+    """A callable that turns a job into its outcome, and calls `heartbeat` after each chunk.
 
     With `threads`, a file that cannot be split into parts is shared among the cores inside this one worker.
     """
@@ -69,31 +69,30 @@ class Analyser:
         return Outcome(info, part, analysed_s)
 
     def _read(self, job: Job) -> Part:
-        model, parts = self._model_for(job.limits), job.parts or 1
+        model, parts = self._model_for(job.species_filter), job.parts or 1
 
-        def guess(clip: Clip) -> tuple[Guesses, PackedChunk | None]:
-            heard, chunk = model.hear(clip), round(clip.core_s[0] / CHUNK_S)
+        def predict(clip: Clip) -> tuple[Guesses, PackedChunk | None]:
+            extracted, chunk = model.hear(clip), round(clip.core_s[0] / CHUNK_S)
             self._heartbeat()
-            return model.guess_heard(heard), pack_heard(heard, chunk, model.steps) if self._keep else None
+            return model.guess_heard(extracted), pack_heard(extracted, chunk, model.steps) if self._keep else None
 
         # The last part reads to the end, however wrong the header was about the length.
         stop = None if job.part == parts - 1 else (job.part + 1) * PART_CHUNKS
-        reader = Reader(guess, model.margin_s, channel=self._channel, check_rate=model.check_rate)
+        reader = Reader(predict, model.margin_s, channel=self._channel, check_rate=model.check_rate)
         results, part = read_part(reader, job.path, job.part * PART_CHUNKS, stop, threads=self._threads and parts == 1)
         packed = [chunk for _, chunk in results if chunk]
         too_large = self._keep and len(packed) < len(results)
         described = packed if self._keep and not too_large else None
-        return part._replace(
-            predictions=pack([guesses for guesses, _ in results]), described=described, too_large=too_large
-        )
+        predictions = pack([of_chunk for of_chunk, _ in results])
+        return part._replace(predictions=predictions, described=described, too_large=too_large)
 
 
 def read_part(
     reader: Reader[Result], path: str, first: int = 0, stop: int | None = None, *, threads: bool = False
 ) -> tuple[list[Result], Part]:
-    """The results of chunks `first` to `stop`, and what their sound was.
+    """Read chunks `first` to `stop`, and give the reader's results and a Part that says how decoding went.
 
-    A rate too low for only some classes is left unsaid, as another model may yet score the same sound.
+    A sample rate that is too low for only some classes is not noted, as another model may yet score the same sound.
     """
     contents: list[ChunkContent] = []
     rates = [0]
@@ -118,7 +117,7 @@ def inspect_file(path: str, size: int) -> FileInfo:
 
 
 def stated_metadata(path: str) -> dict[str, Any]:
-    """`start`, `latitude`, `longitude` and `note`, as the journal holds them."""
+    """Read a file's `start`, `latitude`, `longitude` and `note`, in the form that the journal stores."""
     found = read_metadata(path)
     return vars(found) | {"start": found.start.isoformat() if found.start else None}
 
@@ -133,9 +132,9 @@ def _count_parts(path: str, size: int) -> int:
     return max(1, min(wanted, size // 100_000))
 
 
-def pack(guesses: Sequence[Guesses]) -> bytes:
-    """Six columns of little-endian doubles, one after the other, deflated: the box, the class and the probability."""
-    rows = np.concatenate([np.empty((0, 6)), *(np.column_stack(part) for part in guesses)])
+def pack(predictions: Sequence[Guesses]) -> bytes:
+    """Compress predictions as six columns of little-endian doubles, one after another: box, class and probability."""
+    rows = np.concatenate([np.empty((0, 6)), *(np.column_stack(part) for part in predictions)])
     return zlib.compress(rows.T.astype("<f8").tobytes(), 1)
 
 

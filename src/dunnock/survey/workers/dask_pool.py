@@ -28,7 +28,7 @@ _RETRY_EVERY_S = 0.5
 
 
 class DaskPool:
-    """Jobs go on to other workers when theirs dies, cannot run Dunnock or cannot see the recordings."""
+    """A pool on a cluster. Jobs move to other workers if theirs dies, cannot run Dunnock or cannot see the files."""
 
     def __init__(self, make_analyser: bytes, timeout_s: float, address: str, folder: Path) -> None:
         self._address, self._timeout_s = address, timeout_s
@@ -140,7 +140,7 @@ async def _running_loop() -> asyncio.AbstractEventLoop:
 
 
 def _make_plugin(make_analyser: bytes, timeout_s: float) -> WorkerPlugin:
-    """The scheduler gives this, and so the model, once to each worker, also to those that join later.
+    """Make the plugin that the scheduler sends, with the model, once to each worker, also to those that join later.
 
     A local class is pickled by value. It imports Dunnock only when it runs, so that a worker without it can say so.
     """
@@ -162,7 +162,7 @@ def _make_plugin(make_analyser: bytes, timeout_s: float) -> WorkerPlugin:
                 self.pool.load(make_analyser)
 
         def run(self, pickled_jobs: bytes) -> tuple[str, str, str, list[Any]]:
-            """The worker's address, host and problem; without one, each outcome and whether its file is readable."""
+            """Give the worker's address, host and problem, and each job's outcome with whether its file is readable."""
             outcomes = []
             if self.pool and not self.problem:
                 from dunnock.errors import DunnockError

@@ -1,23 +1,33 @@
-"""Feeding jobs to a pool and their outcomes to the journal."""
+"""Feeding jobs to a pool and their outcomes to the journal, while showing how far that has come."""
 
+import logging
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
 
+from dunnock.progress import console, is_watched
 from dunnock.store.journal import COMMIT_EVERY_S, Journal
 from dunnock.store.parts import Part
 from dunnock.survey.running.filters import filter_key
 from dunnock.survey.running.pending import Unfinished
 from dunnock.survey.workers.jobs import Job, Outcome, Pool
-from dunnock.survey.workers.progress import SurveyProgress
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+log = logging.getLogger(__name__)
 
 # A task is a list of jobs. Short files travel together, as a task costs a cluster a few milliseconds.
 _TASK_JOBS, _TASK_BYTES = 32, 64 * 1024**2
 _TASKS_PER_CORE = 3
+_LOG_EVERY_S = 60.0
 
 
 class Dispatcher:
-    """`finish` is given the id of each file whose parts are all done, those parts as one, and their number."""
+    """The loop of a run. For each file that is done, it calls `finish` with its id, joined parts and part count."""
 
     def __init__(
         self, journal: Journal, pending: Sequence[Unfinished], pool: Pool, finish: Callable[[int, Part, int], None]
@@ -25,7 +35,7 @@ class Dispatcher:
         self._journal, self._pool, self._finish = journal, pool, finish
         self._unfinished = {each.file.path: each for each in pending}
         self._waiting = deque(job for file in pending for job in file.jobs())
-        self._progress = SurveyProgress(sum(self._unfinished[job.path].job_bytes for job in self._waiting))
+        self._progress = _Progress(sum(self._unfinished[job.path].job_bytes for job in self._waiting))
 
     def run(self) -> float:
         """Do all that is pending, and return the seconds of audio analysed."""
@@ -59,18 +69,15 @@ class Dispatcher:
         if (file := self._unfinished.get(job.path)) is None:
             return  # An earlier part failed, or was the end of the sound.
         if info := outcome.info:
-            seen, file.parts = file.file, info.parts
-            file.id = self._journal.begin_file(
-                seen.name, seen.size, seen.mtime_ns, seen.stamp, info, filter_key(file.limits)
-            )
+            seen, file.parts, key = file.file, info.parts, filter_key(file.species_filter)
+            file.id = self._journal.begin_file(seen.name, seen.size, seen.mtime_ns, seen.stamp, info, key)
         if outcome.part is None:
             self._waiting.extendleft(reversed(file.jobs()))
             return
         assert file.id is not None and file.parts is not None
         self._journal.add_part(file.id, job.part, outcome.part)
-        file.done[job.part] = outcome.part._replace(
-            predictions=b"", described=None if outcome.part.described is None else ()
-        )
+        described = None if outcome.part.described is None else ()  # The journal now has the bulky fields.
+        file.done[job.part] = outcome.part._replace(predictions=b"", described=described)
         self._progress.advance(file.job_bytes, outcome.analysed_s)
         if joined := _join_parts(file.done):
             self._finish(file.id, *joined)
@@ -80,7 +87,7 @@ class Dispatcher:
 
 
 def _join_parts(done: dict[int, Part]) -> tuple[Part, int] | None:
-    """How one pass through the file would have gone and how many parts it would reach, or None if not yet known."""
+    """Join a file's parts as if it were read in one pass, and count them. Give None while one is still missing."""
     whole = Part("ok")
     number = 0
     while (part := done.get(number)) is not None:
@@ -102,3 +109,43 @@ def _join_parts(done: dict[int, Part]) -> tuple[Part, int] | None:
                 too_large=any(each.too_large for each in parts),
             ), number
     return None
+
+
+class _Progress:
+    """A bar on a terminal, or a line each minute in a log. It counts bytes, as unopened files have no duration."""
+
+    def __init__(self, total_bytes: float) -> None:
+        self.audio_s = 0.0
+        self._bytes, self._total = 0.0, max(total_bytes, 1.0)
+        self._started = self._logged = time.monotonic()
+        self._bar: Progress | None = None
+
+    def __enter__(self) -> Self:
+        if is_watched():
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            columns = TextColumn("Analysing"), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
+            self._bar = Progress(*columns, console=console(), transient=True, refresh_per_second=2)
+            self._task = self._bar.add_task("", total=self._total)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def advance(self, size: float, audio_s: float) -> None:
+        self._bytes += size
+        self.audio_s += audio_s
+
+    def show(self) -> None:
+        now = time.monotonic()
+        elapsed_s = now - self._started
+        text = f"{self.audio_s / 3600:,.1f} h done, {self.audio_s / max(elapsed_s, 1e-3):,.0f}× real time"
+        if self._bytes > 0:
+            text += f", {timedelta(seconds=round(elapsed_s * max(self._total / self._bytes - 1, 0)))} left"
+        if self._bar:
+            self._bar.update(self._task, completed=self._bytes, description=text)
+        elif now - self._logged > _LOG_EVERY_S:
+            self._logged = now
+            log.info("%.0f%%: %s", 100 * self._bytes / self._total, text)

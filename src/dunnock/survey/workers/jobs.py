@@ -16,11 +16,11 @@ class Job(NamedTuple):
     path: str
     part: int = 0
     parts: int | None = None
-    limits: "SpeciesFilter | None" = None
+    species_filter: "SpeciesFilter | None" = None
 
 
 class Outcome(NamedTuple):
-    """A file's first job gives its `info`. For a long file that is all, so that every core can start on its parts."""
+    """A job's result. A file's first job gives its `info`: for a long file only that, so its parts can be shared."""
 
     info: FileInfo | None
     part: Part | None
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 
 class Pool(Protocol):
     def cores(self) -> int:
-        """How many tasks can run at this moment."""
+        """Count the tasks that can run at this moment."""
 
     def submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
         """Run the jobs as one task. A job that crashes or hangs gives a `failure`, and the others go on."""

@@ -45,7 +45,7 @@ class LocalPool:
         self._workers = set(self._idle)
 
     def load(self, make_analyser: bytes, most_workers: int | None = None) -> None:
-        """Give the workers this pickled function. From a heartbeat, it makes one from a job to its outcome."""
+        """Give the workers a pickled function that takes a heartbeat callback and returns their analyser."""
         # Those that started early and are one too many get no job, so they never load a backbone.
         if most_workers and most_workers < self._size:
             self._size, self._threads = most_workers, ThreadPoolExecutor(most_workers)
@@ -144,7 +144,7 @@ class _Worker:
             self._process.stdin.flush()
 
     def _queue_replies(self, make_analyser: Future[bytes]) -> None:
-        """In a thread, since waiting on a pipe with a time limit is not portable."""
+        """Send the analyser, then queue the replies. It needs a thread, as a timeout on a pipe is not portable."""
         assert self._process.stdout
         with suppress(CancelledError, EOFError, OSError, pickle.UnpicklingError), self._process:
             self._send(make_analyser.result())
@@ -155,7 +155,7 @@ class _Worker:
         self._replies.put(_WorkerLost(f"its worker crashed ({cause})"))
 
     def _receive(self, timeout_s: float) -> Any:
-        """The next reply that is not a heartbeat. Each heartbeat starts the time limit again."""
+        """Wait for the next reply that is not a heartbeat. Each heartbeat restarts the timeout."""
         try:
             while (reply := self._replies.get(timeout=timeout_s)) == process.HEARTBEAT:
                 pass

@@ -20,7 +20,7 @@ _BYTES_PER_JOB = 16 * 1024**2  # about, where a long file is split
 
 
 class Workers:
-    """`count` processes on this machine, or as many as the work repays, or the cluster of a Dask `scheduler`."""
+    """A run's workers: `count` local processes, or as many as are worth starting, or a Dask `scheduler`'s cluster."""
 
     def __init__(self, count: int | None, scheduler: str | None, timeout_s: float, folder: Path) -> None:
         self._count, self._scheduler, self._timeout_s, self._folder = count, scheduler, timeout_s, folder
@@ -34,7 +34,7 @@ class Workers:
     def pool(
         self, files: Collection[InputFile], model_file: bytes, channel: int | None, *, keep: bool, memory_bytes: int
     ) -> Pool:
-        """The pool that analyses these files, and `keep`s their descriptions or not. The caller closes it.
+        """Start the pool that analyses these files, and `keep`s their descriptions or not. The caller closes it.
 
         Each worker needs `memory_bytes`, and by default there are no more of them than the free memory holds.
         """
@@ -59,7 +59,7 @@ class Workers:
         return pool
 
     def close(self) -> None:
-        """Stop those that started early, in case no work came."""
+        """Stop the workers that started early, in case no work came."""
         if self._early:
             self._early.close()
 

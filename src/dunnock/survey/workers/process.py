@@ -23,7 +23,7 @@ READY, HEARTBEAT = "ready", "heartbeat"
 
 
 class _Parent:
-    """The way back to the pool, for any thread."""
+    """The pipe back to the pool, which any thread may use."""
 
     def __init__(self, timeout_s: float) -> None:
         self._timeout_s, self._last_heartbeat = timeout_s, -inf
@@ -55,7 +55,7 @@ class _Parent:
 
 
 def serve(timeout_s: float) -> None:
-    """Only this thread reads standard input: on Windows, NumPy's import hangs while another thread waits on it."""
+    """Run jobs until the pipe closes. Only this thread reads it: on Windows, another would hang NumPy's import."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
     parent = _Parent(timeout_s)
@@ -81,7 +81,7 @@ def serve(timeout_s: float) -> None:
 
 
 def _exit_when_orphaned(parent_id: int) -> None:
-    """Windows keeps an orphan's parent id, so there the process ends at its next heartbeat instead."""
+    """End the process once its parent is gone. Windows keeps the parent's id, so there the next heartbeat does it."""
     while os.getppid() == parent_id:
         time.sleep(0.2)
     os._exit(0)

@@ -1,1 +1,1 @@
-"""From the journal to the files in a survey's folder."""
+"""Writing the files in a survey's folder from its journal."""

@@ -25,7 +25,7 @@ _RAVEN_EXTRAS = {
 
 
 def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> None:
-    """One file, with a row group for each batch and `file` relative to `home`."""
+    """Write one Parquet file, with a row group for each batch and `file` relative to `home`."""
     with ExitStack() as stack:
         file, writer = stack.enter_context(path.open("wb")), None
         for batch in batches:
@@ -35,7 +35,7 @@ def write_parquet(batches: Iterable[pd.DataFrame], path: Path, home: Path) -> No
 
 
 def write_raven_songs(batches: Iterable[pd.DataFrame], files: pd.DataFrame, file: TextIO) -> None:
-    """One table for all recordings that have songs. Raven opens them as one long sound, so begin times run on."""
+    """Write one table for all recordings with songs. Raven opens them as one long sound, so begin times run on."""
     lengths_s = dict(zip(files["file"], files["duration_s"], strict=True))
     count, before_s = 0, 0.0
     for number, songs in enumerate(batches):
@@ -48,25 +48,24 @@ def write_raven_songs(batches: Iterable[pd.DataFrame], files: pd.DataFrame, file
             table[_RAVEN_EXTRAS[column]] = one_line(songs[column].astype(str))
         raven.write_selections(table, file, header=number == 0)
         count += len(songs)
-        before_s += sum(
-            max(lengths_s[str(name)], end_s) for name, end_s in songs.groupby("file")["end_s"].max().items()
-        )
+        last_ends_s = songs.groupby("file")["end_s"].max()
+        before_s += sum(max(lengths_s[str(name)], end_s) for name, end_s in last_ends_s.items())
 
 
 def write_per_recording(batches: Iterable[pd.DataFrame], files: pd.DataFrame, format: str, outputs: Outputs) -> None:
-    """A file for each recording that was analysed, also where nothing was found, in folders that mirror theirs."""
+    """Write a label file for each analysed recording, even an empty one, in folders that mirror the recordings'."""
     names = label_file_names(files["file"], format=format)
     analysed = files[files["status"] != "failed"]
-    owed = dict(zip(analysed["file"], analysed["duration_s"], strict=True))
+    unwritten = dict(zip(analysed["file"], analysed["duration_s"], strict=True))
 
     def write(file: str, events: pd.DataFrame) -> None:
         draft = outputs.draft(f"{format}/{names[file].as_posix()}")
-        write_labels(events, draft, format=format, lengths_s={file: owed.pop(file)})
+        write_labels(events, draft, format=format, lengths_s={file: unwritten.pop(file)})
 
     for batch in batches:
         for file, events in batch.groupby("file", sort=False):
             write(str(file), events)
-    for file in sorted(owed):
+    for file in sorted(unwritten):
         write(file, batch[:0])
 
 

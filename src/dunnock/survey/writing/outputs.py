@@ -18,7 +18,7 @@ _SCRATCH = ".unfinished"
 
 
 class Outputs:
-    """Files are drafted out of sight, and take their places together at the end of `drafting`."""
+    """A run's output files. They are drafted in a hidden folder, and moved into place at the end of `drafting`."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -42,17 +42,17 @@ class Outputs:
             )
 
     def draft(self, name: str) -> Path:
-        """Where to write what will become `name`."""
+        """Give the temporary path at which to write what will become `name`."""
         path = self._folder / _SCRATCH / f"{len(self._drafts)}{Path(name).suffix}"
         self._drafts.append((name, path))
         return path
 
     def remove(self, name: str) -> None:
-        """Dunnock's own file of this name goes at the end of `drafting`, unless it is drafted anew."""
+        """Delete Dunnock's own file of this name at the end of `drafting`, unless it is drafted anew."""
         self._replaced.append(name)
 
     def replace_folder(self, name: str) -> None:
-        """The same for all below a folder."""
+        """Do `remove` for every file that Dunnock wrote below a folder."""
         self._replaced += self._journal.outputs(name)
 
     def draft_text(self, name: str) -> TextIO:
@@ -93,7 +93,7 @@ class Outputs:
             path.replace(target)
 
     def _check_unlocked(self, names: Iterable[str]) -> None:
-        """On Windows a spreadsheet locks the table that it shows. Finding out later would leave half the tables old."""
+        """Refuse if a file is locked, as by a spreadsheet on Windows. Failing later would leave some tables old."""
         for path in filter(Path.is_file, map(self._folder.joinpath, names)):
             try:
                 path.open("rb+").close()

@@ -24,10 +24,10 @@ _NOT_TEXT = "its name is not valid UTF-8, so other commands cannot find it until
 
 
 class Recordings:
-    """In the order of their paths. `table` is files.csv, with `file` absolute; `entries` are the journal's.
+    """The recordings in order of path. `table` is files.csv, with `file` absolute, and `entries` are the journal's.
 
-    `copies` is copies.csv: the files that do not count, as another holds the same recording. A file from outside
-    its folder's deployments keeps its row, but has no effort, and its entry leads to no guesses.
+    `copies` is copies.csv: the files that do not count, as another holds the same recording. A file from outside its
+    folder's deployments keeps its row, but has no effort, and its entry leads to no predictions.
     """
 
     def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
@@ -70,8 +70,8 @@ class Recordings:
         analysed = self.table[self.table["status"] != "failed"]
         if len(self.copies):
             log.info("Not counted, as copies of other recordings: %d file(s), listed in %s", len(self.copies), COPIES)
-        heard = analysed[(analysed["sound"] != "") & (analysed["effort_s"] > 0)]
-        if len(alike := heard["file"][heard["sound"].duplicated()]):
+        with_sound = analysed[(analysed["sound"] != "") & (analysed["effort_s"] > 0)]
+        if len(alike := with_sound["file"][with_sound["sound"].duplicated()]):
             example = f"{len(alike):,} file(s), such as {alike.iloc[0]}"
             log.warning("The same sound as another file, but counted apart for its time, site or name: %s", example)
         outside = {printable(path): place.outside for path, place in self._places.items() if place.outside}
@@ -79,10 +79,8 @@ class Recordings:
             log.warning("Digital silence, which is no effort, in %d file(s), such as %s", len(silent), silent.iloc[0])
         if outside:
             log.warning("Not counted: %d file(s), such as %s, as %s", len(outside), *next(iter(outside.items())))
-        unlisted = [
-            path for path, place in self._places.items() if self._has_deployments and not place.deployment.folder
-        ]
-        if left_out := {Path(path).parent for path in unlisted}:
+        unlisted = (path for path, place in self._places.items() if not place.deployment.folder)
+        if self._has_deployments and (left_out := {Path(path).parent for path in unlisted}):
             example = f"{len(left_out)}, such as {printable(str(min(left_out)))}{os.sep}"
             log.warning("Folders that the deployments table leaves out: %s", example)
         if len(untimed := analysed["file"][analysed["time"] == ""]):
@@ -93,7 +91,7 @@ class Recordings:
 
 
 def _uncounted(entry: Entry) -> Entry:
-    """Show a file without effort or detections. The journal keeps them, in case the deployments table changes."""
+    """Give an entry without effort or detections. The journal keeps both, in case the deployments table changes."""
     return entry._replace(id=_NO_ID, unheard=format_spans([(0, entry.duration_s)]) if entry.duration_s else "")
 
 

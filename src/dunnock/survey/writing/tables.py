@@ -1,4 +1,4 @@
-"""From the journal to the tables. They are written a batch at a time, so memory does not grow with the survey."""
+"""Writing the tables from the journal, a batch at a time, so that memory does not grow with the survey."""
 
 import json
 from collections import defaultdict
@@ -71,21 +71,23 @@ class Naming(NamedTuple):
 
 
 class Tables:
-    """Checks the options that shape the tables, before the long work, and writes the tables after it."""
+    """The writer of a survey's tables. It is made before the analysis, so that a wrong option fails early."""
 
     def __init__(self, journal: Journal, naming: Naming, settings: Settings, extras: set[str]) -> None:
         self._journal, self._naming, self._settings = journal, naming, settings
         parse_timezone(settings.timezone)
         self._labels = np.array([*naming.classes, UNKNOWN], object)
-        self._thresholds, self._least = naming.thresholds.copy(), naming.thresholds.copy()
+        self._thresholds, self._least_named = naming.thresholds.copy(), naming.thresholds.copy()
         numbers = {tidy_label(name): number for number, name in enumerate(naming.classes) if settings.thresholds}
         for label, threshold in (settings.thresholds or {}).items():
             if label not in numbers:
                 raise UsageError(f"the model has no class {label!r} to set a threshold for")
-            self._thresholds[numbers[label]], self._least[numbers[label]] = threshold, _least_shown_as(threshold)
+            self._thresholds[numbers[label]] = threshold
+            self._least_named[numbers[label]] = _least_shown_as(threshold)
         self._asked_for = extras
         # What an earlier run added is kept in step, or it would contradict the new tables.
         self._extras = extras | earlier_extras(journal)
+        filter_options = settings.species_filter._asdict()
         self._about = {
             "format_version": layout.FORMAT_VERSION,
             "written_by": __version__,
@@ -93,11 +95,7 @@ class Tables:
             **naming.about,
             "keep_unknown": settings.keep_unknown,
             "timezone": settings.timezone,
-            **{
-                name: value
-                for name in ("lat", "lon", "week", "species", "also")
-                if (value := getattr(settings, name)) is not None
-            },
+            **{name: value for name, value in filter_options.items() if value is not None},
             "covariates": site_covariates(settings.deployments),
         }
         self._outputs = Outputs(journal)
@@ -105,10 +103,9 @@ class Tables:
 
     def are_current(self) -> bool:
         names = [*layout.output_names(self._extras), *(self._journal.get("exports") or ())]
-        there = all((self._journal.folder / name).exists() for name in names)
-        return (
-            there and self._asked_for.isdisjoint(layout.PER_RECORDING) and self._journal.get("tables") == self._state()
-        )
+        all_exist = all((self._journal.folder / name).exists() for name in names)
+        wants_label_files = not self._asked_for.isdisjoint(layout.PER_RECORDING)
+        return all_exist and not wants_label_files and self._journal.get("tables") == self._state()
 
     def publish(self) -> tuple[Recordings, "_Searches", dict[str, Any]]:
         """Store the results that readers see, and give the recordings, what they were searched for, and survey.json."""
@@ -116,9 +113,8 @@ class Tables:
         recordings = Recordings(journal, settings.timezone, settings.deployments)
         searches = self._searches(recordings)
         hidden = {"clock_zone": recordings.clocks.zone_names, "other_sounds": recordings.other_sounds}
-        results.write_recordings(
-            journal.connection, journal.folder, recordings.table.assign(search=searches.numbers, **hidden)
-        )
+        table = recordings.table.assign(search=searches.numbers, **hidden)
+        results.write_recordings(journal.connection, journal.folder, table)
         keys, found, unexpected = results.recording_keys(recordings.table), set(), 0
         for batch in self._named(recordings, searches):
             results.write_detections(journal.connection, batch, keys)
@@ -164,8 +160,8 @@ class Tables:
         return count
 
     def _state(self) -> str:
-        """Give all that the tables depend on, but for the recordings, whose changes mark them as stale."""
-        options = [self._about, sorted(self._extras), self._settings.deployments, self._least.tolist()]
+        """Give all that the tables depend on, except the recordings, whose changes mark the tables as stale."""
+        options = [self._about, sorted(self._extras), self._settings.deployments, self._least_named.tolist()]
         return json.dumps([*options, count_changes(self._journal.folder)])
 
     def _about_classes(self, found: set[str]) -> dict[str, Any]:
@@ -214,15 +210,13 @@ class Tables:
             write_per_recording(whole_files(detections()), files, name, outputs)
 
     def _named(self, recordings: Recordings, searches: "_Searches") -> Iterator[pd.DataFrame]:
-        """Yield the guesses that get a row, with `class`, `row` and `unexpected`, in order of file and time."""
-        for rows, guesses in self._guesses(recordings):
-            whole = Guesses.join(guesses)
-            owner = np.repeat(np.array(rows, int), [len(part.best) for part in guesses])
-            is_named, is_unexpected = (
-                whole.named(self._least),
-                ~searches.is_possible[searches.numbers[owner], whole.best],
-            )
-            kept = np.where(is_unexpected, is_named, whole.listed(self._least, self._settings.keep_unknown))
+        """Yield the predictions that get a row, with `class`, `row` and `unexpected`, in order of file and time."""
+        for rows, predictions in self._prediction_batches(recordings):
+            whole = Guesses.join(predictions)
+            owner = np.repeat(np.array(rows, int), [len(part.best) for part in predictions])
+            is_named = whole.named(self._least_named)
+            is_unexpected = ~searches.is_possible[searches.numbers[owner], whole.best]
+            kept = np.where(is_unexpected, is_named, whole.listed(self._least_named, self._settings.keep_unknown))
             classes = np.where(is_named, whole.best, len(self._labels) - 1)[kept]
             table = box_table([whole.boxes[kept]])
             table = table.assign(label=pd.array(self._labels[classes], dtype=TEXT), probability=whole.probability[kept])
@@ -247,23 +241,23 @@ class Tables:
         channel = self._about["channel"]
         return table if channel is None else table.assign(channel=channel)
 
-    def _guesses(self, recordings: Recordings) -> Iterator[tuple[list[int], list[Guesses]]]:
+    def _prediction_batches(self, recordings: Recordings) -> Iterator[tuple[list[int], list[Guesses]]]:
         rows: list[int] = []
-        guesses: list[Guesses] = []
+        predictions: list[Guesses] = []
         count = 0
         for row, entry in enumerate(recordings.entries):
             for packed in self._journal.predictions(entry.id):
                 if count >= _BATCH_ROWS or len(rows) >= _BATCH_PARTS:
-                    yield rows, guesses
-                    rows, guesses, count = [], [], 0
+                    yield rows, predictions
+                    rows, predictions, count = [], [], 0
                 rows.append(row)
-                guesses.append(unpack(packed))
-                count += len(guesses[-1].best)
-        yield rows, guesses
+                predictions.append(unpack(packed))
+                count += len(predictions[-1].best)
+        yield rows, predictions
 
 
 class _Searches(NamedTuple):
-    """Each recording's position among the `distinct` searches, and for each of those a row with a column per label."""
+    """The `distinct` searches, each recording's number among them, and `is_possible` of shape (searches, labels)."""
 
     numbers: Ints
     distinct: list[Search]
@@ -280,11 +274,11 @@ def _write_batches(batches: Iterable[pd.DataFrame], outputs: Outputs, name: str,
 
 
 def earlier_extras(journal: Journal) -> set[str]:
-    """ "songs" and the formats that a survey has written, unless the user has deleted them."""
+    """Give the formats, and "songs", that a survey has written and the user has not deleted."""
     names = journal.get("extras") or ()
     return {name for name in names if (journal.folder / layout.EXTRA_FILES.get(name, name)).exists()}
 
 
 def _least_shown_as(threshold: float) -> float:
-    """A table of thresholds is chosen on rounded probabilities, and the detection that set one must still reach it."""
+    """Give the least probability that rounds up to a threshold, since thresholds are chosen on rounded values."""
     return (float(np.ceil(round(threshold * _STEPS, 6))) - 0.5) / _STEPS
