@@ -14,8 +14,8 @@ from dunnock.store.layout import FIRST_MODEL, MODEL
 from dunnock.survey.folder import Survey
 from dunnock.survey.reviewed import unsought_species
 from dunnock.survey.run import analyze
-from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.survey_model import SurveyModel
+from dunnock.survey.settings import Settings
 from dunnock.taxa.labels import common_name
 
 log = logging.getLogger(__name__)

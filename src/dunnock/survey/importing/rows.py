@@ -23,7 +23,7 @@ from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.identity.recognition import identify_reviewed
 from dunnock.survey.running.problems import report_problems
-from dunnock.survey.running.settings import Settings
+from dunnock.survey.settings import Settings
 from dunnock.survey.workers.analyser import inspect_file, pack, read_part
 from dunnock.survey.writing.tables import Naming, Tables
 from dunnock.taxa.index import one_label_each

@@ -1,1 +1,1 @@
-"""A survey's run: its `steps`, settings and model, and what is left to do."""
+"""A survey's run: its `steps`, its model, and what is left to do."""

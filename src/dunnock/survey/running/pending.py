@@ -2,38 +2,17 @@
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from dunnock.errors import UsageError
 from dunnock.model.species_filter import SpeciesFilter
 from dunnock.store.journal import Entry, Journal, printable
-from dunnock.store.parts import Part
+from dunnock.survey.filters import filter_key
 from dunnock.survey.identity.inputs import InputFile, count_files
-from dunnock.survey.running.filters import filter_key
-from dunnock.survey.workers.jobs import Job
+from dunnock.survey.workers.jobs import Unfinished
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(slots=True)
-class Unfinished:
-    """A file to analyse, and how far that has come. `id`, which is the journal's, and `parts` follow its inspection."""
-
-    file: InputFile
-    species_filter: SpeciesFilter | None
-    id: int | None = None
-    parts: int | None = None
-    done: dict[int, Part] = field(default_factory=dict)
-
-    def jobs(self) -> list[Job]:
-        numbers = (part for part in range(self.parts or 1) if part not in self.done)
-        return [Job(self.file.path, part, self.parts, self.species_filter) for part in numbers]
-
-    @property
-    def job_bytes(self) -> float:
-        return self.file.size / (self.parts or 1)
 
 
 class Pending(NamedTuple):

@@ -12,7 +12,7 @@ from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.descriptions.files import DamagedDescriptions, DescriptionStore, Rows
 from dunnock.store.journal import Entry, Journal
-from dunnock.survey.running.filters import filter_key, limited
+from dunnock.survey.filters import filter_key, limited
 from dunnock.survey.workers.analyser import pack
 
 log = logging.getLogger(__name__)

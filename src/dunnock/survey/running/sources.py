@@ -9,7 +9,7 @@ from dunnock.store.descriptions.files import DescriptionStore
 from dunnock.store.journal import Entry, Journal, absolute, printable, read_journal
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.inputs import InputFile, list_inputs
-from dunnock.survey.running.settings import Settings
+from dunnock.survey.settings import Settings
 from dunnock.survey.writing.tables import earlier_extras
 
 log = logging.getLogger(__name__)

@@ -16,10 +16,10 @@ from dunnock.survey.folder import Survey
 from dunnock.survey.identity.copies import forget_recordings
 from dunnock.survey.identity.inputs import InputFile
 from dunnock.survey.running.problems import report_problems, report_unexpected_species
-from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.sources import Source, adopt, read_source
 from dunnock.survey.running.survey_model import SurveyModel
 from dunnock.survey.running.update import Update
+from dunnock.survey.settings import Settings
 from dunnock.survey.workers.pools import Workers
 from dunnock.survey.writing.tables import Naming, Tables
 

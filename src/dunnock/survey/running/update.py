@@ -11,18 +11,19 @@ from dunnock.store.decisions.history import PENDING, standing_decisions
 from dunnock.store.descriptions.files import FILE_BYTES, DescriptionStore
 from dunnock.store.journal import Journal
 from dunnock.store.parts import Part
+from dunnock.survey.filters import filters_by_path, note_filters
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.identity.recognition import Recogniser, identify_reviewed
 from dunnock.survey.places.overview import read_headers, sites_overview
 from dunnock.survey.places.placing import Place, Stated, place_recordings
-from dunnock.survey.running.filters import filters_by_path, note_filters
-from dunnock.survey.running.pending import Unfinished, find_pending
+from dunnock.survey.running.pending import find_pending
 from dunnock.survey.running.scoring import score_kept
-from dunnock.survey.running.settings import Settings
 from dunnock.survey.running.sources import Source, usable_descriptions
 from dunnock.survey.running.survey_model import SurveyModel
+from dunnock.survey.settings import Settings
 from dunnock.survey.workers.dispatch import Dispatcher
+from dunnock.survey.workers.jobs import Unfinished
 from dunnock.survey.workers.pools import Workers
 
 log = logging.getLogger(__name__)

@@ -23,7 +23,7 @@ from dunnock.model.loading import load_model
 from dunnock.model.model import Guesses
 from dunnock.store.descriptions.packing import pack_heard
 from dunnock.store.parts import FileInfo, PackedChunk, Part
-from dunnock.survey.running.filters import limited
+from dunnock.survey.filters import limited
 from dunnock.survey.workers.jobs import Job, Outcome, failure
 
 Result = TypeVar("Result")

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Self
 from dunnock.progress import console, is_watched
 from dunnock.store.journal import COMMIT_EVERY_S, Journal
 from dunnock.store.parts import Part
-from dunnock.survey.running.filters import filter_key
-from dunnock.survey.running.pending import Unfinished
-from dunnock.survey.workers.jobs import Job, Outcome, Pool
+from dunnock.survey.filters import filter_key
+from dunnock.survey.workers.jobs import Job, Outcome, Pool, Unfinished
 
 if TYPE_CHECKING:
     from rich.progress import Progress

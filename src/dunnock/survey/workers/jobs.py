@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from dunnock.store.parts import FileInfo, Part
+from dunnock.survey.identity.inputs import InputFile
 
 if TYPE_CHECKING:
     from dunnock.model.species_filter import SpeciesFilter
@@ -17,6 +19,25 @@ class Job(NamedTuple):
     part: int = 0
     parts: int | None = None
     species_filter: "SpeciesFilter | None" = None
+
+
+@dataclass(slots=True)
+class Unfinished:
+    """A file to analyse, and how far that has come. `id`, which is the journal's, and `parts` follow its inspection."""
+
+    file: InputFile
+    species_filter: "SpeciesFilter | None"
+    id: int | None = None
+    parts: int | None = None
+    done: dict[int, Part] = field(default_factory=dict)
+
+    def jobs(self) -> list[Job]:
+        numbers = (part for part in range(self.parts or 1) if part not in self.done)
+        return [Job(self.file.path, part, self.parts, self.species_filter) for part in numbers]
+
+    @property
+    def job_bytes(self) -> float:
+        return self.file.size / (self.parts or 1)
 
 
 class Outcome(NamedTuple):

@@ -26,10 +26,10 @@ from dunnock.store import layout, results
 from dunnock.store.decisions.file import count_changes, has_decisions
 from dunnock.store.journal import Journal, printable
 from dunnock.store.results import Search
+from dunnock.survey.filters import limited, noted_filters
 from dunnock.survey.folder import Survey
 from dunnock.survey.places.deployments import site_covariates
-from dunnock.survey.running.filters import limited, noted_filters
-from dunnock.survey.running.settings import Settings
+from dunnock.survey.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
 from dunnock.survey.workers.analyser import unpack
 from dunnock.survey.writing.exports import whole_files, write_parquet, write_per_recording
