@@ -30,7 +30,7 @@ def decide(page, view, is_there, most=10_000):
 
 @pytest.fixture
 def survey(tmp_path):
-    """Four recordings of three stretches. Robins are detected in the first of three, and across the first two of one."""
+    """Four recordings of three stretches. A robin is detected in the first of each of two, and across two in one."""
     songs = [song(recording=0), song(recording=1), song(recording=2, start_s=4.5), song("wren", 11, recording=3)]
     return songs_survey(tmp_path, songs, seconds=16)
 

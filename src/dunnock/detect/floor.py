@@ -43,8 +43,10 @@ class FloorDetector:
     step_s = 2.0
 
     def __post_init__(self) -> None:
-        if not (0 < self.threshold < 1 and 0 <= self.join_s < self.longest_s):
-            raise UsageError(f"expected a threshold between 0 and 1 and join_s below longest_s, got {self.threshold}")
+        if not 0 < self.threshold < 1:
+            raise UsageError(f"expected a threshold between 0 and 1, got {self.threshold}")
+        if not 0 <= self.join_s < self.longest_s:
+            raise UsageError(f"expected join_s from 0 to below longest_s, which is {self.longest_s}; got {self.join_s}")
 
     def detect(self, clip: Clip) -> Boxes:
         images, layout = self.foreground.images(clip), self.foreground.layout

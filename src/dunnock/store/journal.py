@@ -27,9 +27,8 @@ RESULTS_SCHEMA = (
         row INTEGER PRIMARY KEY, file TEXT, duration_s REAL, status TEXT, message TEXT, time TEXT, site TEXT,
         timezone TEXT, latitude REAL, longitude REAL, effort_s REAL, unheard_s TEXT, sound TEXT, clock_zone TEXT,
         search INTEGER, other_sounds TEXT)""",
-    """CREATE TABLE detections (
-        row INTEGER, id INTEGER, class INTEGER, unexpected INTEGER,
-        start_s REAL, end_s REAL, low_hz REAL, high_hz REAL, probability REAL)""",
+    # Blocks of packed rows, as `results` lays them out. A million SQL rows would take a second to read.
+    "CREATE TABLE detections (block BLOB NOT NULL)",
 )
 # Paths are blobs, because a file's name need not be valid text.
 SCHEMA = (

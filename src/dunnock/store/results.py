@@ -37,7 +37,7 @@ RECORDING_COLUMNS = [*FILE_COLUMNS, "clock_zone", "search", "other_sounds"]
 _RECORDING_NUMBERS = ["duration_s", "latitude", "longitude", "effort_s"]
 _NUMBERS = [*BOX_COLUMNS, "probability"]
 _DETECTION = np.dtype(
-    [("row", int), ("id", np.int64), ("label", int), ("unexpected", bool), *((name, float) for name in _NUMBERS)]
+    [("row", "<i4"), ("id", "<i8"), ("class", "<i4"), ("unexpected", "?"), *((name, "<f8") for name in _NUMBERS)]
 )
 _NO_BAND = -1.0
 
@@ -72,10 +72,11 @@ def write_detections(connection: sqlite3.Connection, table: pd.DataFrame, keys: 
     `row` is the recording, and `keys` are the `recording_keys`. Numbers are rounded as the tables show them.
     """
     table = table.assign(**{name: rounded(table[name], name) for name in _NUMBERS})
-    ids = detection_ids(keys[table["row"].to_numpy()], table)
-    columns = [table["row"], pd.Series(ids), table["class"], table["unexpected"], *(table[name] for name in _NUMBERS)]
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    connection.executemany(f"INSERT INTO detections VALUES (?{', ?' * (len(columns) - 1)})", rows)
+    table = table.assign(id=detection_ids(keys[table["row"].to_numpy()], table))
+    block = np.empty(len(table), _DETECTION)
+    for name in _DETECTION.names or ():
+        block[name] = table[name]
+    connection.execute("INSERT INTO detections VALUES (?)", (block.tobytes(),))
 
 
 def finish_results(
@@ -140,23 +141,33 @@ class Results:
 
         There is at least one batch, and no recording is in two.
         """
-        numbers = ", ".join(f"IFNULL({name}, {_NO_BAND})" for name in _NUMBERS)
-        query = f"SELECT row, id, class, unexpected, {numbers} FROM detections WHERE rowid > ? AND rowid <= ?"
-        labels, first = pd.array(self.labels, dtype=TEXT), 0
+        labels, waiting = pd.array(self.labels, dtype=TEXT), np.empty(0, _DETECTION)
+        for block in self._blocks():
+            waiting = np.concatenate([waiting, block])
+            while len(waiting) > BATCH_ROWS and waiting["row"][-1] > (last := waiting["row"][BATCH_ROWS - 1]):
+                batch, waiting = np.split(waiting, [np.searchsorted(waiting["row"], last, side="right")])
+                yield self._table(batch, labels)
+        yield self._table(waiting, labels)
+
+    def _blocks(self) -> Iterator[NDArray[np.void]]:
+        """Read each block in a transaction of its own, so that a slow reader never holds up a run."""
+        query, rowid = "SELECT rowid, block FROM detections WHERE rowid > ? ORDER BY rowid LIMIT 1", 0
         while True:
             with connect(self._path) as connection:
                 connection.execute("BEGIN")
                 if read_edition(connection) != self.edition:
                     raise DunnockError(f"a run changed {self._path.parent} while it was being read; try again")
-                last, is_end = _end_of_batch(connection, first)
-                rows = np.fromiter(connection.execute(query, (first, last)), _DETECTION)
-            table = pd.DataFrame({name: np.where(rows[name] == _NO_BAND, np.nan, rows[name]) for name in BOX_COLUMNS})
-            table.insert(0, "file", self.recordings["file"].array[rows["row"]])
-            others = {name: rows[name].copy() for name in ("probability", "id", "row", "unexpected")}
-            yield table.assign(label=labels[rows["label"]], **others)
-            if is_end:
+                found = connection.execute(query, (rowid,)).fetchone()
+            if found is None:
                 return
-            first = last
+            rowid, block = found
+            yield np.frombuffer(block, _DETECTION)
+
+    def _table(self, batch: NDArray[np.void], labels: "pd.api.extensions.ExtensionArray") -> pd.DataFrame:
+        rows = batch["row"].astype(int)
+        columns = {"file": self.recordings["file"].array[rows], **{name: batch[name] for name in BOX_COLUMNS}}
+        columns |= {"label": labels[batch["class"]], "probability": batch["probability"], "id": batch["id"]}
+        return pd.DataFrame(columns | {"row": rows, "unexpected": batch["unexpected"]})
 
     def is_searched(self, labels: Sequence[str]) -> NDArray[np.bool_]:
         """Give shape (searches, labels): whether the model has the label, and could have named it there."""
@@ -171,11 +182,3 @@ class Results:
 def read_edition(connection: sqlite3.Connection) -> int:
     stored = connection.execute("SELECT value FROM settings WHERE name = 'edition'").fetchone()
     return int(stored[0]) if stored else 0
-
-
-def _end_of_batch(connection: sqlite3.Connection, first: int) -> tuple[int, bool]:
-    """Give the last rowid of the batch after `first`, and whether no batch follows. No recording is divided."""
-    query = """SELECT rowid FROM detections WHERE rowid > :least
-        AND row > (SELECT row FROM detections WHERE rowid = :least) LIMIT 1"""
-    following = connection.execute(query, {"least": first + BATCH_ROWS}).fetchone()
-    return (following[0] - 1, False) if following else (2**62, True)
