@@ -43,6 +43,17 @@ def best_scores(model, files):
     return best.reindex(index=files, columns=model.classes).fillna(0)
 
 
+def described_best_scores(model, files):
+    """Give the same as `best_scores`. Models of one recipe describe a recording alike, so that is done once."""
+    best = np.zeros((len(files), len(model.classes)))
+    for own, file in zip(best, files, strict=True):
+        if (key := (model.hearing, file)) not in DESCRIBED:
+            DESCRIBED[key] = Reader(model.hear, model.margin_s).read(file)[0]
+        for guesses in map(model.guess_heard, DESCRIBED[key]):
+            np.maximum.at(own, guesses.best, guesses.probability)
+    return pd.DataFrame(best, files, model.classes)
+
+
 def presence(scores, truth, threshold):
     """Pooled and mean average precision, then precision and recall, over pairs of a recording and a class."""
     scores, truth = np.asarray(scores), np.asarray(truth)
@@ -79,7 +90,29 @@ def passive(train, peer):
     scores = best_scores(model, files)
     ours = presence(scores, truth, model.threshold)
     yield from presence_rows("germany → nips4b", ours, theirs, ("≥ 0.28 / 0.35", "≥ 0.75 / 0.10"))
-    yield from presence_rows("… the clips not chosen on", presence(scores[::2], truth[::2], model.threshold))
+    for title, half in (("first, third", slice(0, None, 2)), ("second, fourth", slice(1, None, 2))):
+        measured = presence(scores[half], truth[half], model.threshold)
+        yield from presence_rows(f"… the {title} and so on of the clips", measured)
+
+
+def few_classes(train, peer):
+    """Models of one or three germany species, taken together, on nips4b. Nearly every bird is a stranger to each."""
+    examples, labels = manifest("germany"), manifest("nips4b")
+    files, classes = sorted(set(labels["file"])), sorted(set(examples["label"]))
+    truth = pd.crosstab(labels["file"], labels["label"]).reindex(index=files, columns=classes, fill_value=0) > 0
+    for size in (1, 3):
+        sets = [classes[first : first + size] for first in range(0, len(classes), size)]
+        models = [train(examples[examples["label"].isin(names)]) for names in sets]
+        scores = pd.concat([described_best_scores(model, files) for model in models], axis=1)
+        yield from presence_rows(f"Models of {size} on nips4b", presence(scores, truth, models[0].threshold))
+
+
+def absent(train, peer):
+    """A model of puerto-rico's birds on European recorders, where every row is wrong."""
+    model = train(DATA / "puerto-rico")
+    for name in ("nips4b", "sites"):
+        named = best_scores(model, [str(file) for file in find_audio([DATA / name])]) >= model.threshold
+        yield Row(f"puerto-rico → {name}: recordings with any row", f"{named.any(axis=1).mean():.1%} of {len(named)}")
 
 
 @cache
@@ -141,10 +174,11 @@ def close(train, peer):
 def boobook(train, peer):
     """One owl, with each site in turn held out."""
     labels, owl = manifest("boobook"), "Ninox boobook"
-    scores = pd.concat(
-        best_scores(train(labels[labels["group"] != site]), sorted(set(rows["file"])))[owl]
-        for site, rows in labels.groupby("group")
-    )
+    parts = []
+    for site, rows in labels.groupby("group"):
+        model = train(labels[labels["group"] != site])
+        parts.append(best_scores(model, sorted(set(rows["file"])))[owl])
+    scores = pd.concat(parts)
     truth = scores.index.isin(labels["file"][labels["label"] == owl])
     theirs = ""
     if peer:
@@ -152,13 +186,8 @@ def boobook(train, peer):
 
         theirs = f"{average_precision_score(truth, recording_scores(DATA / 'boobook', [owl])[owl][scores.index]):.2f}"
     yield Row("boobook: AP over recordings", f"{average_precision_score(truth, scores):.2f}", "≥ 0.90", theirs)
-
-
-def has_row(model, file):
-    """As `analyze` would say. Twenty models describe a recording alike, so that is done once."""
-    if (key := (model.hearing, file)) not in DESCRIBED:
-        DESCRIBED[key] = Reader(model.hear, model.margin_s).read(file)[0]
-    return any(model.guess_heard(heard).named(model.class_thresholds(None)).any() for heard in DESCRIBED[key])
+    measured = presence(scores.to_frame(), truth[:, None], model.threshold)[1]
+    yield Row("… precision / recall at the default threshold", measured)
 
 
 def one_class(train, peer):
@@ -169,7 +198,7 @@ def one_class(train, peer):
         first = rows.head(3)
         model, rest = train(first), rows[~rows["group"].isin(first["group"])]
         for name, shares in strangers.items():
-            shares.append(np.mean([has_row(model, file) for file in find_audio([DATA / name])]))
+            shares.append(np.mean(described_best_scores(model, find_audio([DATA / name])) >= model.threshold))
         if len(rest):
             own += list(rest["file"].isin(model.analyze(list(rest["file"]))["file"].astype(str)))
     title = "One class from three germany recordings: puerto-rico's with any row"
@@ -263,7 +292,9 @@ def mean_row(rows):
 
 
 USUAL = [passive, sites, boobook, cards, close, one_class, speed]
-CHECKS = {check.__name__: check for check in (*USUAL, timed, strangers, rare, background, distance)}
+CHECKS = {
+    check.__name__: check for check in (*USUAL, few_classes, absent, timed, strangers, rare, background, distance)
+}
 CHECKS["strangers:puerto-rico"] = partial(strangers, name="puerto-rico")
 
 if __name__ == "__main__":
@@ -275,9 +306,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     trainers = [partial(dunnock.train, recipe=options.recipe, seed=seed) for seed in range(options.seeds)]
-    rows = []
     for check in options.checks:
         # The peer has no seed, so it runs once.
         by_seed = [list(CHECKS[check](train, train is trainers[0] and not options.no_peer)) for train in trainers]
-        rows += map(mean_row, zip(*by_seed, strict=True))
-    show(f"{options.recipe} in the field; the peer is BirdNET 2.4's own classifier", rows)
+        rows = map(mean_row, zip(*by_seed, strict=True))
+        show(f"{options.recipe}: {check}; the peer is BirdNET 2.4's own classifier", rows)

@@ -19,12 +19,12 @@ from sklearn.metrics import average_precision_score
 import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.labels.events import UNKNOWN
-from dunnock.review.learning import teaching
+from dunnock.review.learning import active_learning
 from dunnock.review.learning.run import learn
 from dunnock.store.decisions import add_decisions
 
 SPLITS, CARDS = range(20), 100  # Settings were chosen on splits 100 to 119.
-teaching.MOST_CARDS = 10_000  # so that random cards are drawn from all that there are
+active_learning.MOST_CARDS = 10_000  # so that random cards are drawn from all that there are
 SCRATCH = tempfile.TemporaryDirectory()
 TRUTH = manifest("nips4b")
 
@@ -35,17 +35,14 @@ def whole_survey(train):
 
 
 def half_survey(whole, split):
-    """A survey of a random half of the clips, made by leaving the rest out of the tables; and the other half."""
+    """Give a survey of a random half of the clips, and the other half."""
     folder = Path(SCRATCH.name, "half")
     files = np.random.default_rng(split).permutation(sorted(whole.files["file"]))
-    reviewed, tested = np.array_split(files, 2)
+    reviewed, tested = (half.tolist() for half in np.array_split(files, 2))
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(whole.folder, folder)
-    for name in ("files.csv", "detections.csv"):
-        table = pd.read_csv(folder / name, dtype=str)
-        is_reviewed = table["file"].map(lambda file: str((folder / file).resolve())).isin(reviewed)
-        table[is_reviewed].to_csv(folder / name, index=False)
-    return dunnock.Survey(folder), tested.tolist()
+    half = dunnock.analyze(whole.model_path, whole, folder, forget=tested, workers=1)
+    assert set(half.files["file"]) == set(reviewed)
+    return half, tested
 
 
 def true_label(card):
@@ -71,7 +68,7 @@ def hasty(true, proposed, classes):
 
 
 def review(survey, reviewer, shuffled_by=None):
-    queue = teaching.teaching_queue(survey, survey.detections().rename(columns={"probability": "score"}))
+    queue = active_learning.teaching_queue(survey, survey.detections().rename(columns={"probability": "score"}))
     cards = [card for _, card in queue.groupby("card")]
     if shuffled_by is not None:
         np.random.default_rng(shuffled_by).shuffle(cards)

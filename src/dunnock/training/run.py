@@ -30,6 +30,7 @@ from dunnock.model.training_sound import with_fingerprints
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.store.results import Results
+from dunnock.training.advice import suggest_ready_made
 from dunnock.training.fitting import choose_rows, fit_model
 from dunnock.training.listening.background import background_syllables
 from dunnock.training.listening.extraction import Extractor, class_sizes, is_reviewed, tracks
@@ -106,6 +107,7 @@ def train(
     try_out(chosen)
     if chosen.notice:
         log.warning("%s", chosen.notice)
+    suggest_ready_made(chosen, examples["label"])
     chosen, syllables, problems = prepare(
         chosen,
         on_channel(examples, channel),
