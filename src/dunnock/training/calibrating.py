@@ -16,6 +16,8 @@ _BAG = ["file", "label", "copy"]
 _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 _LOGITS_PER_Z = 0.65  # Logistic regression on held-out scores gave 0.6 to 0.9 for each set of real birds.
+# Real strangers score higher than invented ones, and a model of few classes has met few real birds.
+_CLASSES, _Z_FACTORS = (1, 20), (1.11, 1.0)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class CalibrationPolicy:
     weigh as much as `invented_recordings` over the root of the number of classes.
 
     With `even_odds_z`, a kernel machine's syllables get a OneVsRestCalibration instead. Close examples say little about
-    how faint birds will score, so its curve is not fitted to them: it was set on passive sound.
+    how faint birds will score, so its curve is not fitted to them: it was set on passive sound. A model of under 20
+    classes needs up to a ninth more.
     """
 
     struck_out: float = 0.1
@@ -51,7 +54,8 @@ class CalibrationPolicy:
             # A background may hold the classes, and cards are reviewed because they are doubtful: no fair samples.
             is_fair = ~table["source"].isin([BACKGROUND, REVIEWED])
             spreads = score_spreads(scores, targets, (table["weight"] * is_fair).to_numpy(), classes)
-            return OneVsRestCalibration(spreads, _LOGITS_PER_Z, self.even_odds_z)
+            even_odds_z = self.even_odds_z * float(np.interp(classes, _CLASSES, _Z_FACTORS))
+            return OneVsRestCalibration(spreads, _LOGITS_PER_Z, even_odds_z)
         # The syllables of a bag share their fate, so together they count as the root of their number.
         bags = table.groupby(_BAG)["weight"]
         weights = (table["weight"] * (bags.transform("size") ** 0.5 / bags.transform("sum"))).to_numpy()
