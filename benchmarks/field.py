@@ -151,10 +151,10 @@ def timed(train, peer):
 
 
 def cards(train, peer):
-    """A round of review, as in review.py."""
+    """A round of review, as in review.py, whose splits are dealt out among three seeds."""
     import review
 
-    results = review.outcomes(review.careful, train=train)
+    results = review.outcomes(review.careful, train=train, splits=review.SPLITS[train.keywords["seed"] % 3 :: 3])
     right, named, true = results[:, 1:].sum(axis=0)
     yield Row(f"After {review.CARDS} reviewed cards: pooled AP", f"{results[:, 0].mean():.3f}", "≥ 0.45")
     yield Row("… precision / recall at the default threshold", f"{right / named:.2f} / {right / true:.2f}")

@@ -97,10 +97,10 @@ def scores(path, whole, files):
 
 
 @cache
-def outcomes(reviewer=None, at_random=False, train=dunnock.train):
+def outcomes(reviewer=None, at_random=False, train=dunnock.train, splits=SPLITS):
     """`scores` for each split, after a review or without one."""
     whole, results = whole_survey(train), []
-    for split in SPLITS:
+    for split in splits:
         survey, tested = half_survey(whole, split)
         if reviewer:
             review(survey, reviewer, split if at_random else None)

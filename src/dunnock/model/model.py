@@ -89,14 +89,19 @@ class Guesses(NamedTuple):
         """Which reach their class's threshold."""
         return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
 
+    def is_likeliest(self) -> Bools:
+        """Mark the first guess of each box."""
+        # Boxes of two recordings may be equal and follow each other here, but then so are their classes.
+        is_first = np.ones(len(self.best), bool)
+        is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
+        return is_first
+
     def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
         """Which get a row. With `keep_unknown`, so does the first guess of each box that has no name."""
         named = self.named(limits)
         if not keep_unknown:
             return named
-        # Boxes of two recordings may be equal and follow each other here, but then so are their classes.
-        is_first = np.ones(len(named), bool)
-        is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
+        is_first = self.is_likeliest()
         box = np.cumsum(is_first) - 1
         # A guess without a band is about a whole window, which is no sound unless it is named.
         return np.asarray(named | (is_first & ~np.isin(box, box[named]) & ~np.isnan(self.boxes[:, 2])))
