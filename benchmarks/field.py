@@ -2,8 +2,9 @@
 
     python benchmarks/field.py [--recipe species|birdnet] [--seeds N] [--no-peer] [CHECK ...]
 
-Each figure is the mean over the seeds. Choose settings on the second, fourth and so on of nips4b's clips, `sites`,
-`boobook` and `other-species` only. The rest of nips4b, and `puerto-rico` as strangers, are there to be reported.
+Each figure is the mean over the seeds. The `species` recipe's constants were set on these recordings, so none is an
+independent test. Choose further settings on the second, fourth and so on of nips4b's clips, `sites`, `boobook` and
+`other-species` only.
 """
 
 import argparse

@@ -1,11 +1,11 @@
 """How much a round of review teaches the model, and how long the button takes.
 
-python benchmarks/review.py [cards] [button] [reviewers]
+python benchmarks/review.py [--splits N] [cards] [button] [reviewers]
 """
 
+import argparse
 import logging
 import shutil
-import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -97,10 +97,10 @@ def scores(path, whole, files):
 
 
 @cache
-def outcomes(reviewer=None, at_random=False, train=dunnock.train, splits=SPLITS):
+def outcomes(reviewer=None, at_random=False, train=dunnock.train, splits=None):
     """`scores` for each split, after a review or without one."""
     whole, results = whole_survey(train), []
-    for split in splits:
+    for split in splits or SPLITS:
         survey, tested = half_survey(whole, split)
         if reviewer:
             review(survey, reviewer, split if at_random else None)
@@ -142,6 +142,11 @@ def button():
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     parts = {"cards": cards, "button": button, "reviewers": reviewers}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--splits", type=int, default=len(SPLITS), help="how many")
+    options = parser.parse_args()
+    SPLITS = range(options.splits)
     with SCRATCH:
-        for name in sys.argv[1:] or parts:
+        for name in options.parts:
             show(f"Learning from review: {name}", list(parts[name]()))

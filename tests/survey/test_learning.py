@@ -157,11 +157,13 @@ def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey,
     strict = dunnock.analyze(survey.model_path, survey.folder, tmp_path / "strict", threshold=0.6, workers=1)
     table = strict.detections().rename(columns={"probability": "score"})
     queue = teaching_queue(strict, table)
-    assert len(queue) == len(survey.detections()) and (queue["row"] >= 0).sum() == len(table) < len(queue)
+    boxes = survey.detections().drop_duplicates(["file", "start_s", "low_hz"])
+    assert len(queue) == len(boxes) and (queue["row"] >= 0).sum() == len(table) < len(queue)
     listed = queue[queue["row"] >= 0]
     np.testing.assert_allclose(listed["start_s"], table["start_s"][listed["row"]], atol=1e-6)
     cards = queue.drop_duplicates("card")
-    assert cards["file"][:7].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
+    assert not queue.duplicated(["file", "start_s", "low_hz"]).any()
+    assert cards["file"][:3].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
     decide(strict.folder, queue[queue["card"] == 0], "noise")
     assert len(teaching_queue(strict, table)) == (queue["card"] > 0).sum()
     np.testing.assert_allclose(rescored(strict, table, strict.model_path), table["score"], atol=1e-4)

@@ -1,7 +1,9 @@
 import logging
 
 import pytest
+from made_birds import put, song
 
+import dunnock
 from dunnock.training.advice import suggest_ready_made
 from dunnock.training.recipes import get_recipe
 
@@ -19,3 +21,9 @@ def test_birds_of_the_checklists_get_one_line_on_the_birdnet_recipe(caplog, reci
     with caplog.at_level(logging.INFO, "dunnock"):
         suggest_ready_made(get_recipe(recipe), labels)
     assert [said in line and "--recipe birdnet" in line for line in caplog.messages] == ([True] if said else [])
+
+
+def test_train_gives_that_line_once(caplog, tmp_path):
+    with caplog.at_level(logging.INFO, "dunnock"):
+        dunnock.train(put(tmp_path / "owl.wav", song("low")), label="Strix aluco", centres=50, max_dimensions=20)
+    assert sum("--recipe birdnet" in line for line in caplog.messages) == 1

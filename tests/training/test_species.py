@@ -76,6 +76,20 @@ def test_a_stream_gives_the_rows_of_a_file(model):
     pd.testing.assert_frame_equal(streamed.drop(columns="time"), whole.drop(columns=["file", "time"]), atol=1e-3)
 
 
+def test_a_survey_and_another_model_over_its_descriptions_give_the_rows_of_a_file(model, tmp_path):
+    write_wav(path := tmp_path / "long.wav", soundscape(4, 100)[0], RATE)
+    alone = replace(model, songs=replace(model.songs, context_s=0))
+    first = dunnock.analyze(alone, path, tmp_path / "first", threshold=0, workers=1)
+    whole = model.analyze(path, threshold=0)
+    direct = dunnock.analyze(model, path, tmp_path / "direct", threshold=0, workers=1)
+    path.unlink()
+    kept = dunnock.analyze(model, first, tmp_path / "kept", threshold=0, workers=1)
+    for survey in (direct, kept):
+        found, expected = (rows.sort_values(["label", "start_s", "low_hz"]) for rows in (survey.detections(), whole))
+        assert found["label"].tolist() == expected["label"].tolist()
+        np.testing.assert_allclose(found[["start_s", "probability"]], expected[["start_s", "probability"]], atol=1e-3)
+
+
 @pytest.mark.parametrize(("second", "names"), [(0.55, {BUZZER, CROAKER}), (0.3, {BUZZER})])
 def test_a_second_species_in_a_box_is_named_only_if_it_is_nearly_as_clear(model, second, names):
     values_as_scores = replace(model, scorer=SimpleNamespace(scores=lambda values: values))
@@ -86,9 +100,10 @@ def test_a_second_species_in_a_box_is_named_only_if_it_is_nearly_as_clear(model,
     assert set(rows["label"]) == names and len(rows) == 3 * len(names)
 
 
-def test_one_class_trains_from_plain_files(folder, tmp_path, cli):
+def test_one_class_trains_from_plain_files(model, folder, tmp_path, cli):
     files = sorted((folder / CROAKER).iterdir())[:3]
     assert cli("train", *files, "--label", "Corvus =corax", "-o", tmp_path / "one").status == 0
+    assert dunnock.load_model(tmp_path / "one").calibration.even_odds_z > model.calibration.even_odds_z
     alone = dunnock.load_model(tmp_path / "one")
     found = [set(alone.analyze(outdoors(singing(name, 4)), rate=RATE)["label"]) for name in BIRDS]
     assert found == [{"Corvus =corax"} if name == CROAKER else set() for name in BIRDS]
