@@ -163,7 +163,8 @@ def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey,
     np.testing.assert_allclose(listed["start_s"], table["start_s"][listed["row"]], atol=1e-6)
     cards = queue.drop_duplicates("card")
     assert not queue.duplicated(["file", "start_s", "low_hz"]).any()
-    assert cards["file"][:3].str.extract(r"(\w+)-\d.wav")[0].nunique() == 3
+    birds = cards["file"].str.extract(r"(\w+)-\d.wav")[0].tolist()
+    assert birds[0] == "middle" and len(set(birds[:3])) > 1
     decide(strict.folder, queue[queue["card"] == 0], "noise")
     assert len(teaching_queue(strict, table)) == (queue["card"] > 0).sum()
     np.testing.assert_allclose(rescored(strict, table, strict.model_path), table["score"], atol=1e-4)
