@@ -164,7 +164,7 @@ def _predicted(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.D
     files, predictions, values = [], [], []
     for file, extracted in survey.heard(by_file(chunks)):
         predicted = model.guess_heard(extracted)
-        predicted = predicted.take(predicted.is_likeliest())
+        predicted = predicted.take(np.flatnonzero(predicted.is_likeliest()))
         predictions.append(predicted)
         files += [file] * len(predicted.boxes)
         values.append(extracted.described.values[find_boxes(predicted.boxes, extracted.boxes)].astype(np.float16))
