@@ -52,8 +52,8 @@ nav:
       - glossary.md
   - Guides:
       - guides/which-birds.md
-      - guides/your-species.md
       - guides/survey.md
+      - guides/your-species.md
       - guides/one-bird.md
       - guides/papers.md
   - Your files:
@@ -88,6 +88,7 @@ nav:
       - python.md
       - parts.md
       - measured.md
+      - untested.md
       - changelog.md
   - For developers:
       - developing.md
