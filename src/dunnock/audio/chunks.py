@@ -17,7 +17,7 @@ from dunnock.errors import UsageError
 CHUNK_S = 60.0
 
 Inspect: TypeAlias = Callable[[Floats, int, int], None]
-"""Is shown each chunk's core before its channels are mixed, with the number of its first sample and the rate."""
+"""A callback that gets each chunk's core before mixing, the number of its first sample, and the rate."""
 
 
 class Chunker:
@@ -41,7 +41,7 @@ class Chunker:
         self._filled = 0
 
     def span(self, number: int) -> tuple[int, int]:
-        """The samples of a chunk, margins included."""
+        """Give the first sample of a chunk and the one after its last, margins included."""
         return max(number * self._step - self._margin, 0), (number + 1) * self._step + self._margin
 
     def push(self, block: NDArray[Any], name: str = "stream") -> list[Clip]:
@@ -64,7 +64,7 @@ class Chunker:
         return clips
 
     def finish(self, stop: int | None = None) -> list[Clip]:
-        """The chunks before number `stop` still owed when the sound has ended: each one whose core holds a sample."""
+        """Give the remaining chunks once the sound has ended: those before number `stop` whose core holds a sample."""
         clips = []
         while self._buffer is not None and self.span(self._number)[0] + self._filled > self._number * self._step:
             if stop is not None and self._number >= stop:
@@ -95,7 +95,7 @@ class Chunker:
 def chunks(
     recording: Recording, *, margin_s: float, first: int = 0, stop: int | None = None, inspect: Inspect | None = None
 ) -> Iterator[Clip]:
-    """Chunks number `first` to `stop` - 1, the same whether they are reached by seeking or by reading through."""
+    """Yield chunks number `first` to `stop` - 1. They are the same whether reached by seeking or by reading through."""
     chunker = Chunker(recording.rate, margin_s=margin_s, first=first, inspect=inspect)
     if stop is not None and stop <= first:
         return
@@ -112,7 +112,7 @@ def read_clip(
     start_s: float = 0.0,
     end_s: float | None = None,
 ) -> Clip:
-    """One stretch in mono, cut to what the recording holds.
+    """Read one stretch in mono, cut to what the recording holds.
 
     Args:
         source: A file, or an array of samples.

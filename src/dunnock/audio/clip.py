@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 class Clip:
     """Float32 samples, the first of which is sample `offset` of the recording.
 
-    A chunk of a long recording answers only for the sounds that start in its `core_s`; the rest is context.
+    A chunk of a long recording reports only the sounds that start in its `core_s`; the rest is context.
     """
 
     samples: Floats
@@ -35,16 +35,16 @@ class Clip:
 
     @property
     def fingerprint(self) -> int:
-        """A seed that depends on the sound alone, so that a copy of it does not depend on its file's name."""
+        """Give a random seed that depends on the samples alone, and not on the file's name."""
         return zlib.crc32(self.samples[:: max(1, len(self.samples) // 4096)].tobytes())
 
     def widened(self, reach_s: float) -> "Clip":
-        """The same sound, with a core that takes in `reach_s` of each margin."""
+        """Give the same sound, with a core that takes in `reach_s` of each margin."""
         core_s = (self.core_s[0] - reach_s, self.core_s[1] + reach_s)
         return self.shared(core_s, lambda: Clip(self.samples, self.rate, self.offset, core_s)) if reach_s else self
 
     def owns(self, start_s: Floats) -> Bools:
-        """Which of these starting times fall in the core."""
+        """Tell which of these start times fall in the core."""
         return np.logical_and(start_s >= self.core_s[0], start_s < self.core_s[1])
 
     def shared(self, key: Hashable, compute: Callable[[], Result]) -> Result:

@@ -27,13 +27,13 @@ _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4",
 
 
 def open_input(source: Any, format_: str | None, options: dict[str, str]) -> InputContainer:
-    """`av.open` for reading a path or a stream of bytes."""
+    """Call `av.open` to read a path or a stream of bytes."""
     container: InputContainer = av.open(source, "r", format=format_, container_options=options, **_ANY_TAGS)
     return container
 
 
 def frame_samples(frame: av.AudioFrame) -> NDArray[Any]:
-    """Shape (channels, n), of the codec's own type. `to_ndarray` would copy them, and knows no 64-bit integers."""
+    """Give samples (channels, n) of the codec's type. `to_ndarray` would copy them, and lacks 64-bit integers."""
     dtype, count = _SAMPLE_TYPES[frame.format.name.removesuffix("p")], frame.samples
     planes: Sequence[Any] = frame.planes
     if len(planes) > 1:
@@ -43,10 +43,7 @@ def frame_samples(frame: av.AudioFrame) -> NDArray[Any]:
 
 
 def open_container(path: Path, *, for_tags: bool = False) -> InputContainer:
-    """A container with at least one audio stream, or an AudioError that names the cause.
-
-    One that is opened `for_tags` opens sooner, and would be slow to decode.
-    """
+    """Open a file that has an audio stream, or raise AudioError. `for_tags` opens it sooner, but decoding is slow."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -73,16 +70,16 @@ def _wav_options(path: Path, for_tags: bool) -> tuple[str | None, dict[str, str]
         chunks = list(wav_chunks(file))
         if not chunks:
             return None, {}
-        read_on = understates_length(file, chunks[-1])
+        ignore_length = understates_length(file, chunks[-1])
     # FFmpeg searches the first packets for a hidden codec, at 20 µs a kB, while each packet costs 10 µs to pass on.
     # So it may search one packet only, and this size makes the sum of the two least.
     packet = 1024 if for_tags else min(max(isqrt(500 * path.stat().st_size), 1024), 1 << 16)
-    options = {"max_size": packet, "max_probe_packets": 1, "probesize": 32, "ignore_length": int(read_on)}
+    options = {"max_size": packet, "max_probe_packets": 1, "probesize": 32, "ignore_length": int(ignore_length)}
     return "wav", {name: str(value) for name, value in options.items()}
 
 
 def _cbin_options(path: Path) -> dict[str, str]:
-    """EvTAF writes bare big-endian samples, and their rate and channel count in a .rec file."""
+    """Read the rate and channel count of EvTAF's bare big-endian samples from the .rec file beside them."""
     rec = path.with_suffix(".rec")
     if not rec.is_file():
         raise AudioError(f"{path}: its sample rate is in {rec.name}, which is not beside it")
@@ -98,11 +95,12 @@ def _cbin_options(path: Path) -> dict[str, str]:
 
 
 def ogg_is_cut(path: Path) -> bool:
-    """Ogg states no length, but a whole file ends with a whole page that is flagged as the last (RFC 3533)."""
+    """Tell whether an Ogg file is cut short. A whole one ends with a whole page flagged as the last (RFC 3533)."""
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, 2) - 70_000))
         tail = file.read()
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < 27:
         return True
-    return not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+    is_last, header_size = page[5] & 4, 27 + page[26]
+    return not is_last or len(page) < header_size + sum(page[27:header_size])

@@ -7,11 +7,11 @@ Position: TypeAlias = tuple[float, float]
 """A latitude and a longitude, in degrees north and east."""
 
 HEMISPHERES = {"latitude": ("N", "S"), "longitude": ("E", "W")}
-_LIMITS = {"latitude": 90, "longitude": 180}
+_MAX_DEGREES = {"latitude": 90, "longitude": 180}
 _NUMBER = r"\d+(?:[.,]\d*)?|[.,]\d+"
 _UNIT_MARKS = r"[\s°º˚'′’‘´\"″”“:]+|(?<=\d)-(?=\d)"
 _ANGLE = re.compile(rf"([NSEW]?) ?([+-]?) ?({_NUMBER})(?: ({_NUMBER}))?(?: ({_NUMBER}))? ?([NSEW]?)")
-# The ways to part a latitude from a longitude, of which the first that matches counts.
+# The ways to separate a latitude from a longitude, of which the first that matches counts.
 _PAIRS = [
     r"([+-][\d.]+) ?([+-][\d.]+)(?:[+-][\d.]+)?(?:CRS.*?)?/?",  # ISO 6709, perhaps with a height.
     r"([^NS]+[NS])[\s,;/]*([^EW]+[EW])",
@@ -34,8 +34,8 @@ def parse_degrees(text: str, axis: str) -> float:
     if any(part >= 60 for part in parts[1:]) or not all(part.is_integer() for part in parts[:-1]):
         raise ValueError(f"the {axis} {text!r} is not in degrees, minutes and seconds; give it in decimal degrees")
     degrees = round(sum(part / 60**place for place, part in enumerate(parts)), 9)
-    if degrees > _LIMITS[axis]:
-        raise ValueError(f"expected a {axis} within ±{_LIMITS[axis]} degrees, got {text!r}")
+    if degrees > _MAX_DEGREES[axis]:
+        raise ValueError(f"expected a {axis} within ±{_MAX_DEGREES[axis]} degrees, got {text!r}")
     return -degrees if angle[2] == "-" or hemisphere == HEMISPHERES[axis][1] else degrees
 
 

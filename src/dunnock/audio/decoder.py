@@ -16,14 +16,14 @@ from dunnock.audio.samples import check_limits
 from dunnock.errors import AudioError
 
 BLOCK = 1 << 16
-# Lossy codecs' time stamps and stated lengths are off by a frame or two even in sound files.
+# Lossy codecs' time stamps and stated lengths are off by a frame or two even in intact files.
 _SLACK_S = 0.1
 # Reading stops when this much is missing in all, since the time stamps themselves may be what is damaged.
 _MOST_LOST_S = 60.0
 
 
 class Decoder:
-    """Reads from the start, or from at or before sample `near`; `position` is the number of the next sample."""
+    """A decoder that starts at sample 0, or at or before sample `near`. `position` is the number of the next sample."""
 
     def __init__(self, path: Path, near: int = 0) -> None:
         self.path = path
@@ -76,7 +76,7 @@ class Decoder:
             self.position = first.pts or 0
 
     def _decode(self) -> Iterator[av.AudioFrame]:
-        """Frames that decode. What a damaged packet held shows as a jump in the time stamps, or as a short file."""
+        """Yield the frames that decode. A damaged packet shows as a jump in the time stamps, or as a short file."""
         pcm = re.match(r"pcm_[suf](\d+)", self._codec)
         stride = int(pcm[1]) // 8 * self._context.channels if pcm else 0
         try:
@@ -90,21 +90,21 @@ class Decoder:
                 except av.FFmpegError:
                     continue
         except (av.FFmpegError, IndexError) as error:
-            self._note(f"reading stopped early ({getattr(error, 'strerror', 'a new stream begins')})")
+            self._note_problem(f"reading stopped early ({getattr(error, 'strerror', 'a new stream begins')})")
 
     def blocks(self) -> Iterator[NDArray[Any]]:
-        """Arrays (channels, n) of the codec's own type. Small frames are joined in C, as Python is slow per call."""
+        """Yield arrays (channels, n) of the codec's type. Small frames are joined in C, as Python is slow per call."""
         waiting = av.AudioFifo()
         ticks = self._tick_s * self.rate
         slack = 0 if self.exact else _SLACK_S * self.rate
         shift, lost = self._first_tick * ticks, 0
         for frame in self._frames:
             if frame.sample_rate != self.rate or frame.layout.nb_channels != self.channels:
-                self._note(f"its sample rate or channels change at {self.position / self.rate:.1f} s")
+                self._note_problem(f"its sample rate or channels change at {self.position / self.rate:.1f} s")
                 break
             gap = 0 if frame.pts is None else round(frame.pts * ticks - shift) - self.position
             if gap > slack:
-                self._note(
+                self._note_problem(
                     f"it is damaged at {self.position / self.rate:.1f} s, where {gap / self.rate:.2f} s are lost"
                 )
                 lost += gap
@@ -121,7 +121,7 @@ class Decoder:
                 waiting.write(frame)
             except ValueError:
                 self.position -= frame.samples
-                self._note(f"its sample format changes at {self.position / self.rate:.1f} s")
+                self._note_problem(f"its sample format changes at {self.position / self.rate:.1f} s")
                 break
             if waiting.samples >= BLOCK:
                 yield from self._drain(waiting)
@@ -139,13 +139,13 @@ class Decoder:
 
     def _check_ending(self) -> None:
         end_s = self.position / self.rate
-        # An MP3 states its length only in a LAME header, which also sets the start time; else FFmpeg guesses it.
+        # An MP3 states its length only in a LAME header, which also sets the start time; else FFmpeg estimates it.
         stated = self._format in ("flac", "aiff") or "mov" in self._format
         stated = stated or (self._format == "mp3" and bool(self._stream.start_time))
         if stated and self.expected_s and self.expected_s - end_s > (1e-6 if self.exact else 2 * _SLACK_S):
-            self._note(f"it is cut short: {end_s:.1f} s of {self.expected_s:.1f} s could be read")
+            self._note_problem(f"it is cut short: {end_s:.1f} s of {self.expected_s:.1f} s could be read")
         elif self._format == "ogg" and ogg_is_cut(self.path):
-            self._note(f"it is cut short after {end_s:.1f} s")
+            self._note_problem(f"it is cut short after {end_s:.1f} s")
         elif self.exact and (planned_s := self._planned_s()) - end_s > _SLACK_S:
             # Recorders write the planned length first, so this is usually all that was recorded. But a copy that
             # broke off looks the same, which only the user can know.
@@ -159,5 +159,5 @@ class Decoder:
             return self.position / self.rate + missing_bytes(self.path) * 8 / self._bit_rate
         return self._stream.frames / self.rate if self._format == "caf" else 0.0
 
-    def _note(self, problem: str) -> None:
+    def _note_problem(self, problem: str) -> None:
         self.problem = self.problem or problem

@@ -9,7 +9,7 @@ from dunnock.audio.recording import Recording
 
 
 def read_excerpts(recording: Recording, spans_s: Iterable[tuple[float, float]]) -> Iterator[tuple[int, Floats]]:
-    """The number of each span's first sample, and its samples (channels, n), cut to what the recording holds.
+    """Yield the number of each span's first sample, and its samples (channels, n), cut to the recording's length.
 
     The spans must be in order of their starts. Compressed sound is then decoded once, and not from its start for each.
     """

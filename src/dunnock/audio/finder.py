@@ -17,7 +17,7 @@ def is_audio(path: Path) -> bool:
 
 
 def walk(folder: Path, skip: Callable[[Path], bool] = lambda folder: False) -> Iterator[Path]:
-    """Every file below a folder, links followed once, without what is hidden or left by an operating system."""
+    """Yield every file below a folder, except hidden and system files. Each link is followed once."""
     seen = {folder.resolve()}
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         kept = []
@@ -37,7 +37,7 @@ def _raise(error: OSError) -> None:
 
 
 def check_name(path: str) -> str:
-    """No table can hold a name whose bytes are not text, as files copied from old systems may have."""
+    """Return the path, or raise if it is not UTF-8, which no table can hold. Old systems may leave such names."""
     try:
         path.encode()
     except UnicodeEncodeError:
@@ -50,7 +50,7 @@ def check_name(path: str) -> str:
 def find_audio(
     paths: PathLike | Iterable[PathLike], *, any_name: bool = False, skip: Callable[[Path], bool] = lambda folder: False
 ) -> list[Path]:
-    """The files named and the recordings below the folders named, each once, sorted.
+    """List the files named and the recordings below the folders named, each once, sorted.
 
     A name that is not UTF-8 is refused, unless the caller deals with `any_name` itself. The folders to `skip`
     are left out of a search, though not if they are named.

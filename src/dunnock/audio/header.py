@@ -23,7 +23,7 @@ class Container(NamedTuple):
 
 
 class Header:
-    """A file that cannot be read has an empty header."""
+    """A file's GUANO, Song Meter and Broadcast Wave notes, and its tags. All are empty if it cannot be read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,7 +46,7 @@ class Header:
 
     @cached_property
     def time_expansion(self) -> int:
-        """How many times slower than life the file plays."""
+        """Give how many times slower than real time the file plays."""
         stated = re.fullmatch(r"(\d{1,3})(?:\.0*)?", self.guano.get("TE", ""))
         factor = int(stated[1]) if stated else int.from_bytes(self.wamd.get(song_meter.TIME_EXPANSION, b""), "little")
         # No recorder samples faster than the limit, so such a file is at its true speed already.

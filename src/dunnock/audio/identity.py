@@ -1,4 +1,4 @@
-"""Knowing a recording by its sound, whatever its name or lossless format."""
+"""Identifying a recording by its sound, whatever its name or lossless format."""
 
 import hashlib
 import os
@@ -47,7 +47,7 @@ class Fingerprint(NamedTuple):
 
 
 def chunk_content(core: Floats, offset: int, rate: int) -> ChunkContent:
-    """Of a chunk's core, (channels, n), which begins at sample `offset`."""
+    """Hash a chunk's core (channels, n), which begins at sample `offset`, and find its silences."""
     digest = hashlib.blake2b(f"{rate} {core.shape}".encode(), digest_size=16)
     for samples in core:
         summed = len(samples) - len(samples) % (2 * _ROW_WORDS)
@@ -58,7 +58,7 @@ def chunk_content(core: Floats, offset: int, rate: int) -> ChunkContent:
 
 
 def sound_id(digests: Iterable[bytes], channel: int | None) -> str:
-    """From the digests of all of a recording's chunks. The id of a single channel ends in its number."""
+    """Combine the digests of a recording's chunks into its id. The id of a single channel ends in its number."""
     return hashlib.blake2b(b"".join(digests), digest_size=12).hexdigest() + (f"-{channel}" if channel else "")
 
 
@@ -79,12 +79,12 @@ def read_fingerprint(path: PathLike) -> Fingerprint:
         first = file.read(_SAMPLED_BYTES)
         file.seek(os.fstat(file.fileno()).st_size // 2)
         middle = file.read(_SAMPLED_BYTES)
-    # Any frame of 1, 2, 3, 4, 6 or 8 bytes, repeated.
-    return Fingerprint(hashlib.blake2b(first + middle, digest_size=16).digest(), middle[24:] == middle[:-24])
+    is_blank = middle[24:] == middle[:-24]  # Any frame of 1, 2, 3, 4, 6 or 8 bytes, repeated.
+    return Fingerprint(hashlib.blake2b(first + middle, digest_size=16).digest(), is_blank)
 
 
 def file_identity(path: PathLike, sound: str = "") -> Identity:
-    """The file as it is now, without decoding it."""
+    """Read a file's size, time and fingerprint, without decoding it."""
     with suppress(OSError):
         status = Path(path).stat()
         return Identity(sound, status.st_size, status.st_mtime_ns, read_fingerprint(path).digest)
@@ -96,12 +96,12 @@ def same_time(mtime_ns: int, other_ns: int) -> bool:
 
 
 def is_lossy(path: PathLike) -> bool:
-    """Such a file may decode a little differently on another machine. But any edit shows in its fingerprint."""
+    """Tell whether a file is lossy. It may decode differently elsewhere, but any edit shows in its fingerprint."""
     return os.fspath(path).lower().endswith(_LOSSY_SUFFIXES)
 
 
 def holds(path: PathLike, known: Identity, *, decode: bool = True) -> bool:
-    """Whether a file holds the known recording. If its size, time and fingerprint leave doubt, `decode` settles it."""
+    """Tell whether a file holds the known recording. `decode` settles doubts that size, time and fingerprint leave."""
     try:
         status, fingerprint = Path(path).stat(), read_fingerprint(path)
     except OSError:

@@ -38,7 +38,7 @@ _NAMED_POSITION = re.compile(
 
 @dataclass(frozen=True)
 class Metadata:
-    """`start` has a time zone only if one is known. `note` says what is stated but not used, or is in doubt."""
+    """A start, with its zone if known, and a position. `note` says what the file states that is ignored or in doubt."""
 
     start: datetime | None = None
     latitude: float | None = None
@@ -52,7 +52,7 @@ def read_metadata(path: PathLike, *, timezone: str | None = None) -> Metadata:
 
 
 def header_metadata(header: Header, zone: tzinfo | None = None) -> Metadata:
-    """Do the same with a header that is already read."""
+    """Find the start and position in a header that is already read."""
     notes: list[str] = []
     start = _start(header, zone, notes)
     latitude, longitude = _position(header, start, notes)
@@ -119,13 +119,13 @@ def _phone_starts(header: Header) -> Iterator[datetime]:
 
 
 def _audiomoth_comment(header: Header) -> re.Match[str] | None:
-    """Match only at the start: a clip that another program cut out may quote its source's comment."""
+    """Match an AudioMoth's comment, only at the start: a clip cut by another program may quote its source's comment."""
     tags = header.container.tags
     return _AUDIOMOTH.match(tags.get("comment", "")) or _AUDIOMOTH.match(tags.get("description", ""))
 
 
 def _lacks_quiet_stretches(header: Header) -> bool:
-    """Tell a triggered AudioMoth recording, in which an offset is not the time that has passed."""
+    """Tell whether this is a triggered AudioMoth recording, in which an offset is not the time that has passed."""
     if _TRIGGERED_NAME.search(header.path.stem):
         return True
     comment = _audiomoth_comment(header)
@@ -168,7 +168,7 @@ def _positions(header: Header, start: datetime | None) -> Iterator[tuple[str, st
 
 
 def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> NDArray[np.str_]:
-    """ISO 8601 to the millisecond, with the UTC offset in force at each instant if it is known; "" without a start."""
+    """Format times as ISO 8601 to the millisecond, each with its UTC offset if known. Without a start, all are ""."""
     elapsed = np.round(np.asarray(offsets_s, float) * 1000).astype("timedelta64[ms]")
     if start is None or not len(elapsed):
         return np.full(len(elapsed), "")

@@ -6,16 +6,16 @@ from dunnock.arrays import Floats
 
 _FRAME_S = 0.04
 # Channels are added as they are unless subtracting one is clearly better.
-_CLEARLY = 1.2
+_INVERSION_GAIN = 1.2
 
 
 def mix_to_mono(channels: Floats, rate: int) -> Floats:
-    """The mean of (channels, n), each inverted first if it would otherwise cancel the passing sounds of the others."""
+    """Average (channels, n) samples. A channel is inverted first if it would cancel the others' brief sounds."""
     if len(channels) == 1:
         return channels[0]  # type: ignore[no-any-return]
     mix: Floats = channels[0].copy()
     for channel in channels[1:]:
-        if _opposed(mix, channel, round(_FRAME_S * rate)):
+        if _have_opposite_phase(mix, channel, round(_FRAME_S * rate)):
             mix -= channel
         else:
             mix += channel
@@ -23,8 +23,8 @@ def mix_to_mono(channels: Floats, rate: int) -> Floats:
     return mix
 
 
-def _opposed(first: Floats, second: Floats, frame: int) -> bool:
-    """Plain correlation would follow wind and traffic, so this looks at treble that rises above its usual level."""
+def _have_opposite_phase(first: Floats, second: Floats, frame: int) -> bool:
+    """Tell whether two channels cancel. It compares bursts of treble, as plain correlation would follow the wind."""
     frame = min(frame, len(first) - 1)
     if frame < 1:
         return False
@@ -33,9 +33,9 @@ def _opposed(first: Floats, second: Floats, frame: int) -> bool:
     power = np.vecdot(left, left).astype(float) + np.vecdot(right, right)
     cross = 2 * np.vecdot(left, right).astype(float)
     added, subtracted = power + cross, power - cross
-    # In steady noise both prominences are chance, so something must pass by, or adding must lose most of the sound.
-    at_stake = subtracted.max() > 2 * np.median(subtracted) or subtracted.sum() > 4 * added.sum()
-    return bool(at_stake and _prominence(subtracted) > _CLEARLY * _prominence(added))
+    # In steady noise both prominences are chance, so there must be a burst, or adding must lose most of the sound.
+    is_decisive = subtracted.max() > 2 * np.median(subtracted) or subtracted.sum() > 4 * added.sum()
+    return bool(is_decisive and _prominence(subtracted) > _INVERSION_GAIN * _prominence(added))
 
 
 def _prominence(energies: Floats) -> float:

@@ -19,7 +19,7 @@ _REAL_LENGTHS = range(1024, 0x7FFF_0000)
 
 
 class _Rejoined:
-    """The bytes already looked at, then the rest, without waiting for a full buffer."""
+    """A stream of the bytes already read and then the rest, which does not wait for a full buffer."""
 
     def __init__(self, head: bytes, rest: BufferedIOBase) -> None:
         self._head, self._rest = head, rest
@@ -30,13 +30,13 @@ class _Rejoined:
         try:
             return taken or (b"" if self.interrupted else self._rest.read1(size))
         except KeyboardInterrupt:
-            # Ctrl-C is how live sound ends, and what was heard is still to be named.
+            # Ctrl-C is how live sound ends, and the sound so far must still be analysed.
             self.interrupted = True
             return b""
 
 
 class Pipe:
-    """A WAV header decides the format. Without one, `rate`, `channels` and `encoding` do."""
+    """Sound from a pipe. A WAV header decides the format; without one, `rate`, `channels` and `encoding` do."""
 
     def __init__(self, source: BufferedIOBase, *, rate: int | None, channels: int, encoding: str) -> None:
         if encoding not in ENCODINGS:
@@ -66,7 +66,7 @@ class Pipe:
         self.rate: int = context.sample_rate
 
     def blocks(self) -> Iterator[NDArray[Any]]:
-        """Arrays of shape (n, channels)."""
+        """Yield arrays of shape (n, channels)."""
         with self._container as container:
             try:
                 for frame in container.decode(audio=0):

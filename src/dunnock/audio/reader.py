@@ -1,4 +1,4 @@
-"""Walking through recordings chunk by chunk, so that one bad file costs one file."""
+"""Reading recordings chunk by chunk, so that a bad file does not stop the others."""
 
 import logging
 import os
@@ -72,7 +72,7 @@ def map_recordings(
 
 @dataclass(frozen=True)
 class Reader(Generic[Result]):
-    """Applies `work` to every chunk of a recording.
+    """A function `work`, to be applied to every chunk of a recording.
 
     `check_rate` says whether a sample rate is good enough, and if not, why.
     """
@@ -87,7 +87,10 @@ class Reader(Generic[Result]):
     def read(
         self, source: Source, *, first: int = 0, stop: int | None = None, threads: bool = False
     ) -> tuple[list[Result], FileStatus]:
-        """The results of chunks `first` to `stop`, and how the reading went. It does not raise AudioError."""
+        """Give the results of chunks `first` to `stop`, and the file's status.
+
+        An AudioError becomes a failed status.
+        """
         name = source_name(source)
         try:
             with Recording(source, rate=self.rate, channel=self.channel) as recording:
@@ -104,14 +107,14 @@ class Reader(Generic[Result]):
             return [], FileStatus(name, 0.0, "failed", str(error).removeprefix(f"{name}: "))
 
     def tabulate(self, audio: AudioInput, finish: Finish[Result], title: str) -> "pd.DataFrame":
-        """`tabulate_each`, where every recording is read and finished alike."""
+        """Make one table of all the recordings, each read with this reader and turned into rows by `finish`."""
         return tabulate_each(audio, lambda _: (self, finish), title)
 
 
 def tabulate_each(
     audio: AudioInput, plan: Callable[[Source], tuple[Reader[Result], Finish[Result]]], title: str
 ) -> "pd.DataFrame":
-    """`tabulate_recordings`, with each recording read and finished as `plan` says."""
+    """Make one table of all the recordings, each with the reader and the `Finish` that `plan` gives for it."""
     sources = list_sources(audio)
 
     def table_of(source: Source) -> tuple["pd.DataFrame | None", FileStatus]:
@@ -125,9 +128,10 @@ def tabulate_each(
 def tabulate_recordings(
     table_of: Callable[[Item], tuple["pd.DataFrame | None", FileStatus]], items: Sequence[Item], title: str
 ) -> "pd.DataFrame":
-    """The recordings' tables as one, after a column `file`. A recording that failed has None for its table.
+    """Join the recordings' tables, with `file` as the first column.
 
-    Those that failed or were partly read are listed in `attrs["problems"]`. If all failed, that is an error.
+    `table_of` gives None for one that failed. Those that failed or were partly read are listed in `attrs["problems"]`.
+    If all failed, that is an error.
     """
     import pandas as pd  # A survey's workers read without it.
 

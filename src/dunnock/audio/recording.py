@@ -91,11 +91,11 @@ class Recording:
             self._decoder_used = True
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Floats]:
-        """Samples `start` to `stop` as float32 (channels, n), with one row if a channel was chosen."""
+        """Yield samples `start` to `stop` as float32 (channels, n), with one row if a channel was chosen."""
         return (as_float(block, self.name) for block in self.raw_blocks(start, stop))
 
     def raw_blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
-        """The same, unchecked and of the source's own type."""
+        """Yield the same samples as `blocks`, but unchecked and of the source's own type."""
         position, blocks = self._read_near(start)
         for block in blocks:
             wanted = block[self._rows, max(start - position, 0) : None if stop is None else max(stop - position, 0)]
@@ -114,7 +114,7 @@ class Recording:
             self.remark = self._decoder.remark
 
     def _read_near(self, start: int) -> tuple[int, Iterator[NDArray[Any]]]:
-        """Blocks from at or before sample `start`, and the number of their first sample."""
+        """Give blocks from at or before sample `start`, and the number of their first sample."""
         if self._decoder is None:
             length = self._array.shape[1]
             first = max(min(start, length - 1), 0)
@@ -128,7 +128,7 @@ class Recording:
 
 
 def _open_near(path: Path, near: int) -> Decoder:
-    """Seeking can fail or overshoot in a damaged file, which is then read from its start."""
+    """Open a decoder at or before sample `near`, or at the start if seeking fails or overshoots in a damaged file."""
     if near > BLOCK:
         with suppress(AudioError):
             decoder = Decoder(path, near)

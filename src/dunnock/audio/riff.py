@@ -15,7 +15,7 @@ class Chunk(NamedTuple):
 
 
 def wav_chunks(file: BinaryIO) -> Iterator[Chunk]:
-    """The chunks, for as long as the lengths lead from one to the next; none if this is not a WAV."""
+    """Yield the chunks for as long as their lengths lead from one to the next; none if this is not a WAV."""
     file_size = file.seek(0, 2)
     file.seek(0)
     head = file.read(36)
@@ -40,19 +40,19 @@ def wav_chunks(file: BinaryIO) -> Iterator[Chunk]:
 
 
 def missing_bytes(path: Path) -> int:
-    """How much more a WAV or Wave64 header states than the file holds."""
+    """Count the bytes that a WAV or Wave64 header states and the file lacks."""
     with path.open("rb") as file:
         head, file_size = file.read(24), file.seek(0, 2)
         if head.startswith(b"riff"):
             size = end = int.from_bytes(head[16:], "little")
         else:
             size, end = next(((c.size, c.start + c.size) for c in wav_chunks(file) if c.name == b"data"), (0, 0))
-    # A program that writes to a pipe puts a number near the largest for "unknown".
-    return 0 if -size % 2**31 <= 2**16 else max(end - file_size, 0)
+    is_unknown = -size % 2**31 <= 2**16  # A program that writes to a pipe states a length just under 2 or 4 GB.
+    return 0 if is_unknown else max(end - file_size, 0)
 
 
 def understates_length(file: BinaryIO, last: Chunk) -> bool:
-    """Whether sound goes on past the length in the header, as when a recorder stops before it can correct it."""
+    """Tell whether sound goes on past the header's length, as when a recorder stops before it can correct that."""
     if last.name != b"data":
         return False
     left = file.seek(0, 2) - last.start - last.size

@@ -1,4 +1,4 @@
-"""What counts as sound: the limits on a recording, and samples as float32."""
+"""Checks on a recording's rate, channels and samples, and conversion to float32."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def scale_into(target: Floats, samples: NDArray[Any]) -> None:
 
 
 def as_float(samples: NDArray[Any], name: str) -> Floats:
-    """A checked and scaled copy, as float32 in C order."""
+    """Check samples and give a scaled copy, as float32 in C order."""
     check_samples(samples, name)
     scaled = np.empty(samples.shape, np.float32)
     scale_into(scaled, samples)

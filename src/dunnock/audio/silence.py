@@ -12,11 +12,11 @@ Span: TypeAlias = tuple[float, float]
 
 _FRAME_S = 0.01
 # A shorter silence in a whole file is a pause in edited or synthetic sound.
-_SHORTEST_UNHEARD_S = 5.0
+_SHORTEST_DROPOUT_S = 5.0
 
 
 def find_silences(samples: Floats, offset: int, rate: int) -> list[Span]:
-    """Where no channel of (channels, n) changes its value, to the nearest 10 ms. They begin at sample `offset`."""
+    """Find where no channel of (channels, n) changes its value, to 10 ms. The samples begin at sample `offset`."""
     length = samples.shape[1]
     frame = min(round(_FRAME_S * rate), length)
     frames = samples[:, : length - length % frame].reshape(len(samples), -1, frame)
@@ -31,17 +31,17 @@ def find_silences(samples: Floats, offset: int, rate: int) -> list[Span]:
 
 
 def unheard_spans(silences: Iterable[Span], duration_s: float, *, damaged: bool) -> list[Span]:
-    """Of the silences in a recording's chunks, those in which a bird would have been missed."""
+    """Join the silences of a recording's chunks, and keep those in which a bird would have been missed."""
     joined: list[Span] = []
     for start_s, end_s in silences:
         follows_on = joined and joined[-1][1] == start_s
         joined.append((joined.pop()[0] if follows_on else start_s, end_s))
-    shortest_s = 0 if damaged else min(_SHORTEST_UNHEARD_S, duration_s)
+    shortest_s = 0 if damaged else min(_SHORTEST_DROPOUT_S, duration_s)
     return [(start_s, end_s) for start_s, end_s in joined if end_s - start_s >= shortest_s]
 
 
 def format_spans(spans: Iterable[Span]) -> str:
-    """Such as `12.0-60.0 75.5-90.0`."""
+    """Write spans as text, such as `12.0-60.0 75.5-90.0`."""
     return " ".join(f"{round(start_s, 3)}-{round(end_s, 3)}" for start_s, end_s in spans)
 
 

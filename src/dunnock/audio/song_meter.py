@@ -67,7 +67,7 @@ def summary_position(path: Path, start: datetime | None) -> str:
 
 @lru_cache(64)
 def _read_summary(file: str, version: tuple[int, int]) -> list[_Stay]:
-    """`version` only tells the cache that the file has changed."""
+    """Read the positions in a summary file. `version` only tells the cache that the file has changed."""
     stays = []
     text = Path(file).read_text("latin-1").translate(_AS_PLAIN_CSV)
     for position, rows in groupby(_SUMMARY_ROW.findall(text), key=lambda row: row[1]):

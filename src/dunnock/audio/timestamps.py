@@ -26,7 +26,7 @@ _ABBREVIATION = r"[-_ (]*([ECMP][SD]T|[CEW]ES?T|BST|A[ECW][SD]T|NZ[SD]T)(?![A-Za
 
 
 def parse_timezone(name: str | None) -> tzinfo | None:
-    """A zone such as Europe/Berlin, or an offset such as UTC, UTC-4 or +05:30."""
+    """Parse a zone such as Europe/Berlin, or an offset such as UTC, UTC-4 or +05:30."""
     if name is None:
         return None
     if name.upper() in ("UTC", "GMT", "Z"):
@@ -40,7 +40,7 @@ def parse_timezone(name: str | None) -> tzinfo | None:
 
 
 def parse_timestamp(text: str) -> datetime:
-    """A year-first date and time, and perhaps a zone, such as `2025-05-10 05:00:00-5:00`; else a ValueError."""
+    """Parse a year-first date and time, such as `2025-05-10 05:00:00-5:00`, or raise ValueError. A zone is optional."""
     stamp = re.match(_STAMP, text, re.VERBOSE)
     if stamp is None:
         raise ValueError(f"not a date and time: {text!r}")
@@ -48,7 +48,7 @@ def parse_timestamp(text: str) -> datetime:
 
 
 def start_in_name(stem: str) -> tuple[datetime | None, str]:
-    """The start that a file's name gives, and a note on what else it says that is not used."""
+    """Find the start time in a file's name. Also give a note on any part of the name that is ignored."""
     found: list[tuple[datetime, re.Match[str]]] = []
     for stamp in filter(_is_time, re.finditer(_STAMP + _NAMED_ZONE, stem, re.VERBOSE)):
         # Frontier Labs' names are S…_E…, for the start and the end.
@@ -69,7 +69,7 @@ def start_in_name(stem: str) -> tuple[datetime | None, str]:
 
 
 def is_unset(start: datetime) -> bool:
-    """Tell a recorder that was never set, or that lost power, and so counts on from 1970, 1980 or 2000."""
+    """Tell whether a recorder's clock was never set or lost power, and so counts on from 1970, 1980 or 2000."""
     return not 2000 < start.year <= date.today().year + 1
 
 
@@ -92,7 +92,7 @@ def _start_by_day_number(stem: str) -> datetime | None:
 
 
 def _is_time(stamp: re.Match[str]) -> bool:
-    """Without seconds, `20250510_0001` may be a date and a serial number; `2025-05-10 05_00` is a time."""
+    """Tell whether a match is surely a time. `2025-05-10 05_00` is, but `20250510_0001` may end in a serial number."""
     is_spelled_out = stamp["dash"] and (stamp["colon"] or stamp["joint"] == " ")
     return bool(stamp["second"] or stamp["joint"] == "T" or is_spelled_out)
 
@@ -104,13 +104,13 @@ def _time(stamp: re.Match[str], zone: str | None) -> datetime:
 
 
 def clock_change(time: datetime) -> timedelta:
-    """Above zero if its zone's clocks skipped this time, below zero if they showed it twice, and else zero."""
+    """Give the zone's shift at this time: positive if its clocks skipped it, negative if they repeated it, else 0."""
     before, after = (time.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return after - before
 
 
 def summer_time_note(time: datetime) -> str:
-    """How a local time is taken that a change of the clocks skipped or repeated, or else ""."""
+    """Explain how a time is read that a change of the clocks skipped or repeated. For any other time, give ""."""
     if clock_change(time) < timedelta():
         return (
             f"{time:%H:%M} came twice that night in {time.tzinfo}, and is taken as the {('first', 'second')[time.fold]}"

@@ -19,13 +19,13 @@ _MP3_BITS_PER_S = 64_000
 
 
 def write_wav(path: PathLike, samples: Floats, rate: int) -> None:
-    """16-bit mono; turned down as a whole if it would clip."""
+    """Write 16-bit mono, scaled down as a whole if it would clip."""
     with atomic_write(path) as scratch:
         scratch.write_bytes(encode(samples, rate, "wav"))
 
 
 def encode(samples: Floats, rate: int, format: str = "mp3") -> bytes:
-    """A short mono clip as mp3 (8 kB a second), flac or wav. MEDIA_TYPES has the matching content type."""
+    """Encode a short mono clip as mp3 (8 kB a second), flac or wav. MEDIA_TYPES has the matching content type."""
     if format not in MEDIA_TYPES:
         raise UsageError(f"cannot encode {format!r}; choose from {', '.join(MEDIA_TYPES)}")
     if np.ndim(samples) != 1:

@@ -25,7 +25,7 @@ _SHORTEST_S = 0.25
 def has_speech(samples: Floats, rate: int, played: slice = slice(None)) -> bool:
     """Tell whether any channel of (channels, n) samples holds speech, however quiet the recording is.
 
-    The sound is turned up as a listener would turn up its `played` part. A loud bird masks a voice, so each channel is
+    The sound is normalised to the peak of its `played` part. A loud bird masks a voice, so each channel is
     also tried without the frequencies at which most birds sing.
     """
     if not samples.size:
@@ -56,6 +56,6 @@ def _scores(samples: Floats) -> Floats:
 
 @lru_cache(maxsize=8)
 def _band_gains(size: int, low_hz: float, high_hz: float) -> Floats:
-    """Give gentle slopes, as a Butterworth filter has, so that clicks do not ring."""
+    """Compute a band-pass filter's gains. The slopes are gentle, like Butterworth's, so that clicks do not ring."""
     hertz = np.fft.rfftfreq(size, 1 / _RATE)
     return np.asarray((1 - 1 / (1 + (hertz / low_hz) ** 8)) / (1 + (hertz / high_hz) ** 16), np.float32)
