@@ -24,7 +24,7 @@ from dunnock.progress import show_progress
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
-    """What all commands share: no output replaces an input, and a closed pipe or a lack of memory is no crash."""
+    """Wrap a command so that no output replaces an input, and a closed pipe or a lack of memory gives no traceback."""
 
     @wraps(command)
     def run(**arguments: object) -> None:
@@ -41,7 +41,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def make_app(command: str = "") -> typer.Typer:
-    """With only this command, which is quicker, or with all of them if there is none of that name."""
+    """Build the program with only `command`, which is quicker, or with every command if none has that name."""
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -72,7 +72,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
+    """Run the program. Exit with 0 when done, 1 when some input failed and 2 on wrong usage."""
     # On its way out Python would search every object of Numba and pandas for garbage, which takes 0.2 s.
     atexit.register(gc.freeze)
     gc.set_threshold(100_000)  # Importing the numeric libraries makes many objects and no garbage.

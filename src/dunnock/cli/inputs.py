@@ -14,7 +14,7 @@ _AUDIO_PARAMETERS = ("audio", "background", "example")
 
 
 def input_paths(arguments: Mapping[str, object]) -> Iterator[tuple[str, Path]]:
-    """The paths that a command was given to read, each with the name of its parameter."""
+    """Yield the paths that a command was given to read, each with the name of its parameter."""
     for name, value in arguments.items():
         if name not in _OUTPUT_PARAMETERS:
             values = value if isinstance(value, list) else [value]
@@ -22,14 +22,14 @@ def input_paths(arguments: Mapping[str, object]) -> Iterator[tuple[str, Path]]:
 
 
 def is_input(arguments: Mapping[str, object], file: Path) -> bool:
-    """Whether a file that exists was given, under any name, or holds labels that go with something given."""
+    """Tell whether an existing file was given, under any name, or holds the labels of something that was given."""
 
     @cache
     def names_in(folder: Path) -> list[str]:
         return _annotation_names(file, folder.iterdir())
 
     def goes_with(path: Path) -> bool:
-        """It is below a folder, or beside a recording and named after it."""
+        """Tell whether the file is below this folder, or beside this recording and named after it."""
         if path.is_dir():
             return bool(_annotation_names(file, walk(path)))
         return is_audio(path) and any(name.startswith(path.stem) for name in names_in(path.parent))
@@ -41,12 +41,12 @@ def is_input(arguments: Mapping[str, object], file: Path) -> bool:
 
 
 def _annotation_names(file: Path, among: Iterable[Path]) -> list[str]:
-    """The names that a file has among these, itself or through links, if they have a label format's ending."""
+    """List the names under which the file appears `among` these paths, links included, with a label format's ending."""
     return [each.name for each in among if may_be_annotation(each) and each.is_file() and each.samefile(file)]
 
 
 def _holds_labels(file: Path) -> bool:
-    """Whether a search of its folder would use it. An earlier output of the same command is not used."""
+    """Tell whether a search of its folder would read this file as labels. A command's earlier output is not read."""
     from dunnock.labels.pairing import AudioIndex
     from dunnock.labels.reading import file_examples
     from dunnock.labels.sheets.text import NotLabels

@@ -21,9 +21,10 @@ _LIST_OPTIONS = {
 
 
 def repeat_options(arguments: list[str]) -> list[str]:
-    """Where the data does not come first, a list ends at the name of a file or folder, such as `2024` or `species`.
+    """Repeat each list option before every one of its items.
 
-    A list of paths cannot, and runs on to the next option.
+    Unless the data comes first, a list ends at the name of a file or folder, such as `2024` or `species`. A list of
+    paths runs on to the next option.
     """
     if len(arguments) < 2:
         return arguments

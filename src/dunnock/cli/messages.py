@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class Messages(logging.Handler):
-    """Each warning is given once, though several steps of a command may come upon its cause."""
+    """A log handler that prints each warning once, though several steps of a command may meet its cause."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -22,18 +22,18 @@ class Messages(logging.Handler):
                 return
             self._warnings.add(message)
         prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.lower()}: "
-        lines = _from_here(message).split("\n")
+        lines = _with_relative_paths(message).split("\n")
         with suppress(BrokenPipeError):  # The work goes on, though nobody reads about it.
             print(prefix + "\n".join(map(without_controls, lines)), file=sys.stderr)
 
 
 def without_controls(text: str) -> str:
-    """In a label or a file name, they would command the terminal."""
+    """Replace control characters, with which a label or a file name could command the terminal."""
     return re.sub("[\x00-\x1f\x7f-\x9f]", "?", text)
 
 
-def _from_here(message: str) -> str:
-    """The library knows files by absolute paths; those below the working folder are shown as they would be typed."""
+def _with_relative_paths(message: str) -> str:
+    """Shorten the absolute paths that are below the working folder, to show them as they would be typed."""
     with suppress(OSError):  # The folder may have been deleted.
         here = re.escape(f"{Path.cwd()}{os.sep}")
         return re.sub(rf"(?<![^\s'(=]){here}(?=\w)", "", message)

@@ -37,7 +37,7 @@ LabelColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column or tier that holds the labels, if it is unclear.")
 ]
 FullyAnnotated = Annotated[
-    bool, typer.Option("--fully-annotated", help="Unlabelled sound in annotated files is not a target.")
+    bool, typer.Option("--fully-annotated", help="Every target sound in the annotated files has a label.")
 ]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same data and seed give the same result.")
@@ -65,11 +65,42 @@ Timezone = Annotated[
     str | None, typer.Option(metavar="ZONE", help="The zone of times that name none, such as Europe/London or +02:00.")
 ]
 
+Threshold = Annotated[
+    float | None, typer.Option(metavar="P", help="The least probability that names a syllable. Default: the model's.")
+]
+Thresholds = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
+]
+Deployments = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
+]
+
+# For ready-made models.
+Lat = Annotated[
+    float | None,
+    typer.Option(metavar="DEGREES", help="With --lon: name only the species likely there. Default: the recording's."),
+]
+Lon = Annotated[float | None, typer.Option(metavar="DEGREES", help="The longitude; west is negative.")]
+Week = Annotated[
+    int | None, typer.Option(metavar="1-48", help="The week, with four in each month. Default: the recording's.")
+]
+Species = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Name only these species: a scientific name, common name or code on each line."),
+]
+Also = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Species to keep beside the likely ones, one on each line.")
+]
+Quick = Annotated[
+    bool | None,
+    typer.Option("--quick/--no-quick", help="One look at each window, not two: faster, but finds less."),
+]
+
 RECIPE_HELP = f"{', '.join(RECIPES)}. Default: species, or syllables for one bird's syllable types."
 
 
 def named_settings(given: list[str] | None) -> dict[str, str]:
-    """What `--set` was given, by name. A later value replaces an earlier one."""
+    """Parse the values of `--set` into a dictionary. A later value replaces an earlier one."""
     if wrong := [word for word in given or () if "=" not in word]:
         raise UsageError(f"expected STAGE.NAME=VALUE after --set, as in detector.threshold=0.24; got {wrong[0]!r}")
     return {

@@ -26,7 +26,7 @@ def deliver(make_table: Callable[[], "pd.DataFrame"], output: Path | None, force
 
 
 def emit(table: "pd.DataFrame", output: Path | None, *, every_row: bool = False) -> None:
-    """To `output` (CSV, or Parquet if so named); else readable on a terminal, and CSV when piped.
+    """Write a table to `output` as CSV or Parquet, or else print it: aligned on a terminal, and as CSV when piped.
 
     The command checks `output` with `check_writable` before its work starts.
     """

@@ -17,15 +17,15 @@ _SCIENTIFIC = "scientific name"
 
 
 def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
-    """A survey's species list for a terminal: whole, and under a heading for each site in `efforts_s`."""
+    """Format a survey's whole species list for a terminal, under a heading for each site in `efforts_s`."""
     from dunnock.model.joining import BOUT
     from dunnock.survey.summary.evidence import WRONG
     from dunnock.view.html import duration_text
 
     columns = {"label": "species", "grade": "how sure", "songs": "songs", "confirmed": "confirmed"}
     columns |= {"days": "days", "first_date": "first", "last_date": "last"}
-    sought, species = species[species["songs"] == 0], species[species["songs"] > 0]
-    names = sought.get("common_name", sought["label"].map(common_name))
+    undetected, species = species[species["songs"] == 0], species[species["songs"] > 0]
+    names = undetected.get("common_name", undetected["label"].map(common_name))
     shown = _with_names(_as_text(species.filter([*columns, "common_name"])), indent=2).rename(columns=columns)
     if (species["days"] == 0).all():
         shown = shown.drop(columns=["days", "first", "last"])
@@ -35,11 +35,11 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
     lines = []
     for site, effort_s in efforts_s.items():
         own = [rows[place] for place in (species["site"] == site).to_numpy().nonzero()[0]]
-        standing = ((species["site"] == site) & (species["grade"] != WRONG)).sum()
-        found = "song" if own and set(species["label"]) == {BOUT} else f"{standing or 'no'} species"
+        species_count = ((species["site"] == site) & (species["grade"] != WRONG)).sum()
+        found = "song" if own and set(species["label"]) == {BOUT} else f"{species_count or 'no'} species"
         heading = f"{without_controls(str(site))}: {found} in {duration_text(effort_s)} of sound"
         lines += [heading, *(f"  {row}" for row in ([header, *own] if own else ()))]
-        if missing := names[(sought["site"] == site) & (sought["effort_s"] > 0)].tolist():
+        if missing := names[(undetected["site"] == site) & (undetected["effort_s"] > 0)].tolist():
             lines.append(
                 textwrap.fill(
                     without_controls(f"Not detected: {', '.join(missing)}"), initial_indent="  ", subsequent_indent="  "
@@ -50,7 +50,7 @@ def site_lists(species: pd.DataFrame, efforts_s: "pd.Series[float]") -> str:
 
 
 def readable(table: pd.DataFrame, *, every_row: bool = False) -> str:
-    """The first rows, aligned, without empty columns, and with common names.
+    """Format the first rows, aligned, without empty columns, and with common names.
 
     Only a very wide table is broken into blocks of columns.
     """
@@ -79,7 +79,7 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_names(shown: pd.DataFrame, indent: int = 0) -> pd.DataFrame:
-    """Common names for `label`, and the scientific names beside them if the terminal has room."""
+    """Replace `label` with common names, and add the scientific names if the terminal has room."""
     labels = shown["label"].astype(str)
     common = shown.assign(label=shown.get("common_name", labels.map(common_name)))
     common = common.drop(columns=["common_name", "scientific_name"], errors="ignore")

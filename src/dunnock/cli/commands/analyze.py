@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.store.layout import PER_RECORDING
 
 
@@ -13,13 +13,8 @@ def analyze(
         list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, folders of them, or an earlier survey.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")],
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="The least probability that names a syllable. Default: the model's."),
-    ] = None,
-    thresholds: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
-    ] = None,
+    threshold: options.Threshold = None,
+    thresholds: options.Thresholds = None,
     keep_unknown: Annotated[
         bool | None,
         typer.Option("--keep-unknown/--no-keep-unknown", help="Also list the sounds that got no name, as unknown."),
@@ -31,19 +26,17 @@ def analyze(
     ] = None,
     channel: options.Channel = None,
     timezone: options.Timezone = None,
-    deployments: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
-    ] = None,
-    lat: ready_made.Lat = None,
-    lon: ready_made.Lon = None,
-    week: ready_made.Week = None,
-    species: ready_made.Species = None,
-    also: ready_made.Also = None,
-    quick: ready_made.Quick = None,
+    deployments: options.Deployments = None,
+    lat: options.Lat = None,
+    lon: options.Lon = None,
+    week: options.Week = None,
+    species: options.Species = None,
+    also: options.Also = None,
+    quick: options.Quick = None,
     descriptions: Annotated[
         bool | None,
         typer.Option(
-            "--descriptions/--no-descriptions", help="Keep what the model heard, for the next one. Default: yes."
+            "--descriptions/--no-descriptions", help="Keep the embeddings, for search and other models. Default: yes."
         ),
     ] = None,
     language: options.Language = None,
@@ -68,7 +61,7 @@ def analyze(
     The same command continues a run that was stopped, and takes in new files. With another threshold or format, it
     only rewrites the tables. Options hold until they are changed.
 
-    Given a survey, it scores the descriptions kept there, with no need of the sound, and carries the review over.
+    Given a survey, it scores the embeddings kept there, without the audio, and carries the review over.
 
     \b
     Examples:

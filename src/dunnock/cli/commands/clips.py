@@ -19,7 +19,7 @@ class Pick(StrEnum):
 def clips(
     folder: Annotated[Path, typer.Argument(metavar="SURVEY", help="A folder made by `analyze`.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder.")],
-    pick: Annotated[Pick, typer.Option(help="The best are confirmed songs, and then the highest scores.")] = Pick.best,
+    pick: Annotated[Pick, typer.Option(help="Which songs. best: confirmed, then by score.")] = Pick.best,
     count: Annotated[int, typer.Option(min=1, metavar="N", help="Songs of each species at each site, at most.")] = 5,
     context: Annotated[float, typer.Option(metavar="SECONDS", help="Sound to keep on each side of a song.")] = 1.0,
     label: Annotated[
@@ -35,7 +35,7 @@ def clips(
     """Write songs of each species at each site as WAV files, at the original quality.
 
     Each species gets a folder, and DIR/labels.csv traces every clip to its recording. A song whose clip may hold
-    speech is passed over for the next.
+    speech is skipped, and the next one is taken.
 
     \b
     Examples:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.errors import UsageError
 from dunnock.files import check_writable
 
@@ -36,14 +36,14 @@ def evaluate(
     ] = None,
     output: options.TableOutput = None,
     force: options.Force = False,
-    lat: ready_made.Lat = None,
-    lon: ready_made.Lon = None,
-    week: ready_made.Week = None,
-    species: ready_made.Species = None,
-    also: ready_made.Also = None,
-    quick: ready_made.Quick = None,
+    lat: options.Lat = None,
+    lon: options.Lon = None,
+    week: options.Week = None,
+    species: options.Species = None,
+    also: options.Also = None,
+    quick: options.Quick = None,
     threshold: Annotated[
-        float | None, typer.Option(min=0, max=1, metavar="P", help="Score a model at this one. Default: its own.")
+        float | None, typer.Option(min=0, max=1, metavar="P", help="The threshold for --model. Default: its own.")
     ] = None,
     level: Annotated[
         str | None,
@@ -52,7 +52,7 @@ def evaluate(
         ),
     ] = None,
     precision: Annotated[
-        float, typer.Option(metavar="P", help="With --model or timed labels, find the thresholds that reach this.")
+        float, typer.Option(metavar="P", help="With --model or timed labels, find thresholds for this precision.")
     ] = 0.9,
     table: Annotated[
         TableName | None, typer.Option(metavar="NAME", help=f"Give only this table: {', '.join(TableName)}.")
@@ -62,12 +62,12 @@ def evaluate(
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
     folds: Annotated[
-        int | None, typer.Option(metavar="N", help="How many, if the data has no fold column. Default: 5.")
+        int | None, typer.Option(metavar="N", help="How many folds, if the data has no fold column. Default: 5.")
     ] = None,
     leave_one_group_out: Annotated[
         bool, typer.Option("--leave-one-group-out", help="Make a fold of each group, in place of any fold column.")
     ] = False,
-    background: Annotated[bool, typer.Option(help="Try to name the class from the noise floor alone.")] = True,
+    background: Annotated[bool, typer.Option(help="Check whether the noise floor alone predicts the class.")] = True,
     seed: options.Seed = 0,
     set: options.Set = None,
     noise: Annotated[
@@ -156,7 +156,7 @@ def evaluate(
 
 
 def _check_outputs(output: Path | None, report: Path | None, plots: Path | None, force: bool) -> None:
-    """Before the long work, so that none of it is lost."""
+    """Check that the outputs can be written, before the long work begins."""
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"expected a report's name that ends in .html, got {report}")
     given = [path.resolve() for path in (output, report, plots) if path]

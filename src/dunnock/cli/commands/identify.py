@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.cli.output import deliver
 
 
@@ -21,12 +21,12 @@ def identify(
         float | None,
         typer.Option(min=0, max=1, metavar="P", help="Say `unknown` below this probability. Default: the model's."),
     ] = None,
-    lat: ready_made.Lat = None,
-    lon: ready_made.Lon = None,
-    week: ready_made.Week = None,
-    species: ready_made.Species = None,
-    also: ready_made.Also = None,
-    quick: ready_made.Quick = None,
+    lat: options.Lat = None,
+    lon: options.Lon = None,
+    week: options.Week = None,
+    species: options.Species = None,
+    also: options.Also = None,
+    quick: options.Quick = None,
     language: options.Language = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,

@@ -13,19 +13,15 @@ def import_birdnet(
     results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A table of results, or a folder of them.")],
     audio: options.Audio,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the survey.")],
-    threshold: Annotated[float | None, typer.Option(metavar="P", help="Leave out rows of less confidence.")] = None,
-    thresholds: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of label,threshold, such as `review` writes.")
-    ] = None,
+    threshold: Annotated[float | None, typer.Option(metavar="P", help="Leave out rows below this confidence.")] = None,
+    thresholds: options.Thresholds = None,
     timezone: options.Timezone = None,
-    deployments: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of folder,site,latitude,longitude,timezone.")
-    ] = None,
+    deployments: options.Deployments = None,
     all_analysed: Annotated[
         bool | None,
         typer.Option(
             "--all-analysed/--not-all-analysed",
-            help="Whether recordings that no table names are effort. Default: as the tables show.",
+            help="Count recordings that no table names as analysed. Default: as the tables show.",
             show_default=False,
         ),
     ] = None,

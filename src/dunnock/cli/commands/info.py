@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.cli.output import emit
 from dunnock.errors import UsageError
 
@@ -21,7 +21,7 @@ def info(
         float | None,
         typer.Option(metavar="DEGREES", help="With --lon: list the species that are likely there."),
     ] = None,
-    lon: ready_made.Lon = None,
+    lon: options.Lon = None,
     week: Annotated[
         int | None, typer.Option(metavar="1-48", help="The week, with four in each month. Default: the whole year.")
     ] = None,

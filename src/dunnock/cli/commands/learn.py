@@ -15,10 +15,10 @@ def learn(
         Path | None,
         typer.Option("--output", "-o", metavar="MODEL", help="The new model. Default: model-2.dunnock in the survey."),
     ] = None,
-    apply: Annotated[bool, typer.Option("--apply", help="Put the new model to work in the same survey.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Rescore the same survey with the new model.")] = False,
     revert: Annotated[bool, typer.Option("--revert", help="Go back to the model before the last --apply.")] = False,
 ) -> None:
-    """Teach a survey's model what was decided in review. Needs no training data.
+    """Retrain a survey's model on the decisions of its review. Needs no training data.
 
     \b
     Examples:

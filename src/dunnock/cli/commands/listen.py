@@ -7,7 +7,7 @@ from typing import Annotated, cast
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -20,25 +20,22 @@ def listen(
     ] = None,
     channels: Annotated[int, typer.Option(min=1, metavar="N", help="How many channels bare PCM has.")] = 1,
     encoding: Annotated[
-        str, typer.Option(metavar="NAME", help="Of bare PCM: s16le, s24le, s32le, f32le or u8.")
+        str, typer.Option(metavar="NAME", help="The encoding of bare PCM: s16le, s24le, s32le, f32le or u8.")
     ] = "s16le",
     channel: options.Channel = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="The least probability that names a syllable. Default: the model's."),
-    ] = None,
+    threshold: options.Threshold = None,
     keep_unknown: Annotated[
         bool, typer.Option("--keep-unknown", help="Also list the sounds that got no name, as unknown.")
     ] = False,
     start: Annotated[
         str | None, typer.Option(metavar="now|TIME", help="The clock time of the first sample, to fill in `time`.")
     ] = None,
-    lat: ready_made.Lat = None,
-    lon: ready_made.Lon = None,
-    week: ready_made.Week = None,
-    species: ready_made.Species = None,
-    also: ready_made.Also = None,
-    quick: ready_made.Quick = None,
+    lat: options.Lat = None,
+    lon: options.Lon = None,
+    week: options.Week = None,
+    species: options.Species = None,
+    also: options.Also = None,
+    quick: options.Quick = None,
 ) -> None:
     """Name syllables live, in WAV or PCM from standard input. Prints CSV rows as they come.
 

@@ -29,7 +29,7 @@ def report(
 ) -> None:
     """Write which species were at which site, with activity and playable songs, as one HTML file.
 
-    A song whose excerpt may hold speech is passed over for the next.
+    A song whose excerpt may hold speech is skipped, and the next one is taken.
 
     \b
     Examples:

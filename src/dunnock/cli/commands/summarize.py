@@ -25,7 +25,9 @@ def summarize(
     ] = None,
     occasion: Annotated[
         int | None,
-        typer.Option(min=1, metavar="DAYS", help="Also write matrices for occupancy models, with columns this long."),
+        typer.Option(
+            min=1, metavar="DAYS", help="Also write matrices for occupancy models, with this many days a column."
+        ),
     ] = None,
     confirmed: Annotated[
         bool, typer.Option("--confirmed", help="In the list and the matrices, count only what a reviewer confirmed.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dunnock.cli import options, ready_made
+from dunnock.cli import options
 from dunnock.files import check_writable
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def train(
     force: options.Force = False,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
-    quick: ready_made.Quick = None,
+    quick: options.Quick = None,
     seed: options.Seed = 0,
     set: options.Set = None,
     noise: Annotated[

@@ -80,7 +80,7 @@ def _week(seed: int) -> dict[str, tuple[Floats, pd.DataFrame]]:
 
 
 def _outdoors(singers: dict[str, Species], rng: Rng) -> tuple[Floats, pd.DataFrame]:
-    """Each bird sings once, in its own part of the recording, over wind."""
+    """Make a recording of wind in which each bird sings once, in its own part."""
     count = round(_RECORDING_S * RATE)
     noise = weather.hiss(rng, count) + 0.3 * weather.disturbance(rng, count, weather.wind)
     samples = noise / noise.std() * 10 ** (-rng.uniform(5, 15) / 20)
@@ -94,7 +94,7 @@ def _outdoors(singers: dict[str, Species], rng: Rng) -> tuple[Floats, pd.DataFra
 
 
 def _caged_bird(seed: int) -> dict[str, tuple[Floats, pd.DataFrame]]:
-    """A recording for each bout."""
+    """Make a recording of each of the caged bird's bouts."""
     rng, syllables = Rng(seed, 5), {}
     for label, (voice, gesture, pitch_hz, duration_s) in _SYLLABLES.items():
         plain = replace(invent_style(rng, voice), compound=0, two_voices=0, trilled=0, spread=0.05, sweep=0.4)

@@ -37,7 +37,7 @@ def name_clusters(folder: Path, truth: pd.DataFrame) -> dict[str, str]:
 
 
 def _true_label(sounds: Iterable[Sound], truth: pd.DataFrame) -> str:
-    """What is sung at the middle of most of the sounds."""
+    """Give the label that is truly sung at the middle of most of the sounds."""
     votes: Counter[str] = Counter()
     for sound in sounds:
         middle_s = (sound.box[0] + sound.box[1]) / 2

@@ -28,7 +28,7 @@ PICTURED = "recordings/card-1/20260503_070000.wav"
 
 
 def fresh_folder(wanted: Path | None) -> Path:
-    """`wanted` if it holds nothing; else a new folder inside it, or here. So nothing is ever replaced."""
+    """Give an empty folder, so that nothing is replaced: `wanted` itself, or else a new one inside it or here."""
     if wanted is not None:
         if wanted.is_file():
             raise UsageError(f"{wanted} is a file; give a folder")
@@ -70,7 +70,7 @@ def _survey(truth: pd.DataFrame, seed: int) -> pd.DataFrame:
     decided = review_songs(Path("first-pass"), truth, REVIEWED_DAYS)
     log.info("Songs: %s", ", ".join(f"{number} {state}" for state, number in decided.most_common()))
 
-    _say("5. Learning from the review. The new model scores what the first one heard, with no second pass.")
+    _say("5. Learning from the review. The new model scores the kept embeddings, with no second pass.")
     _run("learn first-pass -o better.dunnock")
     _run("analyze better.dunnock first-pass -o results")
     before, after = (_unreviewed_scores(truth, Survey(name)) for name in ("first-pass", "results"))
@@ -116,7 +116,7 @@ def _unreviewed_scores(truth: pd.DataFrame, survey: Survey) -> pd.DataFrame:
 
 
 def against_truth(truth: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
-    """A detection is right if it has the name of a true syllable and overlaps it, one to one."""
+    """Score each label. A detection is right if it has the name of a true syllable and overlaps it, one to one."""
     rows = []
     for label in sorted({*truth["label"], *found["label"]}):
         true, named = (table[table["label"] == label] for table in (truth, found))
