@@ -13,11 +13,10 @@ from finches import manifest
 import dunnock
 from dunnock.audio.chunks import read_clip
 from dunnock.audio.finder import find_audio
-from dunnock.evaluation.copies import recording_numbers
 from dunnock.evaluation.metrics import cautious_share, grouped_share, syllable_error_rate
 from dunnock.evaluation.precision import wilson_interval
 from dunnock.evaluation.run import evaluate_fully
-from dunnock.evaluation.splits import cross_validation
+from dunnock.evaluation.splits import cross_validation, recording_numbers
 from dunnock.evaluation.tables.background import background_control
 from dunnock.store.examples import gather_examples
 

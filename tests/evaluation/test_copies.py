@@ -3,7 +3,7 @@ import pytest
 import soxr
 from made_birds import RATE, put, song
 
-from dunnock.evaluation.copies import recording_numbers
+from dunnock.evaluation.splits import recording_numbers
 
 FORMS = {
     "same.flac": lambda x: (x, RATE),

@@ -1,4 +1,4 @@
-"""What the models say about recordings that they never heard."""
+"""The models' predictions on recordings that they were not trained on."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -25,14 +25,14 @@ from dunnock.training.label_boxes import check_ends, label_margin_s, training_bo
 from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes.base import Recipe
 
-GUESS_COLUMNS = ["guess", "probability", "named"]
+PREDICTION_COLUMNS = ["guess", "probability", "named"]
 _Columns: TypeAlias = dict[str, NDArray[Any]]
 
 
 class Answers(NamedTuple):
-    """One trial's tables: `file`, `unit`, GUESS_COLUMNS, and where they apply BOX_COLUMNS and the true `label`.
+    """One trial's tables: `file`, `unit`, PREDICTION_COLUMNS, and where they apply BOX_COLUMNS and the true `label`.
 
-    `named` says whether the guess passes the threshold. It is `unknown`, at probability 0, where there was nothing
+    `named` says whether the prediction passes the threshold. It is `unknown`, at probability 0, where there was nothing
     to score. `syllables` has the boxes that training would take from the labels; `detections` has what `analyze`
     finds by itself, in clean audio only.
     """
@@ -42,7 +42,7 @@ class Answers(NamedTuple):
     detections: pd.DataFrame
 
 
-class _Heard(NamedTuple):
+class _ScoredChunk(NamedTuple):
     """One chunk: the boxes that training would take, the position of the label of each, and what `analyze` finds."""
 
     labelled: Scored
@@ -53,15 +53,16 @@ class _Heard(NamedTuple):
 def collect_answers(
     recipe: Recipe, models: FoldModels, splits: Splits, conditions: Conditions
 ) -> tuple[dict[Trial, Answers], list[FileStatus]]:
-    """Each tested recording is decoded once, and described once per noise condition, for all of its fold's models."""
+    """Test each recording with all of its fold's models. It is decoded once, and described once per noise condition."""
     tested = splits.tested.assign(target=is_target(splits.tested["label"]))
     recordings = [rows for _, rows in tested.groupby("file", sort=True)]
     parts: dict[Trial, list[tuple[_Columns, ...]]] = defaultdict(list)
     statuses = []
-    heard = map_threads(
-        lambda rows: _Examination(rows, models[rows["fold"].iloc[0]], recipe.recut_over_s, conditions).run(), recordings
+    results = map_threads(
+        lambda rows: _RecordingTest(rows, models[rows["fold"].iloc[0]], recipe.recut_over_s, conditions).run(),
+        recordings,
     )
-    for answers, status in track(heard, "Testing", total=len(recordings)):
+    for answers, status in track(results, "Testing", total=len(recordings)):
         statuses.append(status)
         for trial, part in answers.items():
             parts[trial].append(part)
@@ -73,13 +74,13 @@ def _joined(parts: list[tuple[_Columns, ...]]) -> Answers:
         pd.DataFrame({name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
         for tables in zip(*parts, strict=True)
     )
-    # A sound that several labels claim is asked about once, and may take any of them.
+    # A sound that several labels claim is scored once, and is right if it gets any of them.
     right_first = syllables.iloc[np.argsort(syllables["label"] != syllables["guess"], kind="stable")]
     return Answers(recordings, right_first.drop_duplicates(["file", *BOX_COLUMNS]).sort_index(), detections)
 
 
-class _Examination:
-    """One recording before the models of its fold."""
+class _RecordingTest:
+    """The test of one recording by the models of its fold."""
 
     def __init__(
         self, rows: pd.DataFrame, models: Mapping[Variant, Model], recut_over_s: float | None, conditions: Conditions
@@ -93,7 +94,7 @@ class _Examination:
         self.timed, self.recording_labels = not self.is_whole.any(), self._recording_labels()
 
     def _recording_labels(self) -> list[str]:
-        """The right answers for the recording as a whole; none if timed labels give it several classes."""
+        """List the right answers for the recording as a whole; none if timed labels give it several classes."""
         classes = sorted(set(self.labels[self.is_target]))
         if (self.is_whole & self.is_target).any():
             return sorted(set(self.labels[self.is_whole & self.is_target]))
@@ -102,26 +103,26 @@ class _Examination:
         return [self.labels[0]] if self.is_whole.any() and is_negative(self.rows["label"]).all() else []
 
     def run(self) -> tuple[dict[Trial, tuple[_Columns, ...]], FileStatus]:
-        """For each trial, this recording's part of the tables of Answers."""
-        # A recording gets one answer, so with labels on several channels it is heard as their mix.
+        """Give this recording's part of the `Answers` tables for each trial, and its status."""
+        # A recording gets one answer, so with labels on several channels their mix is analysed.
         labelled_on = [channel for channel, _ in by_channel(self.rows, self.conditions.channel)]
         channel = labelled_on[0] if len(labelled_on) == 1 else None
         margin_s = max(self.model.margin_s, label_margin_s(self.spans, self.recut_over_s))
-        reader = Reader(self._chunk, margin_s, channel=channel, check_rate=self.model.check_rate)
+        reader = Reader(self._score_chunk, margin_s, channel=channel, check_rate=self.model.check_rate)
         chunks, status = reader.read(self.file)
         check_ends(self.rows, status)
         answers: dict[Trial, tuple[_Columns, ...]] = {}
         for (variant, model), noise in product(self.models.items(), (None, *self.conditions.test_noise)):
             parts = [chunk[variant, noise] for chunk in chunks]
             trial = Trial(model.recipe, *variant, *((noise.source, noise.snr_db) if noise else (NO_NOISE, None)))
-            boxes, chances = _stacked(model, [] if noise else [part.detected for part in parts])
-            detections = self._guesses(model, boxes, chances, model.threshold) | _box_columns(boxes)
-            answers[trial] = self._recording(model, parts), self._syllables(model, parts), detections
+            boxes, probabilities = _stacked(model, [] if noise else [part.detected for part in parts])
+            detections = self._prediction_columns(model, boxes, probabilities, model.threshold) | _box_columns(boxes)
+            answers[trial] = self._recording_columns(model, parts), self._syllable_columns(model, parts), detections
         return answers, status
 
-    def _chunk(self, clip: Clip) -> dict[tuple[Variant, Noise | None], _Heard]:
-        heard = {}
-        for noise, copy in self._copies(clip):
+    def _score_chunk(self, clip: Clip) -> dict[tuple[Variant, Noise | None], _ScoredChunk]:
+        scored = {}
+        for noise, copy in self._noisy_copies(clip):
             around = copy.widened(self.model.song_reach_s)
             given, labels = training_boxes(around, self.spans, self.detector, self.recut_over_s)
             asked = self.is_target[labels] & copy.owns(given[:, 0])
@@ -133,10 +134,10 @@ class _Examination:
             for variant, model in self.models.items():
                 detected = model.score(found, described)
                 labelled = detected if same else model.score(given, given_described)
-                heard[variant, noise] = _Heard(labelled, labels, detected.take(copy.owns(found[:, 0])))
-        return heard
+                scored[variant, noise] = _ScoredChunk(labelled, labels, detected.take(copy.owns(found[:, 0])))
+        return scored
 
-    def _copies(self, clip: Clip) -> Iterator[tuple[Noise | None, Clip]]:
+    def _noisy_copies(self, clip: Clip) -> Iterator[tuple[Noise | None, Clip]]:
         yield None, clip
         for noise in self.conditions.test_noise:
             signal = self.spans
@@ -145,38 +146,42 @@ class _Examination:
                 signal = found[clip.owns(found[:, 0])]
             yield noise, noise.added_to(clip, signal, per_syllable=self.timed, seed=self.conditions.seed)
 
-    def _recording(self, model: Model, parts: list[_Heard]) -> _Columns:
+    def _recording_columns(self, model: Model, parts: list[_ScoredChunk]) -> _Columns:
         asked = min(1, len(self.recording_labels))
-        chances = model.recording_probabilities([part.detected for part in parts])[None][:asked]
-        guesses = self._guesses(model, np.empty((asked, 4)), chances, model.recording_threshold)
-        label = [guess if guess in self.recording_labels else self.recording_labels[0] for guess in guesses["guess"]]
-        return guesses | {"label": np.array(label, object)}
+        probabilities = model.recording_probabilities([part.detected for part in parts])[None][:asked]
+        predicted = self._prediction_columns(model, np.empty((asked, 4)), probabilities, model.recording_threshold)
+        label = [name if name in self.recording_labels else self.recording_labels[0] for name in predicted["guess"]]
+        return predicted | {"label": np.array(label, object)}
 
-    def _syllables(self, model: Model, parts: list[_Heard]) -> _Columns:
-        boxes, chances = _stacked(model, [part.labelled for part in parts])
+    def _syllable_columns(self, model: Model, parts: list[_ScoredChunk]) -> _Columns:
+        boxes, probabilities = _stacked(model, [part.labelled for part in parts])
         labels = np.concatenate([np.empty(0, int), *(part.labels for part in parts)])
-        # A label under which nothing of its class was scored is still a question, and its answer is wrong.
-        silent = np.setdiff1d(np.flatnonzero(self.is_target), labels)
-        extents = np.where(np.isnan(self.spans[silent, :2]), [0, np.inf], self.spans[silent, :2])
+        # A label under which nothing of its class was scored still counts, as a wrong answer.
+        unscored = np.setdiff1d(np.flatnonzero(self.is_target), labels)
+        extents = np.where(np.isnan(self.spans[unscored, :2]), [0, np.inf], self.spans[unscored, :2])
         empty, box = meeting_pairs(extents, boxes)
-        silent = np.delete(silent, empty[self.labels[silent[empty]] == self.labels[labels[box]]])
-        chances = np.vstack([chances, np.zeros((len(silent), len(model.classes)))])
-        boxes, label = np.vstack([boxes, self.spans[silent]]), self.labels[np.r_[labels, silent]]
-        return self._guesses(model, boxes, chances, model.threshold) | _box_columns(boxes) | {"label": label}
+        unscored = np.delete(unscored, empty[self.labels[unscored[empty]] == self.labels[labels[box]]])
+        probabilities = np.vstack([probabilities, np.zeros((len(unscored), len(model.classes)))])
+        boxes, label = np.vstack([boxes, self.spans[unscored]]), self.labels[np.r_[labels, unscored]]
+        return (
+            self._prediction_columns(model, boxes, probabilities, model.threshold)
+            | _box_columns(boxes)
+            | {"label": label}
+        )
 
-    def _guesses(self, model: Model, boxes: Boxes, chances: Floats, threshold: float) -> _Columns:
-        guesses = Guesses.of(boxes, chances)
+    def _prediction_columns(self, model: Model, boxes: Boxes, probabilities: Floats, threshold: float) -> _Columns:
+        predicted = Guesses.of(boxes, probabilities)
         return {
             "file": np.full(len(boxes), self.file, object),
             "unit": np.full(len(boxes), self.unit),
-            "guess": np.array([*model.classes, UNKNOWN], object)[guesses.best],
-            "probability": guesses.probability,
-            "named": guesses.named(model.class_thresholds(threshold)),
+            "guess": np.array([*model.classes, UNKNOWN], object)[predicted.best],
+            "probability": predicted.probability,
+            "named": predicted.named(model.class_thresholds(threshold)),
         }
 
 
 def _stacked(model: Model, parts: list[Scored]) -> tuple[Boxes, Floats]:
-    """The boxes and probabilities of any number of chunks."""
+    """Join the boxes and probabilities of any number of chunks."""
     boxes = np.concatenate([np.empty((0, 4)), *(part.boxes for part in parts)])
     return boxes, np.concatenate([np.empty((0, len(model.classes))), *(part.probabilities for part in parts)])
 

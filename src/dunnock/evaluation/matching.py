@@ -11,7 +11,7 @@ MIN_IOU = 0.3
 
 
 class EventScores(NamedTuple):
-    """Precision is NaN if nothing was found, recall if nothing was true, and F1 if both."""
+    """Precision, recall and F1. Precision is NaN if nothing was found, recall if nothing was true, and F1 if both."""
 
     precision: float
     recall: float
@@ -23,31 +23,31 @@ class EventScores(NamedTuple):
 
 
 def overlap(first: Floats, second: Floats) -> Floats:
-    """The length that intervals share, row by row; minus the gap if they are apart."""
+    """Give the length that intervals share, row by row, or minus the gap if they are apart."""
     return np.asarray(np.minimum(first[..., 1], second[..., 1]) - np.maximum(first[..., 0], second[..., 0]))
 
 
 def time_iou(first: Floats, second: Floats) -> Floats:
-    """Shared time over joint time, row by row. The shapes broadcast."""
+    """Compute shared time over joint time, row by row. The shapes broadcast."""
     return _iou(overlap(first, second).clip(0), first[..., 1] - first[..., 0], second[..., 1] - second[..., 0])
 
 
 def box_iou(first: Boxes, second: Boxes) -> Floats:
-    """Shared area over joint area in time and frequency, row by row. The shapes broadcast."""
+    """Compute shared area over joint area in time and frequency, row by row. The shapes broadcast."""
     shared = overlap(first, second).clip(0) * overlap(first[..., 2:], second[..., 2:]).clip(0)
     areas = [(box[..., 1] - box[..., 0]) * (box[..., 3] - box[..., 2]) for box in (first, second)]
     return _iou(shared, *areas)
 
 
 def meeting_pairs(first: Floats, second: Floats) -> tuple[Ints, Ints]:
-    """The positions of all pairs that overlap or touch in time, without trying every pair."""
+    """Find the positions of all pairs that overlap or touch in time, without trying every pair."""
     early_first, late_second = _starting_within(first, second, ties=True)
     early_second, late_first = _starting_within(second, first, ties=False)
     return np.r_[early_first, late_first], np.r_[late_second, early_second]
 
 
 def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, priority: Floats | None = None) -> Ints:
-    """As many one-to-one (true, found) pairs as there can be with a time IoU of `min_iou` or more: shape (pairs, 2).
+    """Pair as many true and found events as possible, one to one, at a time IoU of `min_iou` or more: (pairs, 2).
 
     With a `priority` for each found event, the pairing stays the largest possible above every threshold on it.
     """
@@ -62,17 +62,17 @@ def match_events(true: Floats, found: Floats, *, min_iou: float = MIN_IOU, prior
     settled: set[int] = set()
     in_turn = sorted(choices) if priority is None else sorted(choices, key=lambda event: -priority[event])
     for event in in_turn:
-        _make_room(event, choices, holder, settled)
+        _augment(event, choices, holder, settled)
     return np.array(sorted(holder.items()), int).reshape(-1, 2)
 
 
 def event_f1(true: Floats, found: Floats, *, min_iou: float = MIN_IOU) -> EventScores:
-    """For one recording. For several, add up the pairs of `match_events` and use `EventScores.from_counts`."""
+    """Score one recording. For several, add up the pairs of `match_events` and use `EventScores.from_counts`."""
     return EventScores.from_counts(len(match_events(true, found, min_iou=min_iou)), len(true), len(found))
 
 
-def _make_room(event: int, choices: dict[int, list[int]], holder: dict[int, int], settled: set[int]) -> None:
-    """Find the event a label, moving others along an augmenting path. Labels that lead nowhere never will."""
+def _augment(event: int, choices: dict[int, list[int]], holder: dict[int, int], settled: set[int]) -> None:
+    """Pair the event with a label, moving others along an augmenting path. Dead ends go into `settled` for good."""
     came_from: dict[int, tuple[int, int | None]] = {}
     queue: list[tuple[int, int | None]] = [(event, None)]
     for seeker, held in queue:

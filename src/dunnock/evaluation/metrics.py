@@ -26,7 +26,7 @@ def ratio(part: float, whole: float) -> float:
 
 
 def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Share:
-    """The share that is right, with a 95% interval for further groups that differ no more than these do.
+    """Compute the share that is right, with a 95% interval for further groups that differ no more than these do.
 
     It is Clopper and Pearson's interval on as many trials as the answers are worth, after Korn and Graubard (1998):
     all of them where the groups fare alike, and down to one for each group where they do not.
@@ -50,7 +50,7 @@ def grouped_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | No
 
 
 def cautious_share(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Share:
-    """The share that is right, with a 95% interval that also allows for a kind of group that the test never met.
+    """Compute the share that is right, with a 95% interval that also allows for a kind of group not in the test.
 
     The bounds are quantiles of the Bayesian bootstrap over groups, with one more group that is all wrong for the lower
     bound and all right for the upper. Where each group is one trial, that is Clopper and Pearson's interval.
@@ -83,7 +83,7 @@ def _trials(correct: ArrayLike, groups: ArrayLike, weights: ArrayLike | None) ->
 
 
 def _lower_bound(shares: Floats, sizes: Floats) -> float:
-    """The draws are the same on every call, so the bound never falls when a group's share rises."""
+    """Compute the bootstrap's lower bound. The draws are fixed, so it never falls when a group's share rises."""
     draws = _exponential_draws()[: len(sizes) + 1]
     # The extra group is as large as the one that an answer typically belongs to.
     resampled = (sizes * shares) @ draws[:-1] / (np.r_[sizes, sizes @ sizes] @ draws)
@@ -96,20 +96,20 @@ def _exponential_draws() -> Floats:
 
 
 def class_weights(labels: ArrayLike) -> Floats:
-    """Weights under which a mean over examples is the mean over classes."""
+    """Give weights under which a mean over examples is the mean over classes."""
     _, label, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     return np.asarray(1 / sizes[label])
 
 
 def calibration_error(probability: ArrayLike, correct: ArrayLike, *, bins: int = 10) -> float:
-    """The gap between the top label's probability and how often it is right, averaged over bins of equal width."""
+    """Compute the mean gap between the top label's probability and its accuracy, over bins of equal width."""
     claimed = np.asarray(probability, np.float64)
     place = np.minimum((claimed * bins).astype(int), bins - 1)
     return ratio(np.abs(np.bincount(place, claimed - np.asarray(correct, bool))).sum(), len(claimed))
 
 
 def edit_distance(true: Sequence[Hashable], found: Sequence[Hashable]) -> int:
-    """The fewest insertions, deletions and substitutions that turn one sequence into the other.
+    """Count the fewest insertions, deletions and substitutions that turn one sequence into the other.
 
     Myers's bit-parallel method, on Python's long integers, since a day of song has tens of thousands of syllables.
     """
@@ -128,6 +128,6 @@ def edit_distance(true: Sequence[Hashable], found: Sequence[Hashable]) -> int:
 
 
 def syllable_error_rate(songs: Iterable[tuple[Sequence[Hashable], Sequence[Hashable]]]) -> float:
-    """From (true, found) labels of each recording in time order: all their edits over all the true syllables."""
+    """Divide all edits by all true syllables, given each recording's (true, found) labels in time order."""
     counts = [(edit_distance(true, found), len(true)) for true, found in songs]
     return ratio(sum(edits for edits, _ in counts), sum(length for _, length in counts))

@@ -21,7 +21,7 @@ class PrecisionCurve(NamedTuple):
 
 
 def wilson_interval(right: float, count: float) -> tuple[float, float]:
-    """The 95% score interval of a share of independent trials; 0 to 1 when there are none."""
+    """Compute Wilson's 95% interval of a share of independent trials; 0 to 1 when there are none."""
     if count <= 0:
         return 0.0, 1.0
     centre = (right + Z_95**2 / 2) / (count + Z_95**2)
@@ -30,7 +30,7 @@ def wilson_interval(right: float, count: float) -> tuple[float, float]:
 
 
 def precision_curve(probability: ArrayLike, correct: ArrayLike, weights: ArrayLike | None = None) -> PrecisionCurve:
-    """`weights`, all positive, say how many detections each judged one stands for, where they were sampled unevenly."""
+    """Compute precision at each threshold. Positive `weights` say how many detections each judged one stands for."""
     negated, place = np.unique(-np.asarray(probability, np.float64), return_inverse=True)
     weight = np.ones(len(place)) if weights is None else np.asarray(weights, np.float64)
     hits = np.bincount(place, weight * np.asarray(correct, bool)).cumsum(dtype=np.float64)
@@ -55,7 +55,7 @@ def average_precision(probability: ArrayLike, correct: ArrayLike, true: int) -> 
 def threshold_for_precision(
     probability: ArrayLike, correct: ArrayLike, wanted: float, weights: ArrayLike | None = None
 ) -> float | None:
-    """The threshold that keeps the most right detections at the wanted precision or better; None if none reaches it.
+    """Find the threshold that keeps the most right detections at the wanted precision or better, or else None.
 
     Of thresholds that keep equally many, it is the highest.
     """

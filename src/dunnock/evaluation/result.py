@@ -8,7 +8,7 @@ import pandas as pd
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import FileStatus
-from dunnock.evaluation.answers import GUESS_COLUMNS
+from dunnock.evaluation.answers import PREDICTION_COLUMNS
 from dunnock.evaluation.trials import TRIAL_COLUMNS
 
 FORMAT_VERSION = 1
@@ -38,8 +38,8 @@ TRIAL_TABLES = {
     ],
     "confusion": ["level", "label", "guess", "count"],
     "curves": ["scope", "label", "threshold", "precision", "recall"],
-    "recordings": ["file", "label", *GUESS_COLUMNS],
-    "mistakes": ["file", *BOX_COLUMNS, "label", *GUESS_COLUMNS],
+    "recordings": ["file", "label", *PREDICTION_COLUMNS],
+    "mistakes": ["file", *BOX_COLUMNS, "label", *PREDICTION_COLUMNS],
 }
 MODEL_TABLES = {
     "events": [
@@ -56,7 +56,7 @@ TREE_COLUMNS = ["recipe", "node", "parent", "label", "distance"]
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """docs/evaluate.md describes the tables. One that does not apply to the data has its columns and no rows."""
+    """The tables that docs/evaluate.md describes. One that does not apply to the data has its columns and no rows."""
 
     scores: pd.DataFrame
     summary: pd.DataFrame
@@ -74,7 +74,7 @@ class Evaluation:
 
     @classmethod
     def of_models(cls, rows: dict[str, list[Row]], level: str, **rest: Any) -> Self:
-        """Make that of finished models, whose tables begin with `model` and `level`."""
+        """Build the evaluation of finished models, whose tables begin with `model` and `level`."""
         tables: dict[str, Any] = {name: trial_table(name, []) for name in TRIAL_TABLES}
         for name, columns in MODEL_TABLES.items():
             tables[name] = pd.DataFrame(rows[name], columns=["model", "level", *columns]).assign(level=level)
@@ -94,7 +94,7 @@ class Evaluation:
         return {name: getattr(self, name) for name in (*TRIAL_TABLES, "background", "tree")} | self.tonal
 
     def to_json(self) -> str:
-        """One object, with each table as a list of rows; a number that is not defined is null."""
+        """Write one JSON object, with each table as a list of rows. A number that is not defined is null."""
         document = {
             "format_version": FORMAT_VERSION,
             "notes": self.notes,

@@ -17,10 +17,9 @@ from dunnock.evaluation.finished.run import Models, evaluate_models
 from dunnock.evaluation.precision import check_precision
 from dunnock.evaluation.result import BACKGROUND_COLUMNS, TREE_COLUMNS, TRIAL_TABLES, Evaluation, Row, trial_table
 from dunnock.evaluation.splits import Splits, cross_validation, held_out_test
-from dunnock.evaluation.tables.accuracy import accuracy_rows, confusion_rows, recording_summary
+from dunnock.evaluation.tables.accuracy import accuracy_rows, confusion_rows, mistake_rows, recording_summary
 from dunnock.evaluation.tables.background import background_control, background_verdict
 from dunnock.evaluation.tables.events import curve_rows, event_rows, event_summary
-from dunnock.evaluation.tables.mistakes import mistake_rows
 from dunnock.evaluation.tables.tonal import tonal_tables
 from dunnock.evaluation.tables.tree import tree_rows
 from dunnock.evaluation.trials import NO_NOISE, Conditions, Trial, fit_folds
@@ -85,8 +84,8 @@ def evaluate(
         noise: Also train and test with this noise added: "white", a file or a folder.
         snr_db: The signal-to-noise ratios of that noise; by default −10, −5, 0, 5 and 10.
         components: The sizes of GMM to compare in the gmm recipes.
-        precision: With timed labels, find the thresholds that reach this.
-        folds: How many, if the data has no `fold` column; by default 5.
+        precision: With timed labels, find the thresholds that reach this precision.
+        folds: The number of folds, if the data has no `fold` column; by default 5.
         leave_one_group_out: Make a fold of each group, whether or not there is a `fold` column.
         background: Try to name the class from the noise floor alone.
         tonal: Add the tonal detector's three experiments.
@@ -97,7 +96,7 @@ def evaluate(
         week: Limits it to that week's species. Default: each recording's own.
         species: Limits it to these instead.
         also: Species to keep beside the likely ones.
-        quick: Take one look at each window, and not two, in a `model` that stands on BirdNET.
+        quick: Take one look at each window, and not two, in a `model` built on BirdNET.
         rate: The sample rate of arrays in a DataFrame's column `file`.
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1.
@@ -154,7 +153,7 @@ def evaluate_fully(
     seed: int = 0,
     **settings: object,
 ) -> Evaluation:
-    """As `dunnock.evaluate`, with the same options, but returns every table, each as an attribute.
+    """Evaluate as `dunnock.evaluate` does, with the same options, but return every table, each as an attribute.
 
     Example:
         >>> evaluate_fully("train.csv", test="test.csv", recipe="syllables").confusion
@@ -162,15 +161,17 @@ def evaluate_fully(
     check_precision(precision)
     if (test is not None) + (folds is not None) + bool(leave_one_group_out) > 1:
         raise UsageError("give only one of test data, a number of folds and leaving out one group at a time")
-    sizes = sorted({_whole("components", size) for size in np.ravel(as_list(() if components is None else components))})
-    folds = None if folds is None else _whole("folds", folds)
-    channel = None if channel is None else _whole("channel", channel)
-    seed = _whole("seed", seed, least=0)
+    sizes = sorted(
+        {_whole_number("components", size) for size in np.ravel(as_list(() if components is None else components))}
+    )
+    folds = None if folds is None else _whole_number("folds", folds)
+    channel = None if channel is None else _whole_number("channel", channel)
+    seed = _whole_number("seed", seed, least=0)
     place: dict[str, Any] = {"lat": lat, "lon": lon, "week": week, "species": species, "also": also}
     if model is None:
-        _refuse("is for a finished model; give --model", level=level, threshold=threshold, quick=quick, **place)
+        _refuse_options("is for a finished model; give --model", level=level, threshold=threshold, quick=quick, **place)
     else:
-        _refuse(
+        _refuse_options(
             "is for scoring a recipe, and --model scores a finished model",
             test=test, recipe=recipe, set=set or None, noise=noise, snr=snr_db, components=sizes or None, folds=folds,
             leave_one_group_out=leave_one_group_out or None, tonal=tonal or None, **settings,
@@ -227,7 +228,7 @@ def evaluate_fully(
     return _with_names(result, arrays.names)
 
 
-def _refuse(why: str, /, **options: object) -> None:
+def _refuse_options(why: str, /, **options: object) -> None:
     if given := [name for name, value in options.items() if value is not None]:
         raise UsageError(f"--{given[0].replace('_', '-')} {why}")
 
@@ -238,7 +239,7 @@ def _with_names(result: Evaluation, names: dict[str, str]) -> Evaluation:
     return replace(result, **tables)
 
 
-def _whole(name: str, number: float, least: int = 1) -> int:
+def _whole_number(name: str, number: float, least: int = 1) -> int:
     if not (number >= least and float(number).is_integer()):
         raise UsageError(f"expected a whole number of at least {least} for {name}, got {number}")
     return int(number)
@@ -284,7 +285,7 @@ def _notes(
         if recipe.changed:
             yield f"Changed in {recipe.name}: {', '.join(f'{name}={text}' for name, text in recipe.changed.items())}."
     if problems:
-        yield f"{len(problems)} of the recordings could not be used in full. What was not heard counts as wrong."
+        yield f"{len(problems)} of the recordings could not be used in full. What could not be read counts as wrong."
     if len(tables["events"]) and tables["summary"]["unjudged"].any():
         yield (
             "Detections that touch no label are left out of the precision, since they may be birds that nobody "

@@ -1,16 +1,21 @@
-"""Who is trained on and who is tested. No group and no recording is ever on both sides."""
+"""Splitting examples into training and test data. No group and no recording is ever on both sides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from sklearn.neighbors import radius_neighbors_graph
 
 from dunnock.arrays import Ints
+from dunnock.dsp.fingerprint import LEAST_AGREEMENT
 from dunnock.errors import LabelError, UsageError
-from dunnock.evaluation.copies import recording_numbers
 from dunnock.labels.events import EVENT_COLUMNS, is_target
+from dunnock.model.training_sound import first_fingerprint
+from dunnock.parallel import map_threads
+from dunnock.progress import track
 from dunnock.training.folds import ALWAYS_TRAINED, deal_groups
 
 DEFAULT_FOLDS = 5
@@ -18,7 +23,7 @@ DEFAULT_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """`examples` gains `recording`, shared by copies of a file, `unit`, shared by linked rows, and `fold`.
+    """Examples with `recording` (shared by copies of a file), `unit` (shared by linked rows) and `fold`.
 
     A fold is a number or ALWAYS_TRAINED. `classes` are those that are trained on whenever they are tested;
     only they are scored.
@@ -40,7 +45,7 @@ class Splits:
 def cross_validation(
     examples: pd.DataFrame, *, folds: int | None = None, leave_one_group_out: bool = False, seed: int = 0
 ) -> Splits:
-    """A fold for each unit if asked; else by the `fold` column; else by dealing whole units into `folds` folds."""
+    """Make folds: one per unit if asked, else from the `fold` column, else by dealing whole units into `folds`."""
     if not is_target(examples["label"]).any():
         raise LabelError("there is nothing to evaluate: every label is a negative or `unknown`")
     has_folds = not leave_one_group_out and "fold" in examples and not _blank(examples["fold"]).all()
@@ -106,13 +111,28 @@ def held_out_test(examples: pd.DataFrame, test: pd.DataFrame) -> Splits:
 
 
 def split_off_copies(examples: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Leave out copies of recordings and say so, and number each `unit` from 0, for data that is only tested."""
+    """Prepare data that is only tested: leave out copies of recordings, with a note, and number each `unit` from 0."""
     examples, notes = _without_copies(_linked(examples.assign(fold=0)))
     return examples.assign(unit=pd.factorize(examples["unit"])[0]), notes
 
 
+def recording_numbers(files: Sequence[str]) -> Ints:
+    """Number the files so that those with the same sound share a number."""
+    numbers = np.arange(len(files))
+    found = track(map_threads(first_fingerprint, files), "Looking for copies", total=len(files))
+    readable = {position: each for position, each in enumerate(found) if each is not None}
+    if readable:
+        prints = list(readable.values())
+        # Unit vectors whose product is p lie √(2 − 2p) apart. Trying every pair is quick beside decoding.
+        pairs = radius_neighbors_graph([each.signs for each in prints], np.sqrt(2 - 2 * LEAST_AGREEMENT)).tocoo()
+        pairs.data[:] = [prints[one].matches(prints[other]) for one, other in zip(pairs.row, pairs.col, strict=True)]
+        pairs.eliminate_zeros()
+        numbers[list(readable)] = len(files) + connected_components(pairs, directed=False)[1]
+    return numbers
+
+
 def _linked(examples: pd.DataFrame) -> pd.DataFrame:
-    """With `recording`, and a `unit` for all the rows that a chain of groups and recordings joins."""
+    """Add `recording`, and a `unit` that all rows share which a chain of groups and recordings joins."""
     file, files = pd.factorize(examples["file"])
     recording = pd.factorize(recording_numbers(list(files))[file])[0]
     group, count = pd.factorize(examples["group"], sort=True)[0], len(examples)
@@ -151,7 +171,7 @@ def _given_folds(examples: pd.DataFrame) -> tuple[Ints, list[str]]:
 
 
 def _refuse_leaks(examples: pd.DataFrame, complaint: str) -> None:
-    """If no file and no group is in two folds, no chain of them is."""
+    """Raise if a file or a group is in two folds. If none is, no chain of them is."""
     for column, name in (("file", "the recording {}"), ("group", "the group {!r}")):
         first = examples.groupby(column)[["fold", "origin"]].transform("first")
         if len(strays := np.flatnonzero(examples["fold"] != first["fold"])):

@@ -45,7 +45,7 @@ FoldModels: TypeAlias = Mapping[int, Mapping[Variant, Model]]
 
 @dataclass(frozen=True)
 class Conditions:
-    """What all recipes are put through."""
+    """The noise, GMM sizes and options with which every recipe is tested."""
 
     test_noise: tuple[Noise, ...] = ()
     components: Sequence[int] = ()
@@ -61,7 +61,7 @@ class Conditions:
 
 
 def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[FoldModels, set[FileStatus], Syllables]:
-    """The models, the recordings that could not be read whole, and the syllables that the last fold drew on."""
+    """Fit every fold's models. Also give the recordings that could not be read whole, and the last fold's syllables."""
     noises = [noise for used in conditions.training_noise.values() for noise in used]
     sizes = {fold: class_sizes(splits.trained(fold)) for fold in splits.fold_names}
     fewest = pd.DataFrame(sizes).min(axis=1)
@@ -78,8 +78,8 @@ def fit_folds(recipe: Recipe, splits: Splits, conditions: Conditions) -> tuple[F
         )
 
     # A detector that learns must not see the held-out boundaries. Any other lets the folds share one description.
-    apart = isinstance(recipe.detector, Fittable) or len(splits.fold_names) == 1
-    shared = None if apart else prepared(splits.examples)
+    per_fold = isinstance(recipe.detector, Fittable) or len(splits.fold_names) == 1
+    shared = None if per_fold else prepared(splits.examples)
     models, problems = {}, set[FileStatus]()
     for fold, name in track(splits.fold_names.items(), f"Fitting {recipe.name}", total=len(splits.fold_names)):
         try:
@@ -105,7 +105,7 @@ def _fit_variants(
     models = {}
     for training, used in conditions.training_noise.items():
         unused = [noise.name for noise in noises if noise not in (*used, *recipe.noisy_copies)]
-        heard = syllables.subset(~syllables.table["copy"].isin(unused))
+        subset = syllables.subset(~syllables.table["copy"].isin(unused))
         for count, variant in sized.items():
-            models[Variant(count, training)], _ = fit_prepared(variant, heard, used, conditions.seed)
+            models[Variant(count, training)], _ = fit_prepared(variant, subset, used, conditions.seed)
     return models

@@ -15,7 +15,7 @@ HIT, FALSE, REPEAT, EXCUSED, UNJUDGED = "hit", "false", "repeat", "excused", "un
 
 
 class Judged(NamedTuple):
-    """`detections` gains `verdict`, `on_target`, `on_negative` and `in_full` (its recording is fully annotated)."""
+    """Detections with `verdict`, `on_target`, `on_negative` and `in_full` (fully annotated), and the labels' totals."""
 
     detections: pd.DataFrame
     true_counts: "pd.Series[int]"
@@ -26,7 +26,7 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
-    """Gives each detection a verdict that holds at every threshold that keeps it.
+    """The rules that give each detection a verdict, which holds at every threshold that keeps the detection.
 
     - HIT: paired one-to-one with a syllable's label of its class, or the likeliest of its class in a song's label.
     - REPEAT: another syllable under the same name in that song, which is not counted again, right or wrong.
@@ -46,7 +46,7 @@ class Judge:
         verdict = np.full(len(detections), UNJUDGED, object)
         on_target, on_negative, in_full = np.zeros((3, len(detections)), bool)
         boxes, probability = detections[BOX_COLUMNS].to_numpy(np.float64), detections["probability"].to_numpy()
-        guess, named = detections["guess"].to_numpy(str), detections["named"].to_numpy()
+        predicted, named = detections["guess"].to_numpy(str), detections["named"].to_numpy()
         examples = self.examples.sort_values("start_s", kind="stable")
         examples = examples.assign(negative=is_negative(examples["label"]), unknown=is_unknown(examples["label"]))
         transcripts, negative_s, full_s = [], 0.0, 0.0
@@ -54,14 +54,14 @@ class Judge:
             here, duration_s = np.asarray(places.get(file, np.empty(0, int))), self.durations_s[str(file)]
             labels = _Labels(rows, duration_s)
             full = self.fully_annotated and not (labels.whole & ~labels.negative).any()
-            found = boxes[here], guess[here], probability[here]
+            found = boxes[here], predicted[here], probability[here]
             verdict[here], on_target[here], on_negative[here] = labels.verdicts(*found, full)
             in_full[here] = full
             negative_s += labels.negative_s()
             full_s += duration_s * full
             if labels.is_transcript:
-                said = here[named[here] & (verdict[here] != EXCUSED)]
-                transcripts.append((list(labels.names[labels.target]), list(guess[said])))
+                transcribed = here[named[here] & (verdict[here] != EXCUSED)]
+                transcripts.append((list(labels.names[labels.target]), list(predicted[transcribed])))
         timed = self.examples[self.examples["start_s"].notna() & self.examples["label"].isin(self.classes)]
         judged = detections.assign(verdict=verdict, on_target=on_target, on_negative=on_negative, in_full=in_full)
         return Judged(judged, timed["label"].value_counts().sort_index(), transcripts, negative_s, full_s)
@@ -85,13 +85,13 @@ class _Labels:
         self.is_transcript = not self.whole.any() and self.syllable.sum() >= 9 * self.song.sum()
 
     def negative_s(self) -> float:
-        """The time that is labelled negative and nothing else."""
+        """Measure the time that is labelled negative and nothing else."""
         return _covered_s(self.boxes) - _covered_s(self.boxes[~self.negative])
 
     def verdicts(
-        self, boxes: Boxes, guess: np.ndarray, probability: Floats, fully_annotated: bool
+        self, boxes: Boxes, predicted: np.ndarray, probability: Floats, fully_annotated: bool
     ) -> tuple[np.ndarray, Bools, Bools]:
-        """Each detection's verdict, whether it meets a target's label, and whether it lies in negative time."""
+        """Give each detection's verdict, whether it meets a target's label, and whether it lies in negative time."""
         label, event = meeting_pairs(self.boxes, boxes)
         in_band = ~(overlap(self.boxes[label, 2:], boxes[event, 2:]) < 0)  # Also true for a label with no band.
 
@@ -103,8 +103,8 @@ class _Labels:
         verdict[on(self.whole & ~self.negative)] = EXCUSED
         verdict[on(self.target & ~self.whole, in_band)] = FALSE
         verdict[on(self.unknown & ~self.whole, in_band)] = EXCUSED
-        for name in np.intersect1d(self.names[self.syllable], guess):
-            same = np.flatnonzero(guess == name)
+        for name in np.intersect1d(self.names[self.syllable], predicted):
+            same = np.flatnonzero(predicted == name)
             true = self.boxes[self.syllable & (self.names == name)]
             matched = match_events(true, boxes[same], priority=probability[same])[:, 1]
             verdict[same[matched]] = HIT
@@ -113,23 +113,23 @@ class _Labels:
         inside = self.song[label] & in_band & (overlap(self.boxes[label], boxes[event]) >= shorter_s / 2)
         pairs = np.flatnonzero(inside & (verdict[event] != HIT))
         pairs = pairs[np.argsort(-probability[event[pairs]], kind="stable")]
-        for position, outcome in self._song_verdicts(label[pairs], event[pairs], guess):
+        for position, outcome in self._song_verdicts(label[pairs], event[pairs], predicted):
             if outcome == HIT or verdict[position] != EXCUSED:
                 verdict[position] = outcome
         return verdict, on(self.target, in_band), on(self.negative, in_band) & ~on(~self.negative)
 
-    def _song_verdicts(self, songs: Ints, events: Ints, guess: np.ndarray) -> Iterator[tuple[int, str]]:
-        """From pairs of a song and a detection in it, likeliest first. Songs of the detection's own class go first."""
-        right = self.names[songs] == guess[events]
+    def _song_verdicts(self, songs: Ints, events: Ints, predicted: np.ndarray) -> Iterator[tuple[int, str]]:
+        """Judge pairs of a song and a detection in it, given likeliest first. A song of the detection's class wins."""
+        right = self.names[songs] == predicted[events]
         kept = right | ~np.isin(events, events[right])
-        heard, counted = set(), set()
+        seen, counted = set(), set()
         for song, event, is_right in zip(songs[kept], events[kept], right[kept], strict=True):
             if event in counted:
                 continue
-            if (song, guess[event]) in heard:
+            if (song, predicted[event]) in seen:
                 yield event, REPEAT
             else:
-                heard.add((song, guess[event]))
+                seen.add((song, predicted[event]))
                 counted.add(event)
                 yield event, HIT if is_right else FALSE
 

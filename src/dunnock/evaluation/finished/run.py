@@ -1,4 +1,4 @@
-"""Running finished models on labelled recordings, as `analyze` does, and saying what limits the scores."""
+"""Running finished models on labelled recordings, as `analyze` does, with notes on what affects the scores."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -47,14 +47,15 @@ def evaluate_models(
     channel: int | None,
 ) -> Evaluation:
     """Score what `analyze` finds with each model. `place` has the arguments of `Model.limited`."""
-    models = _opened(given, quick)
+    models = _load_models(given, quick)
     placed = [name for name, model in models.items() if model.keeps_species] or list(models)[:1]
     places = {name: models[name].species_filter(**place)._asdict() if name in placed else {} for name in models}
     thresholds = {name: model.class_thresholds(threshold) for name, model in models.items()}
     caveats = _refuse_training_sound(models, examples["file"].unique().tolist())
     examples, notes = split_off_copies(examples)
     if any(model.keeps_species for model in models.values()):
-        examples = examples.replace({"label": (same := _synonyms(examples))}).replace({"not_label": same})
+        same = _synonyms(examples)
+        examples = examples.replace({"label": same}).replace({"not_label": same})
         notes += [f"{label} counts as {other}, the same species." for label, other in same.items()]
     level = _level(examples, level)
     files = sorted(set(examples["file"]))
@@ -75,8 +76,8 @@ def evaluate_models(
         found = model.analyze(files, threshold=0, channel=channel, **places[name])
         problems |= {status.file: status for status in found.attrs["problems"]}
         unexpected, found.attrs = {each.label for each in found.attrs["unexpected"]}, {}
-        limits = found["label"].map(dict(zip(model.classes, thresholds[name], strict=True)))
-        found = found.assign(named=found["probability"] >= limits.astype(float))
+        row_thresholds = found["label"].map(dict(zip(model.classes, thresholds[name], strict=True)))
+        found = found.assign(named=found["probability"] >= row_thresholds.astype(float))
         pairs = [(label, own) for label, classes in matches[name].items() for own in classes]
         judged[name] = windows.judge(found.merge(pd.DataFrame(pairs, columns=["guess", "label"], dtype=str)))
         possible = set(model.limited(**places[name]).possible_classes) - unexpected
@@ -96,11 +97,11 @@ def evaluate_models(
     rows["mistakes"] = [{"model": name} | row for name in models for row in mistake_rows(truth, judged[name])]
     design = f"{len(windows.table):,} windows of {WINDOW_S:g} s in " if level == "window" else ""
     design = f"Scored on {design}{len(durations_s):,} recordings, in {units:,} groups."
-    said, unread = (design, *notes, *caveats), tuple(sorted(problems.values()))
-    return Evaluation.of_models(rows, level, notes=said, problems=unread, channel=channel)
+    all_notes, unread = (design, *notes, *caveats), tuple(sorted(problems.values()))
+    return Evaluation.of_models(rows, level, notes=all_notes, problems=unread, channel=channel)
 
 
-def _opened(given: Models, quick: bool | None) -> dict[str, Model]:
+def _load_models(given: Models, quick: bool | None) -> dict[str, Model]:
     """Open the models, each under the shortest name that tells it from the others."""
     items = as_list(given)
     if not items or not all(isinstance(item, Model | str | Path) for item in items):
@@ -110,8 +111,8 @@ def _opened(given: Models, quick: bool | None) -> dict[str, Model]:
     models = {
         name: item if isinstance(item, Model) else load_model(item) for name, item in zip(names, items, strict=True)
     }
-    looking = [name for name, model in models.items() if backbone_of(model.description)] or names[:1]
-    return models | {name: models[name].with_looks(quick) for name in looking}
+    with_backbone = [name for name, model in models.items() if backbone_of(model.description)] or names[:1]
+    return models | {name: models[name].with_looks(quick) for name in with_backbone}
 
 
 def _refuse_training_sound(models: Mapping[str, Model], files: Sequence[str]) -> list[str]:
@@ -157,12 +158,12 @@ def _class_notes(
     name: str, matches: Mapping[str, Sequence[str]], possible: set[str], named: pd.DataFrame, judged: pd.DataFrame
 ) -> Iterator[str]:
     if lacking := [label for label, own in matches.items() if not own]:
-        yield f"{name} has no class for {len(lacking)} of the labels, which count as missed: {_some(lacking)}."
+        yield f"{name} has no class for {len(lacking)} of the labels, which count as missed: {_short_list(lacking)}."
     if ruled_out := [label for label, own in matches.items() if own and possible.isdisjoint(own)]:
         yield f"{name}: the place, week or species list rules out {', '.join(ruled_out)}. Keep any with --also."
     others = named[~named["label"].isin([own for classes in matches.values() for own in classes])]
     if len(counts := others.groupby("label")["file"].nunique().sort_values(ascending=False, kind="stable")):
-        listed = _some([f"{common_name(str(own))} ({count:,})" for own, count in counts.items()])
+        listed = _short_list([f"{common_name(str(own))} ({count:,})" for own, count in counts.items()])
         yield f"{name} also named classes that no label has, which are not scored (recordings): {listed}."
     if unjudged := int((judged["named"] & (judged["verdict"] == UNJUDGED)).sum()):
         yield (
@@ -171,6 +172,6 @@ def _class_notes(
         )
 
 
-def _some(names: Sequence[str]) -> str:
+def _short_list(names: Sequence[str]) -> str:
     more = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

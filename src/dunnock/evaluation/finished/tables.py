@@ -32,9 +32,9 @@ def event_and_curve_rows(
     first_precisions: dict[str, Floats] = {}
     for model, detections in judged.items():
         counted = detections[detections["verdict"] != UNJUDGED].assign(hit=lambda rows: rows["verdict"] == HIT)
-        asked = _with_answers(truth, detections)
+        labelled = _with_answers(truth, detections)
         for scope, label, labels in _scopes(matches):
-            true, found = asked[asked["label"].isin(labels)], counted[counted["guess"].isin(labels)]
+            true, found = labelled[labelled["label"].isin(labels)], counted[counted["guess"].isin(labels)]
             named, key = found[found["named"]], {"model": model, "scope": scope, "label": label}
             row = key | event_scores(len(true), found, wanted) | {"groups": true["unit"].nunique()}
             row["precision_low"], row["precision_high"] = grouped_share(named["hit"], named["unit"])[1:]
@@ -43,21 +43,23 @@ def event_and_curve_rows(
             if scope == CLASS:
                 row["model_classes"] = "; ".join(matches[model][label])
             else:
-                own = np.r_[row["ap"], _leaving_out_groups(true, found, units)]
-                if _NEAR_END < own[0] < 1 - _NEAR_END:  # In log odds the interval holds more often with few groups.
-                    odds = logit(own.clip(_NEAR_END, 1 - _NEAR_END))
+                aps = np.r_[row["ap"], _leaving_out_groups(true, found, units)]
+                if _NEAR_END < aps[0] < 1 - _NEAR_END:  # In log odds the interval holds more often with few groups.
+                    odds = logit(aps.clip(_NEAR_END, 1 - _NEAR_END))
                     row["ap_low"], row["ap_high"] = expit(jackknife_interval(odds[0], odds[1:]))
-                if (first := first_precisions.setdefault(scope, own)) is not own:
-                    gain = own - first
+                if (first := first_precisions.setdefault(scope, aps)) is not aps:
+                    gain = aps - first
                     row["ap_gain"] = gain[0]
                     row["ap_gain_low"], row["ap_gain_high"] = np.clip(jackknife_interval(gain[0], gain[1:]), -1, 1)
             yield row, [key | point for point in curve_points(len(true), found)]
 
 
 def mistake_rows(truth: pd.DataFrame, detections: pd.DataFrame) -> list[Any]:
-    """List every miss and then every false alarm. Classes take turns, each with its worst first."""
-    asked = _with_answers(truth, detections)
-    missed = asked[~asked["named"]].assign(guess=lambda rows: rows["label"], not_label="").sort_values("probability")
+    """List every miss and then every false alarm: each class's worst, then each class's second worst, and so on."""
+    labelled = _with_answers(truth, detections)
+    missed = (
+        labelled[~labelled["named"]].assign(guess=lambda rows: rows["label"], not_label="").sort_values("probability")
+    )
     false = detections[detections["named"] & (detections["verdict"] == FALSE)]
     false = false.assign(label="other", not_label=false["guess"])
     in_turns = (rows.iloc[np.argsort(rows.groupby("guess").cumcount(), kind="stable")] for rows in (missed, false))
@@ -68,7 +70,7 @@ def _scopes(matches: Mapping[str, Mapping[str, Sequence[str]]]) -> Iterator[tupl
     labels = list(next(iter(matches.values())))
     yield from ((CLASS, label, [label]) for label in labels)
     yield POOLED, "", labels
-    shared = [label for label in labels if all(own[label] for own in matches.values())]
+    shared = [label for label in labels if all(classes[label] for classes in matches.values())]
     if 0 < len(shared) < len(labels):
         yield SHARED, "", shared
 
@@ -76,8 +78,8 @@ def _scopes(matches: Mapping[str, Mapping[str, Sequence[str]]]) -> Iterator[tupl
 def _with_answers(truth: pd.DataFrame, detections: pd.DataFrame) -> pd.DataFrame:
     """Add the model's best `probability` for each class that is present, and whether it was `named`."""
     answers = detections[["window", "guess", "probability", "named"]].rename(columns={"guess": "label"})
-    asked = truth.merge(answers, on=["window", "label"], how="left")
-    return asked.assign(probability=asked["probability"].fillna(0), named=asked["named"].isin([True]))
+    labelled = truth.merge(answers, on=["window", "label"], how="left")
+    return labelled.assign(probability=labelled["probability"].fillna(0), named=labelled["named"].isin([True]))
 
 
 def _leaving_out_groups(true: pd.DataFrame, found: pd.DataFrame, units: int) -> list[float]:

@@ -14,7 +14,7 @@ NEAR_S = 0.5
 
 
 class Windows:
-    """Knows which class is `present` and which is `absent` in each window. Both have shape (windows, classes).
+    """The classes that are `present` and those that are `absent` in each window, both of shape (windows, classes).
 
     A class is present where a window holds one of its labels: half of the label, or half of the window. It is absent
     where a window holds another label or the recording is fully annotated, unless a label of it or `unknown` is near.
@@ -39,34 +39,36 @@ class Windows:
 
         # An `unknown` row that ends at 0 s stands for "annotated, with no events".
         labels = examples[~(is_unknown(examples["label"]) & (examples["end_s"] == 0))].reset_index(drop=True)
-        kind, unknown = self.classes.get_indexer(pd.Index(labels["label"])), is_unknown(labels["label"]).to_numpy()
-        denied = labels["not_label"] if "not_label" in labels else pd.Series("", labels.index)
-        label, window = self._holding(labels)
+        class_index = self.classes.get_indexer(pd.Index(labels["label"]))
+        unknown = is_unknown(labels["label"]).to_numpy()
+        not_label = labels["not_label"] if "not_label" in labels else pd.Series("", labels.index)
+        label, window = self._event_window_pairs(labels)
 
         # A label without times does not say which of several windows has the bird.
         is_placed = labels["start_s"].notna() | (labels["file"].map(counts) == 1)
-        self.unplaced = int((~is_placed & (kind >= 0)).sum())
-        own = (is_placed.to_numpy() & (kind >= 0))[label]
-        self.present = self._marked(window[own], kind[label[own]])
-        self._labelled = labels.loc[label[own], BOX_COLUMNS].assign(window=window[own], kind=kind[label[own]])
+        self.unplaced = int((~is_placed & (class_index >= 0)).sum())
+        own = (is_placed.to_numpy() & (class_index >= 0))[label]
+        self.present = self._mask(window[own], class_index[label[own]])
+        self._labelled = labels.loc[label[own], BOX_COLUMNS].assign(window=window[own], kind=class_index[label[own]])
 
         is_annotated = np.full(len(table), fully_annotated)
         if "spot_check" in labels:  # A review leaves most of a recording's birds unlabelled.
             is_annotated &= ~table["file"].isin(labels["file"][labels["spot_check"].notna()])
-        is_annotated[window[((denied == "").to_numpy() & ~unknown)[label]]] = True
-        self.absent = is_annotated[:, None] | self._marked(window, self.classes.get_indexer(pd.Index(denied))[label])
+        annotates_window = (not_label == "").to_numpy() & ~unknown
+        is_annotated[window[annotates_window[label]]] = True
+        self.absent = is_annotated[:, None] | self._mask(window, self.classes.get_indexer(pd.Index(not_label))[label])
 
         # A network's last window is moved back until it is full, so it takes in sound from before its start.
         reach = self._spans + np.array([-NEAR_S, NEAR_S])
         if np.isfinite(window_s):
             reach[:, 0] = reach[:, 1] - window_s - 2 * NEAR_S
         label, window = meeting_pairs(self._on_time_line(labels), reach)
-        self.absent &= ~self._marked(window, kind[label])
+        self.absent &= ~self._mask(window, class_index[label])
         self.absent[window[unknown[label]]] = False
 
     def judge(self, detections: pd.DataFrame) -> pd.DataFrame:
         """Give the likeliest detection of each class, named in `guess`, in each window, with `unit` and `verdict`."""
-        row, window = self._holding(detections)
+        row, window = self._event_window_pairs(detections)
         held = detections.iloc[row].assign(window=window).sort_values("probability", ascending=False, kind="stable")
         named = held.groupby(["window", "guess"])["named"].transform("any")
         best = held.assign(named=named).drop_duplicates(["window", "guess"]).reset_index(drop=True)
@@ -84,15 +86,15 @@ class Windows:
         spans = np.column_stack([events["start_s"].fillna(0), ends_s]).astype(float)
         return np.asarray(spans + events["file"].map(self._offsets_s).to_numpy(float)[:, None])
 
-    def _holding(self, events: pd.DataFrame) -> tuple[Ints, Ints]:
+    def _event_window_pairs(self, events: pd.DataFrame) -> tuple[Ints, Ints]:
         spans = self._on_time_line(events)
         event, window = meeting_pairs(spans, self._spans)
         shorter_s = np.minimum(np.diff(spans[event]), np.diff(self._spans[window]))[:, 0]
         holds = overlap(spans[event], self._spans[window]) >= shorter_s / 2 - 1e-6
         return event[holds], window[holds]
 
-    def _marked(self, window: Ints, kind: Ints) -> Bools:
-        """Mark these pairs, but for those whose class is −1."""
+    def _mask(self, window: Ints, class_index: Ints) -> Bools:
+        """Make a (windows, classes) mask of these pairs, ignoring those whose class is −1."""
         marked = np.zeros((len(self.table), len(self.classes)), bool)
-        marked[window[kind >= 0], kind[kind >= 0]] = True
+        marked[window[class_index >= 0], class_index[class_index >= 0]] = True
         return marked

@@ -22,7 +22,7 @@ from dunnock.parallel import map_threads
 from dunnock.progress import track
 
 BANDS, BAND_HZ = 40, (50.0, 11000.0)
-FRAME_S, LISTEN_S = 0.04, 60.0
+FRAME_S, READ_S = 0.04, 60.0
 FLOOR_QUANTILE = 0.1
 GIVES_AWAY = 0.2
 """The share of the way from chance to perfect at which the background counts as giving the answer away.
@@ -32,12 +32,12 @@ Its interval must begin at half of that, or one small test in forty would say so
 
 
 def noise_floor(file: str, channel: int | None = None) -> Floats:
-    """The level in dB that each band nearly always exceeds, less their mean, since no recipe hears gain.
+    """Measure the level in dB that each band nearly always exceeds, less their mean, since recipes ignore gain.
 
-    Zeros for a recording with no background to hear. One that was cut around a syllable would give the bird's own.
+    It is all zeros for a silent or very short recording. One cut around a syllable would give the bird's spectrum.
     """
     with suppress(AudioError):  # Training and testing report it.
-        clip = read_clip(file, channel=channel, end_s=LISTEN_S)
+        clip = read_clip(file, channel=channel, end_s=READ_S)
         length = round(FRAME_S * clip.rate)
         starts, n_fft = np.arange(0, len(clip.samples) - length + 1, length // 2), fft_size(length)
         power = band_power(clip.samples, starts, hann(length), n_fft, mel_bank(clip.rate, n_fft, BANDS, *BAND_HZ))
@@ -50,7 +50,7 @@ def noise_floor(file: str, channel: int | None = None) -> Floats:
 
 
 def background_control(splits: Splits, channel: int | None = None) -> Row | None:
-    """An SVM on noise floors, on the same folds, asked once for each class in each recording.
+    """Test an SVM on the noise floors, with the same folds and one row for each class in each recording.
 
     Its accuracy is averaged over classes, so that chance is one over their number however uneven they are.
     None if there are not two classes to tell apart, or no background.
@@ -59,8 +59,8 @@ def background_control(splits: Splits, channel: int | None = None) -> Row | None
         return None
     asked = splits.examples[splits.examples["label"].isin(splits.classes)].drop_duplicates(["file", "label"])
     position, files = pd.factorize(asked["file"])
-    heard = map_threads(lambda file: noise_floor(file, channel), files)
-    floors = np.stack(list(track(heard, "Background control", total=len(files))))[position]
+    measured = map_threads(lambda file: noise_floor(file, channel), files)
+    floors = np.stack(list(track(measured, "Background control", total=len(files))))[position]
     if not floors.any():
         return None
     labels, folds = asked["label"].to_numpy(str), asked["fold"].to_numpy()

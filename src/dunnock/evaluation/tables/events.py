@@ -31,9 +31,9 @@ def event_scores(true: int, found: pd.DataFrame, wanted: float) -> Row:
     named = found[found["named"]]
     hits = int(named["hit"].sum())
     # Only thresholds of four places are tried, so that the one printed does what it says when it is typed in.
-    passes = np.floor(found["probability"] * 1e4) / 1e4
-    threshold = threshold_for_precision(passes, found["hit"], wanted)
-    kept = math.nan if threshold is None else found["hit"][passes >= threshold].sum()
+    rounded = np.floor(found["probability"] * 1e4) / 1e4
+    threshold = threshold_for_precision(rounded, found["hit"], wanted)
+    kept = math.nan if threshold is None else found["hit"][rounded >= threshold].sum()
     return {
         "true": true,
         "found": len(named),
@@ -83,7 +83,7 @@ def _counted(detections: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scopes(judged: Judged) -> Iterator[tuple[str, str, int, pd.DataFrame]]:
-    """Nothing, unless there are timed labels to recall."""
+    """Yield the true count and the detections of each class, and of all. Without timed labels, yield nothing."""
     if judged.true_counts.empty:
         return
     counted = _counted(judged.detections)

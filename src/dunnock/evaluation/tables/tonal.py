@@ -55,7 +55,7 @@ class _Song(NamedTuple):
 
 
 def tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: Conditions) -> dict[str, pd.DataFrame]:
-    """All three, with the first tonal detector among the recipes and in the test's noise, if there are any."""
+    """Run all three experiments, with the recipes' first tonal detector and the test's noise, if there are any."""
     detector = next((each.detector for each in recipes if isinstance(each.detector, TonalDetector)), TonalDetector())
     return {
         "frame_roc": frame_roc(examples, conditions).replace(np.inf, np.nan),  # Clean, as in the other tables.
@@ -65,7 +65,7 @@ def tonal_tables(examples: pd.DataFrame, recipes: Sequence[Recipe], conditions: 
 
 
 def frame_roc(examples: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
-    """`frame,snr_db,threshold,false_acceptance,detected`: the shares of noise frames and bird frames found tonal.
+    """Measure the shares of noise and bird frames found tonal: `frame,snr_db,threshold,false_acceptance,detected`.
 
     The clean recordings are included, with an infinite SNR.
     """
@@ -76,13 +76,13 @@ def frame_roc(examples: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
 
     def count(song: _Song) -> Iterator[tuple[Any, ...]]:
         noises = conditions.test_noise or noise_conditions(WHITE, _ROC_SNRS_DB, "test")
-        heard = {np.inf: song.clip} | {noise.snr_db: song.in_noise(noise, conditions.seed) for noise in noises}
+        by_snr = {np.inf: song.clip} | {noise.snr_db: song.in_noise(noise, conditions.seed) for noise in noises}
         noise_alone = song.noise_in(song.in_noise(replace(noises[0], snr_db=0.0), conditions.seed))
         for frame in FRAMES:
             detector = TonalDetector(frame)
             birds = song.bird_frames(detector)
             false = accepted(detector, noise_alone, birds)
-            for snr, clip in heard.items():
+            for snr, clip in by_snr.items():
                 for threshold, wrong, right in zip(THRESHOLDS, false, accepted(detector, clip, birds), strict=True):
                     yield frame, snr, threshold, wrong, right, birds.sum()
 
@@ -92,7 +92,7 @@ def frame_roc(examples: pd.DataFrame, conditions: Conditions) -> pd.DataFrame:
 
 
 def rejection_by_local_snr(examples: pd.DataFrame, detector: TonalDetector, conditions: Conditions) -> pd.DataFrame:
-    """`local_snr_db,points,rejected`: the share of the clean song's tonal points that noise hides.
+    """Measure the share of the clean song's tonal points that noise hides: `local_snr_db,points,rejected`.
 
     A point's local SNR is its power in the song over its power in the noise, to the nearest 5 dB.
     """
@@ -114,7 +114,7 @@ def rejection_by_local_snr(examples: pd.DataFrame, detector: TonalDetector, cond
 
 
 def tonal_share(examples: pd.DataFrame, detector: TonalDetector, conditions: Conditions) -> pd.DataFrame:
-    """`label,frames,tonal_share`: how much of each class's sound is tonal."""
+    """Measure how much of each class's sound is tonal: `label,frames,tonal_share`."""
 
     def count(song: _Song) -> Iterator[tuple[Any, ...]]:
         tonal = detector.tonal_frames(song.clip)
@@ -136,7 +136,7 @@ def _totals(
     energy_detector = EnergyDetector()
 
     def count_channel(task: tuple[int | None, pd.DataFrame]) -> tuple[list[tuple[Any, ...]], FileStatus]:
-        heard, rows = task
+        channel, rows = task
         spans = rows[BOX_COLUMNS].to_numpy(np.float64)
 
         def work(clip: Clip) -> list[tuple[Any, ...]]:
@@ -144,7 +144,7 @@ def _totals(
             song = _Song(clip, boxes, list(rows["label"].iloc[source]), not np.isnan(spans[:, 0]).any())
             return list(count(song)) if len(boxes) else []
 
-        parts, status = Reader(work, energy_detector.margin_s, channel=heard).read(rows["file"].iloc[0])
+        parts, status = Reader(work, energy_detector.margin_s, channel=channel).read(rows["file"].iloc[0])
         check_ends(rows, status)
         return [row for part in parts for row in part], status
 

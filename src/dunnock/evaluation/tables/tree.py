@@ -11,7 +11,7 @@ from dunnock.training.syllables import CLEAN, Syllables
 
 
 def tree_rows(syllables: Syllables) -> list[dict[str, Any]]:
-    """A row for each class and then for each branching, the root last. None for fewer than three classes."""
+    """Give a row for each class and then for each branching, the root last; no rows for fewer than three classes."""
     own = syllables.subset(is_target(syllables.table["label"]) & (syllables.table["copy"] == CLEAN))
     targets, labels = pd.factorize(own.table["label"].iloc[own.owner], sort=True)
     if len(labels) < 3:
