@@ -28,10 +28,10 @@ Data: TypeAlias = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
 def gather_labels(data: Data, *, label_column: str | None, needs_audio: bool, review: Review) -> pd.DataFrame:
-    """EVENT_COLUMNS with `file` resolved, `group` (else the file), `origin` for errors, and any other columns.
+    """Read examples into one table: EVENT_COLUMNS, `group` (else the file), `origin` for errors, and any others.
 
     A row without times labels its whole file. An annotated recording with no events is one `unknown` row from 0 s
-    to 0 s. An event that several sources give counts once. Unless it `needs_audio`, the recordings may be missing.
+    to 0 s. An event that several sources give counts once. `file` is resolved, and must exist if `needs_audio`.
 
     Where a source states them, `channel` counts from 1 and is NaN for the other rows, and `not_label` is the class
     that a row labelled `other` is not, and is "" for the other rows.
@@ -87,7 +87,7 @@ def _without_repeats(table: pd.DataFrame, sizes: list[int]) -> pd.DataFrame:
 
 
 def _resolved(file: str) -> str:
-    """A table typed on one system and files named on another may spell an accent differently."""
+    """Find a file's real path, under either Unicode form of its accents, since systems differ in which they use."""
     spellings = (file, unicodedata.normalize("NFC", file), unicodedata.normalize("NFD", file))
     return next((os.path.realpath(each) for each in spellings if os.path.isfile(each)), file)  # noqa: PTH113
 

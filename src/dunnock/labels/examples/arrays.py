@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class ArrayFiles:
-    """Writes arrays as lossless temporary files, which last as long as this object, so that they train as files do."""
+    """Lossless temporary files for arrays, so that they train as files do. The files last as long as this object."""
 
     def __init__(self, rate: int | None) -> None:
         self._rate = rate

@@ -19,7 +19,7 @@ _SPECIES = r"[A-Z][a-z]+ [a-z]+(?:_.+)?"
 
 
 def class_examples(folder: Path, recordings: Sequence[Path], *, only_negatives: bool) -> pd.DataFrame:
-    """A row without times for each class that a recording's folder names. `not_label` is the A of a folder `-A`."""
+    """Give a row without times for each class that a recording's folder names. A folder `-A` gives `not_label` A."""
     homes = _class_folders(folder, recordings)
     names = {home: tidy_label(home.name) for home in homes if not only_negatives or _is_negative(home.name)}
     for parent in sorted({home.parent for home in names} - {folder}):
@@ -37,7 +37,7 @@ def class_examples(folder: Path, recordings: Sequence[Path], *, only_negatives: 
 
 
 def _class_folders(folder: Path, recordings: Sequence[Path]) -> dict[Path, list[Path]]:
-    """The subfolders and their recordings, but for a collection such as `train_audio`, those of its own subfolders."""
+    """Group the recordings by subfolder. Within a collection such as `train_audio`, use its own subfolders."""
     below = defaultdict(list)
     for file in recordings:
         if file.parent != folder:
@@ -60,7 +60,7 @@ def _is_negative(name: str) -> bool:
 
 
 def _labels(name: str, classes: Collection[str]) -> list[tuple[str, str]]:
-    """Each `label` and `not_label` that a folder's name gives."""
+    """List each `label` and `not_label` that a folder's name gives."""
     parts = _split(name, classes)
     if positives := [(part, "") for part in parts if not _is_negative(part)]:
         return positives
@@ -68,7 +68,7 @@ def _labels(name: str, classes: Collection[str]) -> list[tuple[str, str]]:
 
 
 def _split(name: str, classes: Collection[str]) -> list[str]:
-    """`wren,robin` is two classes, and `Tit, great` is one."""
+    """Split a folder's name into classes: `wren,robin` is two, and `Tit, great` is one."""
     if "," not in name:
         return [name]
     parts = [part.strip() for part in name.split(",") if part.strip()]

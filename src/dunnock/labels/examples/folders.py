@@ -26,7 +26,7 @@ Review = Callable[[Path, pd.DataFrame | None], pd.DataFrame]
 
 
 def recording_examples(recordings: Sequence[Path], label_column: str | None) -> Iterator[pd.DataFrame]:
-    """The annotations beside recordings that were named one by one."""
+    """Read the annotations beside recordings that were named one by one."""
     by_folder = defaultdict(set)
     for recording in recordings:
         by_folder[recording.parent].add(str(recording.absolute()))
@@ -43,17 +43,17 @@ def recording_examples(recordings: Sequence[Path], label_column: str | None) -> 
 
 def folder_examples(folder: Path, label_column: str | None, review: Review) -> list[pd.DataFrame]:
     if (folder / MANIFEST).is_file() or (folder / DECISIONS).is_file():
-        return [_described(folder, label_column, review)]
+        return [_manifest_examples(folder, label_column, review)]
     if is_survey(folder):
         raise LabelError(
             f"{folder} is a survey that nobody has reviewed, and a model would learn its own mistakes from it; run"
             f" `dunnock review` on it first, or name {folder / DETECTIONS} if that is what you want"
         )
-    return _searched(folder, label_column, review)
+    return _search_folder(folder, label_column, review)
 
 
-def _described(folder: Path, label_column: str | None, review: Review) -> pd.DataFrame:
-    """The folder's manifest, the decisions of its review, or the one as corrected by the other."""
+def _manifest_examples(folder: Path, label_column: str | None, review: Review) -> pd.DataFrame:
+    """Read the folder's manifest, the decisions of its review, or the one as corrected by the other."""
     manifest = folder / MANIFEST
     table = file_examples(manifest, label_column, AudioIndex(folder)) if manifest.is_file() else None
     if table is not None:
@@ -66,11 +66,11 @@ def _described(folder: Path, label_column: str | None, review: Review) -> pd.Dat
     return checked_events(table, f"{folder} decision")
 
 
-def _searched(folder: Path, label_column: str | None, review: Review) -> list[pd.DataFrame]:
-    """Manifests speak for their own folders, annotation files for their recordings, and class folders for the rest."""
+def _search_folder(folder: Path, label_column: str | None, review: Review) -> list[pd.DataFrame]:
+    """Find labels: manifests cover their folders, annotations their recordings, and class folders the rest."""
     files = _candidates(folder)
     described = {file.parent for file in files if file.name == MANIFEST}
-    tables = [_described(each, label_column, review) for each in sorted(described)]
+    tables = [_manifest_examples(each, label_column, review) for each in sorted(described)]
     files = _outside(described, files)
     annotations, orphans = _annotations(files, label_column, AudioIndex(folder, files))
     if annotations:
@@ -91,7 +91,7 @@ def _searched(folder: Path, label_column: str | None, review: Review) -> list[pd
 
 
 def _candidates(folder: Path) -> list[Path]:
-    """The recordings and what may be label files, other than those of surveys."""
+    """List the recordings and what may be label files, other than those of surveys."""
     files = [file for file in walk(folder) if is_audio(file) or may_be_annotation(file)]
     for file in files:
         check_name(str(file.absolute()))
@@ -117,7 +117,7 @@ def _unlabelled(files: list[Path], tables: list[pd.DataFrame]) -> list[Path]:
 def _annotations(
     files: Sequence[Path], label_column: str | None, audio: AudioIndex
 ) -> tuple[list[pd.DataFrame], list[Path]]:
-    """The rows of each annotation file, and the annotation files that have no recording. Notes and logs are skipped."""
+    """Read each annotation file, and list those that have no recording. Notes and logs are skipped."""
     tables: list[pd.DataFrame] = []
     others: list[Path] = []
     orphans: list[Path] = []

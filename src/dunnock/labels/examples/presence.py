@@ -9,7 +9,7 @@ from dunnock.labels.pairing import AudioIndex
 
 
 def with_labels(paths: list[Path]) -> set[Path]:
-    """Those that are label files, recordings with an annotation file beside them, or folders of labelled audio.
+    """Pick the label files, the recordings with an annotation file beside them, and the folders of labelled audio.
 
     A folder whose recordings all lie in subfolders counts as a folder per class.
     """

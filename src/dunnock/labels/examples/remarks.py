@@ -42,10 +42,10 @@ def report_alike(names: Iterable[str], kind: str) -> None:
 
 
 def _report_twice_labelled(wholes: pd.DataFrame) -> None:
-    """One recording, or copies of it, under several labels. A folder `A,B` says so on purpose, and has one origin."""
+    """Warn of a recording, or copies of it, under several labels. A folder `A,B` means it, and has one origin."""
     if "not_label" in wholes:
         wholes = wholes[wholes["not_label"] == ""]
-    # Each test is dearer than the one before, and is put to fewer files.
+    # Each comparison is slower than the one before, and is made on fewer files.
     for sameness in (_size, _middle, _digest):
         wholes = wholes.assign(same=[sameness(Path(file)) for file in wholes["file"]])
         wholes = wholes[(wholes.groupby("same")[["label", "origin"]].transform("nunique") > 1).all(axis=1)]

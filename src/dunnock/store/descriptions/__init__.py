@@ -1,1 +1,1 @@
-"""The kept descriptions, which another model can score: `packing` in a worker, and their Parquet `files`."""
+"""The kept descriptions, which another model can score. A worker packs them, and `files` stores them as Parquet."""

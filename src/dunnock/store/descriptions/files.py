@@ -1,7 +1,7 @@
 """A survey's kept descriptions: Parquet files that each hold whole recordings, and never change once written.
 
-Workers' descriptions wait in the journal, and so are as safe from a kill as their guesses, until there are enough for
-a file. Each file's footer says which row groups hold which sounds, so reading needs no journal and no lock.
+Workers' descriptions wait in the journal, and so are as safe from a kill as their predictions, until there are enough
+for a file. Each file's footer says which row groups hold which sounds, so reading needs no journal and no lock.
 """
 
 import json
@@ -86,7 +86,7 @@ class Rows(NamedTuple):
 
 
 class DescriptionStore:
-    """Those in the folder of one survey. `hearing` is that of the model that made them, or None if there are none."""
+    """One survey's kept descriptions. `hearing` is that of the model that made them, or None if there are none."""
 
     def __init__(self, survey_folder: Path) -> None:
         self._folder = survey_folder / DESCRIPTIONS
@@ -99,7 +99,7 @@ class DescriptionStore:
 
     @cached_property
     def sounds(self) -> dict[str, tuple[Path, list[Span]]]:
-        """Where each sound is."""
+        """Map each sound's id to its file and its row groups there."""
         found: dict[str, tuple[Path, list[Span]]] = {}
         for path in sorted(self._folder.glob("[!.]*.parquet")) if self.hearing else ():
             try:
@@ -113,12 +113,12 @@ class DescriptionStore:
         return found
 
     def read(self, sounds: Mapping[str, str], chunks: Mapping[str, Collection[int]] | None = None) -> Iterator[Rows]:
-        """The rows of the recordings that `sounds` names, or only some `chunks` of each. Each one's come together."""
+        """Yield the rows of the recordings that `sounds` names, or only some `chunks` of each, one after another."""
         names = defaultdict(list)
         for name, sound in sounds.items():
             if sound in self.sounds:
                 names[sound].append(name)
-        # Files of the same sound can count apart, and then each takes a turn.
+        # Several recordings may have the same sound, which is then read once for each.
         while names:
             yield from self._read_once({sound: waiting.pop() for sound, waiting in names.items()}, chunks)
             names = defaultdict(list, {sound: waiting for sound, waiting in names.items() if waiting})
@@ -149,7 +149,7 @@ class DescriptionStore:
             del self.sounds[sound]
 
     def begin(self, hearing: str, steps: Floats | None) -> None:
-        """Make the folder that of descriptions heard in this way."""
+        """Set the folder up for the descriptions of a model with this `hearing`, rounded to these `steps`."""
         if self.hearing != hearing:
             about = {"hearing": hearing, "steps": None if steps is None else [float(str(step)) for step in steps]}
             with atomic_write(self._folder / _ABOUT) as scratch:

@@ -14,17 +14,21 @@ from dunnock.store.parts import PackedChunk
 _LARGEST_UNROUNDED_BYTES = 400
 
 
-def pack_heard(heard: Heard, chunk: int, steps: Floats | None) -> PackedChunk | None:
-    """None for a description too large to keep: a wide one that is not rounded, or one with a row for every frame."""
-    values, owner, prominence, windows = heard.described
-    if not np.array_equal(owner, np.arange(len(heard.boxes))):
+def pack_heard(features: Heard, chunk: int, steps: Floats | None) -> PackedChunk | None:
+    """Pack a chunk's descriptions, or give None if too large: wide and unrounded, or with a row for every frame."""
+    values, owner, prominence, windows = features.described
+    if not np.array_equal(owner, np.arange(len(features.boxes))):
         return None
     stored = values.astype("<f4") if steps is None else np.rint(values / steps).astype(np.int8)
     width = stored.shape[1] * stored.itemsize
     if steps is None and width > _LARGEST_UNROUNDED_BYTES:
         return None
     rows = np.empty(len(stored), _row_type(width))
-    rows["own"], rows["box"], rows["description"] = heard.own, heard.boxes, np.ascontiguousarray(stored).view(np.uint8)
+    rows["own"], rows["box"], rows["description"] = (
+        features.own,
+        features.boxes,
+        np.ascontiguousarray(stored).view(np.uint8),
+    )
     rows["prominence"] = np.nan if prominence is None else prominence
     content = rows.tobytes() + (windows.to_bytes() if windows else b"")
     return PackedChunk(chunk, len(rows), width, pa.compress(content, "zstd", asbytes=True))
