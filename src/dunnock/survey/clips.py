@@ -67,7 +67,7 @@ def clips(
         label: Only these species, each by its label or its common or scientific name.
         site: Only these sites.
         seed: The same seed gives the same random sample.
-        language: That of the column `common_name`, such as "de". `label` may be in it too.
+        language: The language of the column `common_name`, such as "de". `label` may be in it too.
         overwrite: Replace the clips that an earlier call wrote into `output`.
 
     Returns:
@@ -110,7 +110,7 @@ def clips(
 
 
 def _earlier_clips(home: Path, overwrite: bool) -> list[Path]:
-    """What may be deleted, files before their folders. Anything else in the folder is the user's, and is refused."""
+    """List the earlier clips to delete, files before their folders. Raise if the folder holds anything else."""
     if not (home / MANIFEST).is_file():
         check_writable(home / MANIFEST, overwrite=False)
     there = [path for path in home.rglob("*") if path.relative_to(home).parts[0][0] != "."]
@@ -175,7 +175,7 @@ def _records_of(songs: pd.DataFrame) -> set[tuple[str, str]]:
 
 
 def _plan(songs: pd.DataFrame, survey: Survey) -> pd.DataFrame:
-    """A row for each clip, with its name in `file`. The song's times are still those in `source`."""
+    """Give a row for each clip, with its name in `file`. The song's times are still those in `source`."""
     plan, channel = described(songs, survey.files), survey.about.get("channel")
     plan = plan.assign(source=plan["file"], source_start_s=plan["first_s"], source_end_s=plan["last_s"])
     stems = pd.Series([_stem(clip, survey.files) for clip in plan.to_dict("records")], plan.index)
@@ -189,7 +189,7 @@ def _plan(songs: pd.DataFrame, survey: Survey) -> pd.DataFrame:
 
 
 def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
-    """The site and the clock time at which the clip starts, or else its recording and the time in that."""
+    """Name a clip by its site and the clock time of its start, or else by its recording and the offset in that."""
     row, start_s = clip["row"], clip["source_start_s"]
     if time := clock_time(files["time"].iloc[row], files["timezone"].iloc[row], start_s):
         return f"{clip['site']}_{datetime.fromisoformat(time):%Y%m%d_%H%M%S}"
@@ -197,7 +197,7 @@ def _stem(clip: dict[Any, Any], files: pd.DataFrame) -> str:
 
 
 def _cut_all(plan: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[FileStatus]]:
-    """The rows of the clips that were written, with each song's times now those in its clip."""
+    """Write the clips and give their rows, with each song's times now those in its clip."""
     rows: dict[int, dict[Any, Any]] = {}
     problems = []
     clips_of: dict[str, dict[Any, dict[Any, Any]]] = {}
@@ -230,7 +230,7 @@ def _cut(source: str, clips: Collection[dict[Any, Any]], folder: Path) -> Iterat
 
 
 def _write_exactly(path: Path, samples: Floats, rate: int) -> None:
-    """Samples (n, channels) in the smallest of 16-bit, 24-bit and floating-point WAV that changes none of them."""
+    """Write samples (n, channels) as the smallest of 16-bit, 24-bit and float WAV that changes none of them."""
     for width in (2, 3):
         full_scale = 2 ** (8 * width - 1)
         whole = np.clip(samples * full_scale, -full_scale, full_scale - 1).astype("<i4", order="C")

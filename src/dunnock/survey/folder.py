@@ -63,22 +63,22 @@ class Survey:
 
     @property
     def about(self) -> dict[str, Any]:
-        """`model`, `recipe`, `thresholds` by class, and the other settings, as in survey.json."""
+        """Give `model`, `recipe`, `thresholds` by class, and the other settings, as in survey.json."""
         return self._results.about
 
     @property
     def classes(self) -> list[str]:
-        """All that the model could name, found or not; of a ready-made model's thousands, those found or asked for."""
+        """List the classes that the model could name; of a ready-made model's thousands, those found or asked for."""
         return list(self.about["classes"])
 
     @property
     def model_classes(self) -> list[str]:
-        """All that the model knows, whatever a place ruled out."""
+        """List all the model's classes, including those that a place ruled out."""
         return self._results.labels[: self._results.labels.index(UNKNOWN)]
 
     @property
     def joining(self) -> SongJoining:
-        """How its syllables make songs."""
+        """Give the rule by which the survey's syllables are joined into songs."""
         return joining_for(self.about.get("recipe", ""))
 
     def searched(self, labels: Sequence[str]) -> tuple["pd.Series[int]", Bools]:
@@ -92,26 +92,26 @@ class Survey:
 
     @property
     def covariates(self) -> pd.DataFrame:
-        """The other columns of the deployments table, as text, with a row for each site."""
+        """Give the other columns of the deployments table, as text, with a row for each site."""
         sites = pd.Index(sorted(set(self.files["site"])), name="site")
         table = pd.DataFrame.from_dict(self.about.get("covariates", {}), orient="index", dtype=str)
         return table.reindex(sites, fill_value="")
 
     @property
     def model_path(self) -> Path | None:
-        """The folder's own copy of the model that made it, if it has one."""
+        """Give the folder's own copy of the model that made it, if it has one."""
         return self.folder / MODEL if (self.folder / MODEL).is_file() else None
 
     @property
     def earlier_model(self) -> Path | None:
-        """The model that was at work before a learned one took its place."""
+        """Give the model that was in use before a learned one took its place, if any."""
         with read_journal(self.folder) as journal:
             applied = journal.get("applied")
         return self.folder / applied[-1]["file"] if applied else None
 
     @cached_property
     def files(self) -> pd.DataFrame:
-        """One row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude` and more.
+        """Give one row per recording: `file,duration_s,status,message,time,site,timezone,latitude,longitude` and more.
 
         `time` is when the recording starts, and `timezone` the zone of its days and hours. `effort_s` is its duration
         less the spans of digital silence in `unheard_s`, and `sound` is the id of its content.
@@ -120,7 +120,7 @@ class Survey:
 
     @cached_property
     def is_outside(self) -> "pd.Series[bool]":
-        """Which of `files` lie outside their deployments, and so were searched for nothing."""
+        """Tell which of `files` lie outside their deployments, and so were searched for nothing."""
         searches = self._results.searches
         return self._results.recordings["search"].isin([k for k, each in enumerate(searches) if each.possible == []])
 
@@ -130,7 +130,7 @@ class Survey:
             return read_edition(journal.connection) == self._results.edition
 
     def holds(self, file: str) -> bool:
-        """Whether one of `files` is there and still holds the sound that was analysed, as far as is quick to tell."""
+        """Tell whether one of `files` is there and still holds the sound that was analysed, by a quick check."""
         if (known := self._identities.get(file)) is None:
             return Path(file).is_file()
         return holds(file, known)
@@ -146,11 +146,11 @@ class Survey:
         return known
 
     def detections(self) -> pd.DataFrame:
-        """One row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
+        """Give one row per syllable, before review: `file,start_s,end_s,low_hz,high_hz,label,probability,time`."""
         return self._with_times(pd.concat(self.detection_batches(), ignore_index=True))
 
     def unexpected(self) -> pd.DataFrame:
-        """The confident detections that place or week ruled out, with the columns of `detections`."""
+        """Give the confident detections that place or week ruled out, with the columns of `detections`."""
         batches = self.detection_batches(unexpected=True)
         return self._with_times(pd.concat((batch[batch["unexpected"]] for batch in batches), ignore_index=True))
 
@@ -170,12 +170,12 @@ class Survey:
 
     @property
     def hearing(self) -> str | None:
-        """The `Model.hearing` of the kept descriptions, or None if there are none."""
+        """Give the `Model.hearing` of the kept descriptions, or None if there are none."""
         return self._descriptions.hearing
 
     @cached_property
     def described_files(self) -> set[str]:
-        """Those of `files` whose descriptions are kept."""
+        """Give the `files` whose descriptions are kept."""
         return {file for file, sound in self._sounds(None).items() if sound in self._descriptions.sounds}
 
     def embeddings(self, files: Iterable[str] | None = None) -> tuple[pd.DataFrame, Floats]:
@@ -195,7 +195,7 @@ class Survey:
         wanted = self._sounds(files)
         model = load_model(self.model_path, trial=False) if self.model_path and self.hearing else None
         kept = self.heard(wanted.keys()) if model and model.hearing == self.hearing else ()
-        parts = sorted(((file, *model.embeddings(heard)) for file, heard in kept if model), key=lambda part: part[0])
+        parts = sorted(((file, *model.embeddings(chunk)) for file, chunk in kept if model), key=lambda part: part[0])
         if not parts:
             raise UsageError(f"{self.folder} keeps no embeddings of these recordings; use `Model.embed` on the audio")
         if missing := len(wanted.keys() - self.described_files):
@@ -206,7 +206,7 @@ class Survey:
         return table, np.vstack(values)
 
     def description_batches(self, files: Iterable[str] | None = None) -> Iterator[tuple[pd.DataFrame, Floats]]:
-        """The kept description of every sound that was found, named or not, a few thousand at a time.
+        """Yield the kept description of every sound that was found, named or not, a few thousand at a time.
 
         Args:
             files: Only these recordings, as `files` names them. Default: all whose descriptions are kept.
@@ -229,14 +229,14 @@ class Survey:
     def heard(
         self, files: Iterable[str] | Mapping[str, Collection[int]] | None = None
     ) -> Iterator[tuple[str, "Heard"]]:
-        """What `Model.hear` gave for each chunk with a box, beside its recording's path.
+        """Yield what `Model.hear` gave for each chunk with a box, beside its recording's path.
 
         Args:
             files: Only these recordings or, if it maps each to some numbers, only those of their 60 s chunks, counted
                 from 0.
 
         Example:
-            >>> guesses = [model.guess_heard(heard) for _, heard in survey.heard()]
+            >>> predictions = [model.guess_heard(heard) for _, heard in survey.heard()]
         """
         for rows in self._descriptions.read(self._sounds(files), files if isinstance(files, Mapping) else None):
             yield from rows.heard()

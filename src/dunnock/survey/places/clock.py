@@ -24,7 +24,7 @@ _EPOCH = datetime(2000, 1, 1)
 
 
 class Clock:
-    """For a table of recordings with `time`, `duration_s`, `site` and `timezone`.
+    """The local time in recordings, from a table with `time`, `duration_s`, `site` and `timezone`.
 
     Where the zone is "", days and hours are those of the recorder's own clock. With `nights`, a date runs from its noon
     to the next, and only the time from sunset to sunrise counts; the table then needs `latitude` and `longitude`.
@@ -38,7 +38,7 @@ class Clock:
         self._zone, self._zones = pd.factorize(files["timezone"])
 
     def hours(self, rows: Ints, offsets_s: Floats) -> pd.DataFrame:
-        """`site,date,hour,timezone` at these offsets into these rows; "" and −1 where there is no clock time."""
+        """Give `site,date,hour,timezone` at these offsets into these rows; "" and −1 where there is no clock time."""
         times_ms = self._local_ms(rows, offsets_s)
         dated_ms = self._solar_ms(rows, offsets_s) - _DAY_MS // 2 if self._nights else times_ms
         days, which = np.unique(dated_ms // _DAY_MS, return_inverse=True)
@@ -64,7 +64,7 @@ class Clock:
         return is_night & self._timed[rows]
 
     def effort(self) -> pd.DataFrame:
-        """The timed recordings, cut so that each piece lies in one hour: `site,date,hour,timezone,effort_s,row`.
+        """Cut the timed recordings into pieces that each lie in one hour: `site,date,hour,timezone,effort_s,row`.
 
         The spans in `unheard_s` are no effort.
         """
@@ -81,10 +81,10 @@ class Clock:
             owner, begins, ends = self._at_night(timed, owner, begins, ends)
         hours = self.hours(timed[owner], (begins - start[owner]) / 1000)
         effort_ms = ends - begins
-        unheard = self._files.reindex(columns=["unheard_s"], fill_value="")["unheard_s"].to_numpy()[timed]
-        for file in np.flatnonzero(unheard != ""):
+        silences = self._files.reindex(columns=["unheard_s"], fill_value="")["unheard_s"].to_numpy()[timed]
+        for file in np.flatnonzero(silences != ""):
             pieces = slice(*np.searchsorted(owner, [file, file + 1]))
-            for span_s in parse_spans(unheard[file]):
+            for span_s in parse_spans(silences[file]):
                 since, until = start[file] + np.round(np.multiply(span_s, 1000)).astype(np.int64)
                 effort_ms[pieces] -= ends[pieces].clip(since, until) - begins[pieces].clip(since, until)
         return hours.assign(effort_s=effort_ms / 1000, row=timed[owner])
@@ -116,7 +116,7 @@ class Clock:
 
     @cached_property
     def _positions(self) -> Floats:
-        """To about 10 km, so that the effort of a night does not give a secret site away."""
+        """Give the positions to about 10 km, so that the effort of a night does not reveal a secret site."""
         return self._files[["latitude", "longitude"]].to_numpy(float).round(1)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""New guesses from kept descriptions. This is quick enough to need no workers: threads of this process do it."""
+"""New predictions from kept descriptions. This is quick enough to need no workers: threads of this process do it."""
 
 import logging
 from collections.abc import Sequence
@@ -24,24 +24,24 @@ def score_kept(
     stores: Sequence[DescriptionStore],
     files: Sequence[tuple[Entry, SpeciesFilter | None]],
 ) -> list[tuple[Entry, SpeciesFilter | None]]:
-    """Replace these files' guesses, and give the files whose descriptions turn out to be damaged.
+    """Replace these files' predictions, and give the files whose descriptions turn out to be damaged.
 
     Chunks are scored one by one, as in an analysis, so the results are the same.
     """
-    left = {entry.path: (entry, limits) for entry, limits in files}
-    limits_of = {name: limits for name, (_, limits) in left.items()}
+    left = {entry.path: (entry, species_filter) for entry, species_filter in files}
+    filter_of = {name: species_filter for name, (_, species_filter) in left.items()}
     model_for = lru_cache(partial(limited, model))
 
     def score(rows: Rows) -> list[tuple[str, bytes]]:
         by_file = groupby(rows.heard(), itemgetter(0))
         return [
-            (name, pack([model_for(limits_of[name]).guess_heard(heard) for _, heard in chunks]))
+            (name, pack([model_for(filter_of[name]).guess_heard(chunk) for _, chunk in chunks]))
             for name, chunks in by_file
         ]
 
-    def record(name: str, guesses: list[bytes]) -> None:
-        entry, limits = left.pop(name)
-        journal.replace_guesses(entry._replace(limits=filter_key(limits)).judged(model.check_rate), guesses)
+    def record(name: str, predictions: list[bytes]) -> None:
+        entry, species_filter = left.pop(name)
+        journal.replace_guesses(entry._replace(limits=filter_key(species_filter)).judged(model.check_rate), predictions)
         journal.commit_at_intervals()
 
     def score_store(store: DescriptionStore) -> None:

@@ -25,7 +25,7 @@ _SPEECH = "speech"
 
 
 class SongChoice:
-    """Of the songs added, the `count` for each species and site that `score` puts highest, and SPARES more.
+    """The `count` songs of each species and site that `score` puts highest, and SPARES more, out of those added.
 
     A song that `score` gives NaN is never chosen. With `spread`, songs from different recordings come before a second
     song from one.
@@ -56,7 +56,7 @@ class SongChoice:
 
     @property
     def songs(self) -> Songs:
-        """Best first. `person_gap_s` is the time to the nearest sound that is labelled as a person's."""
+        """Give the chosen songs, best first. `person_gap_s` is the time to the nearest sound labelled as a person's."""
         return self._kept[0]
 
     def _best_of(self, songs: Songs) -> Songs:
@@ -78,7 +78,7 @@ def _person_gaps_s(chosen: pd.DataFrame, people: pd.DataFrame) -> "pd.Series[flo
 
 
 class SpeechFilter:
-    """Lets through the excerpts in which neither the survey's labels nor the voice detector find a person."""
+    """A filter that passes the excerpts in which neither the survey's labels nor the voice detector find a person."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey

@@ -71,7 +71,7 @@ class Counts:
         self._hours = pieces.groupby([*_HOUR, "search"], as_index=False)[["effort_s"]].sum()
 
     def species(self, *, confirmed: bool = False) -> pd.DataFrame:
-        """Give the rows of `evidence` that have songs or are of `targets`, or else count only `confirmed` songs."""
+        """Give the rows of `evidence` that have songs or are of `targets`. With `confirmed`, count only such songs."""
         table = self.evidence()
         if confirmed:
             table = table[table["confirmed"] > 0].drop(columns=["days", "first_date", "last_date"])
@@ -86,8 +86,7 @@ class Counts:
 
         Beside `songs` they count those that were `wrong`, of which some were `renamed`, and the `unexpected` ones.
         """
-        table = self.sites()
-        table = table.merge(self._tallies, how="outer" if len(self._tallies) else "left")
+        table = self.sites().merge(self._tallies, how="outer" if len(self._tallies) else "left")
         table = table.merge(self._dates("songs"), how="left")
         whole = dict.fromkeys([*_COUNTS, "wrong", "renamed", "unexpected", "days"], 0)
         table = table.fillna(whole | {"effort_s": 0.0, "first_date": "", "last_date": ""})
@@ -100,27 +99,27 @@ class Counts:
         return days.agg(days="size", first_date="first", last_date="last").reset_index()
 
     def sites(self) -> pd.DataFrame:
-        """`site,label,songs,confirmed,effort_s`, over all recordings."""
+        """Count over all recordings: `site,label,songs,confirmed,effort_s`."""
         effort = self.files.groupby("site")["effort_s"].sum().reindex(self.site_names)
         return self._with_counts(effort.reset_index(), self._counts, self._recordings)
 
     def by(self, *keys: str) -> pd.DataFrame:
-        """`label,songs,confirmed,effort_s` by any of `site`, `date`, `hour` and `timezone`, where there is effort."""
+        """Give `label,songs,confirmed,effort_s` by any of `site,date,hour,timezone`, where there is effort."""
         effort = self.effort.groupby(list(keys), as_index=False)[["effort_s"]].sum()
         return self._with_counts(effort, self._counts[self._counts["date"] != ""], self._hours)
 
     def where_found(self, key: str) -> pd.DataFrame:
-        """`by("site", key)` with only the sites at which each label has a song."""
+        """Give `by("site", key)` with only the sites at which each label has a song."""
         effort = self.effort.groupby(["site", key], as_index=False)[["effort_s"]].sum()
         counts = self._counts[self._counts["date"] != ""]
         return self._fill(effort.merge(counts[["site", "label"]].drop_duplicates()), counts, self._hours)
 
     def daily(self) -> pd.DataFrame:
-        """`site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
+        """Give `site,date,timezone,label,songs,confirmed,effort_s`, for each day with some effort."""
         return self.by("site", "date", "timezone")
 
     def hourly(self) -> pd.DataFrame:
-        """The same with `hour`, 0 to 23, for each hour with some effort."""
+        """Give the columns of `daily` and `hour`, 0 to 23, for each hour with some effort."""
         return pd.concat(self.hourly_batches(), ignore_index=True)
 
     def hourly_batches(self) -> Iterator[pd.DataFrame]:
@@ -130,7 +129,7 @@ class Counts:
             yield self._with_counts(hours, *(table.merge(hours[_HOUR]) for table in (self._counts, self._hours)))
 
     def history(self) -> pd.DataFrame:
-        """`site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day."""
+        """Give `site,date,timezone,label,songs,confirmed,effort_s,state` for every site and day."""
         days = self.effort.groupby(["site", "date"])["effort_s"].sum()
         grid = pd.MultiIndex.from_product([self.site_names, self.occasions(1).index], names=["site", "date"])
         table = self._with_counts(days.reindex(grid, fill_value=0.0).reset_index(), self._counts, self._hours)
@@ -150,7 +149,7 @@ class Counts:
         return present.reset_index()
 
     def occasions(self, days: int) -> "pd.Series[str]":
-        """For each date of the season, the first date of its occasion. Each season starts a new one."""
+        """Map each date of the season to the first date of its occasion. Each season starts a new occasion."""
         recorded = np.unique(self.effort["date"].to_numpy(str).astype("datetime64[D]"))
         pauses = np.flatnonzero(np.diff(recorded).astype(int) > max(_LONGEST_PAUSE_DAYS, days))
         seasons = [
@@ -161,7 +160,7 @@ class Counts:
 
     @cached_property
     def effort(self) -> pd.DataFrame:
-        """`site,date,hour,timezone,effort_s` of the recordings that have a clock time."""
+        """Give `site,date,hour,timezone,effort_s` of the recordings that have a clock time."""
         return self._hours.groupby(_HOUR, as_index=False)[["effort_s"]].sum()
 
     def _with_counts(self, effort: pd.DataFrame, counts: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
@@ -169,11 +168,11 @@ class Counts:
         return self._fill(effort.merge(labels, how="cross"), counts, recorded)
 
     def _fill(self, effort: pd.DataFrame, counts: pd.DataFrame, recorded: pd.DataFrame) -> pd.DataFrame:
-        """Give rows of `label`, `effort_s` and some keys their counts. Sound that was not searched is no effort."""
+        """Add the counts to rows of `label`, `effort_s` and some keys. Sound not searched for a label is no effort."""
         keys = list(effort.columns.drop(["label", "effort_s"]))
         counts = counts.groupby([*keys, "label"], as_index=False)[_COUNTS].sum()
         table = effort.merge(counts, how="left", on=[*keys, "label"])
-        # Nothing listened for a label that only the reviewer gave, so its absence means nothing.
+        # The model did not search for a label that only the reviewer gave, so its absence means nothing.
         table = table[table["label"].isin(self.classes) | table["songs"].notna()].reset_index(drop=True)
         if len(self._unsearched) and len(table):
             lost = recorded.groupby([*keys, "search"], as_index=False)[["effort_s"]].sum().merge(self._unsearched)

@@ -39,9 +39,8 @@ def states(counts: pd.DataFrame) -> "pd.Series[str]":
 def grades(survey: Survey, counts: pd.DataFrame) -> "pd.Series[str]":
     """Grade rows of `label,songs,confirmed,wrong,unexpected,effort_s` and their best scores."""
     # Once a song has proved wrong, the scores below its own say little.
-    is_doubted = counts["best_wrong_score"] >= counts[["best_record_score", "best_unexpected_score"]].max(
-        axis=1
-    ).fillna(0)
+    best_standing = counts[["best_record_score", "best_unexpected_score"]].max(axis=1).fillna(0)
+    is_doubted = counts["best_wrong_score"] >= best_standing
     rules = {
         CONFIRMED: counts["confirmed"] > 0,
         WRONG: is_doubted & (counts["wrong"] >= counts["songs"] + counts["unexpected"]),

@@ -10,7 +10,7 @@ _LONGEST_BYTES = 150
 
 
 def file_names(texts: Iterable[str]) -> list[str]:
-    """A name for each text that any system takes, that stays in its folder, and that differs in more than case."""
+    """Make a file name of each text: valid on any system, inside its folder, and unique even if case is ignored."""
     names, taken = [], Counter[str]()
     for text in texts:
         short = text.encode(errors="replace")[:_LONGEST_BYTES].decode(errors="ignore")

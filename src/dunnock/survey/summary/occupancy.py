@@ -31,22 +31,22 @@ class Occupancy:
         self.labels = [label for label in counts.classes if is_species(label)]
 
     def detections(self, label: str) -> pd.DataFrame:
-        """1 where the species was detected, and 0 where it was listened for and was not."""
+        """Give 1 where the species was detected, and 0 where it was searched for and not detected."""
         named = self._matrix(self._rows(label), "songs") > 0
         found = self._matrix(self._rows(label), "confirmed") > 0 if self.confirmed else named
         return found.astype("Int64").where(found | (~named & self.effort_h(label).notna()))
 
     def effort_h(self, label: str | None = None) -> pd.DataFrame:
-        """Hours of sound: all of it, or that in which the model could have named one species."""
+        """Give the hours of sound: all of it, or that in which the model could have named one species."""
         effort_s = self._matrix(self._counts.effort if label is None else self._rows(label), "effort_s").round(2)
         return effort_s.where(effort_s > 0) / 3600
 
     def sites(self) -> pd.DataFrame:
-        """Each site's position, and the other columns of the deployments table."""
+        """Give each site's position, and the other columns of the deployments table."""
         return site_positions(self._counts.survey, self._secrecy).join(self._counts.survey.covariates)
 
     def tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        """Each table with the name of its file."""
+        """Yield each table with the name of its file."""
         effort_h = self.effort_h()
         yield "covariates/sites.csv", self.sites()
         yield "covariates/effort_h.csv", effort_h

@@ -14,7 +14,7 @@ _KM_PER_DEGREE = 111.195
 
 @dataclass(frozen=True)
 class Secrecy:
-    """Positions are left out unless they are `shown`, and with `blur_km` moved to the middle of a grid's square.
+    """How positions are given: not at all unless `shown`, and with `blur_km` as the middle of a grid's square.
 
     A grid is used, and not a random shift, because the mean of many shifted positions is the true one.
     """
@@ -32,11 +32,11 @@ class Secrecy:
 
     @property
     def uncertainty_m(self) -> int:
-        """From the middle of a square to its corners, with a margin as the squares are not quite square."""
+        """Give the distance from a square's middle to its corners, with a margin as it is not quite square."""
         return math.ceil(750 * (self.blur_km or 0))
 
     def applied(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Give the table with the `latitude` and `longitude` that may be told."""
+        """Give the table with its `latitude` and `longitude` blurred or removed, as asked."""
         if not self.shown:
             return table.assign(latitude=np.nan, longitude=np.nan)
         if self.blur_km is None:
@@ -60,6 +60,6 @@ def placed_files(survey: Survey, *, roughly: bool = False) -> pd.DataFrame:
 
 
 def site_positions(survey: Survey, secrecy: Secrecy, *, roughly: bool = False) -> pd.DataFrame:
-    """Give `latitude,longitude` by site, NaN if unknown: the middle one, where a recorder's own fixes wander."""
+    """Give each site's `latitude,longitude`, NaN if unknown. It is the median, as a recorder's GPS fixes wander."""
     by_site = placed_files(survey, roughly=roughly).groupby("site")
     return secrecy.applied(by_site[["latitude", "longitude"]].quantile(0.5, interpolation="lower"))

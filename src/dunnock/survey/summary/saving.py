@@ -51,7 +51,7 @@ _SAVED_OPTIONS = "summary"
 
 @dataclass(frozen=True)
 class Options:
-    """See `summarize`."""
+    """The options of `summarize`."""
 
     gap_s: float | None = None
     occasion: int | None = None
@@ -68,7 +68,7 @@ class Options:
         return Secrecy(self.blur_km, self.positions)
 
     def given(self) -> dict[str, Any]:
-        """Give those that differ from the defaults, as JSON can hold them."""
+        """Give the options that differ from the defaults, as JSON can hold them."""
         changed = {name: value for name, value in asdict(self).items() if value != getattr(Options, name)}
         return {name: np.asarray(value).item() for name, value in changed.items()}
 
@@ -126,7 +126,7 @@ class Summary(Counts):
         return _occupancy(self, self.options)
 
     def song_batches(self) -> Iterator[pd.DataFrame]:
-        """Every song: `file,start_s,end_s,low_hz,high_hz,label,probability,syllables,site,time,state`.
+        """Yield every song: `file,start_s,end_s,low_hz,high_hz,label,probability,syllables,site,time,state`.
 
         A bout also has its `sequence`.
         """
@@ -189,7 +189,7 @@ def summarize(
         darwin_core: Also save the recordings and the confirmed songs as a Darwin Core Archive.
         blur_km: Give each position as the middle of a square this wide.
         positions: If False, give no positions.
-        language: That of the common names, such as "de". It adds `common_name` to `species_list`.
+        language: The language of the common names, such as "de". It adds `common_name` to `species_list`.
 
     Example:
         >>> summary = dunnock.summarize("results", occasion=7)
@@ -197,18 +197,8 @@ def summarize(
         >>> summary.records()
         >>> summary.save()
     """
-    return Summary(
-        Survey(folder),
-        gap_s=gap_s,
-        occasion=occasion,
-        confirmed=confirmed,
-        nights=nights,
-        raven=raven,
-        darwin_core=darwin_core,
-        blur_km=blur_km,
-        positions=positions,
-        language=language,
-    )
+    options = Options(gap_s, occasion, confirmed, nights, raven, darwin_core, blur_km, positions, language)
+    return Summary(Survey(folder), **asdict(options))
 
 
 def write_summary(summary: Summary, outputs: Outputs, *, raven: bool = False) -> dict[str, Options]:
@@ -269,7 +259,7 @@ def _saved_options(survey: Survey) -> dict[str, dict[str, Any]]:
 
 
 def _extras(summary: Summary, outputs: Outputs) -> dict[str, Options]:
-    """Give the options of what is asked for now, and of what is still there: its own, and those given now."""
+    """Give the options for the matrices and the archive: as asked now, or for earlier ones, their own updated."""
     options, saved, extras = summary.options, _saved_options(summary.survey), {}
     for name, file, is_asked_for in (
         (OCCUPANCY, _SETTINGS, options.occasion),

@@ -23,7 +23,7 @@ CHANGED = "it is no longer the sound that was analysed"
 
 
 class Songs(NamedTuple):
-    """Both tables have EVENT_COLUMNS, `probability`, `confirmed`, `row` and `song`, a number that ties them together.
+    """Songs and their syllables, both with EVENT_COLUMNS, `probability`, `confirmed`, `row` and the `song` number.
 
     A song's `confirmed` counts its syllables that a reviewer vouched for. `row` is the recording in `Survey.files`.
     A song also has `site`, `state`, the `reviewer` who confirmed it, and the `id` of its first syllable.
@@ -33,7 +33,7 @@ class Songs(NamedTuple):
     syllables: pd.DataFrame
 
     def cut_to(self, longest_s: float) -> "Songs":
-        """Of each song that is longer, only the syllables around its surest, with their start and end."""
+        """Shorten each song that is longer than `longest_s` to the syllables around its most confident one."""
         own = self.syllables[self.syllables["song"].isin(self.table["song"])]
         own = own.sort_values(["song", "start_s"], ignore_index=True)
         starts_s, ends_s, songs = own["start_s"], own["end_s"], own["song"]
@@ -50,7 +50,7 @@ class Songs(NamedTuple):
 
 
 def has_changed(survey: Survey, file: str) -> bool:
-    """Whether other sound has taken a recording's place, which must not pass for evidence."""
+    """Tell whether other sound has taken a recording's place. It must not pass for evidence."""
     return Path(file).is_file() and not survey.holds(file)
 
 
@@ -103,14 +103,14 @@ def _mistakes(reviewed: pd.DataFrame, joining: SongJoining) -> Songs:
     """Join the model's own proposals, and keep the songs of which the review left no syllable under that name."""
     is_checked = reviewed["row"].isin(reviewed.loc[has_verdict(reviewed), "row"])
     rows = reviewed[is_checked & (reviewed["proposed"] != "") & is_target(reviewed["proposed"].astype(str))]
-    said, proposed = (joining.song_labels(rows[column].astype(str)) for column in ("label", "proposed"))
+    decided, proposed = (joining.song_labels(rows[column].astype(str)) for column in ("label", "proposed"))
     syllables = rows.assign(label=rows["proposed"], probability=rows["score"])[_SYLLABLE_COLUMNS]
     numbers = joining.numbers(syllables)
     syllables = syllables.assign(confirmed=0, song=numbers)
     songs = joining.join(syllables, numbers)
-    is_renamed = np.bincount(numbers, is_target(said))[songs["song"]] > 0
+    is_renamed = np.bincount(numbers, is_target(decided))[songs["song"]] > 0
     songs = songs.assign(state=np.where(is_renamed, RENAMED, REJECTED), reviewer="")
-    songs = songs[np.bincount(numbers, said == proposed)[songs["song"]] == 0]
+    songs = songs[np.bincount(numbers, decided == proposed)[songs["song"]] == 0]
     # Numbered from 0 again, without gaps.
     new_numbers = pd.Series(np.arange(len(songs)), songs["song"])
     kept = syllables[syllables["song"].isin(songs["song"])]
@@ -118,7 +118,7 @@ def _mistakes(reviewed: pd.DataFrame, joining: SongJoining) -> Songs:
 
 
 def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
-    """For songs or syllables: the probability, and 1 more if confirmed."""
+    """Rank songs or syllables by their probability, plus 1 if confirmed."""
     return rows["probability"].fillna(1.0) + (rows["confirmed"] > 0)
 
 
@@ -130,7 +130,7 @@ def described(songs: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
 
 
 def clock_time(start: str, timezone: str, offset_s: float) -> str:
-    """What the site's clock read `offset_s` into a recording, given its `time` and `timezone` in `Survey.files`."""
+    """Give the site's clock time `offset_s` into a recording with this `time` and `timezone` in `Survey.files`."""
     if not start:
         return ""
     time = datetime.fromisoformat(start) + timedelta(seconds=offset_s)
