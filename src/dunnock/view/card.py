@@ -40,7 +40,7 @@ class Tick(NamedTuple):
 
 
 def top_frequency(high_hz: float) -> float:
-    """The top of a scale for sounds up to `high_hz`, which may be NaN. Most birds share one; owls get a finer one."""
+    """Choose the top of the scale for sounds up to `high_hz`, or NaN. Most birds share one; owls get a finer one."""
     if math.isnan(high_hz):
         return 12_000.0
     return 4000.0 if high_hz < _LOW_VOICE_HZ else max(10_000.0, math.ceil(1.1 * high_hz / 2000) * 2000.0)
@@ -56,7 +56,7 @@ class Window:
 
     @classmethod
     def around(cls, box: Sequence[float], context_s: float = CONTEXT_S, longest_s: float = LONGEST_S) -> "Window":
-        """NaN times stand for a whole recording, of which the start is shown."""
+        """Choose the window around a box. NaN times stand for a whole recording, of which the start is shown."""
         start_s, end_s, _, high_hz = box
         top_hz = top_frequency(high_hz)
         if math.isnan(start_s):
@@ -65,7 +65,7 @@ class Window:
         return cls(first_s, first_s + min(end_s - start_s + 2 * context_s, longest_s), top_hz)
 
     def place(self, box: Sequence[float]) -> str:
-        """The CSS that puts a box on the picture."""
+        """Give the CSS that puts a box on the picture."""
         left, right = (100 * (time_s - self.start_s) / (self.end_s - self.start_s) for time_s in box[:2])
         bottom = 0.0 if math.isnan(box[2]) else 100 * box[2] / self.top_hz
         top = 100.0 if math.isnan(box[3]) else 100 * box[3] / self.top_hz
@@ -80,7 +80,7 @@ class Window:
         return _ticks(0, self.top_hz / 1000, "kHz", 7)
 
     def picture(self, clip: Clip, pixels: tuple[int, int] = PIXELS) -> bytes:
-        """A JPEG, dark sound on white."""
+        """Draw a JPEG, dark sound on white."""
         power = pixel_power(clip, np.linspace(self.start_s, self.end_s, pixels[0] + 1), self.top_hz, pixels[1])
         jpeg = io.BytesIO()
         Image.fromarray((255 * (1 - darkness(power)[::-1])).astype(np.uint8)).save(jpeg, "JPEG", quality=72)
@@ -89,7 +89,7 @@ class Window:
 
 @dataclass(frozen=True)
 class Card:
-    """`picture` and `sound` are addresses, both empty if the recording has a `problem`.
+    """A sound on a page. `picture` and `sound` are addresses, both empty if the recording has a `problem`.
 
     A page that may be handed on has no sound where there `may_be_speech`.
 
@@ -110,20 +110,20 @@ class Card:
 
     @property
     def where(self) -> str:
-        """The site and the clock time, as far as they are known, or else the `source`."""
+        """Give the site and the clock time, as far as they are known, or else the `source`."""
         when = f"{datetime.fromisoformat(self.time):%d\xa0%b\xa0%Y, %H:%M:%S}".lstrip("0") if self.time else ""
         return " · ".join(filter(None, [self.site, when])) or self.source
 
     @property
     def source(self) -> str:
-        """With the folder, since recorders on one schedule give their files the same names."""
+        """Name the file with its folder, since recorders on one schedule give their files the same names."""
         path = Path(self.file)
         at = "" if math.isnan(self.box[0]) else f" at\xa0{self.box[0]:.2f}\xa0s"
         return Path(path.parent.name, path.name).as_posix() + at
 
 
 def audible(clip: Clip, format: str = "mp3") -> bytes:
-    """Turned up, since a distant bird is far too quiet to judge, and faded so that its ends do not click."""
+    """Encode a clip for playing: turned up, as a distant bird is too quiet to judge, and faded against clicks."""
     samples = clip.samples - clip.samples.mean() if len(clip.samples) else clip.samples
     steps = np.arange(len(samples))
     fade = np.minimum(np.minimum(steps, steps[::-1]) / (0.01 * clip.rate), 1)
@@ -131,7 +131,7 @@ def audible(clip: Clip, format: str = "mp3") -> bytes:
 
 
 def event_cards(events: pd.DataFrame, context_s: float = CONTEXT_S, channel: int | None = None) -> list[Card]:
-    """A card without picture or sound for each row of `file`, BOX_COLUMNS and perhaps its own `channel`."""
+    """Make a card without picture or sound for each row of `file`, BOX_COLUMNS and perhaps its own `channel`."""
     boxes = events.reindex(columns=BOX_COLUMNS).to_numpy(float).tolist()
     channels = events.reindex(columns=["channel"])["channel"]
     return [
@@ -165,7 +165,7 @@ def embedded_cards(events: pd.DataFrame, *, channel: int | None = None) -> list[
 
 
 def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int], check_speech: bool) -> list[Card]:
-    """They are in order of time. If reading fails, those that are left get the problem."""
+    """Fill one recording's cards, given in order of time. If reading fails, the remaining ones get the problem."""
     file, filled = cards[0].file, []
     try:
         with Recording(file, channel=cards[0].channel) as recording:
@@ -182,7 +182,7 @@ def _embed_of_one_recording(cards: list[Card], pixels: tuple[int, int], check_sp
 
 
 def _ticks(low: float, high: float, unit: str, most: int) -> list[Tick]:
-    """Round values, clear of the ends; the last one carries the unit."""
+    """Choose ticks at round values, clear of the ends. The last one carries the unit."""
     least_step = (high - low) / most
     power = 10 ** math.floor(math.log10(least_step))
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= least_step * (1 - 1e-9))

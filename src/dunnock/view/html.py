@@ -26,7 +26,7 @@ def duration_text(seconds: float) -> str:
 
 
 def day_name(day: date | str, *, year: bool = True) -> str:
-    """Such as "3 May 2026", from a date or the start of an ISO time; a dash for ""."""
+    """Write a date, or the start of an ISO time, as in "3 May 2026". An empty string gives a dash."""
     if isinstance(day, str):
         return day_name(date.fromisoformat(day[:10]), year=year) if day else "–"
     return f"{day.day}\xa0{day:%b}" + f"\xa0{day.year}" * year
@@ -63,7 +63,7 @@ def render(template: str, **values: object) -> str:
 
 
 def is_own_page(path: Path) -> bool:
-    """Whether Dunnock made this file, so that a fresh one may take its place."""
+    """Tell whether Dunnock made this file, so that a fresh one may take its place."""
     with suppress(OSError), path.open("rb") as page:
         return b'<meta name="generator" content="Dunnock">' in page.read(1000)
     return False

@@ -54,14 +54,14 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw inside this. Text is never taken as mathtext, so a log axis needs a plain formatter."""
+    """Apply the style within the block. Text is never taken as mathtext, so a log axis needs a plain formatter."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
 class _NotebookFigure(Figure):
-    """Jupyter shows a plain figure only once pyplot has been set up."""
+    """A figure that Jupyter shows even if pyplot has not been set up."""
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
@@ -72,13 +72,13 @@ class _NotebookFigure(Figure):
 
 @contextmanager
 def figure(width_in: float, height_in: float) -> Iterator[Figure]:
-    """A styled figure that needs no display and leaves pyplot's state alone."""
+    """Make a styled figure that needs no display and leaves pyplot's state alone."""
     with styled():
         yield _NotebookFigure(figsize=(width_in, height_in), layout="constrained")
 
 
 def figure_uri(drawn: Figure) -> str:
-    """The figure as the `src` of an image in a page."""
+    """Encode a figure as the `src` of an image in a page."""
     svg = io.BytesIO()
     with styled():
         drawn.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})

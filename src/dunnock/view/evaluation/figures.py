@@ -33,7 +33,7 @@ _BANDS = "Bands are 95% intervals."
 
 
 class Plot(NamedTuple):
-    """`size_in` is that of one panel. The labelled lines of all panels share a legend."""
+    """A figure's panels, each of `size_in`. The labelled lines of all panels share a legend."""
 
     name: str
     title: str
@@ -69,7 +69,7 @@ def plots(result: Evaluation, most_classes: int = MOST_NAMED_CLASSES) -> Iterato
 
 
 def separate_figures(plot: Plot) -> Iterator[Figure]:
-    """A figure for each panel, and then one for the legend."""
+    """Yield a figure for each panel, and then one for the legend."""
     lines: dict[str, Any] = {}
     for draw in plot.panels:
         with figure(*plot.size_in) as drawn:
@@ -87,13 +87,13 @@ def _confusion_plots(result: Evaluation) -> list[Plot]:
 
 
 def earlier_plots(folder: PathLike) -> list[Path]:
-    """The files that `save_plots` might replace."""
+    """List the files that `save_plots` might replace."""
     kinds = ("confusion-", "tree-", "precision-", "noise-", "components-", "tonal-")
     return sorted(path for path in Path(folder).glob("*.png") if path.name.startswith(kinds))
 
 
 def save_plots(result: Evaluation, folder: PathLike) -> list[Path]:
-    """One PNG for each figure. The caller checks that `earlier_plots` may be replaced."""
+    """Save one PNG for each figure. The caller checks that `earlier_plots` may be replaced."""
     files = {
         Path(folder) / (re.sub(r"[^\w-]+", "-", plot.name) + ".png"): plot
         for plot in (*_confusion_plots(result), *plots(result))

@@ -34,7 +34,7 @@ def confusion(counts: pd.DataFrame, axes: Axes) -> None:
 
 
 def tree(nodes: pd.DataFrame, axes: Axes) -> None:
-    """`nodes` has the classes first and the root last, so each node comes after its children."""
+    """Draw a dendrogram. `nodes` has the classes first and the root last, so each node comes after its children."""
     count, distance = (len(nodes) + 1) // 2, nodes["distance"].to_numpy()
     children = nodes.reset_index(drop=True).groupby("parent").indices
     below = [[node] for node in range(count)]
@@ -71,7 +71,7 @@ def by_threshold(curves: pd.DataFrame, measure: str, colours: Mapping[str, str],
 
 
 def noise(scores: pd.DataFrame, colours: Mapping[str, str], axes: Axes) -> None:
-    """Of one way of training."""
+    """Draw accuracy against the signal-to-noise ratio, for one way of training."""
     levels = np.sort(scores["snr_db"].dropna().unique())
     clean_at = levels[-1] + (np.diff(levels).mean() if len(levels) > 1 else 10)
     _with_intervals(scores.assign(across=scores["snr_db"].fillna(clean_at)), colours, axes)
@@ -88,7 +88,7 @@ def components(scores: pd.DataFrame, colours: Mapping[str, str], axes: Axes) -> 
 
 
 def frame_roc(roc: pd.DataFrame, axes: Axes) -> None:
-    """Of one length of frame."""
+    """Draw bird frames found against noise frames accepted, for one length of frame."""
     for _, rows in roc.groupby("snr_db", dropna=False):
         axes.plot(rows["false_acceptance"], rows["detected"], ".-", label=snr_name(rows["snr_db"].iloc[0]))
     axes.set_xscale("symlog", linthresh=1e-3)
@@ -111,7 +111,7 @@ def tonal_share(shares: pd.DataFrame, axes: Axes) -> None:
 
 
 def _with_intervals(scores: pd.DataFrame, colours: Mapping[str, str], axes: Axes) -> None:
-    """Faint bands, behind all the lines."""
+    """Draw each recipe's accuracy as a line, with its interval as a faint band behind all the lines."""
     for recipe, rows in scores.sort_values("across").groupby("recipe", sort=False):
         colour = colours[str(recipe)]
         axes.fill_between(rows["across"], rows["low"], rows["high"], color=colour, alpha=0.12, linewidth=0)

@@ -14,7 +14,7 @@ MOST_CONFUSED = 20  # The matrix then fits a sheet of paper.
 
 
 def write_evaluation_report(result: Evaluation, path: PathLike) -> None:
-    """The tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
+    """Write the tables, the figures, and each recipe's surest mistakes as spectrograms that play."""
     wrong = clean_trials(result.mistakes)
     if result.is_of_models:
         # A class that the model lacks is in the tables, and its sound would explain nothing.

@@ -10,7 +10,7 @@ from dunnock.labels.events import UNKNOWN
 
 
 def recipe_name(recipe: object) -> str:
-    """Alone, `species` or `syllables` would be read as the plain word."""
+    """Add "recipe" to a recipe's name, since `species` or `syllables` alone would be read as the plain word."""
     if str(recipe).endswith(" model"):
         return str(recipe)
     name, times, size = str(recipe).partition(" ×")
@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 
 
 def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
-    """Where several sizes of GMM were tried, the largest, and its size in the recipe's name."""
+    """Keep only the largest GMM where several sizes were tried, and add its size to the recipe's name."""
     sizes = table.groupby("recipe")["components"]
     sized_names = table["recipe"].map(str) + " ×" + table["components"].astype(object).map(str)
     names = table["recipe"].where(sizes.transform("nunique") < 2, sized_names)
@@ -31,14 +31,14 @@ def _largest_gmm(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def clean_trials(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of each recipe trained and tested on the recordings as they are. A model stands as a recipe."""
+    """Select the rows of each recipe trained and tested without added noise. A model counts as a recipe."""
     if "model" in table:
         return table.assign(recipe=table["model"].astype(str) + " model")
     return _largest_gmm(table[(table["training"] == STANDARD) & (table["noise"] == NO_NOISE)])
 
 
 def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """The level, the noise and the pooled scores, if noise was added."""
+    """Yield the level, the noise and the pooled scores, if noise was added."""
     pooled = _largest_gmm(result.scores[result.scores["scope"] == POOLED])
     for noise in pooled["noise"][pooled["noise"] != NO_NOISE].unique():
         for level, rows in pooled.groupby("level"):
@@ -46,7 +46,7 @@ def noise_trials(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
 
 
 def component_trials(result: Evaluation) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The level and the pooled scores in clean audio, if several sizes of GMM were tried."""
+    """Yield the level and the pooled scores in clean audio, if several sizes of GMM were tried."""
     scores = result.scores.dropna(subset="components")
     scores = scores[(scores["scope"] == POOLED) & (scores["training"] == STANDARD) & (scores["noise"] == NO_NOISE)]
     if scores["components"].nunique() > 1:
@@ -54,7 +54,7 @@ def component_trials(result: Evaluation) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def confusion_matrices(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """The recipe, the level that the labels were given at, and counts of true classes (rows) by guesses.
+    """Yield each recipe, the level of the labels, and counts of true classes (rows) by predictions (columns).
 
     The worst class is first. The columns begin with the rows' classes, in their order.
     """
@@ -69,7 +69,7 @@ def confusion_matrices(result: Evaluation) -> Iterator[tuple[str, str, pd.DataFr
 
 
 def worst_classes(counts: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The top left of a confusion matrix, with one column for all the other guesses."""
+    """Cut a confusion matrix to its top left, with one column for all the other predictions."""
     if counts.shape[1] <= most + 1:
         return counts
     others = counts.iloc[:most, most:].sum(axis=1).rename("(anything else)")

@@ -40,7 +40,7 @@ _MEASURES = {
 
 
 class TextTable(NamedTuple):
-    """The first column names the row; the others are figures. `totals` are set apart below the rows."""
+    """A table whose first column names the row, and whose others are figures. `totals` are set apart below the rows."""
 
     title: str
     caption: str
@@ -71,7 +71,7 @@ def text_tables(result: Evaluation) -> Iterator[TextTable]:
 
 
 def commonest_mistakes(recipe: str, level: str, counts: pd.DataFrame) -> TextTable | None:
-    """Of one of the `confusion_matrices`; None if it has none."""
+    """Tabulate the largest errors in one of the `confusion_matrices`, or give None if it has none."""
     values = counts.to_numpy()
     wrong = np.where(np.eye(*values.shape, dtype=bool), 0, values)
     largest = np.argsort(-wrong, axis=None, kind="stable")[: min(MOST_CONFUSIONS, np.count_nonzero(wrong))]
@@ -100,7 +100,7 @@ def _percent(share: float) -> str:
 
 
 def _accuracy(level: str, scores: pd.DataFrame) -> TextTable:
-    """Fagerlund's Table 4. Beyond two recipes there is room only for the overall intervals."""
+    """Lay out accuracy as Fagerlund's Table 4 does. Beyond two recipes there is room only for the overall intervals."""
     recipes = list(scores["recipe"].unique())
     roomy = len(recipes) <= 2
     rows: list[list[str]] = []
@@ -242,7 +242,7 @@ def _tonal(frame_roc: pd.DataFrame, tonal_rejection: pd.DataFrame, tonal_share: 
 
 
 def _grid(title: str, caption: str, corner: str, table: pd.DataFrame, value: str) -> TextTable:
-    """The largest `value` for each `row` and `column`, both in the order in which they first appear."""
+    """Tabulate the largest `value` for each `row` and `column`, both in the order in which they first appear."""
     grid = table.groupby(["row", "column"])[value].max().unstack()
     grid = grid.reindex(index=table["row"].unique(), columns=table["column"].unique())
     rows = [[str(name), *map(_percent, shares)] for name, shares in grid.iterrows()]

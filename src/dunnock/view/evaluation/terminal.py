@@ -30,12 +30,12 @@ def show_evaluation(result: Evaluation, console: Console) -> None:
 
 
 def _plain(text: str) -> Text:
-    """Neither markup nor escape codes, whatever a label holds."""
+    """Make text that is shown as it is, even if a label holds markup or escape codes."""
     return Text(printable(text))
 
 
 def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
-    """As many tables, one below the other, as it takes to show every figure whole."""
+    """Split a table into as many as it takes to show every figure whole on the screen."""
     # A long recipe name breaks at its hyphens and its space when there are several.
     header = [
         name if len(cells.header) <= 4 else re.sub(r"(?<=\w)(-)| (?=recipe)", r"\1\n", name) for name in cells.header
@@ -60,12 +60,12 @@ def _fitted(cells: TextTable, screen_width: int) -> Iterator[Table]:
 
 
 def _width(column: Iterable[str]) -> int:
-    """With the gap to the next column."""
+    """Measure a column, with the gap to the next one."""
     return 2 + max(cell_len(line) for text in column for line in text.split("\n"))
 
 
 def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> TextTable | None:
-    """The matrix if it fits the screen, and otherwise its largest mistakes."""
+    """Tabulate the matrix if it fits the screen, and otherwise its largest mistakes."""
     title, values = f"Confusion of {level}s, {recipe_name(recipe)}", counts.to_numpy()
     numbers = [str(number + 1) for number in range(counts.shape[1])]
     names = [f"{number:>2} {common_name(name)}" for number, name in zip(numbers, counts.columns, strict=True)]
@@ -73,6 +73,6 @@ def _confusion(recipe: str, level: str, counts: pd.DataFrame, width: int) -> Tex
     if _width(names) + sum(column_widths) <= width:
         rows = [[name, *(str(count or "·") for count in row)] for name, row in zip(names, values, strict=False)]
         others = "".join(f" Column {name.strip()}." for name in names[len(rows) :])
-        return TextTable(title, f"True classes down, worst first; guesses across.{others}", ["", *numbers], rows)
+        return TextTable(title, f"True classes down, worst first; predictions across.{others}", ["", *numbers], rows)
     largest = commonest_mistakes(recipe, level, counts)
     return largest and largest._replace(caption="The whole matrix needs a wider screen, or --plots.")

@@ -20,7 +20,7 @@ THIN_SHARE = 0.25
 
 
 class Axis(NamedTuple):
-    """`bar_of` gives the bar of each hour or date, which is the `key`, and `names` what each bar covers."""
+    """A chart's hours or dates, as `key` says. `bar_of` gives the bar of each, and `names` what each bar covers."""
 
     key: str
     title: str
@@ -39,7 +39,7 @@ class SunMark(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """The arrays have a number for each bar. `values` are in `unit`; only `solid` ones set the scale."""
+    """A bar chart, whose arrays have a number for each bar. `values` are in `unit`; only `solid` ones set the scale."""
 
     axis: Axis
     unit: str
@@ -56,7 +56,7 @@ class Chart(NamedTuple):
 
     @property
     def top(self) -> float:
-        """The round number at the top of the scale."""
+        """Give the round number at the top of the scale."""
         highest = float(self.values[self.peak]) or 1.0
         power = 10.0 ** math.floor(math.log10(highest))
         return next(step * power for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if step * power >= highest * (1 - 1e-9))
@@ -72,7 +72,7 @@ class Chart(NamedTuple):
 
 
 class Activity:
-    """No charts if no recording has a clock time, and none by date for a single day.
+    """A survey's charts. There are none if no recording has a clock time, and none by date for a single day.
 
     The sun is marked for the sites that have a `latitude` and a `longitude` in `positions`.
     """
@@ -158,7 +158,7 @@ def _totals(rows: pd.DataFrame, axis: Axis, column: str) -> Floats:
 
 
 def _path(heights: Floats, margin: float) -> str:
-    """No bar is so low that it would look like none."""
+    """Draw bars as an SVG path, with a least height so that a low bar does not look like none."""
     return "".join(
         f"M{place + margin:g} 100v-{max(height, 3):.0f}h{1 - 2 * margin:g}V100z"
         for place, height in enumerate(heights)

@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 
 class Examples:
-    """Is shown every batch of songs, and keeps only those that could end up on a card."""
+    """The songs that could end up on a card, kept from the batches that pass through `add`."""
 
     def __init__(self, survey: Survey, *, nights: bool = False) -> None:
         self._survey, self._clock = survey, Clock(placed_files(survey, roughly=True), nights=nights)
@@ -107,7 +107,7 @@ class Examples:
         return self._speech.first_clear(weakest[is_lower], ["label"], 1)
 
     def _card(self, song: dict[Any, Any], syllables: Boxes) -> Card:
-        """A syllable without a band is boxed at full height."""
+        """Make a song's card. A syllable without a band is boxed at full height."""
         top_hz = song["top_hz"]
         return Card(
             song["file"],
@@ -122,7 +122,7 @@ class Examples:
 
 
 def _worth_showing(songs: pd.DataFrame) -> "pd.Series[float]":
-    """Of songs whose scores read the same, a whole one is better evidence than a lone note."""
+    """Rank songs as evidence. Where the rounded scores are equal, a whole song comes before a lone note."""
     return sureness(songs).round(2) - 0.001 / songs["syllables"] - 2 * (songs["state"] == UNEXPECTED)
 
 

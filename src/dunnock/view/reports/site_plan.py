@@ -14,7 +14,7 @@ _SMALLEST_M = 100.0
 
 
 class Marker(NamedTuple):
-    """Percentages of a square from its lower left corner, and the numbers of the sites that are too close to part."""
+    """A point, in percent from the plan's lower left corner, and the numbers of the sites too close to draw apart."""
 
     x: float
     y: float
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 
 
 def site_plan(sites: pd.DataFrame) -> Plan | None:
-    """From `number,latitude,longitude`; None unless two sites have a position."""
+    """Lay out sites with `number,latitude,longitude`, or give None unless two have a position."""
     placed = sites.dropna(subset=["latitude", "longitude"])
     if len(placed) < 2:
         return None

@@ -56,7 +56,7 @@ def report(
         blur_km: Give each position as the middle of a square this wide, and no plan of the sites.
         positions: If False, give no positions, and no times of sunrise and sunset.
         charts: A folder in which to save each species' activity charts, and a table of their numbers.
-        language: That of the common names, such as "de".
+        language: The language of the common names, such as "de".
         overwrite: Replace any other file of that name, or an earlier report whose recordings can no longer be read.
 
     Returns:
@@ -90,7 +90,7 @@ def report(
 
 
 def silent_cards(path: Path) -> int:
-    """How many of a report's examples are missing, since their recordings could not be read."""
+    """Count the examples that are missing from a report, since their recordings could not be read."""
     return path.read_bytes().count(b"<p>The recording cannot be read")
 
 
@@ -188,7 +188,7 @@ def _method(counts: Counts, secrecy: Secrecy) -> dict[str, Any]:
     thresholds, usual = about.get("thresholds", {}), usual_threshold(survey)
     listed = thresholds if survey.joining.bouts else counts.classes
     return {
-        # The folders above it are the user's own business. Windows' rules part a path at either slash.
+        # The folders above it are the user's own business. Windows' rules split a path at either slash.
         "model": PureWindowsPath(about.get("model", "")).name,
         "recipe": about.get("recipe", ""),
         "sha256": about.get("sha256", ""),
