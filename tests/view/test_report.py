@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from made_survey import decide, write_survey
 
+from dunnock.audio.metadata import read_metadata
 from dunnock.audio.writing import write_wav
 from dunnock.survey.summary import summarize
 from dunnock.survey.summary.positions import Secrecy, site_positions
@@ -242,9 +243,22 @@ def test_charts_mark_the_sun_and_are_saved_by_site_with_their_numbers(survey, cl
     ]
     assert (survey / f"charts/{WREN}.png").read_bytes().startswith(b"\x89PNG")
     assert cli("report", survey, "--charts", survey / "charts").status == 2
+    assert cli("report", survey, "--charts", survey / "charts", "--force").status == 0
     assert "51.5074" in text_of(survey / "report.html")
     assert "51.5074" not in report(survey, blur_km=10).read_text(encoding="utf-8")
     assert not re.search("Sunrise|Latitude", text_of(report(survey, positions=False)))
+
+
+@pytest.mark.parametrize("secrecy", [{"blur_km": 10}, {"positions": False}])
+def test_a_remark_does_not_quote_a_secret_position(tmp_path, secrecy):
+    record(tmp_path, "a.wav")
+    guano = b"GUANO|Version: 1.0\nLoc Position: 1.2345 E, 52.5123 N\n"
+    with (tmp_path / "a.wav").open("ab") as file:
+        file.write(b"guan" + len(guano).to_bytes(4, "little") + guano)
+    write_survey(tmp_path, [("a.wav", 20, "ok", "", "Fen", "")], [], message=read_metadata(tmp_path / "a.wav").note)
+    assert "52.5123" in text_of(report(tmp_path))
+    text = text_of(report(tmp_path, **secrecy))
+    assert "Loc Position cannot be read" in text and "52.5123" not in text
 
 
 def test_it_replaces_only_its_own_page(tmp_path, cli):

@@ -1,6 +1,7 @@
 """A survey as one page to hand over, whose size does not grow with the number of detections."""
 
 import logging
+import re
 from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -30,6 +31,8 @@ REPORT = "report.html"
 MOST_FILES_NAMED = 2000
 MOST_REMARKS = 200
 MOST_SITE_CHARTS = 600
+# A remark on a position that Dunnock cannot read quotes it, and a person may well be able to.
+_QUOTED_POSITION = re.compile(r""", ['"].*?['"],(?= cannot be read as a latitude)""")
 
 
 def report(
@@ -124,7 +127,7 @@ def _content(counts: Counts, examples: Examples, activity: Activity, secrecy: Se
         "is_full": (evidence["songs"] + evidence["unexpected"] > 0).sum() > MOST_RECORDS,
         "absent": absent_table(counts, evidence).to_dict("records"),
         "other_sounds": {label: count for label, count in sounds.items() if count and not is_species(str(label))},
-        **_problems(survey.files),
+        **_problems(survey.files, secrecy),
     }
 
 
@@ -156,10 +159,12 @@ def _accounts(
     return accounts
 
 
-def _problems(files: pd.DataFrame) -> dict[str, Any]:
+def _problems(files: pd.DataFrame, secrecy: Secrecy) -> dict[str, Any]:
     """Name each recording that failed, was silent or was read in part. Give other remarks once for each site."""
-    # With the folder, since recorders on one schedule give their files the same names.
     noted = files[(files["status"] != "ok") | (files["message"] != "")]
+    if not secrecy.is_exact:
+        noted = noted.assign(message=[_QUOTED_POSITION.sub("", message) for message in noted["message"]])
+    # With the folder, since recorders on one schedule give their files the same names.
     noted = noted.assign(name=[Path(*Path(file).parts[-2:]).as_posix() for file in noted["file"]])
     noted = noted.assign(effort_s=noted["effort_s"].mask(noted["status"] == "failed", 0.0))
     is_lost = (noted["status"] != "ok") | (noted["effort_s"] == 0)
