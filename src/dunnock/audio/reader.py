@@ -87,10 +87,7 @@ class Reader(Generic[Result]):
     def read(
         self, source: Source, *, first: int = 0, stop: int | None = None, threads: bool = False
     ) -> tuple[list[Result], FileStatus]:
-        """Give the results of chunks `first` to `stop`, and the file's status.
-
-        An AudioError becomes a failed status.
-        """
+        """Give the results of chunks `first` to `stop`, and the file's status, which is "failed" on an AudioError."""
         name = source_name(source)
         try:
             with Recording(source, rate=self.rate, channel=self.channel) as recording:

@@ -25,9 +25,7 @@ def summarize(
     ] = None,
     occasion: Annotated[
         int | None,
-        typer.Option(
-            min=1, metavar="DAYS", help="Also write matrices for occupancy models, with this many days a column."
-        ),
+        typer.Option(min=1, metavar="DAYS", help="Also write occupancy matrices, with this many days in a column."),
     ] = None,
     confirmed: Annotated[
         bool, typer.Option("--confirmed", help="In the list and the matrices, count only what a reviewer confirmed.")

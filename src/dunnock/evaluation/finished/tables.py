@@ -57,9 +57,8 @@ def event_and_curve_rows(
 def mistake_rows(truth: pd.DataFrame, detections: pd.DataFrame) -> list[Any]:
     """List every miss and then every false alarm: each class's worst, then each class's second worst, and so on."""
     labelled = _with_answers(truth, detections)
-    missed = (
-        labelled[~labelled["named"]].assign(guess=lambda rows: rows["label"], not_label="").sort_values("probability")
-    )
+    missed = labelled[~labelled["named"]].sort_values("probability")
+    missed = missed.assign(guess=missed["label"], not_label="")
     false = detections[detections["named"] & (detections["verdict"] == FALSE)]
     false = false.assign(label="other", not_label=false["guess"])
     in_turns = (rows.iloc[np.argsort(rows.groupby("guess").cumcount(), kind="stable")] for rows in (missed, false))

@@ -24,11 +24,8 @@ def pack_heard(features: Heard, chunk: int, steps: Floats | None) -> PackedChunk
     if steps is None and width > _LARGEST_UNROUNDED_BYTES:
         return None
     rows = np.empty(len(stored), _row_type(width))
-    rows["own"], rows["box"], rows["description"] = (
-        features.own,
-        features.boxes,
-        np.ascontiguousarray(stored).view(np.uint8),
-    )
+    rows["own"], rows["box"] = features.own, features.boxes
+    rows["description"] = np.ascontiguousarray(stored).view(np.uint8)
     rows["prominence"] = np.nan if prominence is None else prominence
     content = rows.tobytes() + (windows.to_bytes() if windows else b"")
     return PackedChunk(chunk, len(rows), width, pa.compress(content, "zstd", asbytes=True))
