@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dunnock.view.reports.survey import report as report
     from dunnock.view.syntax.run import syntax as syntax
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that the command line starts without the numeric libraries.
 _MODULE_OF = {
