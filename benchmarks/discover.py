@@ -1,6 +1,6 @@
 """Clustering of the finches' syllables, and search by example among the Puerto Rican birds.
 
-python benchmarks/discover.py [purity] [scale] [search] [kept]
+python benchmarks/discover.py [purity] [scale] [search] [owl] [passive] [kept] [sessions] [entropy]
 """
 
 import logging
@@ -25,8 +25,9 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.discover.cluster import cluster
-from dunnock.discover.query import hearing_of
+from dunnock.discover.query import hearing_of, read_example
 from dunnock.discover.search import best_apart
+from dunnock.discover.selection import Selection
 from dunnock.evaluation.matching import match_events
 from dunnock.labels.reading import read_labels
 
@@ -97,14 +98,16 @@ class Heard(NamedTuple):
 
 
 def hear(file):
-    """Both methods get the same syllables, and build the query from them alike."""
+    """Both methods get the same syllables. The MFCCs' query is their mean, weighted by prominence."""
     clip = read_clip(file)
-    boxes, encoded, weights = HEARING.syllables(clip)
+    boxes = HEARING.boxes(clip)
+    encoded, weights = HEARING.describe(clip, boxes)
+    query = read_example(HEARING, Selection(file), None).vector if len(boxes) else weights @ encoded
     sound = librosa.resample(clip.samples, orig_sr=clip.rate, target_sr=22050)
     frames = librosa.feature.mfcc(y=sound, sr=22050, n_mfcc=21, n_fft=512, hop_length=256, n_mels=40)[1:]
     spans = np.minimum((boxes[:, :2] * 22050 / 256).astype(int), frames.shape[1] - 1)
     mfccs = np.array([frames[:, first : last + 1].mean(axis=1) for first, last in spans]).reshape(-1, 20)
-    return Heard(boxes, encoded, weights @ encoded, mfccs, weights @ mfccs / max(weights.sum(), 1e-9))
+    return Heard(boxes, encoded, query, mfccs, weights @ mfccs / max(weights.sum(), 1e-9))
 
 
 def search(name="puerto-rico"):
@@ -138,6 +141,62 @@ def search(name="puerto-rico"):
         "≥ 2×",
         f"mean MFCCs: {right['mfcc']:.1%}",
     )
+
+
+def surveys(name, scratch):
+    """The recordings as a survey of a trained model, which knows none of their birds, and of BirdNET."""
+    trained = dunnock.train(list(read_labels(DATA / "germany/labels.csv")["file"][:3]), label="bird")
+    for title, model in {"a trained model": trained, "birdnet": "birdnet"}.items():
+        yield f"survey of {title}", dunnock.analyze(model, DATA / name, Path(scratch, title), workers=1)
+
+
+def meets(hits, labels):
+    """Shape (hits, labels): which overlap in time and, where the label has a band, in frequency."""
+    hit, label = hits[BOX_COLUMNS].to_numpy()[:, None], labels[BOX_COLUMNS].to_numpy()
+    apart = (hit[..., ::2] >= label[:, 1::2]) | (hit[..., 1::2] <= label[:, ::2])
+    return (hits["file"].to_numpy(str)[:, None] == labels["file"].to_numpy(str)) & ~apart.any(axis=2)
+
+
+def owl():
+    """Each boobook call in turn is the example. The settings were chosen with those of dalby_bush."""
+    calls = read_labels(DATA / "boobook/labels.csv").query("label != 'other' and end_s > start_s")
+    held_out = (calls["group"] != "dalby_bush").to_numpy()
+    with tempfile.TemporaryDirectory() as scratch:
+        for title, place in [("audio", DATA / "boobook"), *surveys("boobook", scratch)]:
+            for given, examples in {"box": calls, "times": calls.assign(low_hz=np.nan, high_hz=np.nan)}.items():
+                hits = (dunnock.search(examples, place, row=row + 1, top=60) for row in range(len(calls)))
+                found = np.array(
+                    [np.delete(meets(each, calls).any(axis=0), row).sum() for row, each in enumerate(hits)]
+                )
+                yield Row(
+                    f"Of {len(calls) - 1} other calls in 60 hits: {title}, given the {given}",
+                    f"{found.mean():.1f}; other sites {found[held_out].mean():.1f}; {(found < 10).sum()} under 10",
+                    "≥ 33",
+                )
+
+
+def passive_examples(half=1):
+    """The first second of each sound type in each clip of half of nips4b. The settings were chosen on half 0."""
+    labels = read_labels(DATA / "nips4b/labels.csv")
+    birds = labels[labels["kind"] == "bird"].sort_values("start_s")
+    birds = birds[birds.groupby("sound")["file"].transform("nunique") >= 4]
+    for (file, sound), rows in birds[birds["file"].isin(sorted(set(labels["file"]))[half::2])].groupby(
+        ["file", "sound"]
+    ):
+        start_s = rows["start_s"].min()
+        yield file, start_s, rows["end_s"][rows["start_s"] < start_s + 1].max(), birds[birds["sound"] == sound]
+
+
+def passive():
+    with tempfile.TemporaryDirectory() as scratch:
+        for title, survey in surveys("nips4b", scratch):
+            shares = []
+            for file, start_s, end_s, same in passive_examples():
+                hits = dunnock.search(file, survey, start_s=start_s, end_s=end_s, top=8)
+                shares.append(meets(hits[hits["file"] != file][:5], same).any(axis=1).mean())
+            yield Row(
+                f"Right sound in five hits from other clips: nips4b, {title}", f"{np.mean(shares):.1%} of {len(shares)}"
+            )
 
 
 def whole_process(*arguments):
@@ -185,5 +244,5 @@ def kept():
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {"purity": purity, "scale": scale, "search": search, "kept": kept}
+    parts = {"purity": purity, "scale": scale, "search": search, "owl": owl, "passive": passive, "kept": kept}
     show("Discovery", [row for name in sys.argv[1:] or parts for row in parts[name]()])

@@ -43,7 +43,7 @@ def test_every_option_of_a_command_is_in_python_under_the_manuals_name(command):
         for flag in parameter.opts
     ]
     for name in {flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")} - ABOUT_OUTPUT:
-        assert taken & {name, f"{name}_s", f"{name}_db", f"{name}_km", RENAMED.get(name)}, name
+        assert taken & {name, f"{name}_s", f"{name}_db", f"{name}_hz", f"{name}_km", RENAMED.get(name)}, name
 
 
 @pytest.mark.parametrize(

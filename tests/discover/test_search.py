@@ -96,7 +96,7 @@ def test_a_survey_is_searched_without_its_audio_into_a_folder_for_review(surveye
     assert cli("search", example, survey, "-o", hits).status == 0
     table = pd.read_csv(hits / "hits.csv")
     assert len(table) == 20 and set(table["label"]) == {"frog"} and not table["file"].str.endswith("c.wav").any()
-    assert pd.read_csv(hits / "labels.csv").to_numpy().tolist() == [["../frog.wav", "frog"]]
+    assert pd.read_csv(hits / "labels.csv")[["file", "label"]].to_numpy().tolist() == [["../frog.wav", "frog"]]
     assert searched_survey(hits).folder == survey
     assert [cli("search", example, survey, "-o", hits, *force).status for force in ([], ["--force"])] == [2, 0]
     assert "own folder" in cli("search", example, survey, "-o", survey, "--force").err

@@ -1,9 +1,6 @@
 """Grouping unlabelled syllables into types."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +8,6 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Bools, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.finder import is_audio
 from dunnock.audio.reader import FileStatus, Reader, map_recordings
 from dunnock.audio.recording import Source
 from dunnock.describe.syllable import SyllableDescription
@@ -19,10 +15,10 @@ from dunnock.detect.base import Detector
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.discover.density_clustering import find_types
 from dunnock.discover.not_song import not_song
+from dunnock.discover.selection import given_rows
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.channels import by_channel, on_channel
 from dunnock.labels.events import EVENT_COLUMNS, REJECT_LABEL, UNKNOWN
-from dunnock.labels.reading import read_labels
 from dunnock.song.segment import segment
 from dunnock.training.label_boxes import check_ends, given_boxes
 
@@ -58,7 +54,7 @@ def cluster(
     if types is not None and types < 1:
         raise UsageError(f"expected 1 or more types, got {types}")
     items = as_list(audio)
-    table = _given_rows(items)
+    table = given_rows(items)
     keep_all = keep_all or table is not None
     if table is None:
         table = segment(items, rate=rate, method=method or FittedDetector(), channel=channel)
@@ -104,24 +100,6 @@ def split_type(syllables: pd.DataFrame, *, seed: int = 0) -> Bools:
     if not parted.any():
         raise UsageError("these syllables cannot be split, since no two of them differ")
     return parted
-
-
-def _given_rows(items: list[Any]) -> pd.DataFrame | None:
-    """Those of tables and label files; None if the items are audio."""
-    given = [item for item in items if isinstance(item, pd.DataFrame) or _is_label_file(item)]
-    if not given:
-        return None
-    if len(given) < len(items):
-        named = "a table" if isinstance(given[0], pd.DataFrame) else given[0]
-        raise UsageError(f"give audio or label files, not both; {named} is not named like a recording")
-    table = pd.concat([each if isinstance(each, pd.DataFrame) else read_labels(each) for each in given])
-    if "file" not in table:
-        raise LabelError(f"expected a table with a column `file`; it has {', '.join(map(str, table.columns))}")
-    return table.assign(**dict.fromkeys(set(BOX_COLUMNS) - set(table.columns), np.nan)).reset_index(drop=True)
-
-
-def _is_label_file(item: object) -> bool:
-    return isinstance(item, str | os.PathLike) and Path(item).is_file() and not is_audio(Path(item))
 
 
 def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tuple[Ints, Floats, list[FileStatus]]:

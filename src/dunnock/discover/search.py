@@ -16,6 +16,7 @@ from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
 from dunnock.discover.query import Example, Hearing, hearing_of, is_described_as_example, is_example, read_example
+from dunnock.discover.selection import Selection, chosen_rows, given_rows, narrowed, row_selections
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, is_survey
 from dunnock.labels.columns import tidy_label
@@ -29,69 +30,86 @@ log = logging.getLogger(__name__)
 
 APART_S = 3.0
 """Hits in one recording start at least this far apart, so that one song is not listed syllable by syllable."""
+_MOST_REPORTED = 5
 
 
 def search(
-    example: AudioInput,
+    example: "AudioInput | pd.DataFrame | pd.Series[Any]",
     audio: AudioInput | Survey,
     *,
     start_s: float = 0.0,
     end_s: float | None = None,
+    low_hz: float | None = None,
+    high_hz: float | None = None,
+    row: int | None = None,
     top: int = 20,
     per_file: int | None = None,
     rate: int | None = None,
     channel: int | None = None,
     label: str | None = None,
+    label_column: str | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """The sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
 
-    The similarity is a cosine, to the nearest example. An example is never a hit.
+    The similarity is a cosine, to the nearest example. An example is never a hit. `attrs["examples"]` lists the box
+    that was searched for in each example.
 
     Args:
-        example: A file or array with the sound to look for, or several, or a folder of them.
+        example: A file or array with the sound to look for, or several, or a folder of them; or a label file or
+            table, whose rows are the examples; or one row of a table.
         audio: Where to look: files, folders, one array of samples, or one survey, whose kept descriptions are used.
         start_s: Where the sound begins in a single example.
         end_s: Where it ends. Default: with the recording.
+        low_hz: The bottom of the sound's band. Default: the label's, or that of the sounds that stand out most.
+        high_hz: The top of its band.
+        row: Use only this row of the labels, counted from 1.
         top: How many hits to list.
         per_file: At most this many from one recording.
         rate: The sample rate of arrays.
         channel: Use only this channel, counted from 1. A survey keeps its own, and this is then the examples'.
         label: The class of the examples, which the hits get as a column. With `output`, by default the example's name.
+            Among labels of several classes, it chooses the examples.
+        label_column: The column or tier that holds the labels, if it is unclear.
         output: A folder to write the hits to, for `dunnock review`.
         overwrite: Replace the hits that are in that folder. Its decisions stay.
 
     Example:
-        >>> dunnock.search("mystery.wav", "recordings/", start_s=12, end_s=14.5)
+        >>> dunnock.search("mystery.wav", "recordings/", start_s=12, end_s=14.5, low_hz=400, high_hz=900)
+        >>> dunnock.search("mystery.Table.1.selections.txt", "recordings/", row=3)
         >>> dunnock.search(["a.flac", "b.flac"], "results/", top=50, label="Hyla arborea", output="frogs/")
     """
-    end_s = math.inf if end_s is None else end_s
-    if not 0 <= start_s < end_s:
-        raise UsageError(f"expected 0 ≤ start < end, got {start_s:g} s and {end_s:g} s")
     most = top if per_file is None else min(top, per_file)
     if most < 1:
         raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
-    given = as_list(example)
     places: list[Any] = [audio] if isinstance(audio, Survey) else as_list(audio)
-    sources = [source for item in given for source in list_sources(item)]
-    if not sources:
-        raise UsageError("expected an example to search for, got none")
-    is_part = (start_s, end_s) != (0, math.inf)
-    if len(sources) > 1 and is_part:
-        raise UsageError(f"a start and an end choose part of one example, but there are {len(sources)}")
+    given = [example.to_frame().T] if isinstance(example, pd.Series) else as_list(example)
+    if (rows := given_rows(given, label_column)) is not None:
+        rows = chosen_rows(rows, row, label)
+        selections, name = row_selections(rows), rows["label"].iloc[0]
+    elif row is not None:
+        raise UsageError("a row chooses among labels, but the example is audio")
+    else:
+        selections = [Selection(source) for item in given for source in list_sources(item)]
+        name = next((Path(path).resolve().stem for path in _paths(given[:1])), "")
+    sides = {"start_s": start_s or None, "end_s": end_s, "low_hz": low_hz, "high_hz": high_hz, "channel": channel}
+    selections = narrowed(selections, {side: value for side, value in sides.items() if value is not None})
     if output is not None:
         if any(isinstance(place, np.ndarray) for place in places):
             raise UsageError("hits in an array cannot be reviewed; search files, or give no output")
         check_hits_folder(Path(output), overwrite=overwrite)
-    label = None if label is None and output is None else _class_name(label, given[0])
+    label = None if label is None and output is None else _class_name(name if label is None else label)
 
     survey = _survey_among(places)
     hearing = hearing_of(survey)
     own_channel = survey.about.get("channel") if survey else channel
-    if survey and channel is None and survey.files["file"].isin(map(os.path.realpath, _paths(sources))).any():
-        channel = own_channel
-    examples = [read_example(hearing, source, start_s, end_s, rate, channel) for source in sources]
+    paths = _paths(each.source for each in selections)
+    if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():
+        selections = [each._replace(channel=each.channel or own_channel) for each in selections]
+    examples = [read_example(hearing, each, rate) for each in selections]
+    known = box_table([np.array([each.box for each in examples])])
+    _report(paths or ["the example"], known, is_given=all(each[3:5] != (0, math.inf) for each in selections))
 
     if survey:
         hits = _in_survey(survey, hearing, examples, top, most)
@@ -100,12 +118,21 @@ def search(
     if label is not None:
         hits.insert(len(hits.columns) - 1, "label", label)
     if output is not None:
-        known = pd.DataFrame({"file": _paths(sources), "label": label, "channel": channel})
-        if is_part:
-            known = known.assign(start_s=examples[0].boxes[:, 0].min(), end_s=examples[0].boxes[:, 1].max())
+        manifest = known.assign(label=label, channel=[each.channel for each in selections])[: len(paths)]
+        manifest.insert(0, "file", paths)
         listed = hits.assign(channel=own_channel) if own_channel else hits
-        write_hits(Path(output), listed, known.dropna(axis=1), survey)
+        write_hits(Path(output), listed, manifest.dropna(axis=1, how="all"), survey)
+    hits.attrs["examples"] = known.to_dict("records")
     return hits
+
+
+def _report(paths: list[str], boxes: pd.DataFrame, *, is_given: bool) -> None:
+    for path, box in zip(paths[:_MOST_REPORTED], boxes.to_numpy(), strict=False):
+        log.info("Searching for %.2f to %.2f s, %.0f to %.0f Hz of %s", *box, Path(path).name)
+    if len(boxes) > _MOST_REPORTED:
+        log.info("… and for %d more examples", len(boxes) - _MOST_REPORTED)
+    if not is_given:
+        log.info("If you meant another band, give --low and --high")
 
 
 def best_apart(boxes: Boxes, similarity: Floats, count: int) -> Ints:
@@ -132,9 +159,7 @@ def _paths(sources: Iterable[Source]) -> list[str]:
     return [os.fspath(source) for source in sources if not isinstance(source, np.ndarray)]
 
 
-def _class_name(label: str | None, example: Source) -> str:
-    if label is None:
-        label = "" if isinstance(example, np.ndarray) else Path(example).resolve().stem
+def _class_name(label: str) -> str:
     name = tidy_label(label) or UNKNOWN
     if not is_target(pd.Series([name])).all():
         raise UsageError(f"expected the name of a class as the label, got {label!r}")
@@ -176,9 +201,9 @@ def _in_sound(
     queries = np.column_stack([each.vector for each in examples])
 
     def work(clip: Clip) -> tuple[Boxes, Floats]:
-        boxes, vectors, _ = hearing.syllables(clip)
-        others = ~is_example(clip, boxes, examples)
-        return boxes[others], (vectors[others] @ queries).max(axis=1)
+        boxes = hearing.boxes(clip)
+        boxes = boxes[~is_example(clip, boxes, examples)]
+        return boxes, (hearing.describe(clip, boxes)[0] @ queries).max(axis=1)
 
     def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
