@@ -242,7 +242,54 @@ def kept():
     yield Row("… peak memory", f"{megabytes:.0f} MB", "flat", f"10 hours: {costs[10][1]:.0f} MB")
 
 
+def halves(table):
+    """One bird as two: the first half of its files, and the rest."""
+    files = sorted(set(table["file"]))
+    return table.assign(bird=np.where(table["file"].isin(files[: len(files) // 2]), "early", "late"))
+
+
+def all_finches():
+    return {"zebra finch": read_labels(DATA / "zebra-finch/labels.csv"), **{bird: finch(bird) for bird in BIRDS}}
+
+
+def share_apart(low, high):
+    """Of rows with two groups' intervals, the share in which these do not overlap."""
+    return (low.max(axis=1) > high.min(axis=1))[low.notna().all(axis=1)].mean()
+
+
+def sessions():
+    for name, truth in all_finches().items():
+        types = cluster(sorted(set(truth["file"])))
+        for source, table in {"labels": truth, "clusters": types}.items():
+            found = dunnock.syntax(halves(table), gap_s=0.2, by="bird").summary
+            rows = found[["entropy_bits", "entropy_low_bits", "entropy_high_bits"]].to_numpy()
+            scores = "; ".join("{:.2f} ({:.2f} to {:.2f})".format(*row) for row in rows)
+            yield Row(f"Entropy of two halves: {name}, {source}, {found['types'].max()} types", scores, "overlap")
+        means = dunnock.measure(halves(truth), by="bird").pivot(index=["label", "measure"], columns="bird")
+        reach = 1.96 * means["sd"] / np.sqrt(means["syllables"])
+        yield Row(
+            f"Means that differ between halves: {name}",
+            f"{share_apart(means['mean_low'], means['mean_high']):.0%} of {means['mean_low'].notna().all(axis=1).sum()}",
+            "≤ 5%",
+            f"over syllables: {share_apart(means['mean'] - reach, means['mean'] + reach):.0%}",
+        )
+
+
+def entropy():
+    """The same syllables from their labels, which have no band, and from a model's boxes."""
+    for name, truth in all_finches().items():
+        model = dunnock.train(truth, recipe="syllables")
+        boxes = model.identify(sorted(set(truth["file"])))
+        given, found = (dunnock.measure(each).groupby("label")["wiener_entropy_db"].mean() for each in (truth, boxes))
+        gaps = (given - found).dropna().abs()
+        yield Row(
+            f"Wiener entropy of each type, labels against boxes: {name}",
+            f"{gaps.mean():.2f} dB, at most {gaps.max():.2f}",
+        )
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     parts = {"purity": purity, "scale": scale, "search": search, "owl": owl, "passive": passive, "kept": kept}
+    parts |= {"sessions": sessions, "entropy": entropy}
     show("Discovery", [row for name in sys.argv[1:] or parts for row in parts[name]()])

@@ -64,12 +64,13 @@ def cluster(
         raise LabelError("there are no syllables to cluster")
     rows, values, problems = _describe(table, items[0] if isinstance(items[0], np.ndarray) else None, rate)
     labels, scores = np.full(len(table), UNKNOWN, object), np.zeros(len(table))
+    recordings = pd.factorize(table["file"])[0]
     if not keep_all:
-        found, scores[rows] = find_types(values, seed=seed)
+        found, scores[rows] = find_types(values, recordings=recordings[rows], seed=seed)
         is_foreign, is_lone = not_song(table.iloc[rows], found)
         labels[rows[is_foreign]] = REJECT_LABEL
         rows, values = rows[~(is_foreign | is_lone)], values[~(is_foreign | is_lone)]
-    found, scores[rows] = find_types(values, count=types, seed=seed)
+    found, scores[rows] = find_types(values, recordings=recordings[rows], count=types, seed=seed)
     digits = max(2, len(str(found.max() + 1)))
     labels[rows] = [f"type-{number + 1:0{digits}}" for number in found]
     if "label" in table and (table["label"] != UNKNOWN).any():

@@ -2,9 +2,13 @@
 
 Two pieces touch if the density between their centres has no deep valley. The test is a ratio, so more syllables
 do not make more types, and it is local, so rare types survive beside common ones.
+
+A bird that moves before the microphone gives each of its syllables a second cloud, with a real valley between. Such
+types are joined too, and are known by being alike and seldom in the same recording.
 """
 
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -23,10 +27,17 @@ _NEIGHBOURS = 3
 _VALLEY = 0.5
 _SMALLEST, _SMALLEST_SHARE = 3, 0.004
 _BATCH = 5_000
+_ALIKE = 0.45  # the most distance between the centres of one syllable in two sessions
+_SELDOM, _LEAST_EXPECTED = 0.25, 10  # pairs in one recording: as a share of those expected by chance, and their number
 
 
-def find_types(values: Floats, *, count: int | None = None, seed: int = 0) -> tuple[Ints, Floats]:
-    """Each row's type, 0 being the commonest, and its typicality: from 1 nearest the type's centre down to 0."""
+def find_types(
+    values: Floats, *, recordings: Ints | None = None, count: int | None = None, seed: int = 0
+) -> tuple[Ints, Floats]:
+    """Each row's type, 0 being the commonest, and its typicality: from 1 nearest the type's centre down to 0.
+
+    With the number of each row's recording, and no `count`, types that differ only by session are joined.
+    """
     if len(values) < 2:
         return np.zeros(len(values), int), np.ones(len(values))
     sample = np.random.default_rng(seed).permutation(len(values))[:SAMPLE]
@@ -41,10 +52,28 @@ def find_types(values: Floats, *, count: int | None = None, seed: int = 0) -> tu
             centres = KMeans(min(count, len(sample)), n_init=5, random_state=seed).fit(points[sample]).cluster_centers_
     nearest = pairwise_distances_argmin(points, centres)
     distance = np.linalg.norm(points - centres[nearest], axis=1)
+    if recordings is not None and count is None:
+        nearest = _across_sessions(points, nearest, recordings)
     rank_by_size = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
     types = rank_by_size[nearest]
     nearer_members = pd.Series(distance).groupby(types).rank(method="first").to_numpy() - 1
     return types, 1 - nearer_members / np.bincount(types)[types]
+
+
+def _across_sessions(points: Floats, types: Ints, recordings: Ints) -> Ints:
+    """Join types that are alike and take each other's place from one recording to another, the closest first."""
+    centres = pd.DataFrame(points).groupby(types).mean()
+    distances = pairwise_distances(centres.to_numpy())
+    types = np.searchsorted(centres.index, types)
+    counts, joined = pd.crosstab(types, recordings).to_numpy(np.float64), np.arange(len(centres))
+    for i, j in sorted(combinations(range(len(centres)), 2), key=lambda pair: distances[pair]):
+        if distances[i, j] < _ALIKE and joined[i] != joined[j]:
+            one, other = (counts[joined == joined[each]].sum(axis=0) for each in (i, j))
+            both = one + other
+            expected = both @ (both - 1) * one.sum() * other.sum() / (both.sum() * (both.sum() - 1))
+            if expected >= _LEAST_EXPECTED and one @ other < _SELDOM * expected:
+                joined[joined == joined[j]] = joined[i]
+    return np.asarray(joined[types])
 
 
 def _centres(points: Floats, seed: int) -> Floats:

@@ -22,19 +22,22 @@ from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, is_survey
 from dunnock.labels.channels import by_channel, on_channel
-from dunnock.labels.events import is_negative, is_unknown
+from dunnock.labels.events import UNKNOWN, is_negative, is_unknown
 from dunnock.labels.examples.presence import with_labels
+from dunnock.model.joining import SONG_GAP_S
+from dunnock.song.intervals import block_numbers, jackknife_interval
 from dunnock.song.pitch import FRAME_S, PITCH_NAMES, measure_pitch
 from dunnock.song.segment import get_detector
 from dunnock.song.spectrum import SHAPE_NAMES, measure_shape, peak_contours
 from dunnock.store.examples import gather_examples
 from dunnock.survey.folder import Survey
-from dunnock.survey.transcript import reviewed_syllables
+from dunnock.survey.transcript import group_column, read_transcript, reviewed_syllables
 from dunnock.training.label_boxes import END_TOLERANCE_S, check_ends, given_boxes
 
 LONGEST_S = 120.0
 MEASURES = ["duration_s", "gap_s", *PITCH_NAMES, *SHAPE_NAMES]
 PAPER_MEASURES = FagerlundDescription().names
+_SUMMARY = ["label", "measure", "syllables", "recordings", "mean", "sd", "median", "mean_low", "mean_high"]
 
 
 def measure(
@@ -45,6 +48,8 @@ def measure(
     detect: bool = False,
     full: bool = False,
     contours: bool = False,
+    summary: bool = False,
+    by: str | Iterable[str] = (),
     label_column: str | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
@@ -58,14 +63,24 @@ def measure(
         detect: Ignore all labels.
         full: Also give Fagerlund's 19 descriptive parameters and the MFCCs, such as `T`, `mSC` and `mfcc1_mean`.
         contours: Add a `contour` column of arrays with rows of (time in s, frequency in Hz).
+        summary: Give instead a row for each type and measure: `label,measure,syllables,recordings,mean,sd,median`,
+            and `mean_low,mean_high`, a 95% interval over recordings.
+        by: Summarize apart for each "bird", "day" or value of another column; or for several of these.
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1, whichever the labels state.
 
     Example:
         >>> dunnock.measure("bird7/labels.csv").groupby("label")["fundamental_hz"].median()
+        >>> dunnock.measure("birds/", summary=True, by="bird")
     """
     detector = get_detector(method)
-    labelled, audio = _labelled_and_audio(as_list(data), detect)
+    by = list(dict.fromkeys(as_list(by))) if by else []
+    if contours and (summary or by):
+        raise UsageError("contours belong to single syllables, so they cannot go with a summary")
+    labelled, audio = _labelled_and_audio(as_list(data), detect, by)
+
+    def finished(table: pd.DataFrame) -> pd.DataFrame:
+        return _summary(_with_gaps(table), by, full) if summary or by else _with_gaps(table)
 
     def measure_boxes(clip: Clip, boxes: Boxes) -> pd.DataFrame:
         table = _measured(clip, boxes, full)
@@ -80,7 +95,7 @@ def measure(
 
     reader = Reader(measure_detected, max(detector.margin_s, FRAME_S), rate, channel)
     if not labelled:
-        return _with_gaps(reader.tabulate(audio, pd.concat, "Measuring"))
+        return finished(reader.tabulate(audio, pd.concat, "Measuring"))
     examples = on_channel(_examples(labelled, audio, label_column), channel)
     is_sound = ~(is_unknown(examples["label"]) & (examples["end_s"] == 0))  # The rest only say that nothing was marked.
     labels = {Path(str(file)): rows for file, rows in examples[is_sound].groupby("file")}
@@ -95,7 +110,7 @@ def measure(
             parts += own
         return pd.concat(parts).reset_index(names="label_row"), status
 
-    return _with_gaps(_with_labels(tabulate_recordings(table_of, files, "Measuring"), examples))
+    return finished(_with_labels(tabulate_recordings(table_of, files, "Measuring"), examples))
 
 
 def contour_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -105,9 +120,9 @@ def contour_table(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"file": table["file"].array[rows], "syllable": rows + 1, "time_s": time_s, "frequency_hz": hz})
 
 
-def _labelled_and_audio(items: list[Any], detect: bool) -> tuple[list[Any], list[Source]]:
+def _labelled_and_audio(items: list[Any], detect: bool, by: list[str]) -> tuple[list[Any], list[Source]]:
     items = [
-        _syllables_of(Survey(item)) if isinstance(item, str | os.PathLike) and is_survey(item) else item
+        _syllables_of(Survey(item), by) if isinstance(item, str | os.PathLike) and is_survey(item) else item
         for item in items
     ]
     marked = with_labels([Path(item) for item in items if isinstance(item, str | os.PathLike)])
@@ -124,8 +139,8 @@ def _labelled_and_audio(items: list[Any], detect: bool) -> tuple[list[Any], list
     return labelled, audio
 
 
-def _syllables_of(survey: Survey) -> pd.DataFrame:
-    syllables = reviewed_syllables(survey)
+def _syllables_of(survey: Survey, by: list[str]) -> pd.DataFrame:
+    syllables = read_transcript(survey) if by else reviewed_syllables(survey)
     return syllables[~is_negative(syllables["label"])]
 
 
@@ -214,3 +229,26 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     next_start_s = syllables["start_s"].groupby(track).shift(-1).groupby(same_sound).transform("last", skipna=False)
     table.insert(list(table).index("duration_s") + 1, "gap_s", next_start_s - syllables["end_s"])
     return table
+
+
+def _summary(table: pd.DataFrame, by: list[str], full: bool) -> pd.DataFrame:
+    """Syllables of one recording share its microphone position, so intervals rest on whole recordings."""
+    names = [*MEASURES, *PAPER_MEASURES] if full else MEASURES
+    if taken := [name for name in by if name in (*_SUMMARY, *names)]:
+        raise UsageError(f"cannot summarize by {taken[0]!r}, since the results have a column of that name")
+    sung = table.assign(label=table["label"].replace("", UNKNOWN) if "label" in table else UNKNOWN)
+    sung = sung[~is_negative(sung["label"])]
+    sung = sung.assign(gap_s=sung["gap_s"].where(sung["gap_s"] <= SONG_GAP_S))
+    keys = [group_column(sung, name) for name in by if len(sung)]
+    rows = []
+    for key, group in sung.groupby([*keys, sung["label"]]):
+        for name in names:
+            known = group[["file", name]].dropna()
+            values = known[name]
+            sums = values.groupby(block_numbers(known["file"])).agg(["sum", "size"]).to_numpy()
+            interval = jackknife_interval(sums, lambda total: total[0] / total[1])
+            spread = values.mean(), values.std(), values.median()
+            rows.append([*key, name, len(values), known["file"].nunique(), *spread, *interval])
+    result = pd.DataFrame(rows, columns=[*by, *_SUMMARY])
+    result.attrs = table.attrs
+    return result

@@ -12,7 +12,7 @@ from dunnock.dsp.spectra import fft_size, power_spectra
 PITCH_NAMES = ["peak_hz", "fundamental_hz"]
 FRAME_S = 0.02
 _HOP_S = 0.005
-_BAND_HZ = (300.0, 15000.0)  # unless the box reaches further; below it, hum often outweighs a soft syllable
+BAND_HZ = (300.0, 15000.0)  # unless the box reaches further; below it, hum often outweighs a soft syllable
 _LOWEST_HZ = 230.0  # a longer period has too few repeats in a frame
 _MOST_FRAMES = 24
 _QUIET = 0.01  # a frame 20 dB below the loudest is more background than syllable
@@ -33,17 +33,17 @@ def measure_pitch(clip: Clip, boxes: Boxes) -> Floats:
     result = np.empty((len(boxes), 2))
     for row, (first, stop) in enumerate(pairwise(bounds)):
         low_hz, high_hz = box_band_hz(boxes[row])
-        bins = int(hz.searchsorted(max(high_hz, _BAND_HZ[1]), side="right"))
+        bins = int(hz.searchsorted(max(high_hz, BAND_HZ[1]), side="right"))
         power = power_spectra(clip.samples, starts[first:stop], window, n_fft, bins=bins)
         result[row, 0] = peak_hz(power.sum(axis=0, keepdims=True), hz[1], low_hz, high_hz).item()
         # A box may hold only the strongest harmonic, so the fundamental is sought outside it too.
-        power[:, : round(min(low_hz, _BAND_HZ[0]) / hz[1])] = 0
+        power[:, : round(min(low_hz, BAND_HZ[0]) / hz[1])] = 0
         result[row, 1] = _fundamental_hz(power, hz[1])
     return result
 
 
 def box_band_hz(box: Floats) -> Floats:
-    return np.where(np.isnan(box[2:]), _BAND_HZ, box[2:])
+    return np.where(np.isnan(box[2:]), BAND_HZ, box[2:])
 
 
 def peak_hz(spectra: Floats, bin_hz: float, low_hz: float, high_hz: float) -> Floats:

@@ -9,7 +9,7 @@ from dunnock.arrays import Boxes, Floats
 from dunnock.audio.clip import Clip
 from dunnock.dsp.frames import box_frames, frame_starts, hann
 from dunnock.dsp.spectra import fft_size, power_spectra
-from dunnock.song.pitch import box_band_hz, peak_hz
+from dunnock.song.pitch import BAND_HZ, box_band_hz, peak_hz
 
 SHAPE_NAMES = ["centroid_hz", "bandwidth_hz", "freq5_hz", "freq95_hz", "wiener_entropy_db"]
 _FRAME_S, _HOP_S = 0.01, 0.0025
@@ -22,12 +22,15 @@ def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
     result = np.full((len(boxes), len(SHAPE_NAMES)), np.nan)
     for row, (_, power, hz, band) in enumerate(_loud_frames(clip, boxes)):
         if len(power):
-            power, hz = power[:, band], hz[band]
-            spectrum = power.sum(axis=0, dtype=np.float64)
+            # Flatness depends on how much empty spectrum is taken in, so its band is not the box's own.
+            top_hz = boxes[row, 3]
+            low, high = round(np.fmin(BAND_HZ[0], top_hz / 2) / hz[1]), round(np.fmax(BAND_HZ[1], top_hz) / hz[1])
+            whole = power[:, low : high + 1]
+            spectrum, hz = power[:, band].sum(axis=0, dtype=np.float64), hz[band]
             shares = spectrum / spectrum.sum()
             centroid = shares @ hz
             tails = hz[np.searchsorted(np.cumsum(shares), [0.05, 0.95])]
-            log_flatness = np.log(np.maximum(power / power.mean(axis=1, keepdims=True), _FLATNESS_FLOOR)).mean()
+            log_flatness = np.log(np.maximum(whole / whole.mean(axis=1, keepdims=True), _FLATNESS_FLOOR)).mean()
             result[row] = centroid, np.sqrt(shares @ (hz - centroid) ** 2), *tails, 10 / np.log(10) * log_flatness
     return result
 

@@ -5,20 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from dunnock.arrays import Floats
 from dunnock.errors import LabelError, UsageError
 from dunnock.labels.events import is_target
 from dunnock.model.joining import SONG_GAP_S, SongJoining
+from dunnock.song.intervals import block_numbers, jackknife_interval
 
 START, END = "(start)", "(end)"
 TABLES = ("summary", "bouts", "transitions", "types", "repeats")
 _PLACE = ["file", "channel", "start_s", "end_s", "label"]
+_INTERVALS = ["entropy_low_bits", "entropy_high_bits", "consistency_low", "consistency_high"]
 
 
 class Syntax:
     """What `dunnock.syntax` returns. Every table starts with the columns in `by`.
 
     Attributes:
-        summary: `bouts,syllables,types,entropy_bits,linearity,consistency,stereotypy`.
+        summary: `bouts,syllables,types,entropy_bits,linearity,consistency,stereotypy`. With `by`, 95% intervals follow:
+            `entropy_low_bits,entropy_high_bits,consistency_low,consistency_high`.
         bouts: `file,start_s,end_s,label,syllables,sequence`.
         transitions: `from,to,count,probability`, with `(start)` before each bout and `(end)` after it.
         types: `label,count`, the mean and SD of each type's duration and of the gap after it, `entropy_bits` and
@@ -44,7 +48,10 @@ class Syntax:
         types = _types(sung, transitions, repeats)
         self.syllables, self.bouts = self._named(sung), self._named(bouts)
         self.transitions, self.repeats = self._named(transitions), self._named(repeats)
-        self.types, self.summary = self._named(types), self._named(_summary(sung, transitions, types))
+        summary = _summary(sung, transitions, types)
+        if by:
+            summary[_INTERVALS] = [_intervals(rows) for _, rows in sung.groupby("part")]
+        self.types, self.summary = self._named(types), self._named(summary)
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         names = self._parts.loc[table["part"]].reset_index(drop=True)
@@ -118,3 +125,20 @@ def _summary(sung: pd.DataFrame, transitions: pd.DataFrame, types: pd.DataFrame)
     table["consistency"] = commonest / table["syllables"]
     table["stereotypy"] = (table["linearity"] + table["consistency"]) / 2
     return table.reset_index()
+
+
+def _intervals(sung: pd.DataFrame) -> list[float]:
+    """Give _INTERVALS for one bird or day. Linearity has none, since it falls without limit as song is added."""
+    steps = sung.assign(to=sung.groupby("bout")["label"].shift(-1).fillna(END), block=block_numbers(sung["bout"]))
+    table = steps.groupby(["label", "to", "block"]).size().unstack(fill_value=0)
+    source = pd.factorize(table.index.get_level_values("label"))[0]
+
+    def entropy_bits(counts: Floats) -> float:
+        return float(counts @ np.log2(np.bincount(source, counts)[source].clip(1) / counts.clip(1)) / counts.sum())
+
+    def consistency(counts: Floats) -> float:
+        return float(pd.Series(counts).groupby(source).max().sum() / counts.sum())
+
+    blocks = table.to_numpy(np.float64).T
+    entropy, share = (np.array(jackknife_interval(blocks, score)) for score in (entropy_bits, consistency))
+    return [*entropy.clip(0), *share.clip(0, 1)]

@@ -28,7 +28,7 @@ def read_transcript(data: Data | Survey, *, by: Sequence[str] = (), label_column
     if labels := [item for item in items if not _is_survey(item)]:
         tables.append(gather_examples(labels, label_column=label_column, needs_audio=False))
     table = pd.concat([each for each in tables if len(each)] or tables[:1], ignore_index=True)
-    return table.assign(**{name: _column(table, name) for name in by if len(table)})
+    return table.assign(**{name: group_column(table, name) for name in by if len(table)})
 
 
 def _is_survey(item: object) -> bool:
@@ -48,7 +48,7 @@ def _reviewed(survey: Survey) -> pd.DataFrame:
     return table.assign(file=map_distinct(table["file"], os.path.realpath))
 
 
-def _column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
+def group_column(table: pd.DataFrame, name: str) -> "pd.Series[str]":
     """Give a column as the rows state it. A missing `bird` or `day` is inferred from the recording."""
     if name == "file":
         return table["file"]

@@ -22,6 +22,12 @@ def measure(
     contours: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write each syllable's frequency contour here.")
     ] = None,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Give each type's means, with intervals, and not every syllable.")
+    ] = False,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Summarize each of these apart. Repeatable.")
+    ] = None,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,
     output: options.TableOutput = None,
@@ -36,6 +42,7 @@ def measure(
       dunnock measure dawn.wav -o measures.csv
       dunnock measure bird7/labels.csv -o measures.csv
       dunnock measure bird7/labels.csv --full --contours contours.csv
+      dunnock measure birds/ --summary --by bird -o types.csv
     """
     from dunnock.cli.output import deliver, emit
     from dunnock.song import measure as measuring
@@ -52,6 +59,8 @@ def measure(
             detect=detect,
             full=full,
             contours=bool(contours),
+            summary=summary,
+            by=by or (),
             label_column=label_column,
             channel=channel,
         )

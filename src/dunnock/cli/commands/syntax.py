@@ -29,7 +29,8 @@ def syntax(
 ) -> None:
     """Count bouts, transitions and repeats, and draw the song's syntax.
 
-    Writes bouts.csv, transitions.csv, types.csv, repeats.csv, summary.csv and syntax.html, and prints the summary.
+    Writes bouts.csv, transitions.csv, types.csv, repeats.csv, summary.csv, syntax.html and diagrams/*.svg, and prints
+    the summary.
 
     \b
     Examples:

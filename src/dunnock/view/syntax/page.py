@@ -1,6 +1,7 @@
 """The syntax page: for each bird or day, the transition diagram, the matrix, and bouts lined up as coloured rows."""
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
@@ -14,6 +15,7 @@ from dunnock.view.colours import INK, PALETTE
 from dunnock.view.html import write_page
 from dunnock.view.syntax.diagram import CAPTION_RADIUS, NODE_RADIUS, RAREST_SHOWN, lay_out, sung_order
 
+DIAGRAMS = "diagrams/[0-9][0-9]-*.svg"
 MOST_PARTS = 30
 MOST_TYPES = 30
 MOST_BOUTS = 50
@@ -30,9 +32,22 @@ class Look(NamedTuple):
 
 
 def write_syntax_page(found: Syntax, path: Path) -> None:
+    """Write the page, and beside it a folder with each diagram as SVG, in place of any earlier ones."""
     summary = found.summary.to_dict("records")
     looks = _looks(sorted(set(found.types["label"])))
     parts = [_part(found, {name: row[name] for name in found.by}) for row in summary[:MOST_PARTS]]
+    drawing = {
+        "looks": looks,
+        "ends": {START: "start", END: "end"},
+        "node_radius": NODE_RADIUS,
+        "caption_radius": CAPTION_RADIUS,
+    }
+    for old in path.parent.glob(DIAGRAMS):
+        old.unlink()
+    for number, part in enumerate(parts, 1):
+        name = "-".join(re.findall(r"\w+", part["name"]))[:50] or "transitions"
+        part["file"] = f"diagrams/{number:02}-{name}.svg"
+        write_page(path.parent / part["file"], "diagram.svg", part=part, **drawing)
     write_page(
         path,
         "syntax.html",
@@ -40,11 +55,8 @@ def write_syntax_page(found: Syntax, path: Path) -> None:
         found=found,
         summary=summary,
         parts=parts,
-        looks=looks,
-        ends={START: "start", END: "end"},
-        node_radius=NODE_RADIUS,
-        caption_radius=CAPTION_RADIUS,
         rarest=RAREST_SHOWN,
+        **drawing,
     )
 
 

@@ -12,7 +12,7 @@ from dunnock.model.joining import SONG_GAP_S
 from dunnock.song.syntax import TABLES, Syntax
 from dunnock.survey.folder import Survey
 from dunnock.survey.transcript import read_transcript
-from dunnock.view.syntax.page import write_syntax_page
+from dunnock.view.syntax.page import DIAGRAMS, write_syntax_page
 
 PAGE = "syntax.html"
 
@@ -31,7 +31,7 @@ def syntax(
 
     Args:
         data: Timed labels as `train` takes them, or surveys, which are read after their review. No sound is needed.
-        output: A folder for the tables as CSV and for the page, syntax.html. Without it nothing is written.
+        output: A folder for the tables as CSV, the page and the diagrams as SVG. Without it nothing is written.
         gap_s: A longer pause ends a bout; 1 s by default.
         by: Count apart for each "bird", "day" or value of another column; or for several of these.
         min_syllables: Leave out shorter bouts; 2 leaves out lone calls.
@@ -50,6 +50,8 @@ def syntax(
     if output is not None:
         for name in (PAGE, *(f"{table}.csv" for table in TABLES)):
             check_writable(Path(output, name), overwrite=overwrite)
+        for diagram in Path(output).glob(DIAGRAMS):
+            check_writable(diagram, overwrite=overwrite)
     by = list(dict.fromkeys(as_list(by))) if by else []
     syllables = read_transcript(data, by=by, label_column=label_column)
     found = Syntax(syllables, gap_s=gap_s, by=by, min_syllables=min_syllables)

@@ -1,0 +1,32 @@
+"""Confidence intervals that allow for neighbouring bouts and recordings being alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from dunnock.arrays import Floats, Ints
+
+BLOCKS = 5
+"""Fewer blocks take in slower changes between sessions, and make every interval wider."""
+
+
+def block_numbers(units: "pd.Series[str] | pd.Series[int]") -> Ints:
+    """Divide the rows' bouts or recordings, in sorted order, into up to BLOCKS runs with equally many in each."""
+    numbers, distinct = pd.factorize(units, sort=True)
+    return np.asarray(numbers * min(BLOCKS, len(distinct)) // len(distinct))
+
+
+def jackknife_interval(sums: Floats, statistic: Callable[[Floats], float]) -> tuple[float, float]:
+    """Give a 95% interval for a statistic of the total of `sums`, which has a row for each block; NaN for one block.
+
+    Each block is left out in turn, which also estimates the bias (Efron and Tibshirani 1993, chapter 11).
+    """
+    count, total = len(sums), sums.sum(axis=0)
+    if count < 2:
+        return np.nan, np.nan
+    value, without = statistic(total), np.array([statistic(total - block) for block in sums])
+    corrected = value + (count - 1) * (value - without.mean())
+    reach = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * without.var())
+    return min(value, corrected - reach), max(value, corrected + reach)
