@@ -279,7 +279,8 @@ def entropy():
     """The same syllables from their labels, which have no band, and from a model's boxes."""
     for name, truth in all_finches().items():
         model = dunnock.train(truth, recipe="syllables")
-        boxes = model.identify(sorted(set(truth["file"])))
+        with tempfile.TemporaryDirectory() as scratch:
+            boxes = dunnock.analyze(model, sorted(set(truth["file"])), Path(scratch, "typed"), workers=1).detections()
         given, found = (dunnock.measure(each).groupby("label")["wiener_entropy_db"].mean() for each in (truth, boxes))
         gaps = (given - found).dropna().abs()
         yield Row(

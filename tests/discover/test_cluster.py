@@ -137,3 +137,16 @@ def test_cage_noise_and_lone_calls_are_set_apart_unless_the_rows_are_given(tmp_p
 def test_a_bird_that_always_sings_slowly_loses_nothing():
     samples = np.concatenate([whistled(letter, seed)[0] for seed, letter in enumerate("ab" * 8)])
     assert cluster(samples, rate=RATE)["label"].str.startswith("type-").tolist() == [True] * 16
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_type_is_one_across_sessions_but_close_types_of_one_session_stay_two(seed):
+    rng = np.random.default_rng(seed)
+    truth, recordings = rng.integers(3, size=600), np.arange(600) // 30
+    # Types 0 and 1 are closer than the sessions, and all are far apart beside their scatter.
+    values = np.diag([0.2, 0.2, 1, 0.35])[truth] + 0.35 * np.eye(4)[3] * (recordings[:, None] >= 10)
+    values += rng.normal(0, 0.01, values.shape)
+    assert len(set(find_types(values)[0])) == 6
+    types = find_types(values, recordings=recordings)[0]
+    assert len(set(types)) == len(set(zip(types, truth, strict=True))) == 3
+    assert len(set(find_types(values, recordings=np.arange(600))[0])) == 6  # A file for each syllable says nothing.

@@ -8,8 +8,11 @@ import pytest
 from made_birds import put, song, trained
 
 import dunnock
+from dunnock.discover.query import Hearing, hearing_of, read_example
 from dunnock.discover.search import APART_S, best_apart, search
+from dunnock.discover.selection import Selection
 from dunnock.errors import AudioError, UsageError
+from dunnock.labels.reading import read_labels
 from dunnock.survey.folder import Survey
 from dunnock.survey.hits import searched_survey
 from dunnock.synth import aviary
@@ -109,3 +112,71 @@ def test_recordings_that_are_neither_kept_nor_there_cost_only_their_own_hits(sur
     monkeypatch.setattr(Survey, "described_files", set(survey.files["file"][1:]))
     outcome = cli("search", surveyed.files["file"][2], survey.folder)
     assert outcome.status == 1 and "a.wav" in outcome.err and "b.wav" in outcome.out
+
+
+def night(calls_s, seed, loudness=0.02):
+    """Low hoots of 0.3 s, under a cricket that chirps ten times as loud all the while."""
+    rng, time_s = np.random.default_rng(seed), np.arange(12 * RATE) / RATE
+    chirps = np.sin(2 * np.pi * 4200 * time_s) * np.sin(2 * np.pi * 2.5 * time_s + rng.uniform(0, 6)).clip(0) ** 2
+    hoots = sum(np.sin(np.pi * ((time_s - at) / 0.3).clip(0, 1)) for at in calls_s) * np.sin(2 * np.pi * 600 * time_s)
+    return 0.2 * chirps + loudness * hoots + rng.normal(0, 0.002, len(time_s))
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nights")
+    return put(folder / "a.wav", night([2, 9], 0), RATE), put(folder / "b.wav", night([1, 5, 10], 1), RATE)
+
+
+def are_hoots(hits):
+    return sorted(hits["start_s"].round()) == [1, 5, 10] and (hits["high_hz"] < 1500).all()
+
+
+@pytest.mark.parametrize("part", [{"start_s": 1.8, "end_s": 2.6}, {}])
+def test_a_steady_insect_is_searched_for_only_if_its_band_is_given(nights, part, caplog):
+    with caplog.at_level("INFO"):
+        hits = search(*nights, top=3, **part)
+    (box,) = hits.attrs["examples"]
+    assert are_hoots(hits) and box["low_hz"] < 600 < box["high_hz"] < 1500
+    assert f"{box['low_hz']:.0f} to {box['high_hz']:.0f} Hz of a.wav" in caplog.text
+    assert (search(*nights, top=3, low_hz=3000, **part)["low_hz"] > 2000).all()
+
+
+def test_a_box_is_used_where_the_detector_finds_nothing(nights, monkeypatch):
+    hearing = hearing_of(None)
+    monkeypatch.setattr(Hearing, "boxes", lambda self, clip: np.empty((0, 4)))
+    example = read_example(hearing, Selection(nights[0], 2, 2.3, 450, 750), None)
+    monkeypatch.undo()
+    hoot, cricket = (read_example(hearing, Selection(nights[1], 4.8, 5.6, *band), None) for band in ([0, 999], [3e3]))
+    assert example.box.tolist() == [2, 2.3, 450, 750]
+    assert example.vector @ hoot.vector > 0.9 > example.vector @ cricket.vector
+
+
+def test_rows_of_a_label_file_are_examples(nights, tmp_path, cli):
+    example, other = shutil.copy(nights[0], tmp_path), nights[1]
+    labels = tmp_path / "a.txt"
+    labels.write_text("4\t5\tcricket\n\\\t3500\t5000\n2\t2.3\towl\n\\\t400\t800\n9.15\t9.15\towl\n")
+    assert "2 classes (cricket, owl)" in cli("search", labels, other).err
+    assert cli("search", labels, other, "--row", 2, "--top", 3, "-o", tmp_path / "hits").status == 0
+    hits, known = (pd.read_csv(tmp_path / "hits" / name) for name in ("hits.csv", "labels.csv"))
+    assert are_hoots(hits) and set(hits["label"]) == {"owl"}
+    assert known["file"].tolist() == ["../a.wav"] and known["start_s"][0] >= 2 and known["high_hz"][0] < 1500
+    assert are_hoots(search(read_labels(labels).iloc[1], other, top=3))
+    both = search(labels, [example, other], label="owl", top=3)
+    assert are_hoots(both) and len(both.attrs["examples"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"low_hz": 900, "high_hz": 400}, "low < high"),
+        ({"low_hz": np.nan}, "low < high"),
+        ({"row": 1}, "example is audio"),
+        ({"start_s": 70, "end_s": 71}, "outside the recording"),
+        ({"start_s": 2, "end_s": 3, "low_hz": 90_000}, "outside the recording"),
+        ({"low_hz": 8000, "high_hz": 9000}, "give its start and end"),
+    ],
+)
+def test_a_box_that_holds_nothing_is_a_clear_error(nights, options, message):
+    with pytest.raises((AudioError, UsageError), match=message):
+        search(*nights, **options)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import soundfile
 from made_birds import put
+from scipy import stats
 
 import dunnock
 from dunnock.errors import AudioError, UsageError
@@ -151,3 +152,34 @@ def test_each_label_is_measured_on_its_own_channel(tmp_path):
     np.testing.assert_allclose(table["gap_s"], [0.6, np.nan, np.nan])
     unstated = labels[:2].assign(file=str(file), label=["x", "y"], channel=[1, np.nan])
     np.testing.assert_allclose(dunnock.measure(unstated, channel=2)["peak_hz"], [5000, 5000], 0.01)
+
+
+def test_wiener_entropy_is_the_same_whatever_band_the_box_has(tmp_path):
+    boxes = pd.DataFrame({"low_hz": [np.nan, 2800, 1000], "high_hz": [np.nan, 3200, 6000], "label": list("abc")})
+    table = dunnock.measure(boxes.assign(file=str(write(tmp_path / "a.wav")), start_s=0.32, end_s=0.38))
+    assert np.ptp(table["wiener_entropy_db"]) < 0.01 and table["wiener_entropy_db"].max() < -25
+
+
+def test_a_summary_takes_its_intervals_over_recordings_and_not_syllables(tmp_path, cli):
+    pitches = {"x/1": 3000, "x/2": 3100, "x/3": 3350, "x/4": 2950, "y/1": 5000}
+    spans_s = [(0.1, 0.2), (0.3, 0.4), (1.7, 1.8)]
+    for name, hz in pitches.items():
+        write(tmp_path / f"{name}.wav", song([(*span, hz) for span in spans_s]))
+    rows = [f"{name}.wav,{start},{end},a" for name in pitches for start, end in spans_s]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,start_s,end_s,label", *rows, "x/1.wav,1,1.1,noise"]))
+    table = pd.read_csv(io.StringIO(cli("measure", tmp_path, "--summary", "--by", "bird").out))
+    x, y = table[table["measure"] == "peak_hz"].to_dict("records")
+    own = list(pitches.values())[:4]
+    assert (x["bird"], x["label"], x["syllables"], x["recordings"]) == ("x", "a", 12, 4)
+    expected = [3100, 3050, np.repeat(own, 3).std(ddof=1), *stats.ttest_1samp(own, 0).confidence_interval()]
+    assert [x[name] for name in ("mean", "median", "sd", "mean_low", "mean_high")] == pytest.approx(expected, abs=3)
+    assert y["mean"] == pytest.approx(5000, abs=3) and np.isnan(y["mean_low"])
+    assert table.query("measure == 'gap_s'")["mean"].tolist() == pytest.approx([0.1, 0.1])  # not the pause of 1.3 s
+    for wrong in (["--by", "cage"], ["--by", "label"], ["--summary", "--contours", tmp_path / "c.csv"]):
+        assert cli("measure", tmp_path, *wrong).status == 2
+
+
+def test_sound_without_labels_is_summarized_as_one_type_and_silence_as_none():
+    table = dunnock.measure(song(), rate=RATE, method="energy", summary=True).set_index("measure")
+    assert table.loc["peak_hz", ["label", "syllables"]].tolist() == ["unknown", 3]
+    assert dunnock.measure(np.zeros(RATE), rate=RATE, method="energy", by="bird").empty

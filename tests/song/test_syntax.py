@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import groupby, pairwise
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -110,7 +111,8 @@ def test_the_command_writes_its_tables_and_a_page_in_which_labels_stay_text(tmp_
 @pytest.mark.parametrize("letters", ["a", "".join(map(chr, range(0x4E00, 0x4E40))) * 2 + " \u4e3f"])
 def test_one_type_or_very_many_can_be_drawn(tmp_path, letters):
     syntax(sung(letters), tmp_path)
-    assert (tmp_path / "syntax.html").read_text(encoding="utf-8").count("<circle") == 2 + min(len(letters), 30)
+    drawing = ElementTree.parse(tmp_path / "diagrams/01-transitions.svg")
+    assert len(drawing.findall(".//{*}title")) == 2 + min(len(letters), 30)
 
 
 @pytest.mark.parametrize(
@@ -129,3 +131,31 @@ def test_one_type_or_very_many_can_be_drawn(tmp_path, letters):
 def test_what_cannot_be_counted_is_a_clear_error(table, options, message):
     with pytest.raises((LabelError, UsageError), match=message):
         syntax(table, **options)
+
+
+def test_each_group_has_its_diagram_as_a_file_and_earlier_ones_go(tmp_path):
+    table = pd.concat([sung("ab ab ab ac", "1.wav", bird="../R&D"), sung("ba", "2.wav", bird="x")]).replace("a", "<")
+    syntax(table, tmp_path, by="bird")
+    first, second = sorted((tmp_path / "diagrams").iterdir())
+    assert (first.name, second.name) == ("01-R-D.svg", "02-x.svg")
+    texts = [text.text for text in ElementTree.parse(first).findall(".//{*}text")]
+    assert sorted(texts) == sorted(["start", "<", "b", "c", "end", "100", "75", "25", "100", "100"])
+    syntax(table, tmp_path, overwrite=True)
+    assert [path.name for path in (tmp_path / "diagrams").iterdir()] == ["01-transitions.svg"]
+
+
+def test_intervals_hold_the_true_scores_though_bouts_differ_by_session():
+    """After a, b comes in 80% of bouts or in 60%, by sessions of six bouts. So a has the entropy of 70 against 30."""
+    rng = np.random.default_rng(0)
+    chances = np.repeat(rng.choice([0.6, 0.8], (60, 10)), 6, axis=1)
+    texts = [" ".join(np.where(rng.random(60) < chance, "ab", "ac")) for chance in chances]
+    found = syntax(pd.concat(sung(text, bird=f"bird {n}") for n, text in enumerate(texts)), by="bird").summary
+    entropy_bits = -(0.7 * np.log2(0.7) + 0.3 * np.log2(0.3)) / 2
+    assert ((found["entropy_low_bits"] < entropy_bits) & (entropy_bits < found["entropy_high_bits"])).mean() > 0.85
+    assert ((found["consistency_low"] < 0.85) & (found["consistency_high"] > 0.85)).mean() > 0.85
+    assert (found["consistency_high"] - found["consistency_low"]).median() < 0.2
+
+
+def test_one_bout_has_no_interval_and_a_song_that_never_varies_has_no_doubt():
+    found = syntax(pd.concat([sung("abac", bird="x"), sung("abc abc abc", bird="y")]), by="bird").summary
+    assert found.iloc[0, -4:].isna().all() and found.iloc[1, -4:].tolist() == [0, 0, 1, 1]
