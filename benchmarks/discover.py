@@ -25,7 +25,7 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.discover.cluster import cluster
-from dunnock.discover.query import hearing_of, read_example
+from dunnock.discover.query import Example, hearing_of, read_example, similarities
 from dunnock.discover.search import best_apart
 from dunnock.discover.selection import Selection
 from dunnock.evaluation.matching import match_events
@@ -95,6 +95,7 @@ class Heard(NamedTuple):
     query: np.ndarray
     mfccs: np.ndarray
     mfcc_query: np.ndarray
+    example: Example | None
 
 
 def hear(file):
@@ -102,12 +103,12 @@ def hear(file):
     clip = read_clip(file)
     boxes = HEARING.boxes(clip)
     encoded, weights = HEARING.describe(clip, boxes)
-    query = read_example(HEARING, Selection(file), None).vector if len(boxes) else weights @ encoded
+    example = read_example(HEARING, Selection(file), None) if len(boxes) else None
     sound = librosa.resample(clip.samples, orig_sr=clip.rate, target_sr=22050)
     frames = librosa.feature.mfcc(y=sound, sr=22050, n_mfcc=21, n_fft=512, hop_length=256, n_mels=40)[1:]
     spans = np.minimum((boxes[:, :2] * 22050 / 256).astype(int), frames.shape[1] - 1)
     mfccs = np.array([frames[:, first : last + 1].mean(axis=1) for first, last in spans]).reshape(-1, 20)
-    return Heard(boxes, encoded, query, mfccs, weights @ mfccs / max(weights.sum(), 1e-9))
+    return Heard(boxes, encoded, weights @ encoded, mfccs, weights @ mfccs / max(weights.sum(), 1e-9), example)
 
 
 def search(name="puerto-rico"):
@@ -127,10 +128,12 @@ def search(name="puerto-rico"):
     right = {}
     for method, vectors in methods.items():
         shares = []
-        for (_, query), example in zip(vectors, table.itertuples(), strict=True):
+        for (_, query), own, example in zip(vectors, heard, table.itertuples(), strict=True):
             hits = []
             for other in table[table["recordist"] != example.recordist].itertuples():
                 similarity = vectors[other.Index][0] @ query
+                if method == "encoder" and own.example:
+                    similarity = similarities(heard[other.Index].boxes, vectors[other.Index][0], [own.example])
                 best = best_apart(heard[other.Index].boxes, similarity, 5)
                 hits += [(-similarity[row], other.Index) for row in best]
             shares.append(np.mean([table["label"][file] == example.label for _, file in sorted(hits)[:5]]))
@@ -193,7 +196,7 @@ def passive():
             shares = []
             for file, start_s, end_s, same in passive_examples():
                 hits = dunnock.search(file, survey, start_s=start_s, end_s=end_s, top=8)
-                shares.append(meets(hits[hits["file"] != file][:5], same).any(axis=1).mean())
+                shares.append(meets(hits[hits["file"] != file][:5], same).any(axis=1).sum() / 5)
             yield Row(
                 f"Right sound in five hits from other clips: nips4b, {title}", f"{np.mean(shares):.1%} of {len(shares)}"
             )
@@ -266,10 +269,11 @@ def sessions():
             scores = "; ".join("{:.2f} ({:.2f} to {:.2f})".format(*row) for row in rows)
             yield Row(f"Entropy of two halves: {name}, {source}, {found['types'].max()} types", scores, "overlap")
         means = dunnock.measure(halves(truth), by="bird").pivot(index=["label", "measure"], columns="bird")
+        low, high = means["mean_low"], means["mean_high"]
         reach = 1.96 * means["sd"] / np.sqrt(means["syllables"])
         yield Row(
             f"Means that differ between halves: {name}",
-            f"{share_apart(means['mean_low'], means['mean_high']):.0%} of {means['mean_low'].notna().all(axis=1).sum()}",
+            f"{share_apart(low, high):.0%} of {low.notna().all(axis=1).sum()}",
             "≤ 5%",
             f"over syllables: {share_apart(means['mean'] - reach, means['mean'] + reach):.0%}",
         )

@@ -147,6 +147,18 @@ def _share_above_usual(clip: Clip, boxes: Boxes) -> Floats:
     return shares
 
 
+def similarities(boxes: Boxes, values: Floats, examples: list[Example]) -> Floats:
+    """Give each box's cosine to the nearest example, less 1 if it lies outside that example's band.
+
+    A backbone describes a whole window, so without the band any sound beside the bird could stand for it.
+    """
+    bands_hz = np.array([each.box[2:] for each in examples])
+    meets = (boxes[:, 2:3] < bands_hz[:, 1]) & (boxes[:, 3:] > bands_hz[:, 0])
+    lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + 1e-9
+    cosines = values @ np.column_stack([each.vector for each in examples]) / lengths
+    return np.asarray((cosines - ~meets).max(axis=1), np.float64)
+
+
 def _within(boxes: Boxes, start_s: float, end_s: float) -> Bools:
     return np.asarray((boxes[:, 1] > start_s) & (boxes[:, 0] < end_s))
 

@@ -15,7 +15,15 @@ from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
-from dunnock.discover.query import Example, Hearing, hearing_of, is_described_as_example, is_example, read_example
+from dunnock.discover.query import (
+    Example,
+    Hearing,
+    hearing_of,
+    is_described_as_example,
+    is_example,
+    read_example,
+    similarities,
+)
 from dunnock.discover.selection import Selection, chosen_rows, given_rows, narrowed, row_selections
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, is_survey
@@ -53,8 +61,8 @@ def search(
 ) -> pd.DataFrame:
     """The sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
 
-    The similarity is a cosine, to the nearest example. An example is never a hit. `attrs["examples"]` lists the box
-    that was searched for in each example.
+    The similarity is a cosine, to the nearest example, less 1 outside its band. An example is never a hit.
+    `attrs["examples"]` lists the box that was searched for in each example.
 
     Args:
         example: A file or array with the sound to look for, or several, or a folder of them; or a label file or
@@ -198,12 +206,10 @@ def _in_sound(
     rate: int | None,
     channel: int | None,
 ) -> pd.DataFrame:
-    queries = np.column_stack([each.vector for each in examples])
-
     def work(clip: Clip) -> tuple[Boxes, Floats]:
         boxes = hearing.boxes(clip)
         boxes = boxes[~is_example(clip, boxes, examples)]
-        return boxes, (hearing.describe(clip, boxes)[0] @ queries).max(axis=1)
+        return boxes, similarities(boxes, hearing.describe(clip, boxes)[0], examples)
 
     def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
@@ -215,14 +221,12 @@ def _in_sound(
 
 def _in_descriptions(survey: Survey, examples: list[Example], top: int, most: int) -> pd.DataFrame:
     """Holds only the best hits so far, and the sounds of one recording that beat the worst of those."""
-    queries = np.column_stack([each.vector for each in examples])
     hits = box_table([]).assign(file=pd.Series(dtype=str), similarity=0.0)[["file", *BOX_COLUMNS, "similarity"]]
 
     def candidates() -> Iterator[pd.DataFrame]:
         for table, values in track(survey.description_batches(), "Searching"):
-            lengths = np.sqrt(np.einsum("ij,ij->i", values, values)) + 1e-9
-            similarity = ((values @ queries).max(axis=1) / lengths).astype(np.float64).round(4)
-            least = hits["similarity"].iloc[-1] if len(hits) == top else -1
+            similarity = similarities(table[BOX_COLUMNS].to_numpy(), values, examples).round(4)
+            least = hits["similarity"].iloc[-1] if len(hits) == top else -math.inf
             rows = np.flatnonzero((similarity >= least) & table["low_hz"].notna().to_numpy())
             rows = rows[~is_described_as_example(table["start_s"].to_numpy()[rows], values[rows], examples)]
             yield table.iloc[rows].astype({"file": str}).assign(similarity=similarity[rows])[hits.columns]
