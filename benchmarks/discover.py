@@ -274,7 +274,7 @@ def sessions():
         yield Row(
             f"Means that differ between halves: {name}",
             f"{share_apart(low, high):.0%} of {low.notna().all(axis=1).sum()}",
-            "≤ 5%",
+            "",
             f"over syllables: {share_apart(means['mean'] - reach, means['mean'] + reach):.0%}",
         )
 

@@ -143,7 +143,7 @@ def test_a_steady_insect_is_searched_for_only_if_its_band_is_given(nights, part,
 
 
 def test_a_box_is_used_where_the_detector_finds_nothing(nights, monkeypatch):
-    hearing = hearing_of(None)
+    hearing = hearing_of(None, is_timed=True)
     monkeypatch.setattr(Hearing, "boxes", lambda self, clip: np.empty((0, 4)))
     example = read_example(hearing, Selection(nights[0], 2, 2.3, 450, 750), None)
     monkeypatch.undo()

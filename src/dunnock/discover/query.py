@@ -62,10 +62,13 @@ class Example(NamedTuple):
     fingerprints: dict[float, Fingerprint]
 
 
-def hearing_of(survey: Survey | None) -> Hearing:
-    """That of the survey's model if there are kept descriptions to search, and otherwise Dunnock's own."""
+def hearing_of(survey: Survey | None, *, is_timed: bool = False) -> Hearing:
+    """That of the survey's model if there are kept descriptions to search, and otherwise Dunnock's own.
+
+    Exact pitch and rhythm help to find a marked call, and hinder with whole recordings of varied song.
+    """
     if not (survey and survey.hearing):
-        return Hearing(FloorDetector(), EncoderDescription(with_outline=True))
+        return Hearing(FloorDetector(), EncoderDescription(with_outline=is_timed))
     if survey.model_path is None:
         raise UsageError(f"{survey.folder} has lost its copy of the model; run `dunnock analyze` on it again")
     model = load_model(survey.model_path)

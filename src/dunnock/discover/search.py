@@ -110,7 +110,7 @@ def search(
     label = None if label is None and output is None else _class_name(name if label is None else label)
 
     survey = _survey_among(places)
-    hearing = hearing_of(survey)
+    hearing = hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
     own_channel = survey.about.get("channel") if survey else channel
     paths = _paths(each.source for each in selections)
     if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():
