@@ -94,3 +94,14 @@ def test_a_searchs_hits_become_a_class(survey):
     page.actions["learn"]()
     assert "stranger" in dunnock.load_model(survey / finished(page)["model"]).classes
     assert "precision" not in page.actions
+
+
+def test_the_page_of_a_search_shows_its_example_even_from_an_older_folder(survey):
+    hits = survey.parent / "shown"
+    dunnock.search(survey.parent / "audio/3.wav", survey, start_s=14, end_s=15, top=2, output=hits)
+    shown = ReviewPage(opened(hits)).home().partition('id="examples"')[2].partition("<nav")[0]
+    assert "3.wav at\xa014." in shown and "data:image/jpeg" in shown and "data:audio/mpeg" in shown
+    (hits / "labels.csv").write_text("file,label\nlost.wav,frog\n")
+    assert "cannot be read" in ReviewPage(opened(hits)).home()
+    (hits / "labels.csv").unlink()
+    assert 'id="examples"' not in ReviewPage(opened(hits)).home()

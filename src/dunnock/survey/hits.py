@@ -11,6 +11,7 @@ import pandas as pd
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, atomic_write, check_writable, is_survey
 from dunnock.labels.formats import MANIFEST
+from dunnock.labels.reading import read_labels
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.survey.folder import Survey
 
@@ -34,6 +35,11 @@ def write_hits(folder: Path, hits: pd.DataFrame, examples: pd.DataFrame, survey:
     else:
         (folder / MANIFEST).unlink(missing_ok=True)
     _write_links(folder / _ABOUT, [survey.folder] if survey else [])
+
+
+def read_examples(folder: Path) -> pd.DataFrame:
+    """Read what was searched for, which is nothing if the examples were arrays."""
+    return read_labels(folder / MANIFEST) if (folder / MANIFEST).is_file() else pd.DataFrame({"file": []})
 
 
 def searched_survey(folder: PathLike) -> Survey | None:

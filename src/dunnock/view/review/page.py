@@ -25,11 +25,14 @@ from dunnock.review.sounds import Opinion
 from dunnock.store.claims import claim, claimed_by_others
 from dunnock.store.decisions.file import count_changes
 from dunnock.survey.folder import Survey
+from dunnock.survey.hits import read_examples
 from dunnock.taxa.labels import common_name, scientific_name
+from dunnock.view.card import embedded_cards
 from dunnock.view.html import render
 from dunnock.view.review.cards import Cards
 
 CARDS = 12
+_EXAMPLES = 3
 Answer = dict[str, Any]
 
 
@@ -82,6 +85,7 @@ class ReviewPage:
             sitting=self._sitting,
             reviewer=self.review.reviewer,
             kind=folder.kind,
+            examples=embedded_cards(read_examples(folder.path)[:_EXAMPLES]) if folder.kind == "hits" else [],
             has_bouts=folder.has_bouts,
             can_learn="learn" in self.actions,
             model=survey.about.get("model") if survey and survey.earlier_model else None,
