@@ -7,11 +7,13 @@ import logging
 import math
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +32,7 @@ from dunnock.discover.search import best_apart
 from dunnock.discover.selection import Selection
 from dunnock.evaluation.matching import match_events
 from dunnock.labels.reading import read_labels
+from dunnock.survey.folder import Survey
 
 HEARING = hearing_of(None)
 
@@ -225,15 +228,13 @@ def kept():
         hours, costs = survey.files["duration_s"].sum() / 3600, {}
         audio_s = cpu_seconds(lambda: dunnock.search(examples, DATA / "sites"), repeats=2) / hours * 100
         for wanted in (10, 100):
-            folder, files = (
-                shutil.copytree(survey.folder, Path(scratch, str(wanted))),
-                pd.read_csv(survey.folder / "files.csv"),
-            )
-            copies = [
-                files.assign(file=f"{copy}/" + files.index.astype(str) + ".wav")
-                for copy in range(math.ceil(wanted / hours))
-            ]
-            pd.concat(copies).to_csv(folder / "files.csv", index=False)
+            folder = shutil.copytree(survey.folder, Path(scratch, str(wanted)))
+            with closing(sqlite3.connect(folder / "journal.sqlite")) as store:
+                once = pd.read_sql("SELECT * FROM recordings", store).drop(columns="row")
+                copies = pd.concat([once] * (math.ceil(wanted / hours) - 1), ignore_index=True)
+                copies = copies.assign(file=[f"copy-{row}.wav" for row in copies.index])
+                copies.to_sql("recordings", store, if_exists="append", index=False)
+            assert len(Survey(folder).described_files) > len(copies)
             costs[wanted] = whole_process("search", examples[0], *more, folder)
     seconds, megabytes = costs[100]
     yield Row(

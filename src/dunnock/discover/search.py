@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,7 @@ def search(
     if most < 1:
         raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
     places: list[Any] = [audio] if isinstance(audio, Survey) else as_list(audio)
-    given = [example.to_frame().T] if isinstance(example, pd.Series) else as_list(example)
+    given: list[Any] = [example.to_frame().T] if isinstance(example, pd.Series) else as_list(example)
     if (rows := given_rows(given, label_column)) is not None:
         rows = chosen_rows(rows, row, label)
         selections, name = row_selections(rows), rows["label"].iloc[0]
@@ -100,7 +100,7 @@ def search(
         raise UsageError("a row chooses among labels, but the example is audio")
     else:
         selections = [Selection(source) for item in given for source in list_sources(item)]
-        name = next((Path(path).resolve().stem for path in _paths(given[:1])), "")
+        name = Path(first).resolve().stem if given and (first := _path(given[0])) else ""
     sides = {"start_s": start_s or None, "end_s": end_s, "low_hz": low_hz, "high_hz": high_hz, "channel": channel}
     selections = narrowed(selections, {side: value for side, value in sides.items() if value is not None})
     if output is not None:
@@ -112,12 +112,12 @@ def search(
     survey = _survey_among(places)
     hearing = hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
     own_channel = survey.about.get("channel") if survey else channel
-    paths = _paths(each.source for each in selections)
+    paths = [_path(each.source) for each in selections]
     if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():
         selections = [each._replace(channel=each.channel or own_channel) for each in selections]
     examples = [read_example(hearing, each, rate) for each in selections]
     known = box_table([np.array([each.box for each in examples])])
-    _report(paths or ["the example"], known, is_given=all(each[3:5] != (0, math.inf) for each in selections))
+    _report(paths, known, is_given=all(each[3:5] != (0, math.inf) for each in selections))
 
     if survey:
         hits = _in_survey(survey, hearing, examples, top, most)
@@ -126,17 +126,17 @@ def search(
     if label is not None:
         hits.insert(len(hits.columns) - 1, "label", label)
     if output is not None:
-        manifest = known.assign(label=label, channel=[each.channel for each in selections])[: len(paths)]
+        manifest = known.assign(label=label, channel=pd.Series([each.channel for each in selections], dtype="Int64"))
         manifest.insert(0, "file", paths)
         listed = hits.assign(channel=own_channel) if own_channel else hits
-        write_hits(Path(output), listed, manifest.dropna(axis=1, how="all"), survey)
+        write_hits(Path(output), listed, manifest[manifest["file"] != ""].dropna(axis=1, how="all"), survey)
     hits.attrs["examples"] = known.to_dict("records")
     return hits
 
 
 def _report(paths: list[str], boxes: pd.DataFrame, *, is_given: bool) -> None:
     for path, box in zip(paths[:_MOST_REPORTED], boxes.to_numpy(), strict=False):
-        log.info("Searching for %.2f to %.2f s, %.0f to %.0f Hz of %s", *box, Path(path).name)
+        log.info("Searching for %.2f to %.2f s, %.0f to %.0f Hz of %s", *box, Path(path).name or "an array")
     if len(boxes) > _MOST_REPORTED:
         log.info("… and for %d more examples", len(boxes) - _MOST_REPORTED)
     if not is_given:
@@ -163,8 +163,8 @@ def _survey_among(places: Sequence[object]) -> Survey | None:
     return surveys[0] if surveys else None
 
 
-def _paths(sources: Iterable[Source]) -> list[str]:
-    return [os.fspath(source) for source in sources if not isinstance(source, np.ndarray)]
+def _path(source: Source) -> str:
+    return "" if isinstance(source, np.ndarray) else os.fspath(source)
 
 
 def _class_name(label: str) -> str:

@@ -21,7 +21,7 @@ def block_numbers(units: "pd.Series[str] | pd.Series[int]") -> Ints:
 def jackknife_interval(sums: Floats, statistic: Callable[[Floats], float]) -> tuple[float, float]:
     """Give a 95% interval for a statistic of the total of `sums`, which has a row for each block; NaN for one block.
 
-    Each block is left out in turn, which also estimates the bias (Efron and Tibshirani 1993, chapter 11).
+    Each block is left out in turn, which also estimates the bias.
     """
     count, total = len(sums), sums.sum(axis=0)
     if count < 2:
