@@ -120,3 +120,10 @@ def test_scores_have_every_window_and_a_survey_keeps_the_embeddings(model, tmp_p
     np.testing.assert_array_equal(survey.embeddings(files[1])[1], values[-6:])
     with pytest.raises(UsageError, match="keeps no embeddings"):
         survey.embeddings("elsewhere.wav")
+
+
+def test_a_list_of_arrays_is_clustered_as_its_files_are_and_is_no_survey(model, clips, tmp_path):
+    types = dunnock.cluster(clips, rate=RATE, types=2, keep_all=True, method="floor")
+    assert types["label"].tolist() == ["type-01"] * 6 + ["type-02"] * 6 + ["type-01"] * 6
+    with pytest.raises(UsageError, match="a survey needs files"):
+        dunnock.analyze(model, clips, tmp_path)

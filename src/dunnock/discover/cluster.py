@@ -8,8 +8,8 @@ import pandas as pd
 from dunnock.arguments import as_list
 from dunnock.arrays import BOX_COLUMNS, Bools, Floats, Ints
 from dunnock.audio.clip import Clip
-from dunnock.audio.reader import FileStatus, Reader, map_recordings
-from dunnock.audio.recording import Source
+from dunnock.audio.reader import FileStatus, Reader, list_sources, map_recordings
+from dunnock.audio.recording import Source, source_name
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.base import Detector
 from dunnock.detect.fitted.detector import FittedDetector
@@ -40,7 +40,7 @@ def cluster(
     labels as `previous_label`. Those of unreadable recordings, listed in `attrs["problems"]`, are `unknown`.
 
     Args:
-        audio: Files, folders or one array of samples; or label files or tables that give the syllables.
+        audio: Files, folders or arrays of samples; or label files or tables that give the syllables.
         rate: The sample rate of an array.
         method: The detector: "floor", "energy", "tonal" or one of your own; by default the `syllables` recipe's.
         types: How many there are. By default their number is found.
@@ -62,7 +62,8 @@ def cluster(
         table = on_channel(table, channel).assign(channel=channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
-    rows, values, problems = _describe(table, items[0] if isinstance(items[0], np.ndarray) else None, rate)
+    sources = list_sources(items) if any(isinstance(item, np.ndarray) for item in items) else []
+    rows, values, problems = _describe(table, {source_name(source): source for source in sources}, rate)
     labels, scores = np.full(len(table), UNKNOWN, object), np.zeros(len(table))
     recordings = pd.factorize(table["file"])[0]
     if not keep_all:
@@ -96,14 +97,16 @@ def split_type(syllables: pd.DataFrame, *, seed: int = 0) -> Bools:
     """
     parted = np.zeros(len(syllables), bool)
     if len(syllables) > 1:
-        rows, values, _ = _describe(syllables.astype({"file": str}).reset_index(drop=True), None, None)
+        rows, values, _ = _describe(syllables.astype({"file": str}).reset_index(drop=True), {}, None)
         parted[rows] = find_types(values, count=2, seed=seed)[0] == 1
     if not parted.any():
         raise UsageError("these syllables cannot be split, since no two of them differ")
     return parted
 
 
-def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tuple[Ints, Floats, list[FileStatus]]:
+def _describe(
+    table: pd.DataFrame, sources: dict[str, Source], rate: int | None
+) -> tuple[Ints, Floats, list[FileStatus]]:
     """The rows that could be heard, their descriptions, and the problems. A row without times is a whole recording."""
     description = SyllableDescription()
     all_spans = table[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)
@@ -116,7 +119,7 @@ def _describe(table: pd.DataFrame, array: Floats | None, rate: int | None) -> tu
             boxes, positions = given_boxes(clip, spans)
             return rows.index.to_numpy()[positions], description.describe(clip, boxes).values.astype(np.float16)
 
-        source = rows["file"].iloc[0] if array is None else array
+        source = sources.get(rows["file"].iloc[0], rows["file"].iloc[0])
         parts, status = Reader(work, description.margin_s, rate, channel).read(source)
         check_ends(rows, status)
         return parts, status

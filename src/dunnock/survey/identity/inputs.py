@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio
+from dunnock.errors import UsageError
 from dunnock.files import PathLike, is_survey
 from dunnock.labels.formats import MANIFEST
 
@@ -40,6 +41,8 @@ def find_inputs(
     searched, surveys = [], []
     for given in as_list(audio):
         if not isinstance(given, str | os.PathLike):
+            if not hasattr(given, "folder"):
+                raise UsageError(f"a survey needs files, got {type(given).__name__}; `Model.analyze` takes arrays")
             surveys.append(given)
         elif is_survey(given) and (survey := _opened(Path(given), folder)):
             surveys.append(survey)
