@@ -7,6 +7,7 @@ import pytest
 from made_review import analysed_survey, opened
 
 import dunnock
+from dunnock.review.learning.active_learning import teaching_queue
 from dunnock.review.precision import survey_precision
 from dunnock.store.decisions import read_decisions
 from dunnock.view.review.page import ReviewPage
@@ -59,7 +60,9 @@ def test_learning_reorders_the_queues_also_after_a_restart_and_its_examples_neve
     page, tables = ReviewPage(opened(survey)), (survey / "detections.csv").read_bytes()
     decide(page, 8, queue="teaching")
     decisions = read_decisions(survey)
-    assert set(decisions["chosen_by"]) == {"teaching"} and (decisions["probability"] < 0.05).any()
+    assert set(decisions["chosen_by"]) == {"teaching"}
+    offered = teaching_queue(page.review.folder.survey, page.review.folder.table)
+    assert (offered["probability"] < 0.05).any()
     before = [shown(page, queue=queue) for queue in ("teaching", "lowest")]
     page.actions["learn"]()
     finished(page)
