@@ -19,7 +19,9 @@ def survey(tmp_path, tmp_path_factory):
 
 
 def shown(page, **view):
-    return [card["song"] for card in page.queue(view, 0)["cards"]]
+    cards = page.queue(view, 0)["cards"]
+    page.close()  # Or another page would get other cards.
+    return [card["song"] for card in cards]
 
 
 def decide(page, count, **view):
