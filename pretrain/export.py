@@ -57,21 +57,21 @@ class Examples(quantization.CalibrationDataReader):
 
 
 def write(module, inputs, outputs, path):
-    """The first axis of every input and output may have any length."""
+    """Export a module to ONNX. The first axis of every input and output may have any length."""
     axes = {name: {0: f"{name}_length"} for name in (*inputs, *outputs)}
     names = {"input_names": list(inputs), "output_names": outputs, "dynamic_axes": axes}
     torch.onnx.export(module.eval(), tuple(inputs.values()), path, opset_version=18, dynamo=False, **names)
 
 
 def write_quantised(module, feeds, outputs, path, *, exact=()):
-    """Eight-bit convolutions, but for those at the `exact` places. Seven-bit weights cannot overflow on AVX2."""
+    """Export with 8-bit convolutions, except at the `exact` positions. Weights use 7 bits, or AVX2 overflows."""
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / path.name
         write(module, feeds[0], outputs, source)
         nodes = onnx.load(source).graph.node
         convolutions = [node.name for node in nodes if node.op_type == "Conv"]
         kept = [convolutions[place] for place in exact]
-        # The sums between convolutions too, or every one would cost a conversion to float and back.
+        # The sums between convolutions are quantised too, or each would cost a conversion to float and back.
         last = max(place for place, node in enumerate(nodes) if node.op_type == "Conv")
         chosen = [node.name for node in nodes[: last + 1] if node.op_type in EIGHT_BIT and node.name not in kept]
         quantization.quantize_static(
@@ -86,7 +86,7 @@ def write_quantised(module, feeds, outputs, path, *, exact=()):
 
 
 def sample_scenes():
-    """The images and boxes that set the range of the eight-bit values."""
+    """Make the images and boxes that calibrate the range of the eight-bit values."""
     torch.manual_seed(0)
     stage = Stage(*map(torch.from_numpy, record_weather(0, 0, 32)), 64)
     stage.add([torch.from_numpy(part) for part in record_species(0, 0, 64)])

@@ -21,7 +21,7 @@ VALUES = 128
 
 
 def moving_max(blocks, reach):
-    """A long window is taken in two short passes: the maximum of 9, then of every 7th of those."""
+    """Take the moving maximum over blocks. A long window takes two passes: over 9, then over every 7th of those."""
     if reach < 11 or (reach - 4) % 7:
         return F.max_pool2d(blocks[:, None], (2 * reach + 1, 1), 1, (reach, 0)).flatten(0, 1)
     near = F.max_pool2d(F.pad(blocks[:, None], (0, 0, reach, reach), value=-3e38), (9, 1), 1)
@@ -30,7 +30,7 @@ def moving_max(blocks, reach):
 
 
 def noise_floor(blocks):
-    """Each band's quietest block nearby, and a typical value across bands. `blocks` is (n, blocks, BLOCK, bands)."""
+    """Find each band's quietest nearby block, and a typical value across bands, in (n, blocks, BLOCK, bands)."""
     mean = blocks.mean(2)
     # Digital silence, and the blank beyond the ends of a recording, say nothing about the noise.
     sounding = (blocks.sum(3).amin(2, keepdim=True) > 0).float()
@@ -41,7 +41,7 @@ def noise_floor(blocks):
 
 
 def over_floor(power):
-    """Two images, free of gain: all that rises above the floor, and only the top RANGE_DB of it. Then the floor."""
+    """Return two images that do not depend on gain (all above the floor, and its top RANGE_DB), and the floor."""
     blocks = power.reshape(power.shape[0], -1, BLOCK, BANDS)
     floor, typical = noise_floor(blocks)
     peak = blocks.amax(2)
@@ -55,7 +55,7 @@ def over_floor(power):
 
 
 def foreground(power):
-    """What the networks see. The logarithm is left out of the exported graph, since NumPy's is much faster."""
+    """Make the networks' input images. The exported graph omits the logarithm, since NumPy's is much faster."""
     return [image.log().reshape(power.shape[0], 1, -1, BANDS) for image in over_floor(power)[:2]]
 
 
@@ -66,12 +66,12 @@ def layer(inputs, outputs, kernel=3, stride=1, *, padding=None, dilation=1):
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-def fast(tensor):
+def mixed_precision(tensor):
     return torch.autocast("cuda", torch.bfloat16, enabled=tensor.is_cuda, cache_enabled=False)
 
 
 def patches(image):
-    """Squares of 4 frames by 4 bands as 16 channels, since a convolution of one channel is slow in eight bits.
+    """Turn squares of 4 frames by 4 bands into 16 channels. A convolution of one channel is slow in eight bits.
 
     They are shifted by half their size, so that four of them lie evenly around each cell.
     """
@@ -97,8 +97,8 @@ class Detector(nn.Module):
         self.head = nn.Sequential(layer(32, 16, (3, 1)), nn.Conv2d(16, 6, 1))
 
     def forward(self, above):
-        """Logits of presence and of the box's quality, then its four edges as `cell_boxes` reads them."""
-        with fast(above):
+        """Return logits of presence and of the box's quality, then its four edges as `cell_boxes` reads them."""
+        with mixed_precision(above):
             fine = self.stem(patches(above))
             middle = self.down(fine)
             deep = self.deep(middle) + self.height.to(fine.dtype)
@@ -117,7 +117,7 @@ def plus_doubled(fine, coarse):
 
 
 def cell_boxes(edges):
-    """From (n, 4, steps, heights) to frames and bands. Near edges are given finely and far ones coarsely."""
+    """Decode edges of shape (n, 4, steps, heights) into frames and bands. Near edges are finer than far ones."""
     frame = torch.arange(edges.shape[2])[:, None] * 4 + 1.5
     band = torch.arange(BANDS // 4) * 4 + 1.5
     reach = 2 * (edges.clamp(-3, 6).exp() - (-edges.clamp(-3, 6)).exp())
@@ -127,7 +127,7 @@ def cell_boxes(edges):
 class Encoder(nn.Module):
     """Describes the bird in a box, from the parts of the second on either side that sound like the same bird.
 
-    The image becomes cells of one block by one zone of bands. Each box then opens a gate on each cell near it.
+    The image becomes cells of one block by one zone of bands. Each box gives each nearby cell a weight, its gate.
     """
 
     def __init__(self):
@@ -143,11 +143,11 @@ class Encoder(nn.Module):
         self.between = nn.Parameter(torch.eye(ZONES))
 
     def forward(self, loudest, boxes, recording):
-        """The cells' values (cells, zones, VALUES), and for each box its cells' places and gates (boxes, steps, zones).
+        """Return the cells' values (cells, zones, VALUES), and each box's cell indices and gates (boxes, steps, zones).
 
         `boxes` holds first and last frame, then lowest and highest band; `recording` says which image each lies in.
         """
-        with fast(loudest):
+        with mixed_precision(loudest):
             stem, down, deep = self.trunk
             # The stem's 32 channels are 16 for the lower half of its cell's bands, and 16 for the upper.
             halves = stem(patches(loudest)).permute(0, 2, 3, 1).reshape(int(loudest.shape[0]), -1, BANDS // 2, 16)
@@ -171,15 +171,15 @@ class Encoder(nn.Module):
         own = when[:, :, None] * where[:, None] * (energy[place] + 1e-3) * inside
         own = own / (own.sum((1, 2), keepdim=True) + 1e-9)
         keys = keys[place].flatten(1, 2)
-        # The first key is also the cell's own say in whether it is worth hearing.
-        question = self.ask(own.flatten(1)[:, None] @ keys) / 4 + (torch.arange(32) == 0)
-        likeness = (question @ keys.transpose(1, 2)).reshape(-1, 2 * CONTEXT_REACH + 1, ZONES)
+        # The first key also acts as a bias: how useful the cell is, whatever the box.
+        query = self.ask(own.flatten(1)[:, None] @ keys) / 4 + (torch.arange(32) == 0)
+        likeness = (query @ keys.transpose(1, 2)).reshape(-1, 2 * CONTEXT_REACH + 1, ZONES)
         logits = likeness + self.nearness + (own.sum(1) @ self.between)[:, None] + 4 * own
         return values, place, torch.sigmoid(logits) * inside
 
 
 def gated_maxima(values, place, gate):
-    """The description of each box, before it is scaled to unit length."""
+    """Pool the gated cells into a description of each box, not yet scaled to unit length."""
     return (values[place] * gate[..., None]).max(1).values.flatten(1)
 
 

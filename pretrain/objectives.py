@@ -1,4 +1,4 @@
-"""What each network is asked to do. An objective stages a batch of scenes and returns the network's loss on them."""
+"""The training objectives. Each mixes a batch of scenes, and returns its network's loss on them."""
 
 import torch.nn.functional as F
 from networks import VALUES, ZONES, Detector, Encoder, foreground, gated_maxima
@@ -22,7 +22,7 @@ class FindSyllables(nn.Module):
 
 
 class TellSpeciesApart(nn.Module):
-    """A bird far off belongs with another of its species, and apart from all others in the batch."""
+    """A contrastive loss: a distant bird should be near another of its species, and far from all other birds."""
 
     plain_share = 0.0
     learning_rate = 1e-4

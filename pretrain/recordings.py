@@ -27,7 +27,7 @@ def image(samples):
 
 
 def packed(power, peak):
-    """Decibels below the peak, in a byte."""
+    """Pack power into bytes, as decibels below the peak."""
     return (255 + STEPS_PER_DB * 10 * np.log10(power / peak + 1e-12)).clip(0, 255).round().astype(np.uint8)
 
 
@@ -46,7 +46,7 @@ def in_frames(spans_s):
 
 
 def take(wet, dry, spans, rng):
-    """One bird: as heard, without echo at half the frame rate, its syllables' numbers, and some of their boxes."""
+    """Pack one bird's take: its power with echo, without at half the frame rate, syllable numbers, and some boxes."""
     numbers = np.zeros(FRAMES // 2, np.uint8)
     boxes, number, previous_end = [], 0, -np.inf
     for start, end in spans:
@@ -64,7 +64,7 @@ def take(wet, dry, spans, rng):
 
 
 def record_no_bird(rng):
-    """Two stretches of one disturbance, in the form of `take`, so that the encoder learns these sounds too."""
+    """Make two stretches of one disturbance, in the form of `take`, so that the encoder learns these sounds too."""
     takes = []
     for samples in weather.disturbance(rng, 2 * SAMPLES).reshape(2, -1):
         wet = image(samples) + 1e-20
@@ -79,7 +79,7 @@ def record_no_bird(rng):
 
 
 def pure_tones(rng):
-    """The same steady or gliding tone over and over: samples and spans in seconds."""
+    """Repeat one steady or gliding tone, and return the samples and the spans in seconds."""
     length_s, hz, fade_s = rng.between(0.03, 1), rng.between(120, 10000) ** 0.6 * 3000**0.4, rng.between(1e-4, 0.05)
     time_s = np.arange(round(length_s * RATE)) / RATE
     pitch = np.linspace(hz, min(11000, hz * rng.factor(0.35 * rng.chance(0.5))), len(time_s))
@@ -94,7 +94,7 @@ def pure_tones(rng):
 
 
 def record_plain(rng):
-    """Pure tones, or an invented bird with no echo."""
+    """Record pure tones, or an invented bird with no echo."""
     tones = rng.chance(0.55)
     samples, spans_s = pure_tones(rng) if tones else sing(invent_species(rng), rng, DURATION_S, start_s=0.2)
     dry = image(samples)
@@ -103,7 +103,7 @@ def record_plain(rng):
 
 
 def record_species(seed, number, count, plain=0.0):
-    """Two individuals each of `count` species, as arrays of shape (count, 2, …). Neighbours may be sibling species.
+    """Record two individuals each of `count` species, as arrays (count, 2, …). Neighbours may be sibling species.
 
     The share `plain` are unrelated sounds without echo, as in a sound chamber, which only the detector can use.
     """
@@ -124,7 +124,7 @@ def record_species(seed, number, count, plain=0.0):
 
 
 def record_weather(seed, number, count):
-    """Disturbances, and white noise with a mean of 1 in every band."""
+    """Make images of disturbances, and of white noise with a mean of 1 in every band."""
     rng = Rng(seed, 1, number)
     sounds = [image(weather.disturbance(rng, SAMPLES)) for _ in range(count)]
     white = np.stack([image(rng.standard_normal(SAMPLES, dtype=np.float32)) for _ in range(count // 4)])

@@ -1,4 +1,4 @@
-"""Float weights from the graphs that ship, so that training needs no stored checkpoint."""
+"""Recovering float weights from the shipped graphs, so that training needs no stored checkpoint."""
 
 import onnx
 import torch
@@ -35,7 +35,7 @@ def resume(network, graph_path, *, fresh=()):
 
 
 def _for_patches(weight, bias):
-    """A first convolution over the image itself, as one over its `patches`. One of 6 bands fits twice into 8."""
+    """Convert a first convolution over the image into one over its `patches`. A kernel of 6 bands fits twice in 8."""
     placed = [F.pad(weight, (left, 8 - weight.shape[3] - left)) for left in range(0, 9 - weight.shape[3], 2)]
     return F.pixel_unshuffle(torch.cat(placed), 4), bias.repeat(len(placed))
 
@@ -53,5 +53,5 @@ def _dequantised(graph):
 
 
 def _module_name(node):
-    """From `/encoder/trunk/trunk.0/trunk.0.0/Conv` to `trunk.0.0`; empty for a node of the network itself."""
+    """Turn `/encoder/trunk/trunk.0/trunk.0.0/Conv` into `trunk.0.0`; empty for a node of the network itself."""
     return "".join(node.name.split("/")[2:-1][-1:])

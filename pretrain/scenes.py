@@ -30,11 +30,11 @@ class Voice(NamedTuple):
     """The places of some of its syllables among the take's queries. The first, `query`, sets its level."""
     query: torch.Tensor
     gain: torch.Tensor
-    heard: torch.Tensor
+    received: torch.Tensor
 
 
 class Pairs(NamedTuple):
-    """Scenes, and for each box on a syllable: its scene, its take, and whether it can be heard at all."""
+    """Scenes, and for each box on a syllable: its scene, its take, and whether it stands out at all."""
 
     power: torch.Tensor
     boxes: torch.Tensor
@@ -61,7 +61,7 @@ def chance(probability, count):
 
 @cache
 def tents(knots, size):
-    """The matrix that draws straight lines between knots."""
+    """Make the matrix that interpolates linearly between knots."""
     return (1 - (torch.arange(size) * ((knots - 1) / (size - 1)) - torch.arange(knots)[:, None]).abs()).relu()
 
 
@@ -74,7 +74,7 @@ def unpacked(levels):
 
 
 class Stage:
-    """Holds the newest `capacity` species, and stages scenes with them."""
+    """Holds the newest `capacity` species, and mixes scenes from them."""
 
     def __init__(self, weather, white, capacity):
         self.weather, self.white, self.capacity = weather, white, capacity
@@ -96,18 +96,18 @@ class Stage:
         return self.parts[3].flatten(0, 1)
 
     def _any(self, count, per_species):
-        """Random places among those filled so far, drawn without waiting for the GPU."""
+        """Draw random indices among those filled so far, without waiting for the GPU."""
         return torch.randint(2**40, (count,)) % (self.filled * per_species).long()
 
     def _alike(self, count):
-        """Species of about one pitch, so that a small batch is hard enough. Siblings come in pairs."""
+        """Draw species of similar pitch, so that a small batch is hard enough. Siblings come in pairs."""
         candidates = 2 * self._any(count, 0.5)
         bands = self.parts[3][candidates, 0, :, 4].mean(1)
         nearest = candidates[(bands - bands[0]).abs().argsort()[: count // 2]]
         return (nearest[:, None] + torch.arange(2)).flatten()
 
     def pairs(self, count):
-        """Twice `count` scenes of two birds each. The first half are at any distance, and the second far off.
+        """Mix twice `count` scenes of two birds each. The first half are at any distance, and the second far off.
 
         Each bird has another of its species in the other half, there beside a different neighbour.
         """
@@ -121,7 +121,7 @@ class Stage:
         neighbour_db = (snr_db + uniform(-22, 3, 2 * count, 1, 1)).clamp(min=FAR_SNR_DB[0])
         neighbour = self._voice(2 * neighbours + individual, scene, neighbour_db, present=chance(0.4, 2 * count))
         chorus = self._chorus(scene, torch.minimum(snr_db - 4, uniform(2, 18, 2 * count, 1, 1)))
-        birds = lead.heard + neighbour.heard + chorus
+        birds = lead.received + neighbour.received + chorus
         kept = self._kept_frames(lead.query) * self._kept_bands(lead.query)
         power = self._recorded(birds, scene) * kept
 
@@ -135,7 +135,7 @@ class Stage:
         return Pairs(power, boxes, scenes, take.repeat_interleave(ASKED), audible.flatten())
 
     def at_all_distances(self, count):
-        """Mostly faint birds, some close ones, and a few so clean that they would otherwise pass for insects."""
+        """Mix mostly faint birds, some close ones, and a few very clean ones, so that these do not pass for insects."""
         far, near, clean = (
             self.detections(count * eighths // 8, snr_db)
             for eighths, snr_db in ((4, (6, 24)), (3, (15, 50)), (1, (35, 90)))
@@ -146,7 +146,7 @@ class Stage:
         return power, [torch.cat(parts) for parts in zip(far[1], near[1], clean[1], strict=True)]
 
     def detections(self, count, snr_db):
-        """Power, and what the detector should say of each cell."""
+        """Mix scenes, and return their power and the detector's target for each cell."""
         snr_db = uniform(*snr_db, count, 1, 1)
         scene = self._background(count, uniform(3, 24, count, 1, 1) + uniform(0, 22, count, 1, 1), shares=(0.8, 0.4))
         present = ~chance(0.3, count)
@@ -156,16 +156,16 @@ class Stage:
             voices.append(self._voice(self._any(count, 2), scene, level_db, present=present & chance(share, count)))
         kept = self._kept_frames(voices[0].query) * self._kept_bands(voices[0].query)
         # A chorus too far off to have syllables, which the detector is to leave alone.
-        birds = sum(voice.heard for voice in voices) + self._chorus(scene, uniform(-3, 5, count, 1, 1))
+        birds = sum(voice.received for voice in voices) + self._chorus(scene, uniform(-3, 5, count, 1, 1))
         dry, numbers = (part.flatten(0, 1) for part in self.parts[1:3])
         sources = [
-            (unpacked(dry[voice.take]) * voice.gain * kept[:, ::2], numbers[voice.take].long(), voice.heard)
+            (unpacked(dry[voice.take]) * voice.gain * kept[:, ::2], numbers[voice.take].long(), voice.received)
             for voice in voices
         ]
         return self._recorded(birds, scene) * kept, cell_truth(sources, birds + scene.noise)
 
     def _background(self, count, weather_db, *, shares):
-        """Coloured, lumpy noise; and in each of these shares of the scenes, weather that peaks `weather_db` over it."""
+        """Make coloured, uneven noise. In each of `shares` of the scenes, add weather peaking `weather_db` over it."""
         tilt = uniform(-1, 7, count, 1, 1) * self.band / BANDS
         level = (smooth(count, 7, BANDS) * 0.9 + smooth(count, 32, BANDS) * 0.2 - tilt).exp()
         swell = (smooth(count, 8, FRAMES).transpose(1, 2) * uniform(0, 0.4, count, 1, 1)).exp()
@@ -177,7 +177,7 @@ class Stage:
         return Background(level, noise)
 
     def _voice(self, take, scene, snr_db, *, present=True):
-        """One bird, a syllable of which peaks `snr_db` over the noise in its band. The fainter, the more smeared."""
+        """Place one bird so that a syllable peaks `snr_db` over the noise in its band. Fainter birds get more echo."""
         count = len(take)
         asked = (torch.randint(QUERIES, (count, 1)) + torch.arange(ASKED)) % QUERIES
         query = self.queries[take, asked[:, 0]]
@@ -195,7 +195,7 @@ class Stage:
         return Voice(take, asked, query, gain, wet * (gain / growth))
 
     def _tail(self, coarse):
-        """The diffuse echo among trees, with the energy of the sound itself, at one value for TAIL_FRAMES frames."""
+        """Make the diffuse echo among trees, with the energy of the sound itself and one value per TAIL_FRAMES."""
         count, steps, _ = coarse.shape
         decay = (uniform(*map(math.log, TAIL_DECAY_S), count, 1, 1)).exp() / (TAIL_FRAMES * LAYOUT.hop_s)
         lag = torch.arange(steps)[:, None] - torch.arange(steps)
@@ -205,7 +205,7 @@ class Stage:
         return (response @ coarse) * (streaks - 0.15).exp()
 
     def _chorus(self, scene, snr_db):
-        """In half the scenes, several birds of which only the echo arrives."""
+        """Make the echo alone of several distant birds, in half of the scenes."""
         count, wet = len(snr_db), self.parts[0].flatten(0, 1)
         singers = sum(unpacked(wet[self._any(count, 2), ::TAIL_FRAMES]) for _ in range(CHORUS))
         tail = self._tail(singers)
@@ -220,16 +220,16 @@ class Stage:
         return self._compressed(power, scene.level) * self._recorder(count)
 
     def _stands_out(self, voice, everything, kept):
-        """Whether each asked syllable is, at some moment, most of the sound in its strongest band."""
+        """Mark each asked syllable that is, at some moment, most of the sound in its strongest band."""
         queries = self.queries[voice.take[:, None], voice.asked]
         band = queries[:, None, :, 4].long().expand(-1, FRAMES, -1)
         frame = torch.arange(FRAMES)[:, None]
         during = (frame >= queries[:, None, :, 0] - 1) & (frame <= queries[:, None, :, 1] + 1)
-        own, total, there = (image.gather(2, band) for image in (voice.heard, everything, kept))
+        own, total, there = (image.gather(2, band) for image in (voice.received, everything, kept))
         return (during & there & (own > 0.8 * total)).any(1)
 
     def _clutter(self, count):
-        """Real noise is lumpy: water, leaves and far-off rain make blotches and streaks of a few decibels."""
+        """Make blotches and streaks of a few decibels, as water, leaves and distant rain do in real noise."""
         steps, lumps = FRAMES // 2, 0
         for size in ((256, 4), (128, 8), (48, 8), (64, 24), (16, 32)):
             depth = chance(0.3, count) * uniform(0.1, 0.6, count, 1, 1)
@@ -241,17 +241,17 @@ class Stage:
         return self.white[torch.randint(len(self.white), (count,))]
 
     def _colour(self, count):
-        """Distance dulls a sound, and the ground and the microphone bend its spectrum."""
+        """Make a random frequency response. Distance dulls a sound, and the ground and microphone colour it."""
         dulling = uniform(-1, 4, count, 1, 1) * (self.band / BANDS) ** 3
         return (smooth(count, 7, BANDS) * 0.5 + smooth(count, 24, BANDS) * 0.3 - dulling).exp()
 
     def _compressed(self, power, level):
-        """MP3 drops patches of faint sound, mostly high ones, and smears loud sound into its neighbours."""
+        """Imitate MP3, which drops patches of faint sound, mostly high ones, and smears loud sound."""
         count = len(power)
         patches = F.avg_pool2d(power[:, None], 4)[:, 0]
         reach = torch.sigmoid((self.band[::4] - uniform(-20, 110, count, 1, 1)) / 5)
-        limit = chance(0.15, count) * decibels(-3, 6, count) * reach * level[:, :, ::4]
-        dropped = patches * (torch.randn_like(patches) * 0.5).exp() < limit
+        threshold = chance(0.15, count) * decibels(-3, 6, count) * reach * level[:, :, ::4]
+        dropped = patches * (torch.randn_like(patches) * 0.5).exp() < threshold
         smear = (
             F.avg_pool2d(patches[:, None], (3, 7), 1, (1, 3))
             * (chance(0.5, count) * decibels(-45, -22, count))[:, None]
@@ -262,7 +262,7 @@ class Stage:
         return power * gate + F.interpolate(smear, scale_factor=4)[:, 0] * self._speckle(count)
 
     def _recorder(self, count):
-        """High-pass filters, fades and splices."""
+        """Make the gains of high-pass filters, fades and splices."""
         high_pass = torch.sigmoid((self.band - uniform(-5, 25, count, 1, 1)) / 2.5) ** (2 * chance(0.3, count))
         ramp = torch.sigmoid(
             (torch.arange(FRAMES)[:, None] - uniform(0, FRAMES, count, 1, 1)) / uniform(0.5, 25, count, 1, 1)
@@ -270,7 +270,7 @@ class Stage:
         return high_pass * decibels(-20, 20, count) ** (ramp * chance(0.08, count))
 
     def _kept_frames(self, query):
-        """Some recordings are cut close around the syllable."""
+        """Mark the frames to keep. Some recordings are cut close around the syllable."""
         count, frame = len(query), torch.arange(FRAMES)[:, None]
         before, after = (decibels(3, 25, count) + FRAMES * chance(0.9, count) for _ in range(2))
         close = chance(0.05, count)
@@ -278,7 +278,7 @@ class Stage:
         return (frame > query[:, 0, None, None] - before) & (frame < query[:, 1, None, None] + after)
 
     def _kept_bands(self, query):
-        """Some have a low sample rate."""
+        """Mark the bands to keep. Some recordings have a low sample rate."""
         count = len(query)
         top = torch.maximum(uniform(60, BANDS, count, 1, 1), query[:, 4, None, None] + 4)
         return (self.band < top) | chance(0.85, count)

@@ -48,7 +48,7 @@ class Numbered:
 
 
 def train(objective, *, steps, batch, learning_rate, seed, checkpoint):
-    """Returns the objective's network, on the processor."""
+    """Train the objective's network, and return it on the CPU."""
     weather, white = (torch.cat(part) for part in zip(*Numbered(record_weather, seed, batch, 32).stream(), strict=True))
     fresh = max(2, batch // REUSE)
     invent = partial(record_species, plain=objective.plain_share)

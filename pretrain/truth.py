@@ -1,4 +1,4 @@
-"""What the detector should say, and how wrong it is."""
+"""The detector's training targets, and its loss."""
 
 import torch
 import torch.nn.functional as F
@@ -10,13 +10,13 @@ AUDIBLE = 15.0, 7.0  # a syllable's power over what masks it must sum to a + b â
 
 
 def cell_truth(sources, everything):
-    """For each cell: the box of the syllable that is strongest there, and that cell's share of the syllable.
+    """Return for each cell the box of the syllable that is strongest there, and the cell's share of that syllable.
 
-    `sources` holds each bird's dry power and syllable numbers, at half the frame rate, and its power as heard.
+    `sources` holds each bird's echo-free power and syllable numbers, at half the frame rate, and its received power.
     """
     strongest, boxes, shares = 0, 0, 0
-    for dry, numbers, heard in sources:
-        masking = F.avg_pool2d((everything - heard).clamp(min=1e-9)[:, None], (6, 3), (2, 1), (2, 1))[:, 0]
+    for dry, numbers, received in sources:
+        masking = F.avg_pool2d((everything - received).clamp(min=1e-9)[:, None], (6, 3), (2, 1), (2, 1))[:, 0]
         energy, box, share = _one_bird(dry, numbers, masking)
         wins = energy > strongest
         strongest, shares = torch.where(wins, energy, strongest), torch.where(wins, share, shares)

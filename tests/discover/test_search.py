@@ -8,7 +8,7 @@ import pytest
 from made_birds import put, song, trained
 
 import dunnock
-from dunnock.discover.query import Hearing, hearing_of, read_example
+from dunnock.discover.query import Extractor, hearing_of, read_example
 from dunnock.discover.search import APART_S, best_apart, search
 from dunnock.discover.selection import Selection
 from dunnock.errors import AudioError, UsageError
@@ -143,11 +143,11 @@ def test_a_steady_insect_is_searched_for_only_if_its_band_is_given(nights, part,
 
 
 def test_a_box_is_used_where_the_detector_finds_nothing(nights, monkeypatch):
-    hearing = hearing_of(None, is_timed=True)
-    monkeypatch.setattr(Hearing, "boxes", lambda self, clip: np.empty((0, 4)))
-    example = read_example(hearing, Selection(nights[0], 2, 2.3, 450, 750), None)
+    extractor = hearing_of(None, is_timed=True)
+    monkeypatch.setattr(Extractor, "boxes", lambda self, clip: np.empty((0, 4)))
+    example = read_example(extractor, Selection(nights[0], 2, 2.3, 450, 750), None)
     monkeypatch.undo()
-    hoot, cricket = (read_example(hearing, Selection(nights[1], 4.8, 5.6, *band), None) for band in ([0, 999], [3e3]))
+    hoot, cricket = (read_example(extractor, Selection(nights[1], 4.8, 5.6, *band), None) for band in ([0, 999], [3e3]))
     assert example.box.tolist() == [2, 2.3, 450, 750]
     assert example.vector @ hoot.vector > 0.9 > example.vector @ cricket.vector
 

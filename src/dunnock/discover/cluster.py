@@ -35,15 +35,15 @@ def cluster(
 ) -> pd.DataFrame:
     """Give every syllable a type: `file,start_s,end_s,low_hz,high_hz,label`, and its `typicality` from 0 to 1.
 
-    `type-01` is the commonest. Of the sounds found in audio, cage noise and calls are set apart as `noise`, and a lone
-    sound of a song's type is `unknown`. Given rows all come back, in order, with their other columns and their old
-    labels as `previous_label`. Those of unreadable recordings, listed in `attrs["problems"]`, are `unknown`.
+    `type-01` is the commonest. In audio, cage noise and calls are labelled `noise`, and a song syllable that stands
+    alone `unknown`. Given labels, every row comes back in order, with its other columns and its old label as
+    `previous_label`. Rows of unreadable recordings are `unknown`, and `attrs["problems"]` lists those recordings.
 
     Args:
         audio: Files, folders or arrays of samples; or label files or tables that give the syllables.
-        rate: The sample rate of an array.
+        rate: The sample rate of arrays.
         method: The detector: "floor", "energy", "tonal" or one of your own; by default the `syllables` recipe's.
-        types: How many there are. By default their number is found.
+        types: The number of types. By default it is found from the data.
         keep_all: Give a type to every sound, and set none apart.
         channel: Use only this channel, counted from 1, whichever the labels state.
         seed: The same syllables and seed give the same types.
@@ -58,7 +58,7 @@ def cluster(
     keep_all = keep_all or table is not None
     if table is None:
         table = segment(items, rate=rate, method=method or FittedDetector(), channel=channel)
-    if channel is not None:  # Recorded, so that review and training hear the same sound.
+    if channel is not None:  # Recorded, so that review and training read the same channel.
         table = on_channel(table, channel).assign(channel=channel)
     if table.empty:
         raise LabelError("there are no syllables to cluster")
@@ -68,9 +68,9 @@ def cluster(
     recordings = pd.factorize(table["file"])[0]
     if not keep_all:
         found, scores[rows] = find_types(values, recordings=recordings[rows], seed=seed)
-        is_foreign, is_lone = not_song(table.iloc[rows], found)
-        labels[rows[is_foreign]] = REJECT_LABEL
-        rows, values = rows[~(is_foreign | is_lone)], values[~(is_foreign | is_lone)]
+        is_noise, is_lone = not_song(table.iloc[rows], found)
+        labels[rows[is_noise]] = REJECT_LABEL
+        rows, values = rows[~(is_noise | is_lone)], values[~(is_noise | is_lone)]
     found, scores[rows] = find_types(values, recordings=recordings[rows], count=types, seed=seed)
     digits = max(2, len(str(found.max() + 1)))
     labels[rows] = [f"type-{number + 1:0{digits}}" for number in found]
@@ -85,7 +85,7 @@ def cluster(
 def split_type(syllables: pd.DataFrame, *, seed: int = 0) -> Bools:
     """Divide the syllables of one type in two by their sound, and mark those of the smaller part.
 
-    They are heard again, so any table serves. Those of unreadable recordings stay in the larger part.
+    Their audio is read again, so any table will do. Those of unreadable recordings stay in the larger part.
 
     Args:
         syllables: Rows with an absolute `file`, the box, and `channel` if they have one.
@@ -95,19 +95,19 @@ def split_type(syllables: pd.DataFrame, *, seed: int = 0) -> Bools:
         >>> rows = types[types["label"] == "type-03"]
         >>> types.loc[rows.index[split_type(rows)], "label"] = "type-03b"
     """
-    parted = np.zeros(len(syllables), bool)
+    in_smaller = np.zeros(len(syllables), bool)
     if len(syllables) > 1:
         rows, values, _ = _describe(syllables.astype({"file": str}).reset_index(drop=True), {}, None)
-        parted[rows] = find_types(values, count=2, seed=seed)[0] == 1
-    if not parted.any():
+        in_smaller[rows] = find_types(values, count=2, seed=seed)[0] == 1
+    if not in_smaller.any():
         raise UsageError("these syllables cannot be split, since no two of them differ")
-    return parted
+    return in_smaller
 
 
 def _describe(
     table: pd.DataFrame, sources: dict[str, Source], rate: int | None
 ) -> tuple[Ints, Floats, list[FileStatus]]:
-    """The rows that could be heard, their descriptions, and the problems. A row without times is a whole recording."""
+    """Return the readable rows, their descriptions and the problems. A row without times covers its recording."""
     description = SyllableDescription()
     all_spans = table[BOX_COLUMNS].fillna({"start_s": 0, "end_s": np.inf}).to_numpy(np.float64)
 
@@ -128,5 +128,5 @@ def _describe(
     described, problems = map_recordings(describe_channel, tasks, "Describing", earlier=table.attrs.get("problems", []))
     parts = [part for chunks in described for part in chunks]
     if not any(len(rows) for rows, _ in parts):
-        raise LabelError("none of the syllables could be heard, since their recordings cannot be read")
+        raise LabelError("none of the syllables could be described, since their recordings cannot be read")
     return np.concatenate([rows for rows, _ in parts]), np.concatenate([values for _, values in parts]), problems

@@ -1,10 +1,10 @@
-"""Finding how many types there are: cut the cloud of syllables into small pieces, and rejoin those that touch.
+"""Finding the number of types: cut the syllables into small pieces by k-means, and rejoin the pieces that touch.
 
-Two pieces touch if the density between their centres has no deep valley. The test is a ratio, so more syllables
-do not make more types, and it is local, so rare types survive beside common ones.
+Two pieces touch if the density between their centres has no deep valley. The test is a ratio, so more syllables do not
+make more types. It is also local, so rare types survive beside common ones.
 
-A bird that moves before the microphone gives each of its syllables a second cloud, with a real valley between. Such
-types are joined too, and are known by being alike and seldom in the same recording.
+When a bird moves relative to the microphone, each of its types forms a second cluster, with a real valley between. So
+two clusters are also joined if they are alike and seldom in the same recording.
 """
 
 import warnings
@@ -27,16 +27,17 @@ _NEIGHBOURS = 3
 _VALLEY = 0.5
 _SMALLEST, _SMALLEST_SHARE = 3, 0.004
 _BATCH = 5_000
-_ALIKE = 0.45  # the most distance between the centres of one syllable in two sessions
-_SELDOM, _LEAST_EXPECTED = 0.25, 10  # pairs in one recording: as a share of those expected by chance, and their number
+_ALIKE = 0.45  # the greatest distance between the centres of one type in two sessions
+_SELDOM = 0.25  # pairs that share a recording, as a share of the number expected by chance
+_LEAST_EXPECTED = 10  # With fewer expected pairs, their absence proves nothing.
 
 
 def find_types(
     values: Floats, *, recordings: Ints | None = None, count: int | None = None, seed: int = 0
 ) -> tuple[Ints, Floats]:
-    """Each row's type, 0 being the commonest, and its typicality: from 1 nearest the type's centre down to 0.
+    """Return each row's type, 0 being the commonest, and its typicality, from 1 at the type's centre down to 0.
 
-    With the number of each row's recording, and no `count`, types that differ only by session are joined.
+    If `recordings` numbers each row's recording and there is no `count`, types that differ only by session are joined.
     """
     if len(values) < 2:
         return np.zeros(len(values), int), np.ones(len(values))
@@ -53,15 +54,15 @@ def find_types(
     nearest = pairwise_distances_argmin(points, centres)
     distance = np.linalg.norm(points - centres[nearest], axis=1)
     if recordings is not None and count is None:
-        nearest = _across_sessions(points, nearest, recordings)
+        nearest = _join_sessions(points, nearest, recordings)
     rank_by_size = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
     types = rank_by_size[nearest]
     nearer_members = pd.Series(distance).groupby(types).rank(method="first").to_numpy() - 1
     return types, 1 - nearer_members / np.bincount(types)[types]
 
 
-def _across_sessions(points: Floats, types: Ints, recordings: Ints) -> Ints:
-    """Join types that are alike and take each other's place from one recording to another, the closest first."""
+def _join_sessions(points: Floats, types: Ints, recordings: Ints) -> Ints:
+    """Join types that are alike and seldom in the same recording, the closest first."""
     centres = pd.DataFrame(points).groupby(types).mean()
     distances = pairwise_distances(centres.to_numpy())
     types = np.searchsorted(centres.index, types)
@@ -70,7 +71,8 @@ def _across_sessions(points: Floats, types: Ints, recordings: Ints) -> Ints:
         if distances[i, j] < _ALIKE and joined[i] != joined[j]:
             one, other = (counts[joined == joined[each]].sum(axis=0) for each in (i, j))
             both = one + other
-            expected = both @ (both - 1) * one.sum() * other.sum() / (both.sum() * (both.sum() - 1))
+            pairs_in_recordings, all_pairs = both @ (both - 1), both.sum() * (both.sum() - 1)
+            expected = pairs_in_recordings * one.sum() * other.sum() / all_pairs
             if expected >= _LEAST_EXPECTED and one @ other < _SELDOM * expected:
                 joined[joined == joined[j]] = joined[i]
     return np.asarray(joined[types])
@@ -78,11 +80,10 @@ def _across_sessions(points: Floats, types: Ints, recordings: Ints) -> Ints:
 
 def _centres(points: Floats, seed: int) -> Floats:
     wanted = np.clip(len(points) // 20, 30, MOST_PIECES)
-    count = max(1, min(wanted, len(points) // 4))
-    cut = KMeans(count, n_init=1, random_state=seed).fit_predict(points)
+    cut = KMeans(max(1, min(wanted, len(points) // 4)), n_init=1, random_state=seed).fit_predict(points)
     pieces = {number: points[cut == number] for number in np.unique(cut).tolist()}
     apart: set[tuple[int, int]] = set()
-    while pair := _touching(pieces, apart):
+    while pair := _touching_pair(pieces, apart):
         joined = max(pieces) + 1
         pieces[joined] = np.vstack([pieces.pop(number) for number in pair])
     largest = max(map(len, pieces.values()))
@@ -90,8 +91,8 @@ def _centres(points: Floats, seed: int) -> Floats:
     return np.stack([piece.mean(axis=0) for piece in pieces.values() if len(piece) >= smallest])
 
 
-def _touching(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[int, int] | None:
-    """The closest pair of neighbours with no valley between them. Those found to have one are added to `apart`."""
+def _touching_pair(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[int, int] | None:
+    """Find the closest neighbours with no valley between them. Pairs that have a valley are added to `apart`."""
     names = list(pieces)
     distances = pairwise_distances(np.stack([piece.mean(axis=0) for piece in pieces.values()]))
     np.fill_diagonal(distances, np.inf)
@@ -99,15 +100,15 @@ def _touching(pieces: dict[int, Floats], apart: set[tuple[int, int]]) -> tuple[i
     closest_first = sorted((distances[i, j], min(i, j), max(i, j)) for i, row in enumerate(neighbours) for j in row)
     for _, i, j in closest_first:
         pair = names[i], names[j]
-        if pair not in apart and _valley(pieces[pair[0]], pieces[pair[1]]) > _VALLEY:
+        if pair not in apart and _valley_ratio(pieces[pair[0]], pieces[pair[1]]) > _VALLEY:
             return pair
         apart.add(pair)
     return None
 
 
-def _valley(one: Floats, other: Floats) -> float:
-    """The least density on the line between two centres, as a share of the lower of the peaks on its two sides."""
-    here, there = _share_of_the_way(one, other), 1 - _share_of_the_way(other, one)
+def _valley_ratio(one: Floats, other: Floats) -> float:
+    """Return the least density between two centres, as a share of the lower of the peaks on its two sides."""
+    here, there = _positions_towards(one, other), 1 - _positions_towards(other, one)
     bandwidth = max(0.5 * np.sqrt((here.var() + there.var()) / 2), 0.02)
     offsets = np.r_[here, there][:, None] - np.linspace(0, 1, 21)
     density = np.exp(-0.5 * (offsets / bandwidth) ** 2).sum(axis=0)
@@ -115,8 +116,11 @@ def _valley(one: Floats, other: Floats) -> float:
     return float((density / np.maximum(peaks, 1e-300)).min())
 
 
-def _share_of_the_way(piece: Floats, other: Floats) -> Floats:
-    """How far each point lies towards the other centre. It is left out of its own, or chance would make a valley."""
+def _positions_towards(piece: Floats, other: Floats) -> Floats:
+    """Project each point on the line from its own centre (0) to the other piece's centre (1).
+
+    Each point is left out of its own centre, since otherwise chance alone would make a valley.
+    """
     own = (piece.sum(axis=0) - piece) / (len(piece) - 1) if len(piece) > 1 else piece
     line = other.mean(axis=0) - own
     return np.asarray(((piece - own) * line).sum(axis=1) / np.maximum((line * line).sum(axis=1), 1e-300))

@@ -21,15 +21,15 @@ from dunnock.errors import AudioError, UsageError
 from dunnock.model.loading import load_model
 from dunnock.survey.folder import Survey
 
-_SAME_SOUND = 0.99  # the cosine that a sound must also have to be the example's own, if it starts when that does
+_SAME_SOUND = 0.99  # A sound with this cosine and the same start is the example's own syllable.
 _LAYOUT = BandLayout()
 _USUAL = 0.9  # A band's usual level is this quantile, so it includes an insect that sounds a tenth of the time.
 _SMOOTHED_FRAMES = 8
 _FAINT = 0.1  # of the greatest weight; a syllable with less does not widen the band
 
 
-class Hearing(NamedTuple):
-    """How sounds are found and described, alike for the examples and for what is searched."""
+class Extractor(NamedTuple):
+    """The detector and description, which must be the same for the examples and for the searched sound."""
 
     detector: Detector
     description: Description
@@ -43,15 +43,15 @@ class Hearing(NamedTuple):
         return boxes[~np.isnan(boxes[:, 2])]
 
     def describe(self, clip: Clip, boxes: Boxes) -> tuple[Floats, Floats]:
-        """Give a vector of length 1 for each box, and how much each stands out."""
+        """Return a unit vector for each box, and each box's prominence."""
         vectors, _, prominence, _ = self.description.describe(clip, boxes)
         return unit(vectors), np.ones(len(boxes)) if prominence is None else prominence
 
 
 class Example(NamedTuple):
-    """`vector` has length 1, and `box` is around the sounds that it describes.
+    """One example: its unit `vector`, and the `box` around the sounds that the vector describes.
 
-    The other fields serve to tell the example itself from other sound.
+    The other fields are used to recognise the example itself, so that it is not listed as a hit.
     """
 
     vector: Floats
@@ -62,42 +62,43 @@ class Example(NamedTuple):
     fingerprints: dict[float, Fingerprint]
 
 
-def hearing_of(survey: Survey | None, *, is_timed: bool = False) -> Hearing:
-    """That of the survey's model if there are kept descriptions to search, and otherwise Dunnock's own.
+def hearing_of(survey: Survey | None, *, is_timed: bool = False) -> Extractor:
+    """Choose the stages of the survey's model if it keeps descriptions, and otherwise Dunnock's own.
 
-    Exact pitch and rhythm help to find a marked call, and hinder with whole recordings of varied song.
+    Pitch and rhythm are described only if `is_timed`. They help with a marked call, but hurt with varied song.
     """
     if not (survey and survey.hearing):
-        return Hearing(FloorDetector(), EncoderDescription(with_outline=is_timed))
+        return Extractor(FloorDetector(), EncoderDescription(with_outline=is_timed))
     if survey.model_path is None:
         raise UsageError(f"{survey.folder} has lost its copy of the model; run `dunnock analyze` on it again")
     model = load_model(survey.model_path)
-    return Hearing(model.detector, model.description)
+    return Extractor(model.detector, model.description)
 
 
-def read_example(hearing: Hearing, selection: Selection, rate: int | None) -> Example:
+def read_example(extractor: Extractor, selection: Selection, rate: int | None) -> Example:
     """Describe the syllables in a selection by their weighted mean or, if none is detected, the selection itself."""
     source, start_s, end_s, low_hz, high_hz, channel = selection
     found, drawn, fingerprints = [], [], {}
 
-    def weighed(clip: Clip, boxes: Boxes) -> tuple[Boxes, Floats, Floats]:
-        vectors, prominence = hearing.describe(clip, boxes)
+    def describe_and_weigh(clip: Clip, boxes: Boxes) -> tuple[Boxes, Floats, Floats]:
+        vectors, prominence = extractor.describe(clip, boxes)
         inside = _share_inside(boxes[:, :2], start_s, end_s)
         return boxes, vectors, prominence * inside**2 * _share_above_usual(clip, boxes) ** 4
 
     with Recording(source, rate=rate, channel=channel) as recording:
-        first = int(max(0, start_s - hearing.margin_s) // CHUNK_S)  # A sound belongs to the chunk that it starts in.
+        first = int(max(0, start_s - extractor.margin_s) // CHUNK_S)  # A sound belongs to the chunk that it starts in.
         stop = None if end_s == math.inf else math.ceil(end_s / CHUNK_S)
         band_hz = low_hz, min(high_hz, recording.rate / 2)
-        for clip in chunks(recording, margin_s=hearing.margin_s, first=first, stop=stop):
+        for clip in chunks(recording, margin_s=extractor.margin_s, first=first, stop=stop):
             fingerprints[clip.core_s[0]] = fingerprint(clip)
-            boxes = hearing.boxes(clip)
-            found.append(weighed(clip, boxes[_within(boxes, start_s, end_s)]))
+            boxes = extractor.boxes(clip)
+            found.append(describe_and_weigh(clip, boxes[_within(boxes, start_s, end_s)]))
             if end_s < math.inf and band_hz[0] < band_hz[1] and not _selected(found[-1][0], selection).any():
-                drawn.append(weighed(clip, _pieces(clip, start_s, end_s, band_hz)))
+                drawn.append(describe_and_weigh(clip, _pieces(clip, start_s, end_s, band_hz)))
     nothing = (np.empty((0, 4)), np.empty((0, 0)), np.empty(0))
-    detected, detected_vectors, _ = described = [*map(np.concatenate, zip(*found or [nothing], strict=True))]
-    boxes, vectors, weights = (column[_selected(detected, selection)] for column in described)
+    detected, detected_vectors, detected_weights = map(np.concatenate, zip(*found or [nothing], strict=True))
+    chosen = _selected(detected, selection)
+    boxes, vectors, weights = detected[chosen], detected_vectors[chosen], detected_weights[chosen]
     if not len(boxes):
         boxes, vectors, weights = map(np.concatenate, zip(*drawn or [nothing], strict=True))
     if not weights.any():
@@ -112,7 +113,7 @@ def read_example(hearing: Hearing, selection: Selection, rate: int | None) -> Ex
 
 
 def _selected(boxes: Boxes, selection: Selection) -> Bools:
-    """Mark the boxes that are mostly in the selection's band, and mostly in its time or around it."""
+    """Mark the boxes that lie mostly in the selection's band, and overlap it in time by half of the shorter."""
     shared_s = np.minimum(boxes[:, 1], selection.end_s) - np.maximum(boxes[:, 0], selection.start_s)
     shorter_s = np.minimum(boxes[:, 1] - boxes[:, 0], selection.end_s - selection.start_s)
     return np.asarray((shared_s >= shorter_s / 2) & _in_band(boxes, selection.low_hz, selection.high_hz))
@@ -123,7 +124,8 @@ def _in_band(boxes: Boxes, low_hz: float, high_hz: float) -> Bools:
 
 
 def _share_inside(ranges: Floats, low: float, high: float) -> Floats:
-    return np.asarray(np.diff(ranges.clip(low, high))[:, 0] / np.diff(ranges)[:, 0].clip(1e-9))
+    inside, whole = np.diff(ranges.clip(low, high))[:, 0], np.diff(ranges)[:, 0]
+    return np.asarray(inside / whole.clip(1e-9))
 
 
 def _pieces(clip: Clip, start_s: float, end_s: float, band_hz: tuple[float, float]) -> Boxes:
@@ -134,7 +136,7 @@ def _pieces(clip: Clip, start_s: float, end_s: float, band_hz: tuple[float, floa
 
 
 def _share_above_usual(clip: Clip, boxes: Boxes) -> Floats:
-    """Give the share of each box's energy that is above the usual level of its bands; 0 only for silence.
+    """Return the share of each box's energy that is above the usual level of its bands; 0 only for silence.
 
     It is small for a sound that goes on through the chunk, however loud.
     """
@@ -151,15 +153,15 @@ def _share_above_usual(clip: Clip, boxes: Boxes) -> Floats:
 
 
 def similarities(boxes: Boxes, values: Floats, examples: list[Example]) -> Floats:
-    """Give each box's cosine to the nearest example, less 1 if it lies outside that example's band.
+    """Return each box's cosine to the nearest example, minus 1 if it lies outside that example's band.
 
-    A backbone describes a whole window, so without the band any sound beside the bird could stand for it.
+    The band matters because a backbone describes a whole window: every box in it would match as well as the bird's.
     """
     bands_hz = np.array([each.box[2:] for each in examples])
-    meets = (boxes[:, 2:3] < bands_hz[:, 1]) & (boxes[:, 3:] > bands_hz[:, 0])
+    overlaps_band = (boxes[:, 2:3] < bands_hz[:, 1]) & (boxes[:, 3:] > bands_hz[:, 0])
     lengths = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None] + 1e-9
     cosines = values @ np.column_stack([each.vector for each in examples]) / lengths
-    return np.asarray((cosines - ~meets).max(axis=1), np.float64)
+    return np.asarray((cosines - ~overlaps_band).max(axis=1), np.float64)
 
 
 def _within(boxes: Boxes, start_s: float, end_s: float) -> Bools:
@@ -167,7 +169,7 @@ def _within(boxes: Boxes, start_s: float, end_s: float) -> Bools:
 
 
 def is_example(clip: Clip, boxes: Boxes, examples: list[Example]) -> Bools:
-    """Mark the boxes in each example's part, if the chunk holds the same sound as that example does at that time."""
+    """Mark the boxes that are an example itself: within its times, in a chunk with the same fingerprint."""
     same = np.zeros(len(boxes), bool)
     for example in examples:
         theirs = example.fingerprints.get(clip.core_s[0])
@@ -177,7 +179,7 @@ def is_example(clip: Clip, boxes: Boxes, examples: list[Example]) -> Bools:
 
 
 def is_described_as_example(starts_s: Floats, values: Floats, examples: list[Example]) -> Bools:
-    """Without the audio, an example's syllables are known by when they start and by their descriptions."""
+    """Mark the rows that are an example's own syllables by their starts and descriptions, without the audio."""
     same = np.zeros(len(values), bool)
     for example in examples:
         rows = np.flatnonzero(np.isin(starts_s, example.boxes[:, 0]))

@@ -17,7 +17,7 @@ from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
 from dunnock.discover.query import (
     Example,
-    Hearing,
+    Extractor,
     hearing_of,
     is_described_as_example,
     is_example,
@@ -59,15 +59,15 @@ def search(
     output: PathLike | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """The sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
+    """Rank the sounds most like an example, best first: `file,start_s,end_s,low_hz,high_hz,similarity`.
 
-    The similarity is a cosine, to the nearest example, less 1 outside its band. An example is never a hit.
-    `attrs["examples"]` lists the box that was searched for in each example.
+    The similarity is the cosine to the nearest example, minus 1 for a sound outside that example's band. An example is
+    never a hit. `attrs["examples"]` lists the box that was searched for in each example.
 
     Args:
         example: A file or array with the sound to look for, or several, or a folder of them; or a label file or
             table, whose rows are the examples; or one row of a table.
-        audio: Where to look: files, folders, one array of samples, or one survey, whose kept descriptions are used.
+        audio: Where to look: files, folders, arrays of samples, or one survey, whose kept descriptions are used.
         start_s: Where the sound begins in a single example.
         end_s: Where it ends. Default: with the recording.
         low_hz: The bottom of the sound's band. Default: the label's, or that of the sounds that stand out most.
@@ -76,7 +76,7 @@ def search(
         top: How many hits to list.
         per_file: At most this many from one recording.
         rate: The sample rate of arrays.
-        channel: Use only this channel, counted from 1. A survey keeps its own, and this is then the examples'.
+        channel: Use only this channel, counted from 1. With a survey, it applies only to the examples.
         label: The class of the examples, which the hits get as a column. With `output`, by default the example's name.
             Among labels of several classes, it chooses the examples.
         label_column: The column or tier that holds the labels, if it is unclear.
@@ -88,9 +88,9 @@ def search(
         >>> dunnock.search("mystery.Table.1.selections.txt", "recordings/", row=3)
         >>> dunnock.search(["a.flac", "b.flac"], "results/", top=50, label="Hyla arborea", output="frogs/")
     """
-    most = top if per_file is None else min(top, per_file)
-    if most < 1:
-        raise UsageError(f"expected top and per_file to be 1 or more, got {most}")
+    file_top = top if per_file is None else min(top, per_file)
+    if file_top < 1:
+        raise UsageError(f"expected top and per_file to be 1 or more, got {file_top}")
     places: list[Any] = [audio] if isinstance(audio, Survey) else as_list(audio)
     given: list[Any] = [example.to_frame().T] if isinstance(example, pd.Series) else as_list(example)
     if (rows := given_rows(given, label_column)) is not None:
@@ -110,27 +110,28 @@ def search(
     label = None if label is None and output is None else _class_name(name if label is None else label)
 
     survey = _survey_among(places)
-    hearing = hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
+    extractor = hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
     own_channel = survey.about.get("channel") if survey else channel
     paths = [_path(each.source) for each in selections]
     if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():
         selections = [each._replace(channel=each.channel or own_channel) for each in selections]
-    examples = [read_example(hearing, each, rate) for each in selections]
-    known = box_table([np.array([each.box for each in examples])])
-    _report(paths, known, is_given=all(each[3:5] != (0, math.inf) for each in selections))
+    examples = [read_example(extractor, each, rate) for each in selections]
+    example_boxes = box_table([np.array([each.box for each in examples])])
+    _report(paths, example_boxes, is_given=all((each.low_hz, each.high_hz) != (0, math.inf) for each in selections))
 
     if survey:
-        hits = _in_survey(survey, hearing, examples, top, most)
+        hits = _in_survey(survey, extractor, examples, top, file_top)
     else:
-        hits = _in_sound(hearing, places, examples, top, most, rate, channel)
+        hits = _in_audio(extractor, places, examples, top, file_top, rate, channel)
     if label is not None:
         hits.insert(len(hits.columns) - 1, "label", label)
     if output is not None:
-        manifest = known.assign(label=label, channel=pd.Series([each.channel for each in selections], dtype="Int64"))
+        channels = pd.Series([each.channel for each in selections], dtype="Int64")
+        manifest = example_boxes.assign(label=label, channel=channels)
         manifest.insert(0, "file", paths)
         listed = hits.assign(channel=own_channel) if own_channel else hits
         write_hits(Path(output), listed, manifest[manifest["file"] != ""].dropna(axis=1, how="all"), survey)
-    hits.attrs["examples"] = known.to_dict("records")
+    hits.attrs["examples"] = example_boxes.to_dict("records")
     return hits
 
 
@@ -144,7 +145,7 @@ def _report(paths: list[str], boxes: pd.DataFrame, *, is_given: bool) -> None:
 
 
 def best_apart(boxes: Boxes, similarity: Floats, count: int) -> Ints:
-    """The positions of the best boxes, each APART_S or more from a better one that was kept."""
+    """Return the positions of the best boxes, skipping any that starts within APART_S of a better one."""
     left, kept = np.argsort(-similarity, kind="stable"), list[int]()
     while len(left) and len(kept) < count:
         kept.append(left[0])
@@ -179,15 +180,14 @@ def _best(tables: Sequence[pd.DataFrame], top: int) -> pd.DataFrame:
     return joined.sort_values(["similarity", "file"], ascending=[False, True], ignore_index=True).head(top)
 
 
-def _in_survey(survey: Survey, hearing: Hearing, examples: list[Example], top: int, most: int) -> pd.DataFrame:
-    hits, problems = _in_descriptions(survey, examples, top, most), []
-    if files := sorted(
-        set(survey.files["file"][(survey.files["status"] != "failed") & ~survey.is_outside]) - survey.described_files
-    ):
+def _in_survey(survey: Survey, extractor: Extractor, examples: list[Example], top: int, file_top: int) -> pd.DataFrame:
+    hits, problems = _in_descriptions(survey, examples, top, file_top), []
+    is_analysed = (survey.files["status"] != "failed") & ~survey.is_outside
+    if files := sorted(set(survey.files["file"][is_analysed]) - survey.described_files):
         log.info("The survey keeps no descriptions of %d recording(s), so their sound is read", len(files))
         try:
-            heard = _in_sound(hearing, files, examples, top, most, None, survey.about.get("channel"))
-            hits, problems = _best([hits, heard], top), heard.attrs["problems"]
+            from_audio = _in_audio(extractor, files, examples, top, file_top, None, survey.about.get("channel"))
+            hits, problems = _best([hits, from_audio], top), from_audio.attrs["problems"]
         except (AudioError, UsageError) as error:
             if not survey.described_files:
                 raise
@@ -197,30 +197,30 @@ def _in_survey(survey: Survey, hearing: Hearing, examples: list[Example], top: i
     return hits
 
 
-def _in_sound(
-    hearing: Hearing,
+def _in_audio(
+    extractor: Extractor,
     audio: AudioInput,
     examples: list[Example],
     top: int,
-    most: int,
+    file_top: int,
     rate: int | None,
     channel: int | None,
 ) -> pd.DataFrame:
     def work(clip: Clip) -> tuple[Boxes, Floats]:
-        boxes = hearing.boxes(clip)
+        boxes = extractor.boxes(clip)
         boxes = boxes[~is_example(clip, boxes, examples)]
-        return boxes, similarities(boxes, hearing.describe(clip, boxes)[0], examples)
+        return boxes, similarities(boxes, extractor.describe(clip, boxes)[0], examples)
 
     def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
         similarity = np.concatenate([np.empty(0), *(part for _, part in parts)]).round(4)
-        return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, most)]
+        return found.assign(similarity=similarity).iloc[best_apart(found.to_numpy(), similarity, file_top)]
 
-    return _best([Reader(work, hearing.margin_s, rate, channel).tabulate(audio, finish, "Searching")], top)
+    return _best([Reader(work, extractor.margin_s, rate, channel).tabulate(audio, finish, "Searching")], top)
 
 
-def _in_descriptions(survey: Survey, examples: list[Example], top: int, most: int) -> pd.DataFrame:
-    """Holds only the best hits so far, and the sounds of one recording that beat the worst of those."""
+def _in_descriptions(survey: Survey, examples: list[Example], top: int, file_top: int) -> pd.DataFrame:
+    """Search a survey's kept descriptions, holding only the best hits so far and one recording's candidates."""
     hits = box_table([]).assign(file=pd.Series(dtype=str), similarity=0.0)[["file", *BOX_COLUMNS, "similarity"]]
 
     def candidates() -> Iterator[pd.DataFrame]:
@@ -234,7 +234,7 @@ def _in_descriptions(survey: Survey, examples: list[Example], top: int, most: in
     for table in whole_files(candidates()):
         boxes, similarity = table[BOX_COLUMNS].to_numpy(), table["similarity"].to_numpy()
         rows_of_files = table.groupby("file").indices.values()
-        apart = [rows[best_apart(boxes[rows], similarity[rows], most)] for rows in rows_of_files]
+        apart = [rows[best_apart(boxes[rows], similarity[rows], file_top)] for rows in rows_of_files]
         if apart:
             hits = _best([hits, table.iloc[np.concatenate(apart)]], top)
     return hits

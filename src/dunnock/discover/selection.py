@@ -20,7 +20,7 @@ _INSTANT_S = 0.1  # on each side of a label that has no length
 
 
 class Selection(NamedTuple):
-    """A box in a recording. Sides that are not given are open."""
+    """A box in a recording. By default it covers all times and frequencies."""
 
     source: Source
     start_s: float = 0.0
@@ -81,7 +81,7 @@ def row_selections(rows: pd.DataFrame) -> list[Selection]:
 
 
 def narrowed(selections: list[Selection], sides: dict[str, Any]) -> list[Selection]:
-    """Give every selection these values, and refuse a box that is empty."""
+    """Set the fields in `sides` on every selection, and refuse a box that is empty."""
     if not selections:
         raise UsageError("expected an example to search for, got none")
     if len(selections) > 1 and {"start_s", "end_s"} & set(sides):

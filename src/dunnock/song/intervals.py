@@ -9,11 +9,11 @@ from scipy.special import stdtrit
 from dunnock.arrays import Floats, Ints
 
 BLOCKS = 5
-"""Fewer blocks take in slower changes between sessions, and make every interval wider."""
+"""Fewer blocks would allow for slower changes between sessions, but make every interval wider."""
 
 
 def block_numbers(units: "pd.Series[str] | pd.Series[int]") -> Ints:
-    """Divide the rows' bouts or recordings, in sorted order, into up to BLOCKS runs with equally many in each."""
+    """Number each row's block: one of up to BLOCKS equal runs of the bouts or recordings, in sorted order."""
     numbers, distinct = pd.factorize(units, sort=True)
     return np.asarray(numbers * min(BLOCKS, len(distinct)) // len(distinct))
 
@@ -26,7 +26,7 @@ def jackknife_interval(sums: Floats, statistic: Callable[[Floats], float]) -> tu
     count, total = len(sums), sums.sum(axis=0)
     if count < 2:
         return np.nan, np.nan
-    value, without = statistic(total), np.array([statistic(total - block) for block in sums])
-    corrected = value + (count - 1) * (value - without.mean())
-    reach = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * without.var())
-    return min(value, corrected - reach), max(value, corrected + reach)
+    value, left_out = statistic(total), np.array([statistic(total - block) for block in sums])
+    corrected = value + (count - 1) * (value - left_out.mean())
+    half_width = stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * left_out.var())
+    return min(value, corrected - half_width), max(value, corrected + half_width)

@@ -53,19 +53,19 @@ def measure(
     label_column: str | None = None,
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """One row per syllable: its box, any labels and carried columns, and its duration, gap, frequencies and entropy.
+    """Measure each syllable: a row has its box, any label columns, and its duration, gap, frequencies and entropy.
 
     Args:
-        data: Audio (files, folders or one array of samples), or anything that `train` takes. Timed labels are
+        data: Audio (files, folders or arrays of samples), or anything that `train` takes. Timed labels are
             measured as they are, and elsewhere syllables are detected.
-        rate: The sample rate of an array.
+        rate: The sample rate of arrays.
         method: The detector: "floor", "energy", "tonal" or one of your own.
         detect: Ignore all labels.
         full: Also give Fagerlund's 19 descriptive parameters and the MFCCs, such as `T`, `mSC` and `mfcc1_mean`.
         contours: Add a `contour` column of arrays with rows of (time in s, frequency in Hz).
         summary: Give instead a row for each type and measure: `label,measure,syllables,recordings,mean,sd,median`,
             and `mean_low,mean_high`, a 95% interval over recordings.
-        by: Summarize apart for each "bird", "day" or value of another column; or for several of these.
+        by: Summarize separately for each "bird", "day" or value of another column; or for several of these.
         label_column: The column or tier that holds the labels, if it is unclear.
         channel: Use only this channel, counted from 1, whichever the labels state.
 
@@ -97,24 +97,25 @@ def measure(
     if not labelled:
         return finished(reader.tabulate(audio, pd.concat, "Measuring"))
     examples = on_channel(_examples(labelled, audio, label_column), channel)
-    is_sound = ~(is_unknown(examples["label"]) & (examples["end_s"] == 0))  # The rest only say that nothing was marked.
+    is_sound = ~(is_unknown(examples["label"]) & (examples["end_s"] == 0))  # Other rows stand for empty label files.
     labels = {Path(str(file)): rows for file, rows in examples[is_sound].groupby("file")}
     files = sorted(map(Path, examples["file"].unique()))
+    threads = len(files) == 1
 
     def table_of(file: Path) -> tuple[pd.DataFrame | None, FileStatus]:
         parts = []
-        for heard, rows in by_channel(labels[file] if file in labels else examples[:0], channel):
-            own, status = _measure_labels(file, rows, replace(reader, channel=heard), measure_boxes, len(files) == 1)
+        for number, rows in by_channel(labels[file] if file in labels else examples[:0], channel):
+            tables, status = _measure_labels(file, rows, replace(reader, channel=number), measure_boxes, threads)
             if status.status == "failed":
                 return None, status
-            parts += own
+            parts += tables
         return pd.concat(parts).reset_index(names="label_row"), status
 
     return finished(_with_labels(tabulate_recordings(table_of, files, "Measuring"), examples))
 
 
 def contour_table(table: pd.DataFrame) -> pd.DataFrame:
-    """From `measure(..., contours=True)`, one row per point; `syllable` counts that table's rows from 1."""
+    """List the contours of `measure(..., contours=True)` point by point. `syllable` is that table's row, from 1."""
     rows = np.repeat(np.arange(len(table)), [len(contour) for contour in table["contour"]])
     time_s, hz = np.concatenate([np.empty((0, 2)), *table["contour"]]).T
     return pd.DataFrame({"file": table["file"].array[rows], "syllable": rows + 1, "time_s": time_s, "frequency_hz": hz})
@@ -145,7 +146,7 @@ def _syllables_of(survey: Survey, by: list[str]) -> pd.DataFrame:
 
 
 def _examples(labelled: list[PathLike | pd.DataFrame], audio: list[Source], label_column: str | None) -> pd.DataFrame:
-    """The user's rows, then one without times or label for each other recording."""
+    """Gather the user's rows, and add a row without times or label for each other recording."""
     if any(isinstance(source, np.ndarray) for source in audio):
         raise UsageError("labels name files, so an array cannot be measured with them")
     # Columns left by an earlier measurement are measured again.
@@ -167,9 +168,9 @@ def _measure_labels(
     measure_boxes: Callable[[Clip, Boxes], pd.DataFrame],
     threads: bool,
 ) -> tuple[list[pd.DataFrame], FileStatus]:
-    """One channel's syllables, chunk by chunk, each indexed as its label is.
+    """Measure one channel's labelled syllables: a table for each chunk, indexed by the rows of the labels.
 
-    `reader` finds and measures those that a label without times stands for.
+    For a label without times, `reader` detects the syllables and measures them.
     """
     spans = rows[BOX_COLUMNS].to_numpy(np.float64)
     untimed, lengths_s = rows.index[np.isnan(spans[:, 0])], np.nan_to_num(spans[:, 1] - spans[:, 0])
@@ -197,7 +198,7 @@ def _measure_labels(
 
 
 def _with_labels(measured: pd.DataFrame, examples: pd.DataFrame) -> pd.DataFrame:
-    """In order of file and time, with the columns of each `label_row` after the box."""
+    """Sort by file and time, and insert the columns of each `label_row` after the box."""
     measured = measured.iloc[np.lexsort([measured["start_s"].to_numpy(), pd.factorize(measured["file"])[0]])]
     carried = examples.loc[measured.pop("label_row")].drop(columns=["origin", *measured], errors="ignore")
     place = ["file", *BOX_COLUMNS]
@@ -221,7 +222,7 @@ def _measured(clip: Clip, boxes: Boxes, full: bool) -> pd.DataFrame:
 
 
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
-    """Each recording's rows are in order of start. A stretch labelled as noise or silence is not a syllable."""
+    """Add `gap_s`, skipping rows labelled as noise or silence. Each recording's rows must be in order of start."""
     syllables = table[~is_negative(table["label"])] if "label" in table else table
     track = syllables.groupby(list(syllables.filter(["file", "channel"])), dropna=False).ngroup()
     # A sound with several labels has a row for each.
@@ -232,7 +233,7 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summary(table: pd.DataFrame, by: list[str], full: bool) -> pd.DataFrame:
-    """Syllables of one recording share its microphone position, so intervals rest on whole recordings."""
+    """Summarize each type. Intervals are over recordings, whose syllables share one microphone position."""
     names = [*MEASURES, *PAPER_MEASURES] if full else MEASURES
     if taken := [name for name in by if name in (*_SUMMARY, *names)]:
         raise UsageError(f"cannot summarize by {taken[0]!r}, since the results have a column of that name")

@@ -24,7 +24,7 @@ _LAGS_PER_PERIOD = 8  # at the top of the band
 
 
 def measure_pitch(clip: Clip, boxes: Boxes) -> Floats:
-    """Shape (boxes, 2), in the order of PITCH_NAMES; NaN for silence, and for the fundamental of a noisy sound."""
+    """Measure PITCH_NAMES, with shape (boxes, 2). Silence gives NaN, and so does a noisy sound's fundamental."""
     length = round(FRAME_S * clip.rate)
     window, n_fft = hann(length), fft_size(length)
     hz = np.fft.rfftfreq(n_fft, 1 / clip.rate)
@@ -47,7 +47,7 @@ def box_band_hz(box: Floats) -> Floats:
 
 
 def peak_hz(spectra: Floats, bin_hz: float, low_hz: float, high_hz: float) -> Floats:
-    """The strongest frequency of each row within a band; NaN for silence."""
+    """Find the strongest frequency of each row within a band; NaN for silence."""
     low = max(round(low_hz / bin_hz), 1)
     inside = spectra[:, low : min(round(high_hz / bin_hz) + 1, spectra.shape[1] - 1)]
     if not inside.size:
@@ -59,7 +59,7 @@ def peak_hz(spectra: Floats, bin_hz: float, low_hz: float, high_hz: float) -> Fl
 
 
 def _fundamental_hz(power: Floats, bin_hz: float) -> float:
-    """The median over frames of the shortest period at which a frame nearly best repeats itself.
+    """Estimate the fundamental: the median over frames, each using its first autocorrelation peak near the highest.
 
     The autocorrelation is that of the magnitude spectrum, not the power, so that a weak fundamental still counts.
     """
@@ -72,18 +72,19 @@ def _fundamental_hz(power: Floats, bin_hz: float) -> float:
     size = fft_size(_LAGS_PER_PERIOD * bins)
     # Padded here, since NumPy transforms several rows at once only if it need not pad them.
     padded = np.zeros((len(power), size // 2 + 1), np.complex64)
-    # Twice the median leaves little of broadband noise.
+    # Subtracting twice the median removes most broadband noise.
     padded[:, :bins] = np.maximum(magnitude - 2 * np.median(magnitude, axis=1, keepdims=True), 0)
     lag_s = 1 / (size * bin_hz)
-    repeats = np.fft.irfft(padded)[:, : int(1 / (_LOWEST_HZ * lag_s)) + 2]
+    correlation = np.fft.irfft(padded)[:, : int(1 / (_LOWEST_HZ * lag_s)) + 2]
     # The window's taper would pull each peak early, so it is taken out to place peaks, and put back to rank them.
-    taper = np.cos(np.pi * np.arange(repeats.shape[1]) * lag_s / FRAME_S) ** 2
-    repeats = repeats / np.maximum(repeats[:, :1], np.finfo(np.float32).tiny) / taper
-    before, at, after = repeats[:, :-2], repeats[:, 1:-1], repeats[:, 2:]
+    taper = np.cos(np.pi * np.arange(correlation.shape[1]) * lag_s / FRAME_S) ** 2
+    correlation = correlation / np.maximum(correlation[:, :1], np.finfo(np.float32).tiny) / taper
+    before, at, after = correlation[:, :-2], correlation[:, 1:-1], correlation[:, 2:]
     shifts, heights = _vertex(before, at, after)
     heights *= taper[1:-1]
     # Ripples on the way down from lag 0 are not periods.
-    heights[~((at > before) & (at >= after) & (np.minimum.accumulate(at, axis=1) < 0))] = 0
+    is_peak, is_past_zero = (at > before) & (at >= after), np.minimum.accumulate(at, axis=1) < 0
+    heights[~(is_peak & is_past_zero)] = 0
     chosen = (heights >= _NEARLY_BEST * heights.max(axis=1, keepdims=True)).argmax(axis=1)
     frames = np.arange(len(power))
     periods_s = (chosen + 1 + shifts[frames, chosen]) * lag_s
@@ -95,6 +96,6 @@ def _fundamental_hz(power: Floats, bin_hz: float) -> float:
 
 
 def _vertex(before: Floats, at: Floats, after: Floats) -> tuple[Floats, Floats]:
-    """Where, within half a step, the parabola through three points peaks, and how high."""
+    """Fit a parabola through three points, and return the offset of its peak (within half a step) and its height."""
     shift = np.clip((after - before) / (2 * np.maximum(2 * at - before - after, 1e-12)), -0.5, 0.5)
     return shift, at + shift * (after - before) / 4

@@ -33,8 +33,8 @@ def segment(
     """Box every syllable, with no model: `file,start_s,end_s,low_hz,high_hz`.
 
     Args:
-        audio: Files, folders or one array of samples.
-        rate: The sample rate of an array.
+        audio: Files, folders or arrays of samples.
+        rate: The sample rate of arrays.
         method: The detector: "floor", "energy", "tonal" or one of your own.
         frame: With "tonal", the length of a frame: 32, 64 or 128 samples at 44.1 kHz.
         false_acceptance: With "tonal", the share of white-noise frames to accept.

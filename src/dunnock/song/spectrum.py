@@ -1,4 +1,4 @@
-"""What lies inside a box's band: the shape of its spectrum, and the course of its strongest frequency."""
+"""Measuring the spectrum inside a box's band: its shape, and the contour of its strongest frequency."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -18,7 +18,7 @@ _FLATNESS_FLOOR = 1e-8
 
 
 def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
-    """Shape (boxes, 5), in the order of SHAPE_NAMES; NaN for silence."""
+    """Measure SHAPE_NAMES, with shape (boxes, 5); NaN for silence."""
     result = np.full((len(boxes), len(SHAPE_NAMES)), np.nan)
     for row, (_, power, hz, band) in enumerate(_loud_frames(clip, boxes)):
         if len(power):
@@ -36,7 +36,7 @@ def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
 
 
 def peak_contours(clip: Clip, boxes: Boxes) -> list[Floats]:
-    """For each box, rows of (time in s, strongest frequency in Hz)."""
+    """Trace the strongest frequency of each box, as rows of (time in s, frequency in Hz)."""
     return [
         np.column_stack([times_s, peak_hz(power, hz[1], *box_band_hz(box))])
         for box, (times_s, power, hz, _) in zip(boxes, _loud_frames(clip, boxes), strict=True)
@@ -44,7 +44,7 @@ def peak_contours(clip: Clip, boxes: Boxes) -> list[Floats]:
 
 
 def _loud_frames(clip: Clip, boxes: Boxes) -> Iterator[tuple[Floats, Floats, Floats, slice]]:
-    """For each box: the times and spectra of its frames but for quiet ones, the bins' frequencies, and its own bins."""
+    """Yield for each box the times and spectra of its loud frames, the bins' frequencies, and its band's bins."""
     length = round(_FRAME_S * clip.rate)
     window, n_fft = hann(length), fft_size(2 * length)
     hz = np.fft.rfftfreq(n_fft, 1 / clip.rate)

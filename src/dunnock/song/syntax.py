@@ -27,7 +27,7 @@ class Syntax:
         transitions: `from,to,count,probability`, with `(start)` before each bout and `(end)` after it.
         types: `label,count`, the mean and SD of each type's duration and of the gap after it, `entropy_bits` and
             `mean_repeats`.
-        repeats: `label,length,count,probability`: how often a type is sung so many times running.
+        repeats: `label,length,count,probability`: how often a type is sung so many times in a row.
         syllables: Those that were counted, in order, each with its `bout`, which is a row of `bouts`.
     """
 
@@ -35,7 +35,7 @@ class Syntax:
         self, syllables: pd.DataFrame, *, gap_s: float = SONG_GAP_S, by: Sequence[str] = (), min_syllables: int = 1
     ) -> None:
         self.gap_s, self.by = gap_s, list(by)
-        # Under names of their own, the user's columns cannot be taken for any that are worked out here.
+        # The `by` columns are replaced by a `part` number, so that they cannot clash with the columns made here.
         parts = syllables.groupby(self.by, dropna=False).ngroup() if by else pd.Series(0, syllables.index)
         self._parts = syllables[self.by].groupby(parts).first() if by else pd.DataFrame(index=[0])
         sung, bouts = _in_bouts(syllables.filter(_PLACE).assign(part=parts), SongJoining(gap_s, bouts=True))
@@ -46,14 +46,14 @@ class Syntax:
 
         transitions, repeats = _transitions(sung), _repeats(sung)
         types = _types(sung, transitions, repeats)
-        self.syllables, self.bouts = self._named(sung), self._named(bouts)
-        self.transitions, self.repeats = self._named(transitions), self._named(repeats)
+        self.syllables, self.bouts = self._with_by(sung), self._with_by(bouts)
+        self.transitions, self.repeats = self._with_by(transitions), self._with_by(repeats)
         summary = _summary(sung, transitions, types)
         if by:
             summary[_INTERVALS] = [_intervals(rows) for _, rows in sung.groupby("part")]
-        self.types, self.summary = self._named(types), self._named(summary)
+        self.types, self.summary = self._with_by(types), self._with_by(summary)
 
-    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _with_by(self, table: pd.DataFrame) -> pd.DataFrame:
         names = self._parts.loc[table["part"]].reset_index(drop=True)
         table = table.drop(columns=["part", *{"file", "channel"}.intersection(self.by, table)]).reset_index(drop=True)
         if taken := [name for name in self.by if name in table]:
@@ -62,7 +62,7 @@ class Syntax:
 
 
 def _in_bouts(syllables: pd.DataFrame, joining: SongJoining) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The typed syllables in order, each with its `bout`; and the bouts, indexed by that number."""
+    """Return the typed syllables in order, each with its `bout` number, and the bouts, indexed by that number."""
     sung = syllables[is_target(syllables["label"]) & syllables["start_s"].notna()].drop_duplicates()
     if sung.empty:
         raise LabelError("there is no syllable with a type, a start and an end; syntax needs timed labels")
@@ -73,9 +73,8 @@ def _in_bouts(syllables: pd.DataFrame, joining: SongJoining) -> tuple[pd.DataFra
     apart = sung.assign(path=sung["file"], file=sung.groupby(["part", "file"]).ngroup(), bout=0)
     apart["bout"] = joining.numbers(apart)
     bouts = joining.join(apart).set_index("bout")
-    sung = sung.assign(bout=apart["bout"]).iloc[
-        np.argsort(bouts.index.get_indexer(pd.Index(apart["bout"])), kind="stable")
-    ]
+    bout_rows = bouts.index.get_indexer(pd.Index(apart["bout"]))
+    sung = sung.assign(bout=apart["bout"]).iloc[np.argsort(bout_rows, kind="stable")]
     return sung, bouts.assign(file=bouts["path"]).drop(columns="path")
 
 
@@ -94,7 +93,7 @@ def _repeats(sung: pd.DataFrame) -> pd.DataFrame:
 
 
 def _counted(events: pd.DataFrame) -> pd.DataFrame:
-    """Each distinct row's `count`, and the `probability` of its last column given the others."""
+    """Count each distinct row, and add the `probability` of its last column given the others."""
     counts = events.groupby(list(events)).size().reset_index(name="count")
     return counts.assign(probability=counts["count"] / counts.groupby(list(events)[:-1])["count"].transform("sum"))
 
@@ -116,7 +115,7 @@ def _types(sung: pd.DataFrame, transitions: pd.DataFrame, repeats: pd.DataFrame)
 
 
 def _summary(sung: pd.DataFrame, transitions: pd.DataFrame, types: pd.DataFrame) -> pd.DataFrame:
-    """Scharff and Nottebohm's (1991) scores. Every syllable makes one transition, to the next or to its bout's end."""
+    """Compute Scharff and Nottebohm's (1991) scores. Each syllable makes one transition, to the next or to END."""
     onward = transitions[transitions["from"] != START]
     table = sung.groupby("part").agg(bouts=("bout", "nunique"), syllables=("bout", "size"), types=("label", "nunique"))
     commonest = onward.groupby(["part", "from"])["count"].max().groupby("part").sum()
@@ -128,13 +127,14 @@ def _summary(sung: pd.DataFrame, transitions: pd.DataFrame, types: pd.DataFrame)
 
 
 def _intervals(sung: pd.DataFrame) -> list[float]:
-    """Give _INTERVALS for one bird or day. Linearity has none, since it falls without limit as song is added."""
+    """Compute _INTERVALS for one bird or day. Linearity has none, since it keeps falling as song is added."""
     steps = sung.assign(to=sung.groupby("bout")["label"].shift(-1).fillna(END), block=block_numbers(sung["bout"]))
     table = steps.groupby(["label", "to", "block"]).size().unstack(fill_value=0)
     source = pd.factorize(table.index.get_level_values("label"))[0]
 
     def entropy_bits(counts: Floats) -> float:
-        return float(counts @ np.log2(np.bincount(source, counts)[source].clip(1) / counts.clip(1)) / counts.sum())
+        source_totals = np.bincount(source, counts)[source]
+        return float(counts @ np.log2(source_totals.clip(1) / counts.clip(1)) / counts.sum())
 
     def consistency(counts: Floats) -> float:
         return float(pd.Series(counts).groupby(source).max().sum() / counts.sum())

@@ -28,7 +28,7 @@ def check_hits_folder(folder: Path, *, overwrite: bool) -> None:
 
 
 def write_hits(folder: Path, hits: pd.DataFrame, examples: pd.DataFrame, survey: Survey | None) -> None:
-    """Only the examples are the folder's manifest, so `train` takes a hit once it is reviewed and not before."""
+    """Write the hits and the examples. Only the examples are the manifest, so `train` skips unreviewed hits."""
     write_csv(hits, folder / HITS)
     if len(examples):
         write_csv(examples, folder / MANIFEST)
@@ -43,12 +43,12 @@ def read_examples(folder: Path) -> pd.DataFrame:
 
 
 def searched_survey(folder: PathLike) -> Survey | None:
-    """The survey that a folder's hits came from, if they came from one and it can be found."""
+    """Find the survey that a folder's hits came from; None if there was none, or it is gone."""
     return next(map(Survey, _read_links(Path(folder, _ABOUT), is_survey)), None)
 
 
 def learned_searches(survey: Survey) -> list[Path]:
-    """The folders of hits that were learned from in this survey, as far as they are still there."""
+    """List the folders of hits that this survey has learned from, and that still exist."""
     return _read_links(survey.folder / _LEARNED, lambda folder: (folder / HITS).is_file())
 
 
@@ -57,7 +57,7 @@ def note_learned_searches(survey: Survey, folders: Sequence[Path]) -> None:
 
 
 def _write_links(path: Path, folders: Sequence[Path]) -> None:
-    """Each as a relative path and an absolute one, since the two folders may move together or apart."""
+    """Store each folder as a relative and an absolute path, since the two folders may move together or apart."""
     links = [[str(folder)] for folder in folders]
     for link in links:
         with suppress(ValueError):  # On Windows, no relative path leads to another drive.

@@ -24,7 +24,7 @@ def cluster(
         ),
     ] = None,
     types: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The number of types. Default: found by itself.")
+        int | None, typer.Option(min=1, metavar="N", help="The number of types. Default: found from the data.")
     ] = None,
     keep_all: Annotated[bool, typer.Option("--keep-all", help="Give types to cage noise and lone calls too.")] = False,
     channel: options.Channel = None,

@@ -26,7 +26,7 @@ def measure(
         bool, typer.Option("--summary", help="Give each type's means, with intervals, and not every syllable.")
     ] = False,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Summarize each of these apart. Repeatable.")
+        list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Summarize each separately. Repeatable.")
     ] = None,
     label_column: options.LabelColumn = None,
     channel: options.Channel = None,

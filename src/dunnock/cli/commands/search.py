@@ -29,7 +29,7 @@ def search(
     ] = None,
     low: Annotated[
         float | None,
-        typer.Option(min=0, metavar="HZ", help="The bottom of its band. Default: found by itself."),
+        typer.Option(min=0, metavar="HZ", help="The bottom of its band. Default: found from the example."),
     ] = None,
     high: Annotated[float | None, typer.Option(min=0, metavar="HZ", help="The top of its band.")] = None,
     row: Annotated[
@@ -42,7 +42,7 @@ def search(
     channel: options.Channel = None,
     label: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The examples' class. Default: with -o DIR, their name."),
+        typer.Option(metavar="NAME", help="The examples' class. With -o DIR, the default is their name."),
     ] = None,
     label_column: options.LabelColumn = None,
     output: Annotated[

@@ -19,7 +19,7 @@ def syntax(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     gap: Annotated[float, typer.Option(metavar="SECONDS", help="A longer pause ends a bout.")] = 1.0,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Count each of these apart. May be repeated.")
+        list[str] | None, typer.Option(metavar="bird|day|COLUMN", help="Count each separately. Repeatable.")
     ] = None,
     min_syllables: Annotated[
         int, typer.Option(min=1, metavar="N", help="Leave out shorter bouts; 2 leaves out lone calls.")

@@ -17,8 +17,8 @@ _SPACING = 104
 _MARGIN = 76
 _HEAD = 9
 CAPTION_RADIUS = 10
-_ROOM = 8
-"""A caption that is this far from everything else is as clear as can be."""
+_ENOUGH_CLEARANCE = 8
+"""A caption gains nothing from more clear space than this, in pixels."""
 _SHARES = np.linspace(0, 1, 81)
 
 Points = NDArray[np.complex128]
@@ -42,7 +42,7 @@ class Diagram(NamedTuple):
 
 
 def sung_order(transitions: pd.DataFrame, start: str) -> list[str]:
-    """The types as a typical bout has them: after each, its commonest follower that is not yet placed."""
+    """Order the types as in a typical bout: after each comes its commonest follower that is not yet placed."""
     counts = transitions[transitions["to"] != END].sort_values("count", ascending=False, kind="stable")
     order = [start]
     while len(counts):
@@ -53,7 +53,7 @@ def sung_order(transitions: pd.DataFrame, start: str) -> list[str]:
 
 
 def lay_out(states: Sequence[str], transitions: pd.DataFrame) -> Diagram:
-    """The states clockwise from the top of a ring, so that the usual song runs round it and exceptions cross it."""
+    """Place the states clockwise on a ring, from the top. The usual song then runs round it, and exceptions cross."""
     radius = max(120.0, _SPACING * len(states) / cmath.tau)
     nodes = {state: -1j * cmath.rect(radius, cmath.tau * place / len(states)) for place, state in enumerate(states)}
     drawn = transitions[["from", "to"]].isin(states).all(axis=1) & (transitions["probability"] >= RAREST_SHOWN)
@@ -72,35 +72,35 @@ def _arrow(source: complex, target: complex, steps: int, width: float) -> tuple[
     """Give the paths of the curve and its head, and points along it. `steps` is how far round the ring it goes."""
     middle = (source + target) / 2
     if steps == 0:
-        pulls = [source + _direction(source) * cmath.rect(78, turn) for turn in (-0.55, 0.55)]
+        controls = [source + _direction(source) * cmath.rect(78, turn) for turn in (-0.55, 0.55)]
     else:
-        # To its left, so that the way back takes another path; and inwards, clear of the circles that it skips.
+        # Bend left, to avoid the arrow in the other direction, and inwards, to avoid the circles in between.
         bend = -16j * _direction(target - source) - (0.25 * middle if steps > 1 else 0)
-        pulls = [source + (target - source) * share + bend for share in (0.42, 0.58)]
-    heading, size = _direction(target - pulls[1]), _HEAD + width
-    tail = source + NODE_RADIUS * _direction(pulls[0] - source)
+        controls = [source + (target - source) * share + bend for share in (0.42, 0.58)]
+    heading, size = _direction(target - controls[1]), _HEAD + width
+    tail = source + NODE_RADIUS * _direction(controls[0] - source)
     tip = target - (NODE_RADIUS + 1) * heading
     neck = tip - size * heading
     t = _SHARES
-    points = (1 - t) ** 3 * tail + 3 * t * (1 - t) * ((1 - t) * pulls[0] + t * pulls[1]) + t**3 * neck
+    points = (1 - t) ** 3 * tail + 3 * t * (1 - t) * ((1 - t) * controls[0] + t * controls[1]) + t**3 * neck
     head = _points(tip, neck + 0.45j * size * heading, neck - 0.45j * size * heading)
-    return f"M{_points(tail)} C{_points(*pulls, neck)}", f"M{head}Z", points.astype(complex)
+    return f"M{_points(tail)} C{_points(*controls, neck)}", f"M{head}Z", points.astype(complex)
 
 
 def _captions(curves: list[Points], nodes: Points) -> list[complex]:
     """Put each caption on its own curve, where it is clearest of other curves, captions, circles and arrowheads."""
-    heads = np.array([curve[-1] for curve in curves])
-    rooms = []
+    heads, clearances = np.array([curve[-1] for curve in curves]), []
     for number, curve in enumerate(curves):
         others = np.concatenate([heads, *(other[::2] for other in curves[:number] + curves[number + 1 :])])
-        rooms.append(np.minimum(_distances(curve, others), _distances(curve, nodes) - NODE_RADIUS) - CAPTION_RADIUS)
+        nearest = np.minimum(_distances(curve, others), _distances(curve, nodes) - NODE_RADIUS)
+        clearances.append(nearest - CAPTION_RADIUS)
     captions: dict[int, complex] = {}
-    # Those with the least choice go first.
-    for number in np.argsort([(room > 0).sum() for room in rooms], kind="stable").tolist():
+    # Captions with the fewest clear positions are placed first.
+    for number in np.argsort([(clearance > 0).sum() for clearance in clearances], kind="stable").tolist():
         apart = _distances(curves[number], np.array(list(captions.values()))) - 2 * CAPTION_RADIUS
         # To cover another caption is worse than to touch another curve.
-        room = np.minimum(np.minimum(rooms[number], 4 * apart), _ROOM)
-        captions[number] = complex(curves[number][np.argmax(room - abs(_SHARES - 0.5))])
+        clearance = np.minimum(np.minimum(clearances[number], 4 * apart), _ENOUGH_CLEARANCE)
+        captions[number] = complex(curves[number][np.argmax(clearance - abs(_SHARES - 0.5))])
     return [captions[number] for number in range(len(curves))]
 
 

@@ -61,8 +61,9 @@ def write_syntax_page(found: Syntax, path: Path) -> None:
 
 
 def _looks(labels: Sequence[str]) -> dict[str, Look]:
-    """Past the palette come paler and darker shades of it. Long labels lose what they share, or else are numbered."""
+    """Give each label a colour and a short mark. Long labels lose their common prefix, or else are numbered."""
     colours = np.array([list(bytes.fromhex(colour[1:])) for colour in PALETTE])
+    # When the palette runs out, paler and darker shades of it follow.
     shades = np.vstack([colours, 0.65 * 255 + 0.35 * colours, 0.5 * colours]).round().astype(np.uint8)
     shared = len(os.path.commonprefix(list(labels)))  # noqa: RUF071
     choices = (labels, [label[shared:] for label in labels])
@@ -75,7 +76,7 @@ def _looks(labels: Sequence[str]) -> dict[str, Look]:
 
 
 def _part(found: Syntax, names: dict[str, Any]) -> dict[str, Any]:
-    """What the page shows of one bird or day."""
+    """Collect what the page shows of one bird or day."""
     tables = (found.types, found.transitions, found.syllables)
     types, transitions, sung = (table[(table[found.by] == list(names.values())).all(axis=1)] for table in tables)
     commonest = types.nlargest(MOST_TYPES, "count").set_index("label")
@@ -97,7 +98,7 @@ def _part(found: Syntax, names: dict[str, Any]) -> dict[str, Any]:
 
 
 def _lined_up(sung: pd.DataFrame, anchor: str) -> dict[str, Any]:
-    """Bouts from all through the data, with each one's first `anchor` in one column, and like ones together."""
+    """Sample bouts evenly, align them on their first `anchor`, and sort them so that similar ones are together."""
     numbers = sung["bout"].unique()
     chosen = numbers[np.linspace(0, len(numbers) - 1, min(MOST_BOUTS, len(numbers))).round().astype(int)]
     halves = []
@@ -110,7 +111,7 @@ def _lined_up(sung: pd.DataFrame, anchor: str) -> dict[str, Any]:
     right = min(_MOST_AFTER, max(len(after) for after, _, _ in halves))
     lines = [
         {
-            "labels": before[len(before) - min(left, len(before)) :] + after[:right],
+            "labels": before[max(0, len(before) - left) :] + after[:right],
             "indent": max(0, left - len(before)),
             "cut_before": len(before) > left,
             "cut_after": len(after) > right,

@@ -33,7 +33,7 @@ def syntax(
         data: Timed labels as `train` takes them, or surveys, which are read after their review. No sound is needed.
         output: A folder for the tables as CSV, the page and the diagrams as SVG. Without it nothing is written.
         gap_s: A longer pause ends a bout; 1 s by default.
-        by: Count apart for each "bird", "day" or value of another column; or for several of these.
+        by: Count separately for each "bird", "day" or value of another column; or for several of these.
         min_syllables: Leave out shorter bouts; 2 leaves out lone calls.
         label_column: The column or tier that holds the labels, if it is unclear.
         overwrite: Replace an earlier result.
