@@ -15,15 +15,8 @@ from dunnock.arrays import BOX_COLUMNS, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, FileStatus, Reader, list_sources
 from dunnock.audio.recording import Source
-from dunnock.discover.query import (
-    Example,
-    Extractor,
-    hearing_of,
-    is_described_as_example,
-    is_example,
-    read_example,
-    similarities,
-)
+from dunnock.discover import query
+from dunnock.discover.query import Example, Extractor
 from dunnock.discover.selection import Selection, chosen_rows, given_rows, narrowed, row_selections
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, is_survey
@@ -110,12 +103,12 @@ def search(
     label = None if label is None and output is None else _class_name(name if label is None else label)
 
     survey = _survey_among(places)
-    extractor = hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
+    extractor = query.hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
     own_channel = survey.about.get("channel") if survey else channel
     paths = [_path(each.source) for each in selections]
     if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():
         selections = [each._replace(channel=each.channel or own_channel) for each in selections]
-    examples = [read_example(extractor, each, rate) for each in selections]
+    examples = [query.read_example(extractor, each, rate) for each in selections]
     example_boxes = box_table([np.array([each.box for each in examples])])
     _report(paths, example_boxes, is_given=all((each.low_hz, each.high_hz) != (0, math.inf) for each in selections))
 
@@ -208,8 +201,8 @@ def _in_audio(
 ) -> pd.DataFrame:
     def work(clip: Clip) -> tuple[Boxes, Floats]:
         boxes = extractor.boxes(clip)
-        boxes = boxes[~is_example(clip, boxes, examples)]
-        return boxes, similarities(boxes, extractor.describe(clip, boxes)[0], examples)
+        boxes = boxes[~query.is_example(clip, boxes, examples)]
+        return boxes, query.similarities(boxes, extractor.describe(clip, boxes)[0], examples)
 
     def finish(parts: list[tuple[Boxes, Floats]]) -> pd.DataFrame:
         found = box_table([boxes for boxes, _ in parts])
@@ -225,10 +218,10 @@ def _in_descriptions(survey: Survey, examples: list[Example], top: int, file_top
 
     def candidates() -> Iterator[pd.DataFrame]:
         for table, values in track(survey.description_batches(), "Searching"):
-            similarity = similarities(table[BOX_COLUMNS].to_numpy(), values, examples).round(4)
+            similarity = query.similarities(table[BOX_COLUMNS].to_numpy(), values, examples).round(4)
             least = hits["similarity"].iloc[-1] if len(hits) == top else -math.inf
             rows = np.flatnonzero((similarity >= least) & table["low_hz"].notna().to_numpy())
-            rows = rows[~is_described_as_example(table["start_s"].to_numpy()[rows], values[rows], examples)]
+            rows = rows[~query.is_described_as_example(table["start_s"].to_numpy()[rows], values[rows], examples)]
             yield table.iloc[rows].astype({"file": str}).assign(similarity=similarity[rows])[hits.columns]
 
     for table in whole_files(candidates()):

@@ -227,7 +227,8 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     track = syllables.groupby(list(syllables.filter(["file", "channel"])), dropna=False).ngroup()
     # A sound with several labels has a row for each.
     same_sound = [track, syllables["start_s"], syllables["end_s"]]
-    next_start_s = syllables["start_s"].groupby(track).shift(-1).groupby(same_sound).transform("last", skipna=False)
+    next_row_start_s = syllables["start_s"].groupby(track).shift(-1)
+    next_start_s = next_row_start_s.groupby(same_sound).transform("last", skipna=False)
     table.insert(list(table).index("duration_s") + 1, "gap_s", next_start_s - syllables["end_s"])
     return table
 

@@ -31,7 +31,8 @@ def measure_shape(clip: Clip, boxes: Boxes) -> Floats:
             centroid = shares @ hz
             tails = hz[np.searchsorted(np.cumsum(shares), [0.05, 0.95])]
             log_flatness = np.log(np.maximum(whole / whole.mean(axis=1, keepdims=True), _FLATNESS_FLOOR)).mean()
-            result[row] = centroid, np.sqrt(shares @ (hz - centroid) ** 2), *tails, 10 / np.log(10) * log_flatness
+            bandwidth, entropy_db = np.sqrt(shares @ (hz - centroid) ** 2), 10 / np.log(10) * log_flatness
+            result[row] = centroid, bandwidth, *tails, entropy_db
     return result
 
 

@@ -36,12 +36,8 @@ def write_syntax_page(found: Syntax, path: Path) -> None:
     summary = found.summary.to_dict("records")
     looks = _looks(sorted(set(found.types["label"])))
     parts = [_part(found, {name: row[name] for name in found.by}) for row in summary[:MOST_PARTS]]
-    drawing = {
-        "looks": looks,
-        "ends": {START: "start", END: "end"},
-        "node_radius": NODE_RADIUS,
-        "caption_radius": CAPTION_RADIUS,
-    }
+    ends = {START: "start", END: "end"}
+    drawing = {"looks": looks, "ends": ends, "node_radius": NODE_RADIUS, "caption_radius": CAPTION_RADIUS}
     for old in path.parent.glob(DIAGRAMS):
         old.unlink()
     for number, part in enumerate(parts, 1):
