@@ -60,7 +60,7 @@ def lay_out(states: Sequence[str], transitions: pd.DataFrame) -> Diagram:
     arrows, curves = [], []
     for source, target, probability in transitions.loc[drawn, ["from", "to", "probability"]].to_numpy(object):
         steps, width = (states.index(target) - states.index(source)) % len(states), 1 + 4 * probability
-        curve, head, points = _arrow(nodes[source], nodes[target], steps, width)
+        curve, head, points = _arrow(nodes[source], nodes[target], min(steps, len(states) - steps), width)
         arrows.append(Arrow(source, curve, head, width, 0j, probability))
         curves.append(points)
     captions = _captions(curves, np.array(list(nodes.values())))
@@ -69,7 +69,7 @@ def lay_out(states: Sequence[str], transitions: pd.DataFrame) -> Diagram:
 
 
 def _arrow(source: complex, target: complex, steps: int, width: float) -> tuple[str, str, Points]:
-    """Give the paths of the curve and its head, and points along it. `steps` is how far round the ring it goes."""
+    """Give the paths of the curve and its head, and points along it. `steps` is the shorter way round the ring."""
     middle = (source + target) / 2
     if steps == 0:
         controls = [source + _direction(source) * cmath.rect(78, turn) for turn in (-0.55, 0.55)]
