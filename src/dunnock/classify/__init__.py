@@ -1,1 +1,1 @@
-"""Classifiers, as scikit-learn estimators, and the plain scorers that they leave behind."""
+"""Classifiers, as scikit-learn estimators, and the scorers that a model keeps of them."""

@@ -32,7 +32,7 @@ class Calibration:
             raise UsageError(f"expected label noise from 0 to below 1, got {self.label_noise}")
 
     def probabilities(self, scores: Floats, classes: int, odds: Floats | float = 1.0) -> Floats:
-        """Shape (n, classes), with rows that sum to less than 1. `odds` scales each sound's odds of being any class."""
+        """Return shape (n, classes), whose rows sum to under 1. `odds` scales each sound's odds of being any class."""
         scores, reject = _split_reject(scores, classes)
         none = self.none_bias + self.none_per_median * _background(scores) + self.none_per_reject * reject
         shares = _softmax(np.column_stack([self.slope * scores, none - np.log(odds)]))
@@ -42,7 +42,7 @@ class Calibration:
 def fit_calibration(
     scores: Floats, targets: Ints, weights: Floats, classes: int, *, struck_out: float, most_label_noise: float = 0.0
 ) -> Calibration:
-    """Maximum likelihood on held-out scores. The target of a negative is `classes`.
+    """Fit a calibration to held-out scores by maximum likelihood. The target of a negative is `classes`.
 
     Each known sound is used again as a stranger, with its own class struck out: that is how a bird that the model
     never met would score. `struck_out` is the weight of those copies beside the originals.
@@ -103,12 +103,12 @@ def _maximise_likelihood(
 
 
 def _split_reject(scores: Floats, classes: int) -> tuple[Floats, Floats]:
-    """The classes' columns, and the reject class's, which comes after them; zeros if there is none."""
+    """Split scores into the classes' columns and the reject class's, which is last. Without one, that is zeros."""
     return scores[:, :classes], scores[:, classes:].sum(axis=1)
 
 
 def _background(scores: Floats) -> Floats:
-    """The lower median, which with two classes is the loser's score; one class alone has no loser."""
+    """Return each row's lower median score: with two classes the loser's, and with one class 0."""
     if scores.shape[1] == 1:
         return np.zeros(len(scores))
     middle = (scores.shape[1] - 1) // 2

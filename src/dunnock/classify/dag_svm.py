@@ -70,7 +70,7 @@ class DagSvm(ScoringClassifier):
         self.branches_ = likeness_tree(values, targets)[0] if self.hierarchy else None
 
         def sample(side: list[int]) -> Ints:
-            """The classes of one side share its rows."""
+            """Return the search's rows and groups for one side, whose classes share `search_rows` equally."""
             most = self.search_rows and max(2, self.search_rows // len(side))
             return np.hstack([np.stack(samples[target])[:, :most] for target in side])
 
@@ -98,7 +98,7 @@ class DagSvm(ScoringClassifier):
         return [([first], [second]) for first, second in combinations(range(class_count), 2)]
 
     def _search_samples(self, targets: Ints, groups: Ints) -> list[tuple[Ints, Ints]]:
-        """For each class, the rows that the search uses and their groups, numbered in a random order."""
+        """Choose each class's rows for the search. Return them with their groups, numbered in a random order."""
         rng = np.random.default_rng(self.random_state)
         groups = rng.permutation(groups.max() + 1)[groups]
         unused, parts = groups.max() + 1, self.folds or _PAPER_FOLDS

@@ -1,4 +1,4 @@
-"""The scikit-learn face that all of Dunnock's classifiers share."""
+"""The scikit-learn interface that all of Dunnock's classifiers share."""
 
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from dunnock.classify.scorers.base import Scorer
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator):
-    """Subclasses take their settings in `__init__` and implement `fit_scorer`."""
+    """The base of the classifiers. Subclasses take their settings in `__init__` and implement `fit_scorer`."""
 
     def fit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
         """Learn from rows whose targets are 0, 1, … with none missing. A group is one individual or recording."""
@@ -22,7 +22,7 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
     def fit_with_folds(
         self, values: Floats, targets: Ints, groups: Ints, folds: Ints, weights: Floats
     ) -> tuple[Scorer, Floats]:
-        """`fit_scorer`, and each row's scores from a classifier that never saw its fold.
+        """Fit a scorer to all rows. Return it, and each row's scores from one that was fitted without its fold.
 
         Fold −1 is always trained on and scores NaN. The caller leaves every class some rows outside each fold.
         A classifier that has no use for `weights` counts all rows alike.
@@ -35,11 +35,11 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         return scorer, scores
 
     def refit_scorer(self, values: Floats, targets: Ints, groups: Ints) -> Scorer:
-        """`fit_scorer` on part of the rows; a subclass may keep the settings that `fit` searched for."""
+        """Fit a scorer to part of the rows. A subclass may reuse the settings that `fit_scorer` searched for."""
         return self.fit_scorer(values, targets, groups)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows that share a group stay together in any cross-validation; by default each row is its own."""
+        """Fit the classifier. Rows of one group stay together in cross-validation; by default each is its own group."""
         values, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(labels)
         check_consistent_length(values, groups)
@@ -51,7 +51,7 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def class_scores(self, X: ArrayLike) -> Floats:
-        """Shape (rows, classes), also for two classes."""
+        """Return each row's score for each class, of shape (rows, classes) even with two classes."""
         check_is_fitted(self)
         return self.scorer_.scores(validate_data(self, X, reset=False, dtype=[np.float64, np.float32]))
 

@@ -74,7 +74,7 @@ class GmmClassifier(ScoringClassifier):
 
 
 def _fit_mixture(values: Floats, components: int, floor: float, seed: int) -> tuple[Floats, Floats, Floats]:
-    """Expectation-maximisation, in which each half-step is one matrix product."""
+    """Fit weights, means and variances by expectation-maximisation. Each half-step is one matrix product."""
     width = values.shape[1]
     terms = quadratic_terms(values.astype(np.float32))
     weights = np.full(components, 1 / components)

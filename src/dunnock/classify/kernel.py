@@ -83,7 +83,7 @@ class KernelMachine(ScoringClassifier):
         return BlendScorer(scorers, widths, shares), np.tensordot(shares, scores, 1)
 
     def _fit_part(self, values: Floats, targets: Ints, folds: Ints, weights: Floats) -> tuple[KernelScorer, Floats]:
-        """The folds share one pass over the kernel. Only its axes and width, which use no labels, see all rows."""
+        """Fit one machine and score each fold. Held-out rows affect only the axes and width, which use no labels."""
         system = _System(self, values, targets, folds, weights)
         scores = np.full((len(values), targets.max() + 1), np.nan)
         for fold in np.unique(folds[folds >= 0]):
@@ -92,7 +92,7 @@ class KernelMachine(ScoringClassifier):
 
 
 class _System:
-    """The normal equations, summed fold by fold so that any one fold can be left out."""
+    """The normal equations, summed fold by fold in one pass over the kernel, so that any fold can be left out."""
 
     def __init__(self, settings: KernelMachine, values: Floats, targets: Ints, folds: Ints, weights: Floats) -> None:
         rarity = np.median(np.bincount(targets)) / np.bincount(targets)
@@ -116,7 +116,7 @@ class _System:
         self.sums = {fold: self._sums(*(x[folds == fold] for x in (rows, wanted, importance))) for fold in parts}
 
     def solve(self, *, without: int | None) -> KernelScorer:
-        """The centres of the fold left out get no weight."""
+        """Solve for the weights without one fold, or with all. The centres of the fold left out get no weight."""
         used = self.centre_folds != without
         system = self.among_centres[np.ix_(used, used)]
         if self.exact:
@@ -144,7 +144,7 @@ class _System:
 
 
 def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) -> Ints:
-    """Each class gets a share that grows as the root of its size; within a class, weighty rows tend to go first."""
+    """Choose `count` rows as centres, favouring important ones. A class's share grows as the root of its size."""
     waiting_time = np.random.default_rng(seed).exponential(size=len(targets)) / importance**2
     order = np.lexsort([waiting_time, targets])
     turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
@@ -153,7 +153,7 @@ def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) ->
 
 
 def _means_around(centres: Floats, rows: Floats, importance: Floats) -> Floats:
-    """Take one step of k-means. A centre that repeats another has no rows, and stays."""
+    """Move the centres by one step of k-means. A centre that repeats another has no rows, and stays where it is."""
     nearest = pairwise_distances_argmin(rows, centres)
     members = csr_array((importance, (nearest, np.arange(len(rows)))), shape=(len(centres), len(rows)))
     totals = members.sum(axis=1)[:, None]

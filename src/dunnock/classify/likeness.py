@@ -12,7 +12,7 @@ _ROWS_IN_ALL, _ROWS_OF_A_CLASS = 6000, (10, 300)
 
 
 def class_distances(values: Floats, targets: Ints) -> Floats:
-    """The root of the energy distance between each two classes, on standardised and evenly spaced rows.
+    """Return the root of the energy distance between each two classes, on standardised, evenly spaced rows.
 
     Unlike the distance between their means, it sees that a species has several kinds of syllable.
     """
@@ -34,9 +34,9 @@ def class_distances(values: Floats, targets: Ints) -> Floats:
 
 
 def likeness_tree(values: Floats, targets: Ints) -> tuple[Ints, Floats]:
-    """The two nodes that each branching joins, most alike first, and how far apart they are, by Ward's method.
+    """Cluster classes by Ward's method. Return each branching's two nodes and their distance, most alike first.
 
-    With n classes, those are the nodes 0 to n − 1, and branching i is node n + i.
+    With n classes, the nodes 0 to n − 1 are the classes, and branching i is node n + i.
     """
     joins = linkage(squareform(class_distances(values, targets), checks=False), "ward")
     return joins[:, :2].astype(np.int64), joins[:, 2]

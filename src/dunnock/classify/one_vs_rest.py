@@ -41,7 +41,7 @@ class OneVsRestCalibration:
 
 
 def score_spreads(scores: Floats, targets: Ints, weights: Floats, classes: int) -> Floats:
-    """Give each class's root mean square score on the held-out sounds that are not its own, counting none below 0."""
+    """Return each class's root mean square score on the held-out sounds of other classes. Negative scores count 0."""
     spreads = np.zeros(classes)
     for column in range(classes):
         is_other = (targets != column) & ~np.isnan(scores[:, column])

@@ -1,4 +1,4 @@
-"""Models that stand on a backbone. It names windows, and several species in one, so they name in their own way."""
+"""Models built on a backbone, which scores whole windows and may find several species in one."""
 
 import hashlib
 import math
@@ -42,7 +42,7 @@ _LEAST_IN_REGION = 0.001  # occurrence over the whole year
 
 @dataclass(frozen=True, eq=False)
 class BackboneModel(Model):
-    """The first `trained` classes were learned from examples. Any others are the backbone's, as it knows them.
+    """A model whose first `trained` classes were learned from examples. Any others are the backbone's own.
 
     `outputs` has the backbone's output for each class, or −1. Where there is one, a class's logit is the backbone's,
     raised by the classifier's score and lowered by that of `rejections`. Another class has its calibrated probability.
@@ -154,7 +154,7 @@ class BackboneModel(Model):
         return Scored(boxes, scores, prominence, probabilities)
 
     def evidence(self, clip: Clip) -> Scored:
-        """Keep only each class's best probability, since a long recording's would fill the memory."""
+        """Score a chunk, and keep only each class's best probability. All of a long recording's would fill memory."""
         boxes, described, _ = self.hear(clip)
         scored = self.score(boxes, described)
         best = scored.probabilities.max(axis=0, initial=0)
@@ -169,7 +169,7 @@ class BackboneModel(Model):
         return np.asarray(best)
 
     def guess_heard(self, heard: Heard) -> Guesses:
-        """Give the guesses among the possible classes and, beside them, those of a class that is unexpected."""
+        """Predict among the possible classes, and add any confident predictions of classes that were ruled out."""
         boxes, described, _ = heard
         scores = self.scorer.scores(described.values).astype(np.float64)
         both = self._guesses(boxes, described, scores, self._possible), self._unexpected(boxes, described, scores)
@@ -193,7 +193,7 @@ class BackboneModel(Model):
 
     @cached_property
     def _checked_outputs(self) -> Ints:
-        """`outputs`, once it is sure that they mean the same species with the backbone's files on this machine."""
+        """`outputs`, checked to mean the same species with the backbone's files on this machine."""
         labels = self.description.network.labels
         is_same = self.labels_sha256 in ("", labels_digest(labels)) and bool((self.outputs < len(labels)).all())
         if not (is_same and tuple(labels[k] for k in self.outputs[self.trained :]) == self.classes[self.trained :]):
@@ -204,12 +204,12 @@ class BackboneModel(Model):
         return np.isin(np.arange(len(self.classes)), match_list(self._index, *listed_names(species)))
 
     def _occurrence(self, lat: float, lon: float, week: int | None) -> Floats:
-        """NaN for a class that no place rules out: one that was trained, or that the range model lacks."""
+        """Return each class's occurrence. It is NaN, never ruled out, if trained or absent from the range model."""
         by_output = _occurrence(self.description.backbone, float(lat), float(lon), week)
         return np.concatenate([np.full(self.trained, np.nan), by_output[self._checked_outputs[self.trained :]]])
 
     def _guesses(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Guesses:
-        """Give each box its likeliest class. A class that is in a window but is best on no box gets the window."""
+        """Predict each box's likeliest class. A class found in a window but best on no box gets the whole window."""
         logits = self._logits(boxes, described, scores, classes)
         firsts, window = _windows(self.description.window_numbers(boxes))
         tops = np.maximum.reduceat(logits, firsts)
@@ -231,7 +231,7 @@ class BackboneModel(Model):
         return Guesses(boxes[rows[order]], classes[best[order]], expit(values[order]))
 
     def _unexpected(self, boxes: Boxes, described: Described, scores: Floats) -> Guesses:
-        """Give the confident guesses that the model would make if the place had not ruled their species out."""
+        """Return the confident predictions that the model would make if the place had not ruled their species out."""
         if self.unexpected_from is None or not len(boxes):
             return Guesses.join([])
         assert described.windows
@@ -246,7 +246,7 @@ class BackboneModel(Model):
         return guesses.take(np.flatnonzero(is_kept))
 
     def _logits(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Floats:
-        """Give each box's logit for each of these classes, which ascend. `scores` are the classifier's."""
+        """Return each box's logit for each of `classes`, which ascend. `scores` are the classifier's."""
         assert described.windows
         outputs = self._checked_outputs[classes]
         logits, alone = self.description.logits(described.windows, outputs.clip(0))
@@ -275,13 +275,17 @@ def _occurrence(backbone: str, lat: float, lon: float, week: int | None) -> Floa
 
 
 def _windows(numbers: Ints) -> tuple[Ints, Ints]:
-    """From each box's window number, in order, give the first box of each window, and the windows counted from 0."""
+    """Return each window's first box and each box's window counted from 0, given the ascending window numbers."""
     is_first = np.diff(numbers, prepend=-1) != 0
     return np.flatnonzero(is_first), np.cumsum(is_first) - 1
 
 
 def _shared_out(numbers: Ints, is_whole: Bools, together: Floats, alone: Floats) -> Floats:
-    """Lower a class's logit on the voices that are not its own, and to −∞ on a window whose boxes have it."""
+    """Share a window's logits out among its boxes.
+
+    `together` has the whole window's logits, and `alone` those of each box's voice by itself. A class's logit is
+    lowered on the voices that are not its own, and to −∞ on the window's own row if one of its boxes has the class.
+    """
     firsts, window = _windows(numbers)
     best_voice = np.maximum.reduceat(np.where(is_whole, -np.inf, alone), firsts)[window]
     is_boxed = best_voice > together - _MOST_LOST_ALONE

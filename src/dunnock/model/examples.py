@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """The bytes of a compressed `.npz` file. Only retraining opens it, so analysis does not pay for that."""
+    """Training rows, as the bytes of a compressed `.npz` file. Analysis never unpacks them, which saves time."""
 
     packed: NDArray[np.uint8]
 
@@ -44,7 +44,7 @@ class Examples:
         return cls(np.frombuffer(buffer.getvalue(), np.uint8))
 
     def with_fingerprints(self, prints: Sequence[Fingerprint]) -> Self:
-        """Keep these too, at a byte for each step. Rounding away from 0 keeps every sign."""
+        """Return a copy that also holds these fingerprints, at a byte a step. Rounding away from 0 keeps the signs."""
         lengths = [len(each.steps) for each in prints]
         steps = np.zeros((len(prints), max(lengths, default=0)), np.int8)
         for row, (own, _) in zip(steps, prints, strict=True):
@@ -53,18 +53,18 @@ class Examples:
         return self._of_arrays(**self.arrays() | kept)
 
     def fingerprints(self) -> list[Fingerprint]:
-        """List those of the training recordings. An older model has none."""
+        """List the fingerprints of the training recordings. An older model has none."""
         arrays = self.arrays()
         rows = zip(*(arrays.get(f"print_{name}", ()) for name in ("steps", "lengths", "sound_s")), strict=False)
         return [Fingerprint(steps[:length].astype(np.float32), sound_s) for steps, length, sound_s in rows]
 
     def sounds(self) -> set[str]:
-        """Give the `sound_id` of each recording that has a row."""
+        """Return the `sound_id` of each recording that has a row."""
         table = self.arrays()["table"]
         return set(table["sound"].tolist()) - {""} if "sound" in (table.dtype.names or ()) else set()
 
     def unpack(self, steps: Floats | None) -> tuple["pd.DataFrame", Described]:
-        """Give the table and description that `of` was given."""
+        """Return the table and description that `of` packed."""
         import pandas as pd
 
         arrays = self.arrays()

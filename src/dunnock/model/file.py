@@ -29,7 +29,7 @@ _HEADER = "model.json"
 
 
 def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
-    """Write atomically; the same fields give the same bytes."""
+    """Write a model file atomically. The same fields give the same bytes."""
     stored, arrays = _encoded(fields)
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
     text = json.dumps({**header, "model": stored}, indent=1, default=_plain_value)
@@ -39,7 +39,7 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
 
 
 def stages_digest(stages: Sequence[Any]) -> str:
-    """The same for stages that would be stored alike."""
+    """Return a SHA-256 digest that is the same for stages that would be stored alike."""
     stored, arrays = _encoded({"stages": list(stages)})
     digest = hashlib.sha256(json.dumps(stored, default=_plain_value).encode())
     for content in arrays.values():
@@ -48,7 +48,7 @@ def stages_digest(stages: Sequence[Any]) -> str:
 
 
 def _encoded(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The fields as JSON values, and the arrays that those name."""
+    """Encode the fields as JSON values. Return those, and the `.npy` members that they refer to."""
     members: dict[str, bytes] = {}
 
     def encode(value: Any, place: str) -> Any:
@@ -76,7 +76,7 @@ def _encoded(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bytes
 
 
 def _plain_value(value: Any) -> Any:
-    """What JSON holds in place of a setting that was given as a NumPy number, an array, a range or the like."""
+    """Convert a setting that was given as a NumPy number, an array, a range or the like to a JSON value."""
     return np.asarray(value).tolist()
 
 

@@ -30,14 +30,14 @@ class SongJoining:
             raise UsageError(f"expected a gap of 0 s or more, got {self.gap_s}")
 
     def song_labels(self, labels: "pd.Series[str]") -> "pd.Series[str]":
-        """The label of the song that a syllable with each of these labels is in."""
+        """Return, for each syllable's label, the label of its song."""
         if not self.bouts:
             return labels
         labels = labels.astype(str)
         return labels.mask(is_target(labels), BOUT)
 
     def numbers(self, detections: pd.DataFrame) -> Ints:
-        """Each row's song, counted from 0. The rows may be in any order."""
+        """Return the number of each row's song, counted from 0. The rows may be in any order."""
         voice = np.zeros(len(detections), int)
         keys = [pd.factorize(detections[column]) for column in ("file", "channel") if column in detections]
         for codes, values in (*keys, pd.factorize(self.song_labels(detections["label"]), sort=True)):
@@ -53,10 +53,10 @@ class SongJoining:
         return numbers
 
     def join(self, detections: pd.DataFrame, numbers: Ints | None = None) -> pd.DataFrame:
-        """Each song with the box around its syllables, their count and mean probability, and the first one's rest.
+        """Make one row for each song, with the box around its syllables, their count and their mean probability.
 
-        A bout also has its `sequence`: the labels in order with a space between them, and `_` for a space inside one.
-        A caller that has the rows' `numbers` can pass them.
+        Other columns are its first syllable's. A bout also has its `sequence`: the labels in order with a space between
+        them, and `_` for a space inside one. A caller that has the rows' `numbers` can pass them.
         """
         numbers = self.numbers(detections) if numbers is None else numbers
         order = np.lexsort([detections["start_s"].to_numpy(), numbers])
@@ -76,5 +76,5 @@ class SongJoining:
 
 
 def joining_for(recipe: str, gap_s: float | None = None) -> SongJoining:
-    """What a song is for a model of this recipe. `gap_s` replaces its usual gap."""
+    """Return the rule that joins syllables into songs for this recipe. `gap_s` replaces its usual gap."""
     return SongJoining(SONG_GAP_S if gap_s is None else gap_s, bouts=recipe == "syllables")

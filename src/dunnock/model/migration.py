@@ -44,10 +44,10 @@ def migrated_stages(model: dict[str, Any], version: int) -> dict[str, Any]:
 def split_format_3_rows(
     rows: NDArray[np.int8], embedding_size: int, width: int
 ) -> tuple[NDArray[np.int8], WindowOutputs]:
-    """Give the first `width` columns, which are the description, and the backbone's outputs from the others.
+    """Split rows into their first `width` columns, which are the description, and the backbone's outputs.
 
-    Those were the logarithm of the embedding's length, the rest of the window's vector, and the change of the whole
-    vector when the box's voice was alone.
+    The further columns were the logarithm of the embedding's length, the rest of the window's vector, and the change of
+    the whole vector when the box's voice was alone.
     """
     rest_size = (rows.shape[1] - width - 1 - embedding_size) // 2
     log_length, rest, change = np.split(rows[:, width:], [1, 1 + rest_size], axis=1)

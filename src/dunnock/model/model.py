@@ -86,18 +86,18 @@ class Guesses(NamedTuple):
         return Guesses._make(column[rows] for column in self)
 
     def named(self, limits: Floats) -> Bools:
-        """Which reach their class's threshold."""
+        """Mark the predictions that reach their class's threshold."""
         return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
 
     def is_likeliest(self) -> Bools:
-        """Mark the first guess of each box."""
+        """Mark the first prediction of each box."""
         # Boxes of two recordings may be equal and follow each other here, but then so are their classes.
         is_first = np.ones(len(self.best), bool)
         is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
         return is_first
 
     def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
-        """Which get a row. With `keep_unknown`, so does the first guess of each box that has no name."""
+        """Mark the predictions that get a row: the named ones and, with `keep_unknown`, each unnamed box's first."""
         named = self.named(limits)
         if not keep_unknown:
             return named
@@ -108,7 +108,7 @@ class Guesses(NamedTuple):
 
 
 class Heard(NamedTuple):
-    """The described boxes of one chunk, in order of start. Those that are not its `own` lie in the margins."""
+    """The described boxes of one chunk, in order of start. `own` marks those in its core, and not in a margin."""
 
     boxes: Boxes
     described: Described
@@ -116,7 +116,7 @@ class Heard(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """Boxes with the classifier's scores, NaN where nothing could be scored, and each class's probability, there 0."""
+    """Boxes with their scores and probabilities. A box that could not be scored has NaN scores and probability 0."""
 
     boxes: Boxes
     scores: Floats
@@ -297,7 +297,7 @@ class Model:
     def embed(
         self, audio: AudioInput, *, rate: int | None = None, channel: int | None = None, quick: bool | None = None
     ) -> tuple["pd.DataFrame", Floats]:
-        """Give the embedding of each box or, from a model that stands on BirdNET, of each window that is not silent.
+        """Compute the embedding of each box or, with a BirdNET-based model, of each window that is not silent.
 
         Args:
             audio: Files, folders or arrays of samples, (n,) or (n, channels): one, or a list.
@@ -324,7 +324,7 @@ class Model:
         species: Species | None = None,
         also: Species | None = None,
     ) -> Self:
-        """Give a ready-made model that names only some of its species.
+        """Return a copy of a ready-made model that names only some of its species.
 
         Args:
             lat: With `lon`, keep those that the range model expects there. In degrees north.
@@ -362,14 +362,14 @@ class Model:
     def species_filter(
         self, lat: float | None, lon: float | None, week: int | None, species: Species | None, also: Species | None
     ) -> SpeciesFilter:
-        """Check the arguments of `limited`, and give them as plain values, with the species as this model's labels."""
+        """Check the arguments of `limited`, and return them as plain values, with species as this model's labels."""
         self.limited(lat, lon, week)
         lists = (None if names is None else self.limited(species=names).possible_classes for names in (species, also))
         lat, lon = (None if degrees is None else float(degrees) for degrees in (lat, lon))
         return SpeciesFilter(lat, lon, week and int(week), *lists)
 
     def with_looks(self, quick: bool | None) -> Self:
-        """Give this model with one look at each window if `quick`, with two if that is false, and else as it is."""
+        """Return this model with one look at each window if `quick` is true, two if false, and unchanged if None."""
         if quick and not backbone_of(self.description):
             raise UsageError("--quick is for a model that stands on BirdNET; this one takes no second look")
         return self
@@ -386,12 +386,12 @@ class Model:
 
     @property
     def listed_classes(self) -> tuple[str, ...]:
-        """Those that it was trained on. They come first."""
+        """The classes that it was trained on, which come first in `classes`."""
         return self.classes
 
     @property
     def is_possible(self) -> Bools:
-        """For each class, whether `limited` left it."""
+        """For each class, whether `limited` kept it."""
         return np.ones(len(self.classes), bool)
 
     @property
@@ -413,7 +413,7 @@ class Model:
 
     @property
     def song_reach_s(self) -> float:
-        """How far from a syllable the sounds lie that have a say in its name."""
+        """How far from a syllable other sounds can affect its name."""
         return self.songs.reach_s if self.songs else 0.0
 
     @property
@@ -429,7 +429,7 @@ class Model:
 
     @cached_property
     def hearing(self) -> str:
-        """Two models with the same digest here get the same from `hear`, so either can score what the other heard."""
+        """A digest of the stages that `hear` uses. Models with the same digest can score each other's descriptions."""
         return stages_digest([self.detector, self.description, self.song_reach_s])
 
     @property
@@ -438,7 +438,7 @@ class Model:
         return rounding_steps(self.description)
 
     def hear(self, clip: Clip) -> Heard:
-        """All the work on a chunk that needs its sound."""
+        """Detect and describe the sounds in a chunk. No later step needs the audio."""
         around = clip.widened(self.song_reach_s)
         boxes = own_boxes(self.detector, around)
         return Heard(boxes, self.description.describe(around, boxes), clip.owns(boxes[:, 0]))
@@ -447,18 +447,18 @@ class Model:
         return self.embeddings(self.hear(clip))
 
     def embeddings(self, heard: Heard) -> tuple[Boxes, Floats]:
-        """Give the rows of `embed` for one chunk."""
+        """Return the boxes and embeddings of one described chunk, as `embed` lists them."""
         boxes, described, own = heard
         kept = own & np.isin(np.arange(len(boxes)), described.owner)
         return boxes[kept], average_rows(described.values, described.owner, len(boxes))[kept].astype(np.float32)
 
     def score_chunk(self, clip: Clip) -> Scored:
-        """The boxes that start in the chunk's core."""
+        """Detect, describe and score the boxes that start in the chunk's core."""
         heard = self.hear(clip)
         return self.score(heard.boxes, heard.described).take(heard.own)
 
     def score(self, boxes: Boxes, described: Described) -> Scored:
-        """Described boxes of one recording, in order of start."""
+        """Score the described boxes of one recording, which must be in order of start."""
         scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes)).astype(np.float64)
         prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
         heard = ~np.isnan(scores).any(axis=1)
@@ -472,11 +472,11 @@ class Model:
         return Scored(boxes, scores, prominence, probabilities)
 
     def evidence(self, clip: Clip) -> Scored:
-        """What `recording_probabilities` needs of a chunk."""
+        """Score a chunk, and return what `recording_probabilities` needs of it."""
         return self.score_chunk(clip)
 
     def recording_probabilities(self, parts: Sequence[Scored]) -> Floats:
-        """Shape (classes,), from the chunks of one recording; all 0 if there was nothing to score."""
+        """Pool a recording's chunks into probabilities of shape (classes,), all 0 if nothing could be scored."""
         if not any(part.probabilities.any() for part in parts):
             return np.zeros(len(self.listed_classes))
         whole = Scored(*map(np.concatenate, zip(*parts, strict=True)))
@@ -485,7 +485,7 @@ class Model:
         return np.asarray(chances + _NOT_NOTHING)
 
     def guess(self, clip: Clip) -> Guesses:
-        """All the work on one chunk, whether it comes from a file, a worker or a stream."""
+        """Detect, describe and classify the sounds in one chunk, whether of a file or a stream."""
         return self.guess_heard(self.hear(clip))
 
     def guess_heard(self, heard: Heard) -> Guesses:
@@ -498,7 +498,7 @@ class Model:
     def name_guesses(
         self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False, keep_unexpected: bool = False
     ) -> "pd.DataFrame":
-        """Give BOX_COLUMNS, `label` and `probability`, under the limits from `class_thresholds`.
+        """Tabulate BOX_COLUMNS, `label` and `probability`, using the thresholds from `class_thresholds`.
 
         With `keep_unexpected`, the classes that were ruled out have rows too, which the column `unexpected` marks.
         """
@@ -533,7 +533,7 @@ class Model:
         return np.array([*self.classes, UNKNOWN], object)
 
     def check_rate(self, rate: int) -> tuple[Status, str]:
-        """Whether recordings at this rate hold the sound that the model learned from."""
+        """Check that recordings at this rate hold the model's band. Return a status and a message."""
         top_hz = rate / 2
         holds = f"a sample rate of {rate} Hz holds sound only up to {top_hz:g} Hz"
         lost = self._labels[:-1][self.class_bands_hz.mean(axis=1) > top_hz]
@@ -550,7 +550,7 @@ class Model:
 def further_names(probabilities: Floats, stretches: Floats) -> Bools:
     """Mark the pairs of a box and a class that are worth keeping, even if another class is likelier there.
 
-    Each class's likeliest box in a stretch is one, so that recordings can be ranked for a bird that is never the best.
+    Each class's likeliest box in a stretch is kept, so that recordings can be ranked for a bird that never comes first.
     """
     is_kept = probabilities >= _LEAST_FURTHER_NAME
     for stretch in np.unique(stretches):

@@ -1,4 +1,4 @@
-"""What a model says about itself."""
+"""A model's summary, settings and classes, as `dunnock info` shows them."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def overview(model: Model) -> str:
 
 
 def model_settings(model: Model) -> dict[str, str]:
-    """Every setting as `--set` takes it. An older model knows those of training only for its classifier."""
+    """List every setting as `--set` takes it. Of the training settings, older models kept only the classifier's."""
     classifier = _noted(model, "classifier")
     found = {
         f"classifier.{name}": spelled(classifier[name]) for name in classifier if name not in ("name", "random_state")
@@ -52,13 +52,13 @@ def setting_lines(settings: Mapping[str, str]) -> list[str]:
 
 
 def _noted(model: Model, name: str) -> dict[str, Any]:
-    """Loading does not check the notes, which no analysis depends on."""
+    """Return a dictionary from the training notes, or {}. Loading does not check them, as no analysis uses them."""
     noted = model.training.get(name)
     return noted if isinstance(noted, dict) else {}
 
 
 def class_table(model: Model) -> pd.DataFrame:
-    """Each class with the amount of training data behind it, and its usual band where that is known."""
+    """Tabulate each class's amount of training data, and its usual band where that is known."""
     rows = list(map(_noted(model, "counts").get, model.listed_classes))
     counts = pd.DataFrame(
         [
@@ -72,7 +72,7 @@ def class_table(model: Model) -> pd.DataFrame:
 
 
 def settings(value: Any) -> Any:
-    """A model or stage as plain JSON values, with arrays reduced to their shapes."""
+    """Convert a model or stage to plain JSON values, with arrays reduced to their shapes."""
     if dataclasses.is_dataclass(value):
         return {field.name: settings(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
     if isinstance(value, tuple):

@@ -1,4 +1,4 @@
-"""From rows to syllables, and from syllables to a recording."""
+"""Pooling scores: from rows to syllables, and from syllables to a recording."""
 
 from typing import Literal, TypeAlias
 
@@ -10,7 +10,7 @@ Pooling: TypeAlias = Literal["mean", "rms", "rms-over-lowest", "vote"]
 
 
 def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
-    """The mean score of each of `count` boxes; NaN for a box that has no rows."""
+    """Average the rows of each of `count` boxes. A box that has no rows gets NaN."""
     if np.array_equal(owner, np.arange(count)):
         return row_scores
     scores = np.full((count, row_scores.shape[1]), np.nan)
@@ -21,7 +21,7 @@ def average_rows(row_scores: Floats, owner: Ints, count: int) -> Floats:
 
 
 def pool(scores: Floats, weights: Floats, pooling: Pooling) -> Floats:
-    """One score per class from (syllables, classes); NaN if no syllable could be scored."""
+    """Pool scores of shape (syllables, classes) into one for each class; NaN if no syllable could be scored."""
     scored = ~np.isnan(scores[:, 0])
     scores, weights = scores[scored], weights[scored]
     if not len(scores):

@@ -12,7 +12,7 @@ from dunnock.model.file import stages_digest
 
 
 def ready_made(name: str, description: BackboneDescription | None = None) -> BackboneModel:
-    """Give what the recipe of this name would make of no examples, with its usual description or another."""
+    """Build the backbone's model with no trained classes. `description` replaces its usual one."""
     description = description or BackboneDescription(name, second_look=get_backbone(name).takes_second_look)
     classes = description.network.labels
     unused = Calibration(1.0, 0.0, 0.0, 0.0, 0.0)

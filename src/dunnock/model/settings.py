@@ -20,7 +20,7 @@ _UNIONS, _LISTS = (Union, UnionType), (tuple, Sequence)
 
 
 def stage_settings(stage: object, prefix: str) -> dict[str, str]:
-    """Every setting of a stage and of those inside it, as `--set` takes them. A stage that is None has none."""
+    """List every setting of a stage and of the stages inside it, as `--set` takes them. None has no settings."""
     found = {}
     for name, (value, kind) in _members(stage).items():
         if _wanted(kind):
@@ -31,7 +31,7 @@ def stage_settings(stage: object, prefix: str) -> dict[str, str]:
 
 
 def changed_stage(stage: Any, prefix: str, settings: Mapping[str, str]) -> Any:
-    """A copy with those of the settings that are its own. They change together, since a stage checks them together."""
+    """Return a copy of a stage with its own settings applied. They change at once, as it checks them together."""
     changes = {}
     for name, (value, kind) in _members(stage).items():
         path = f"{prefix}.{name}"
@@ -55,7 +55,7 @@ def changed_stage(stage: Any, prefix: str, settings: Mapping[str, str]) -> Any:
 
 
 def spelled(value: object) -> str:
-    """A value as `--set` takes it."""
+    """Write a value as `--set` takes it."""
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(spelled, value))
     text = str(value)
@@ -63,7 +63,7 @@ def spelled(value: object) -> str:
 
 
 def _members(stage: Any) -> dict[str, tuple[Any, Any]]:
-    """The value and declared type of each field or parameter."""
+    """Return the value and declared type of each field or parameter."""
     if dataclasses.is_dataclass(stage):
         names = [each.name for each in dataclasses.fields(stage) if each.init and each.metadata != NO_SETTING]
         kinds = get_type_hints(type(stage))
@@ -77,7 +77,7 @@ def _members(stage: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _wanted(kind: Any) -> str:
-    """What a value of this type looks like as text; empty if it cannot be written."""
+    """Say in words how a value of this type is written, or return "" if it cannot be."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
         return f"one of {', '.join(parts)}"

@@ -34,13 +34,13 @@ class SingerCheck:
         check_ranges(self, reach_s=(0, 30), least_fit=(0, 1), usual_fit=(0, np.inf))
 
     def fitted(self, held_out_scores: Floats, detector: Detector) -> Self:
-        """From the labelled syllables. The bird's others may fit no better than a stranger's, and count as 0."""
+        """Set `usual_fit` from the labelled syllables. Unlabelled ones may fit as badly as a stranger's, so count 0."""
         share = detector.labelled_share if isinstance(detector, FittedDetector) else 1.0
         fits = _fits(held_out_scores[~np.isnan(held_out_scores[:, 0])])
         return replace(self, usual_fit=share * float(fits.sum()) / max(len(fits), 1))
 
     def pooled(self, boxes: Boxes, values: Floats, scores: Floats, prominence: Floats) -> tuple[Floats, Floats]:
-        """The scores unchanged, and the factor on each box's odds. The boxes are in order of start."""
+        """Return the scores unchanged, and the factor on each box's odds. The boxes are in order of start."""
         firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
         stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
 
@@ -55,5 +55,5 @@ class SingerCheck:
 
 
 def _fits(scores: Floats) -> Floats:
-    """The reject class counts too: cage noise that the model knows is no sign of another bird."""
+    """Return each sound's best score. The reject class counts, since known cage noise is no sign of another bird."""
     return np.asarray(scores.max(axis=1).clip(0))

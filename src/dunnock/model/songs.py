@@ -47,7 +47,7 @@ class SongNaming:
             raise UsageError(f"expected context_s to be 0 or to divide {CHUNK_S:g}, got {self.context_s}")
 
     def pooled(self, boxes: Boxes, values: Floats, scores: Floats, prominence: Floats) -> tuple[Floats, Floats]:
-        """Give each box's scores in its song and context, and the factor on its odds. Boxes are in order of start."""
+        """Return each box's scores in its song and context, and the factor on its odds. Boxes are in start order."""
         firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
         stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
         cosines = _cosines(np.ascontiguousarray(unit(values), np.float32), int((stops - firsts).max(initial=0)))
@@ -59,7 +59,7 @@ class SongNaming:
         return pooled, syllables / (syllables + self.sceptical_syllables)
 
     def _context(self, starts_s: Floats, scores: Floats) -> Floats:
-        """Give, for each box, the mean of each class's best scores in its stretch. Those that are missing count 0."""
+        """Return, for each box, the mean of each class's best scores in its stretch. Missing scores count 0."""
         context, stretches = np.empty(scores.shape), starts_s // self.context_s
         for stretch in np.unique(stretches):
             # A little of the neighbouring stretches counts too, so that a song on the border keeps its own evidence.
@@ -72,7 +72,7 @@ class SongNaming:
 
 @jit
 def _cosines(directions: Floats, width: int) -> Floats:
-    """`cosines[i, k]` compares box i with box i + k, for k below `width`."""
+    """Compare each box with the next ones: `cosines[i, k]` is for boxes i and i + k, with k below `width`."""
     cosines = np.zeros((len(directions), width))
     for box in range(len(directions)):
         for later in range(box, min(box + width, len(directions))):
@@ -95,7 +95,7 @@ def _pool_songs(
     same_song: float,
     unlike: float,
 ) -> tuple[Floats, Floats]:
-    """The weighted mean scores around each box, and the number of syllables that they rest on."""
+    """Return the weighted mean scores of each box's song, and the number of syllables that they rest on."""
     pooled, syllables = np.zeros(scores.shape), np.zeros(len(boxes))
     likeness, in_song = np.empty(len(boxes)), np.empty(len(boxes), np.bool_)
     song = np.empty(len(boxes), np.int64)

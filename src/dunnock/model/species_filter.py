@@ -40,12 +40,12 @@ class SpeciesFilter(NamedTuple):
 
 
 def recorded_week(start: datetime | None, path: PathLike = "") -> int | None:
-    """Give a recording's week, unless its clock is in doubt: a wrong week would rule out the summer's birds."""
+    """Return a recording's week, or None if its clock is in doubt. A wrong week would rule out seasonal birds."""
     return week_of(start) if start and not clock_doubt(start, Path(path).stem) else None
 
 
 def week_of(day: date) -> int:
-    """Count weeks as BirdNET does, four to a month."""
+    """Return a day's week as BirdNET counts them, four to a month."""
     return 4 * (day.month - 1) + min(4, (day.day + 6) // 7)
 
 
@@ -59,7 +59,7 @@ def check_place(lat: float | None, lon: float | None, week: int | None) -> None:
 
 
 def listed_names(species: Species) -> tuple[list[str], str]:
-    """Give the names, from a file with one on each line if that is what is given, and what to call their source."""
+    """Return the names in a list, or in a file with one on each line, and what messages call their source."""
     if not isinstance(species, str | os.PathLike):
         return list(species), "the species list"
     # Imported here, since they need pandas, which a survey's workers do without.

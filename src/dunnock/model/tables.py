@@ -1,4 +1,4 @@
-"""The tables that the methods of `Model` return, and what is said of the species that a place ruled out."""
+"""The tables that the methods of `Model` return, and the warning about species that a place ruled out."""
 
 import logging
 from collections.abc import Callable
@@ -115,7 +115,7 @@ def _window_scores(model: Model, clip: Clip) -> pd.DataFrame:
 
 
 def report_unexpected(best: "pd.Series[float]", advice: str = _KEEP_THEM) -> None:
-    """Name the species that were found with confidence but ruled out, given each label's best score."""
+    """Warn of the species that were found with confidence but ruled out, given each label's best score."""
     if best.empty:
         return
     names = []
@@ -161,7 +161,7 @@ def _candidates(model: Model, chances: Floats, thresholds: Floats, top: int | No
 
 
 def _limit_by_recording(model: Model, given: SpeciesFilter) -> Callable[[Source, Metadata], Model]:
-    """Give a function from a recording to the model under the filter and that recording's own place and week."""
+    """Return a function that limits the model by the given filter and a recording's own place and week."""
     limited, unplaced = lru_cache(model.limited), count()
 
     def model_for(source: Source, metadata: Metadata) -> Model:

@@ -16,7 +16,7 @@ from dunnock.progress import track
 
 
 def first_fingerprint(file: str) -> Fingerprint | None:
-    """Give the fingerprint of the first minute that is not digital silence."""
+    """Return the fingerprint of a file's first minute that is not digital silence."""
     with suppress(AudioError), Recording(file) as recording:  # Training and testing report it.
         for clip in chunks(recording, margin_s=0):
             if (found := fingerprint(clip)).sound_s:

@@ -1,1 +1,1 @@
-"""From examples to syllables, chosen rows, a fit and its calibration, in that order only."""
+"""Training, in this order: examples, described syllables, chosen rows, a fit, and its calibration."""

@@ -45,7 +45,7 @@ def with_backbone(
 
 
 def matching_outputs(classes: tuple[str, ...], labels: tuple[str, ...]) -> Ints:
-    """Give the backbone's output for each class, or −1. Classes of one species are call types, which it cannot tell."""
+    """Return the backbone's output for each class, or −1. It cannot tell apart classes of one species: they get −1."""
     index = NameIndex(labels, translations)
     outputs = np.array([found[0] if len(found := index.find(name)) == 1 else -1 for name in classes], int)
     is_shared = (outputs[:, None] == outputs).sum(axis=1) > 1

@@ -1,4 +1,4 @@
-"""From held-out scores to the probabilities of syllables and of whole recordings."""
+"""Calibrating held-out scores into the probabilities of syllables and of whole recordings."""
 
 from dataclasses import dataclass
 

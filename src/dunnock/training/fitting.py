@@ -27,7 +27,7 @@ _TYPICAL = 0.5  # A background sound is taken for a class if it scores as well a
 
 
 class _Fit(NamedTuple):
-    """`scores` has each box's, from a classifier that never saw its `unit`: its group, recording or stretch."""
+    """A scorer and each box's held-out scores. `unit` names what was held out: group, recording or stretch."""
 
     scorer: Scorer
     scores: Floats
@@ -35,13 +35,13 @@ class _Fit(NamedTuple):
 
 
 def choose_rows(recipe: Recipe, syllables: Syllables, seed: int) -> Syllables:
-    """The rows to fit, with their weights. A box that its description found nothing in is never one."""
+    """Choose the rows to fit, and their weights. Boxes with an empty description are left out."""
     described = syllables.subset(np.isin(np.arange(len(syllables.table)), syllables.owner))
     return recipe.rows.choose(described, recipe.description, seed)
 
 
 def fit_model(recipe: Recipe, chosen: Syllables, seed: int) -> tuple[Model, Syllables]:
-    """A model without its `examples`, and those of the chosen rows that it was fitted to.
+    """Fit a model. Return it, without its `examples`, and those of the chosen rows that it was fitted to.
 
     `recipe` holds the detector and description, already adapted, that the rows came from.
     """
@@ -109,7 +109,7 @@ def _classes(table: pd.DataFrame, recipe: str) -> list[str]:
 
 
 def _targets(table: pd.DataFrame, classes: Sequence[str]) -> Ints:
-    """Each box's position among the classes. Negatives come after them all, as the reject class."""
+    """Return each box's position among the classes. Negatives come after them all, as the reject class."""
     positions = pd.Index(classes).get_indexer(pd.Index(table["label"]))
     return np.where(positions < 0, len(classes), positions)
 
@@ -129,7 +129,10 @@ def _without_birds_in_background(
 
 
 def sounds_like_a_class(table: pd.DataFrame, scores: Floats, targets: Ints, classes: Sequence[str]) -> Bools:
-    """Which background rows a fit without them names. The other rows' scores are held out; the last is the reject's."""
+    """Mark the background rows that score like a class.
+
+    `scores` come from a fit without the background, and are held out for the other rows. The reject class's is last.
+    """
     lead = scores[:, :-1] - scores[:, -1:]
     examples = np.flatnonzero((targets < len(classes)) & ~np.isnan(scores[:, 0]))
     weights = table["weight"].to_numpy()[examples]

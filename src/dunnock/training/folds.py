@@ -11,7 +11,7 @@ CALIBRATION_FOLDS = 5
 
 
 def deal_groups(labels: Ints, groups: Ints, count: int, *, seed: int) -> Ints:
-    """A fold for each row, with every class spread over as many folds as its groups allow.
+    """Return a fold for each row, with every class spread over as many folds as its groups allow.
 
     Rare classes are dealt first. Unlike scikit-learn's StratifiedGroupKFold, this takes classes of any size,
     and thousands of groups in a moment.
@@ -33,7 +33,7 @@ def deal_groups(labels: Ints, groups: Ints, count: int, *, seed: int) -> Ints:
 
 
 def calibration_folds(table: pd.DataFrame, targets: Ints, *, seed: int) -> tuple[Ints, str]:
-    """Folds of the widest unit that lets most of the user's classes be held out, and that unit's name.
+    """Split by the widest unit that lets most of the user's classes be held out. Return the folds and its name.
 
     A class that still falls in one fold is ALWAYS_TRAINED.
     """

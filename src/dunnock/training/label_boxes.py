@@ -15,7 +15,7 @@ END_TOLERANCE_S = 0.010
 
 
 def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
-    """The timed labels that start in this chunk, cut to the sound that there is, and their positions in `spans`."""
+    """Return the timed labels that start in this chunk, cut off at its end, and their positions in `spans`."""
     source = np.flatnonzero(clip.owns(spans[:, 0]) & (spans[:, 0] < clip.end_s))
     source = source[np.argsort(spans[source, 0], kind="stable")]
     boxes = spans[source]
@@ -24,7 +24,7 @@ def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
 
 
 def label_margin_s(spans: Boxes, recut_over_s: float | None) -> float:
-    """The margin that a chunk needs to hold whole every label that is taken as one syllable."""
+    """Return the margin that a chunk needs to hold the whole of every label that is taken as one syllable."""
     lengths_s = np.nan_to_num(spans[:, 1] - spans[:, 0])
     return float(lengths_s[lengths_s <= _limit_s(recut_over_s)].clip(max=CHUNK_S).max(initial=0))
 
@@ -32,7 +32,7 @@ def label_margin_s(spans: Boxes, recut_over_s: float | None) -> float:
 def training_boxes(
     clip: Clip, spans: Boxes, detector: Detector, recut_over_s: float | None = SONG_S
 ) -> tuple[Boxes, Ints]:
-    """Syllable-sized boxes in this chunk, and the position in `spans` of the label of each.
+    """Return the syllable-sized boxes in this chunk, and the position in `spans` of each one's label.
 
     A label longer than `recut_over_s` stands for the syllables detected in it, unless a single one fills most of it.
     Timed labels come first; a whole-file label, with NaN times, takes the detected sounds that they leave.
@@ -69,7 +69,7 @@ def training_boxes(
 
 
 def unlabelled_boxes(clip: Clip, spans: Boxes, detector: Detector) -> Boxes:
-    """The detected sounds of this chunk that no label touches. A whole-file label touches them all."""
+    """Detect the sounds of this chunk that no label touches. A whole-file label touches them all."""
     if np.isnan(spans[:, 0]).any():
         return np.empty((0, 4))
     detected = own_boxes(detector, clip)
@@ -79,7 +79,7 @@ def unlabelled_boxes(clip: Clip, spans: Boxes, detector: Detector) -> Boxes:
 def detected_twins(
     clip: Clip, spans: Boxes, detector: Detector, recut_over_s: float | None = SONG_S
 ) -> tuple[Boxes, Ints]:
-    """The detector's own box for each syllable that a label boxes, and that label's position in `spans`.
+    """Return the detector's own box for each syllable that a label boxes, and that label's position in `spans`.
 
     Analysis will cut the sound this way and not the user's, so a model must know both.
     """
@@ -100,12 +100,12 @@ def _limit_s(recut_over_s: float | None) -> float:
 
 
 def _bands_apart(boxes: Boxes, spans: Boxes) -> Bools:
-    """The shapes broadcast. A label with NaN frequencies is apart from nothing."""
+    """Mark the pairs whose bands do not overlap; the shapes broadcast. NaN frequencies overlap everything."""
     return np.asarray((boxes[..., 2] > spans[..., 3]) | (boxes[..., 3] < spans[..., 2]))
 
 
 def _covered(boxes: Boxes, span: Boxes) -> Bools:
-    """Boxes that lie mostly within the label's time, or around it, and that meet its band."""
+    """Mark the boxes that lie mostly within the label's time, or around it, and that meet its band."""
     overlap = np.minimum(boxes[:, 1], span[1]) - np.maximum(boxes[:, 0], span[0])
     shorter = np.minimum(boxes[:, 1] - boxes[:, 0], span[1] - span[0])
     return np.asarray((overlap >= 0.5 * shorter) & ~_bands_apart(boxes, span))
@@ -116,13 +116,13 @@ def _near(clip: Clip, spans: Boxes) -> Ints:
 
 
 def meeting(boxes: Boxes, spans: Boxes) -> Bools:
-    """Shape (boxes, spans): which meet in both time and frequency."""
+    """Mark the pairs that overlap in both time and frequency, in shape (boxes, spans)."""
     apart = (boxes[:, None, 0] >= spans[:, 1]) | (boxes[:, None, 1] <= spans[:, 0])
     return np.asarray(~(apart | _bands_apart(boxes[:, None], spans)))
 
 
 def check_ends(rows: pd.DataFrame, status: FileStatus) -> None:
-    """A label past the end of a whole recording belongs to some other recording."""
+    """Refuse a label past the end of a recording that was read whole, since it must belong to another recording."""
     late = np.flatnonzero(rows["end_s"].to_numpy() > status.duration_s + END_TOLERANCE_S + 1e-9)
     if status.status == "ok" and len(late):
         label = rows.iloc[late[0]]

@@ -15,7 +15,7 @@ from dunnock.training.syllables import BACKGROUND, REVIEWED, Syllables, lies_on
 def retrain(
     model: Model, reviewed: Syllables, decided: pd.DataFrame, background: Callable[[], list[Syllables]]
 ) -> Model:
-    """A model that hears as this one does.
+    """Refit the classifier, and keep the detector and features.
 
     Args:
         model: It has `examples`, or is ready-made.
@@ -44,7 +44,7 @@ def retrain(
 
 
 def recipe_of(model: Model) -> Recipe:
-    """The recipe as it was set for this model, with its detector and description as they were adapted."""
+    """Rebuild a model's recipe, with its settings and its adapted detector and description."""
     recipe = get_recipe(model.recipe, **model.training.get("settings", {}))
     notice = model.training.get("notice", recipe.notice)
     return replace(

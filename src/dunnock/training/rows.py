@@ -18,7 +18,7 @@ _NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this
 
 @dataclass(frozen=True)
 class InTurns:
-    """At most `per_class` syllables of each class and copy, its recordings taking turns. All count alike."""
+    """Takes at most `per_class` syllables of each class and copy, from its recordings in turn, with equal weights."""
 
     per_class: int = 400
 
@@ -91,7 +91,7 @@ RowChooser: TypeAlias = InTurns | ByProminence
 
 
 def _draw(odds: Floats, count: int) -> Ints:
-    """How often each row comes up in systematic sampling: as often as its odds say, to within one."""
+    """Count how often each row comes up in `count` systematic draws: as often as its odds say, to within one."""
     reach = np.cumsum(odds)
     drawn = np.searchsorted(reach, (np.arange(count) + 0.5) / count * reach[-1])
     return np.bincount(drawn, minlength=len(odds))

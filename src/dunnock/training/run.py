@@ -142,7 +142,7 @@ def prepare(
     seed: int = 0,
     fewest_labels: "pd.Series[int] | None" = None,
 ) -> Prepared:
-    """All the listening, after which fitting needs no sound. `fewest_labels` is for the `Extractor`."""
+    """Adapt the recipe and extract the syllables, after which no audio is needed. `fewest_labels`: see Extractor."""
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise UsageError(f"expected a whole number from 0 to {2**32 - 1} as the seed, got {seed}")
     targets = examples[is_target(examples["label"])]
@@ -183,14 +183,14 @@ def prepare(
 
 
 def fit_prepared(recipe: Recipe, syllables: Syllables, noises: Sequence[Noise], seed: int) -> tuple[Model, Syllables]:
-    """`fit_model` on the rows that the recipe chooses. `noises` are those that the user asked to train in."""
+    """Choose rows as the recipe says, and fit a model. `noises` are those that the user asked to train in."""
     if noises and not recipe.clean_beside_noisy:
         syllables = only_noisy(syllables, [*recipe.noisy_copies, *noises])
     return fit_model(recipe, choose_rows(recipe, syllables, seed), seed)
 
 
 def _ready_made_recipe(data: Sequence[object], asked: str | Recipe | None) -> Recipe | None:
-    """The review of a ready-made model's survey corrects that model, unless another recipe is asked for."""
+    """Return the recipe that corrects a ready-made model, if the data has its survey and no other is asked for."""
     surveys = (Path(item).resolve() for item in data if isinstance(item, str | Path) and is_survey(item))
     for about in (Results(folder).about for folder in surveys):
         if about.get("keeps_species") and asked in (None, about["recipe"]):
@@ -248,7 +248,7 @@ def _annotated_chunks(examples: pd.DataFrame, margin_s: float, channel: int | No
 
 
 def _explain(model: Model, examples: pd.DataFrame) -> None:
-    """Say where the data was too thin for the model to be all that the user expects."""
+    """Warn of classes that had no usable syllable, or only a single recording or individual."""
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))
     counts = model.training["counts"]

@@ -30,7 +30,7 @@ _NUMBERED = ("file", "group", "example")
 
 @dataclass(frozen=True, eq=False)
 class Syllables:
-    """`table` has one row per box; `values[i]` describes the box in position `owner[i]`.
+    """Described boxes. `table` has one row per box; `values[i]` describes the box in position `owner[i]`.
 
     Columns: BOX_COLUMNS, `prominence`, `file`, `group`, `label`, `source`, `copy`, `example` (the same for the boxes
     that one label covers), `not_label` (a class that a BACKGROUND sound is known not to be, or "") and `proposed`
@@ -57,7 +57,7 @@ class Syllables:
         return cls(pd.concat(tables, ignore_index=True), values, owner, windows)
 
     def take(self, boxes: Ints, **columns: Any) -> "Syllables":
-        """These boxes, with any further columns."""
+        """Return the boxes at these positions, with any further columns."""
         described = self._described.take(boxes)
         table = self.table.iloc[boxes].reset_index(drop=True).assign(**columns)
         return Syllables(table, described.values, described.owner, described.windows)
@@ -66,7 +66,7 @@ class Syllables:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def as_examples(self, description: Description) -> Examples:
-        """Chosen rows as a model keeps them. A model may be shared, so whatever could hold a path becomes a number."""
+        """Pack chosen rows for the model file. It may be shared, so whatever could hold a path becomes a number."""
         real = self.subset(self.table["source"] != INVENTED)
         table = real.table
         numbers = {name: pd.factorize(table[name])[0] for name in _NUMBERED}
@@ -88,7 +88,7 @@ class Syllables:
 
 
 def join_described(parts: Sequence[Described | Syllables], box_counts: Sequence[int]) -> Described:
-    """The rows of all parts, with each part's boxes numbered on from those before it."""
+    """Concatenate the rows of all parts, numbering each part's boxes on from those before it."""
     firsts = np.cumsum([0, *box_counts[:-1]])
     owners = [part.owner + first for part, first in zip(parts, firsts, strict=True)]
     windows = [part.windows for part in parts if part.windows]
@@ -97,7 +97,7 @@ def join_described(parts: Sequence[Described | Syllables], box_counts: Sequence[
 
 
 def lies_on(sounds: pd.DataFrame, others: pd.DataFrame) -> Bools:
-    """Which sounds meet one of the others in the same recording. Both tables have `sound` and BOX_COLUMNS."""
+    """Mark the sounds that overlap one of `others` in the same recording. Both have `sound` and BOX_COLUMNS."""
     met = np.zeros(len(sounds), bool)
     own, their = (table.groupby("sound").indices for table in (sounds, others))
     own_boxes, their_boxes = (table[BOX_COLUMNS].to_numpy(np.float64) for table in (sounds, others))

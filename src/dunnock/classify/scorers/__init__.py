@@ -1,1 +1,1 @@
-"""What each classifier leaves in a model. Nothing here imports scikit-learn, which is slow to load."""
+"""The fitted part of each classifier that a model keeps. Nothing here imports scikit-learn, which loads slowly."""

@@ -1,4 +1,4 @@
-"""What a fitted classifier leaves in the model."""
+"""The interface of a fitted classifier in a model."""
 
 from typing import Protocol
 
@@ -9,4 +9,4 @@ class Scorer(Protocol):
     """A frozen dataclass of plain arrays. Its module does not import scikit-learn, which is slow to load."""
 
     def scores(self, values: Floats) -> Floats:
-        """Shape (rows, classes), finite. The largest in a row is the decision; its size says how sure that is."""
+        """Return finite scores, shape (rows, classes). A row's largest is its class, and is higher when surer."""

@@ -14,7 +14,7 @@ _FARTHEST = -40.0  # a smaller exponent changes nothing, and leads to slow denor
 
 
 def log_kernel(left: Floats, right: Floats) -> Floats:
-    """−‖x − y‖² / 2 for every row x of `left` and y of `right`."""
+    """Return −‖x − y‖² / 2 for every row x of `left` and y of `right`."""
     products = left @ right.T
     products -= np.einsum("ij,ij->i", left, left)[:, None] / 2
     products -= np.einsum("ij,ij->i", right, right) / 2
@@ -22,12 +22,12 @@ def log_kernel(left: Floats, right: Floats) -> Floats:
 
 
 def gaussian(exponents: Floats) -> Floats:
-    """The kernel from its logarithm, in place."""
+    """Turn the kernel's logarithm into the kernel, in place."""
     return np.exp(np.clip(exponents, _FARTHEST, 0, out=exponents), out=exponents)
 
 
 def branch_sides(branches: Ints) -> list[tuple[list[int], list[int]]]:
-    """The classes on either side of each branching of a `likeness_tree`."""
+    """List the classes on either side of each branching of a `likeness_tree`."""
     below = [[target] for target in range(len(branches) + 1)]
     for first, second in branches:
         below.append(below[first] + below[second])
@@ -75,7 +75,7 @@ class DagScorer:
         return (math.isqrt(2 * self.biases.size) if self.branches is None else self.biases.size) + 1
 
     def _is_tree(self) -> bool:
-        """Whether every node but the root is joined once, and only after it was made."""
+        """Check that every node but the root is joined once, and only after it was made."""
         branches, count = np.asarray(self.branches), self.biases.size
         if branches.shape != (count, 2) or branches.dtype.kind != "i":
             return False
@@ -83,7 +83,7 @@ class DagScorer:
         return bool(in_order and np.array_equal(np.sort(branches, axis=None), np.arange(2 * count)))
 
     def pair_decisions(self, values: Floats, first: int, second: int) -> Floats:
-        """The decision values of the SVM for classes `first` < `second`."""
+        """Return the decision values of the SVM for classes `first` < `second`."""
         return self.node_decisions(values, first * (2 * self.class_count - first - 3) // 2 + second - 1)
 
     def node_decisions(self, values: Floats, node: int) -> Floats:
@@ -100,7 +100,7 @@ class DagScorer:
         return np.asarray(decisions + self.biases[node])
 
     def scores(self, values: Floats) -> Floats:
-        """Each rejected class scores minus the margin that it lost by; the winner scores its narrowest win."""
+        """Score each rejected class by minus the margin that it lost by, and the winner by its narrowest win."""
         if values.shape[1] != self.vectors.shape[1]:
             raise UsageError(f"expected {self.vectors.shape[1]} features, got {values.shape[1]}")
         values = values.astype(np.result_type(values, np.float32), copy=False)

@@ -14,7 +14,11 @@ _ABSENT = -1e30  # the log weight of a component that a class does not use
 
 @dataclass(frozen=True, eq=False)
 class GmmScorer:
-    """`weights` has shape (classes, components), with zeros where a class has fewer; the rest add an axis of values."""
+    """One Gaussian mixture for each class.
+
+    `weights` has shape (classes, components), with zeros where a class has fewer. `means` and `variances` have shape
+    (classes, components, values).
+    """
 
     weights: Floats
     means: Floats
@@ -30,7 +34,7 @@ class GmmScorer:
 
     @cached_property
     def _centre(self) -> Floats:
-        """Squares are expanded about the middle of the data, where float32 loses least."""
+        """The mean of the data. Squares are expanded about it, since there float32 loses least."""
         return np.asarray(np.einsum("ck,ckd->d", self.weights, self.means) / self.weights.sum())
 
     @cached_property
@@ -53,19 +57,19 @@ class GmmScorer:
 
 
 def quadratic_terms(values: Floats) -> Floats:
-    """Shape (1 + 2 × values, rows): 1, x and x². A Gaussian's logarithm is linear in these."""
+    """Return 1, x and x², of shape (1 + 2 × values, rows). A Gaussian's logarithm is linear in these."""
     return np.vstack([np.ones(len(values), values.dtype), values.T, values.T**2])
 
 
 def log_joint_coefficients(weights: Floats, means: Floats, variances: Floats) -> Floats:
-    """What to multiply `quadratic_terms` by for log(weight × density) of each component."""
+    """Return the coefficients that turn `quadratic_terms` into log(weight × density) of each component."""
     log_weights = np.log(weights, out=np.full(weights.shape, _ABSENT), where=weights > 0)
     constant = log_weights - (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=-1) / 2
     return np.concatenate([constant[..., None], means / variances, -0.5 / variances], axis=-1)
 
 
 def scaled_exp(log_joints: Floats) -> tuple[Floats, Floats]:
-    """Each column's largest value, and exp(value − largest) in place. SciPy's `logsumexp` takes four times as long."""
+    """Return each column's maximum, and exp(value − maximum) in place. SciPy's `logsumexp` is four times slower."""
     largest = log_joints.max(axis=0)
     log_joints -= largest
     # The bound keeps clear of denormal numbers, which are slow, and in training leaves no component empty.

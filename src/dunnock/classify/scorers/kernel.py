@@ -12,7 +12,7 @@ BATCH_ROWS = 2048
 
 
 def gaussian_kernel(rows: Floats, centres: Floats, gamma: float, centre_squares: Floats | None = None) -> Floats:
-    """Give shape (rows, centres). A caller that has the centres' squared lengths can pass them."""
+    """Return exp(−gamma ‖row − centre‖²), shape (rows, centres). Pass the centres' squared lengths to save time."""
     kernel: Floats = (rows * (2 * gamma)) @ centres.T
     kernel -= gamma * _squared_lengths(rows)[:, None]
     kernel -= gamma * (_squared_lengths(centres) if centre_squares is None else centre_squares)
@@ -53,7 +53,7 @@ class KernelScorer:
 
 @dataclass(frozen=True, eq=False)
 class NearScorer:
-    """The same on the rows as they are, so that it gives 0 for whatever is far from all of its few centres."""
+    """A kernel machine without a projection. It scores 0 for a row that is far from all of its few centres."""
 
     centres: Floats
     gamma: float

@@ -12,7 +12,7 @@ _BLOCK = 1 << 18  # distances held at once
 
 @dataclass(frozen=True, eq=False)
 class NeighbourScorer:
-    """Rows are compared with `points` as (x − centre) @ whitening. Class c has `points[bounds[c]:bounds[c + 1]]`."""
+    """The whitened training rows, (x − centre) @ whitening. Class c has `points[bounds[c]:bounds[c + 1]]`."""
 
     centre: Floats
     whitening: Floats
@@ -33,7 +33,7 @@ class NeighbourScorer:
             raise UsageError("the arrays of the nearest-neighbour classifier do not fit together")
 
     def scores(self, values: Floats) -> Floats:
-        """Minus the Mahalanobis distance to each class's nearest row."""
+        """Return minus the Mahalanobis distance to each class's nearest training row."""
         if values.shape[1] != len(self.centre):
             raise UsageError(f"expected {len(self.centre)} features, got {values.shape[1]}")
         whitened = (values - self.centre) @ self.whitening

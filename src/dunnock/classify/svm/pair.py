@@ -26,7 +26,7 @@ class Node(NamedTuple):
 
 
 def fit_scaling(values: Floats, signs: Floats, *, weighted: bool) -> tuple[Floats, Floats]:
-    """A centre and scale that give every feature the same variance, and the rows a mean squared length of 1.
+    """Return a centre and scale that give every feature the same variance, and rows a mean squared length of 1.
 
     Unscaled, the variances in Hz² would decide alone.
     If `weighted`, a feature's variance is instead in proportion to how far apart it puts the two classes.
@@ -54,7 +54,7 @@ def deal_folds(signs: Floats, groups: Ints, count: int) -> Ints:
 def held_out_decisions(
     values: Floats, signs: Floats, folds: Ints, costs: Floats, widths: Floats, *, weighted: bool
 ) -> Floats:
-    """Shape (widths, costs, rows): each row's decision value from an SVM, and a scaling, that never saw its fold."""
+    """Return decision values, shape (widths, costs, rows), each from an SVM and scaling fitted without its fold."""
     decisions = np.empty((len(widths), len(costs), len(values)))
     for fold in np.unique(folds):
         held = folds == fold
@@ -75,7 +75,7 @@ def held_out_decisions(
 
 
 def best_setting(decisions: Floats, signs: Floats, groups: Ints) -> tuple[int, int]:
-    """The width and cost with the least error, averaged over individuals; the hinge loss settles ties."""
+    """Return the positions of the width and cost with the least mean error per individual; hinge loss breaks ties."""
     _, members, sizes = np.unique(2 * groups + (signs > 0), return_inverse=True, return_counts=True)
     weights = 1 / sizes[members]
     margins = decisions * signs
@@ -100,7 +100,7 @@ def fit_node(values: Floats, signs: Floats, cost: float, width: float, *, weight
 
 
 def _exponents(scaled: Floats, known: int) -> Floats:
-    """The log kernel of every row with the first `known`, padded as the solver wants it."""
+    """Return the log kernel between every row and the first `known` rows, padded for the solver."""
     exponents = log_kernel(scaled, np.pad(scaled[:known], ((0, padded(known) - known), (0, 0))))
     np.fill_diagonal(exponents[:known], 0)
     return exponents

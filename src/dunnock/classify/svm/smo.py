@@ -15,7 +15,7 @@ _FLATTEST = np.float32(1e-7)  # stands in for the curvature between identical ro
 
 
 def solve_path(kernel: Floats, signs: Floats, costs: Floats, *, tolerance: float, steps: int) -> tuple[Floats, Floats]:
-    """β, shape (costs, rows), and the biases, for ascending costs C; each solution starts the next.
+    """Solve for each of the ascending costs C, starting from the last. Return β, shape (costs, rows), and biases.
 
     `kernel` is float32 with ones on its diagonal and `padded(rows)` columns; the padding is finite and ignored.
     `signs` holds both +1 and −1. A cost that has not converged after `steps` steps is left where it got to.

@@ -1,1 +1,1 @@
-"""The steps of training that need sound. Each gives described syllables, or a copy of a chunk to find them in."""
+"""The steps of training that need audio: extracting described syllables, and making noisy and distant copies."""

@@ -17,7 +17,7 @@ MOST_MINUTES = 120  # so that a whole season can be given
 def background_syllables(
     files: Sequence[Path], detector: Detector, description: Description, channel: int | None
 ) -> tuple[list[Syllables], list[FileStatus]]:
-    """The sounds at the start of recordings spread evenly over `files`, and the recordings that had problems."""
+    """Extract the sounds at the start of an even sample of `files`. Also return the files that had problems."""
     sample = files[:: math.ceil(len(files) / MOST_MINUTES)]
 
     def listen(file: Path) -> tuple[list[Syllables], FileStatus]:

@@ -1,4 +1,4 @@
-"""Examples are mostly recorded close by, and birds mostly sing far from a recorder: so hear the examples from afar."""
+"""Distant copies of the examples, which are mostly recorded close by, while birds mostly sing far from a recorder."""
 
 import numpy as np
 import soxr
@@ -20,10 +20,10 @@ _FAINTEST = 0.1  # of the prominence of the syllable that an excerpt is made for
 def distant_copy(
     clip: Clip, boxes: Boxes, prominence: Floats, detector: Detector, rng: Rng
 ) -> tuple[Clip, Boxes, Ints]:
-    """An excerpt around a prominent box of one class, dulled, smeared and in noise.
+    """Make an excerpt around a prominent box of one class, dulled, smeared and in noise.
 
-    It comes with the boxes that the detector still finds on the class's syllables, and for each of those the
-    position in `boxes` of the most prominent syllable that it lies on.
+    Return it, the boxes that the detector still finds on the class's syllables, and for each of those the position in
+    `boxes` of the most prominent syllable that it lies on.
     """
     centre = rng.choice(len(boxes), p=prominence / prominence.sum())
     heard = _excerpt(clip, boxes[centre], rng)

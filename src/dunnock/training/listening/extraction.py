@@ -44,7 +44,7 @@ class Track(NamedTuple):
 
 
 def tracks(examples: pd.DataFrame, channel: int | None) -> Iterator[Track]:
-    """Each label is heard on the channel that it states, or else on `channel`."""
+    """Group the labels by recording and channel. A label that states no channel is on `channel`."""
     for file, rows in examples.groupby("file", sort=True):
         for heard, own in by_channel(rows, channel):
             # A bird labelled on another channel is often heard on this one too, so it is not unlabelled sound.
@@ -76,7 +76,7 @@ class Extractor:
     fewest_labels: "pd.Series[int] | None" = None
 
     def extract(self, examples: pd.DataFrame, channel: int | None) -> tuple[list[Syllables], list[FileStatus]]:
-        """The syllables of each track that has any. Recordings that cannot be read are logged and left out."""
+        """Extract each track's syllables, and list the problems. Unreadable recordings are logged and left out."""
         sizes = class_sizes(examples) if self.fewest_labels is None else self.fewest_labels
         copies = self.distant_copies / sizes.reindex(examples["label"], fill_value=1).to_numpy()
         examples = _with_origins(examples).assign(copies=copies.clip(max=_MOST_COPIES_OF_A_LABEL))
@@ -101,17 +101,17 @@ class Extractor:
 
 
 def is_reviewed(examples: pd.DataFrame) -> Bools:
-    """Which labels come from reviewing a survey, which leaves most of a recording's birds unlabelled."""
+    """Mark the labels that come from reviewing a survey, which leaves most of a recording's birds unlabelled."""
     return examples["spot_check"].notna().to_numpy() if "spot_check" in examples else np.zeros(len(examples), bool)
 
 
 def class_sizes(examples: pd.DataFrame) -> "pd.Series[int]":
-    """How many labels each class has. Reviewed sounds are weighed apart, and take nothing from those."""
+    """Count each class's labels. Reviewed sounds are not counted, since they get a weight of their own."""
     return examples["label"][~is_reviewed(examples)].value_counts()
 
 
 def _with_origins(examples: pd.DataFrame) -> pd.DataFrame:
-    """With `not_label`, `proposed`, `source` and `example`. As in `learn`, a reviewed song is one example."""
+    """Add `not_label`, `proposed`, `source` and `example`. As in `learn`, a reviewed song is one example."""
     said = {name: examples[name].fillna("") if name in examples else "" for name in ("not_label", "proposed")}
     table, reviewed = examples.assign(**said, example=examples.index.astype(str)), is_reviewed(examples)
     table["source"] = np.select([reviewed, table["not_label"] != ""], [REVIEWED, BACKGROUND], LABELLED)
@@ -132,7 +132,7 @@ class _Found(NamedTuple):
 
 
 class _LabelledTrack:
-    """The work on each chunk of one track."""
+    """Extracts the labelled syllables from each chunk of one track."""
 
     def __init__(self, settings: Extractor, track: Track) -> None:
         rows = track.rows
@@ -162,7 +162,7 @@ class _LabelledTrack:
         return found
 
     def syllables(self, found: list[_Found], sound: str) -> Syllables:
-        """One table for the track, since making a table takes longer than describing a short recording."""
+        """Join the chunks' boxes into one table. Making a table takes longer than describing a short recording."""
         copies, boxes, labels, described, prominence, most_labels = zip(*found, strict=True)
         counts, positions = list(map(len, boxes)), np.concatenate(labels)
         return Syllables.of(
@@ -197,7 +197,7 @@ class _LabelledTrack:
         return [_Found(copy, boxes[keep], labels[keep], described.take(keep), prominence[keep])]
 
     def _thinned(self, labels: Ints, prominence: Floats | None) -> Ints:
-        """The positions to keep so that no label has too many boxes: the most prominent, or else evenly spaced."""
+        """Return the positions of at most `most_per_label` boxes a label: the most prominent, or evenly spaced."""
         most, keep = self.settings.most_per_label, np.ones(len(labels), bool)
         for label in np.flatnonzero(np.bincount(labels)[: len(self.spans)] > most):
             places = np.flatnonzero(labels == label)

@@ -30,7 +30,7 @@ _SHIPPED_DESCRIPTION = EncoderDescription(with_outline=True)
 
 
 def invented_negatives(description: Description) -> Syllables:
-    """Each is a recording of its own. Where there are fewer than ship, each weighs more."""
+    """Return the invented sounds, each as a recording of its own. If there are fewer than ship, each weighs more."""
     is_shipped = isinstance(description, EncoderDescription) and replace(description, step=0) == _SHIPPED_DESCRIPTION
     described = _shipped() if is_shipped else _fresh(description, FRESH_SCENES)
     weight = 1.0 if is_shipped else SHIPPED_SCENES / FRESH_SCENES
@@ -41,7 +41,7 @@ def invented_negatives(description: Description) -> Syllables:
 
 
 def describe_invented(detector: FloorDetector, description: Description, scenes: int) -> Described:
-    """Described sounds, in order of scene. They are always the same, so they are no source of chance."""
+    """Synthesise scenes and describe their sounds, in order of scene. They are the same whatever the seed."""
     # More eager than in use, since its rare mistakes are what the model must learn to reject.
     eager = replace(detector, threshold=0.12)
 
@@ -65,14 +65,14 @@ def _fresh(description: Description, scenes: int) -> Described:
 
 
 def _shipped() -> Described:
-    """As `pretrain/` described them with the shipped encoder, each value's square root stored in a byte."""
+    """Load the sounds that `pretrain/` described with the shipped encoder. A byte holds each value's square root."""
     with (resources.files("dunnock") / "weights" / "negatives.npy").open("rb") as stored:
         values = (np.load(stored) / np.float32(255)) ** 2
     return Described(values, np.arange(len(values)))
 
 
 def _scene(rng: Rng, is_weather: bool) -> Floats:
-    """Birds range from barely heard to as clear as any example, or a loud stranger would be unlike them all."""
+    """Synthesise weather or a bird. Birds range from faint to very clear, so that loud strangers are covered too."""
     count = round(_SCENE_S * RATE)
     if is_weather:
         sound = weather.disturbance(rng, count) * rng.between(0.2, 5)

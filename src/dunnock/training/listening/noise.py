@@ -26,7 +26,7 @@ MAX_NOISE_S = 600.0
 
 @dataclass(frozen=True)
 class Noise:
-    """`source` is "white", a file or a folder. Training draws on the first half of each file, tests on the second."""
+    """"white", a file or a folder as noise, at one SNR. Training uses each file's first half, and tests its second."""
 
     source: str
     snr_db: float
@@ -51,7 +51,7 @@ class Noise:
         return f"{self.source} at {self.snr_db:g} dB"
 
     def added_to(self, clip: Clip, boxes: Boxes, *, per_syllable: bool, seed: int) -> Clip:
-        """The clip with noise `snr_db` below the sound in the boxes: each box's own, or their mean.
+        """Return the clip with noise `snr_db` below the sound in the boxes: each box's own level, or their mean.
 
         Between boxes the noise keeps the level of the nearer one. Without boxes the whole clip is the signal.
         """
@@ -87,7 +87,7 @@ class Noise:
 def noise_conditions(
     source: PathLike | None, snr_db: float | Iterable[float] | None, part: Literal["train", "test"]
 ) -> tuple[Noise, ...]:
-    """What `--noise` and `--snr` ask for. Either alone implies the other: white noise, or the paper's five levels."""
+    """List the conditions for `--noise` and `--snr`. The defaults are white noise and the paper's five levels."""
     levels_db = [] if snr_db is None else np.ravel(as_list(snr_db)).tolist()
     if source is None and not levels_db:
         return ()
@@ -98,7 +98,7 @@ def noise_conditions(
 
 
 def only_noisy(syllables: Syllables, noises: Sequence[Noise]) -> Syllables:
-    """Without the clean syllables of the recordings that have copies in these noises."""
+    """Drop the clean syllables of the recordings that have copies in these noises."""
     table = syllables.table
     noisy = table["copy"].isin([noise.name for noise in noises])
     kept = syllables.subset(noisy | ~table["file"].isin(table["file"][noisy]))
@@ -116,7 +116,7 @@ def _noise_files(source: str) -> list[Path]:
 
 @lru_cache(maxsize=8)
 def _halves(path: Path, modified_ns: int, rate: int) -> list[Floats]:
-    """`modified_ns` keeps a file that has changed from being served from the cache."""
+    """Read a noise file as two standardised halves. `modified_ns` keeps a changed file out of the cache."""
     try:
         clip = read_clip(path, end_s=MAX_NOISE_S)
     except AudioError as error:

@@ -30,7 +30,7 @@ RECIPES = {
 
 
 def get_recipe(recipe: "str | Recipe", /, **settings: object) -> "Recipe":
-    """A recipe by name, with any settings changed: `n_components=16`, or `**{"detector.threshold": 0.24}`."""
+    """Return a recipe by name, with any settings changed: `n_components=16`, or `**{"detector.threshold": 0.24}`."""
     from dunnock.training.recipes.changing import changed_recipes
 
     if not isinstance(recipe, str):

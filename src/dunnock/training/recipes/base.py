@@ -62,7 +62,7 @@ class Recipe:
 
 
 def as_published(name: str, detector: Detector, description: Description, classifier: ScoringClassifier) -> Recipe:
-    """What both papers do: train on every one of the user's syllables and on no others, and always answer."""
+    """Build a recipe that trains on all of the user's syllables and no others, and always answers, as the papers do."""
     return Recipe(
         name,
         detector,

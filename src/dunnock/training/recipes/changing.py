@@ -18,7 +18,7 @@ _WHOLE_STAGES = {f"recipe.{stage}": stage for stage in STAGES}
 
 
 def recipe_settings(recipe: Recipe) -> dict[str, str]:
-    """Every setting, as `--set` takes it."""
+    """List every setting of a recipe, as `--set` takes it."""
     found = {name: source for name, source in recipe.changed.items() if name in _WHOLE_STAGES}
     for stage in STAGES:
         found |= stage_settings(getattr(recipe, stage), stage)
@@ -26,12 +26,12 @@ def recipe_settings(recipe: Recipe) -> dict[str, str]:
 
 
 def noted_settings(recipe: Recipe) -> dict[str, Any]:
-    """For `Model.training`, so that `get_recipe(model.recipe, **model.training["settings"])` is the recipe again."""
+    """Return notes for `Model.training`. Passing their "settings" to `get_recipe` rebuilds this recipe."""
     return {"settings": dict(recipe.changed), "all_settings": recipe_settings(recipe)}
 
 
 def merged_settings(*given: Mapping[str, object] | None) -> dict[str, object]:
-    """`set` and the keywords beside it as one."""
+    """Merge the `set` mapping and the keyword settings, and refuse a name that is given twice."""
     merged: dict[str, object] = {}
     for settings in filter(None, given):
         if not isinstance(settings, Mapping):
@@ -45,7 +45,7 @@ def merged_settings(*given: Mapping[str, object] | None) -> dict[str, object]:
 
 
 def changed_recipes(recipes: Sequence[Recipe], settings: Mapping[str, object]) -> list[Recipe]:
-    """Each recipe with those of the settings that it has. A name without a stage is the classifier's."""
+    """Apply to each recipe those of the settings that it has. A name without a stage is the classifier's."""
     texts = {name if "." in name else f"classifier.{name}": spelled(value) for name, value in settings.items()}
     if "classifier.random_state" in texts:
         raise UsageError("give seed= or --seed, and not random_state; it sets every random choice")
@@ -79,7 +79,7 @@ def try_out(recipe: Recipe) -> None:
 
 
 def _with_whole_stages(recipe: Recipe, texts: Mapping[str, str]) -> Recipe:
-    """`recipe.STAGE=OTHER` takes that stage from another recipe."""
+    """Apply each `recipe.STAGE=OTHER`, which takes that whole stage from another recipe."""
     for name, stage in _WHOLE_STAGES.items():
         if name not in texts:
             continue

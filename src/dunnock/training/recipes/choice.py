@@ -1,4 +1,4 @@
-"""Which recipe labels get when their user names none."""
+"""Choosing a recipe when the user names none, and suggesting a better one."""
 
 import logging
 
@@ -17,7 +17,7 @@ _MOST_OVERLAPS = 0.05  # of the changes
 
 
 def default_recipe(examples: pd.DataFrame) -> str:
-    """`examples` comes from `gather_examples`. An unusual choice is said."""
+    """Choose the recipe for examples from `gather_examples`, and log it if it is not the usual one."""
     if not are_syllable_types(examples):
         return DEFAULT_RECIPE
     log.info(
@@ -28,7 +28,7 @@ def default_recipe(examples: pd.DataFrame) -> str:
 
 
 def are_syllable_types(examples: pd.DataFrame) -> bool:
-    """Whether the labels are plainly parts of a song: most are short, in bouts of several types, and they take turns.
+    """Tell whether the labels are parts of a song: mostly short, in bouts of several types, and taking turns.
 
     Species keep to songs of their own, and where they sing at once their sounds overlap.
     """
