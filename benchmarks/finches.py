@@ -7,8 +7,8 @@ from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import Reader
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.label_boxes import given_boxes
-from dunnock.training.listening.noise import Noise
 from dunnock.training.run import train
 
 BIRDS = ("bird0", "gy6or6")

@@ -18,7 +18,7 @@ from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.model.joining import SongJoining
-from dunnock.model.model import Heard
+from dunnock.model.predictions import Heard
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe

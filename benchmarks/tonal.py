@@ -8,7 +8,7 @@ from finches import pooled_accuracy
 
 from dunnock.audio.clip import Clip
 from dunnock.detect.tonal import TonalDetector
-from dunnock.training.listening.noise import PAPER_SNRS_DB
+from dunnock.training.extraction.noise import PAPER_SNRS_DB
 from dunnock.training.recipes import get_recipe
 
 RATE = 44_100

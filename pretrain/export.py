@@ -16,7 +16,7 @@ from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
 from dunnock.dsp.foreground import Foreground
 from dunnock.dsp.network import Network
-from dunnock.training.listening.invented import SHIPPED_SCENES, describe_invented
+from dunnock.training.extraction.invented import SHIPPED_SCENES, describe_invented
 
 EIGHT_BIT = ("Conv", "Relu", "Add", "Concat", "Reshape", "Transpose")
 WEIGHTS = Path(__file__).resolve().parents[1] / "src" / "dunnock" / "weights"

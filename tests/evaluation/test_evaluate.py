@@ -20,7 +20,7 @@ from dunnock.evaluation.run import evaluate_fully
 from dunnock.evaluation.splits import cross_validation
 from dunnock.evaluation.tables.background import background_control
 from dunnock.store.examples import gather_examples
-from dunnock.training.listening.noise import Noise
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.recipes import DEFAULT_RECIPE, get_recipe
 from dunnock.view.evaluation.figures import earlier_plots, save_plots
 from dunnock.view.evaluation.report import write_evaluation_report

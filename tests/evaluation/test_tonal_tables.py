@@ -8,7 +8,7 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.tables.tonal import frame_roc, rejection_by_local_snr, tonal_share
 from dunnock.evaluation.trials import Conditions
 from dunnock.store.examples import gather_examples
-from dunnock.training.listening.noise import noise_conditions
+from dunnock.training.extraction.noise import noise_conditions
 
 RATE = 32_000
 

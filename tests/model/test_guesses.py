@@ -1,6 +1,6 @@
 import numpy as np
 
-from dunnock.model.model import Guesses, further_names
+from dunnock.model.predictions import Guesses, further_names
 
 BOXES = np.array([[0.0, 1, 100, 200], [2, 3, 100, 200], [40, 41, 100, 200]])
 PROBABILITIES = np.array([[0.7, 0.9, 0.01], [0.3, 0.05, 0.02], [0.5, 0.04, 0.0001]])

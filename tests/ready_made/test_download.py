@@ -21,7 +21,7 @@ from dunnock import backbones
 from dunnock.backbones import birdnet_v2, birdnet_v3, download
 from dunnock.errors import ModelError
 from dunnock.taxa.kinds import kind_of
-from dunnock.training.listening import invented
+from dunnock.training.extraction import invented
 
 LOW = "Avis gravis_Low Whistler"
 

@@ -7,7 +7,7 @@ import dunnock
 from dunnock import backbones
 from dunnock.review.learning.active_learning import rescored, teaching_queue
 from dunnock.review.learning.run import learn
-from dunnock.training.listening import invented
+from dunnock.training.extraction import invented
 
 LOW, HIGH = "Avis gravis_Low Whistler", "Avis acuta_High Whistler"
 CRICKET = "Insectum perenne_Steady Cricket"

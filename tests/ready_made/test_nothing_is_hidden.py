@@ -16,7 +16,7 @@ import dunnock
 from dunnock.errors import UsageError
 from dunnock.review.queues import Queues, View
 from dunnock.survey.switching import seek_confirmed
-from dunnock.training.listening import invented
+from dunnock.training.extraction import invented
 
 RATE = 32000
 LOW, HIGH, CRICKET = "Avis gravis_Low Whistler", "Avis acuta_High Whistler", "Insectum perenne_Steady Cricket"

@@ -10,10 +10,10 @@ from made_birds import STARTS_S, put, song
 import dunnock
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
-from dunnock.model.model import Heard
+from dunnock.model.predictions import Heard
 from dunnock.model.species_filter import week_of
 from dunnock.training.backbone import matching_outputs
-from dunnock.training.listening import invented
+from dunnock.training.extraction import invented
 from dunnock.training.recipes import get_recipe
 
 RATE = 32000

@@ -4,8 +4,7 @@ import pytest
 from made_birds import put, song
 
 import dunnock
-from dunnock.training.advice import suggest_ready_made
-from dunnock.training.recipes import get_recipe
+from dunnock.training.recipes.choice import suggest_ready_made
 
 
 @pytest.mark.parametrize(
@@ -19,7 +18,7 @@ from dunnock.training.recipes import get_recipe
 )
 def test_birds_of_the_checklists_get_one_line_on_the_birdnet_recipe(caplog, recipe, labels, said):
     with caplog.at_level(logging.INFO, "dunnock"):
-        suggest_ready_made(get_recipe(recipe), labels)
+        suggest_ready_made(recipe, labels)
     assert [said in line and "--recipe birdnet" in line for line in caplog.messages] == ([True] if said else [])
 
 

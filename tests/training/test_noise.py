@@ -4,7 +4,7 @@ from made_birds import put
 
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
-from dunnock.training.listening.noise import Noise, noise_conditions
+from dunnock.training.extraction.noise import Noise, noise_conditions
 
 RATE = 8000
 BOXES = np.array([[60.2, 60.4, 0, 4000], [60.6, 60.8, 0, 4000]])

@@ -6,7 +6,7 @@ from made_birds import write_birds
 
 import dunnock
 from dunnock.errors import UsageError
-from dunnock.training.listening.noise import Noise
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.recipes import RECIPES, get_recipe
 from dunnock.training.recipes.changing import recipe_settings, try_out
 

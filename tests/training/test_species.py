@@ -13,14 +13,14 @@ from dunnock.describe.base import Described
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
 from dunnock.errors import UsageError
-from dunnock.model.model import Heard
+from dunnock.model.predictions import Heard
 from dunnock.synth import weather
 from dunnock.synth.aviary import cast, perform, soundscape, write_training_set
 from dunnock.synth.outdoors import from_afar
 from dunnock.synth.rng import Rng
 from dunnock.synth.species import individual
 from dunnock.synth.voice import RATE
-from dunnock.training.listening import invented
+from dunnock.training.extraction import invented
 from dunnock.training.recipes import get_recipe
 
 DESCRIPTION = EncoderDescription(with_outline=True)

@@ -18,11 +18,12 @@ from dunnock.evaluation.splits import Splits
 from dunnock.evaluation.trials import NO_NOISE, Conditions, FoldModels, Trial, Variant
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
-from dunnock.model.model import Guesses, Model, Scored
+from dunnock.model.model import Model
+from dunnock.model.predictions import Guesses, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.label_boxes import check_ends, label_margin_s, training_boxes
-from dunnock.training.listening.noise import Noise
 from dunnock.training.recipes.base import Recipe
 
 PREDICTION_COLUMNS = ["guess", "probability", "named"]

@@ -31,7 +31,7 @@ from dunnock.labels.examples.arrays import ArrayFiles
 from dunnock.model.model import Threshold
 from dunnock.model.species_filter import Species
 from dunnock.store.examples import gather_examples
-from dunnock.training.listening.noise import noise_conditions
+from dunnock.training.extraction.noise import noise_conditions
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.recipes.changing import changed_recipes, merged_settings, try_out

@@ -12,8 +12,8 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.splits import Splits
 from dunnock.model.model import Model
 from dunnock.progress import track
-from dunnock.training.listening.extraction import class_sizes
-from dunnock.training.listening.noise import WHITE, Noise
+from dunnock.training.extraction.extractor import class_sizes
+from dunnock.training.extraction.noise import WHITE, Noise
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.run import Prepared, fit_prepared, prepare

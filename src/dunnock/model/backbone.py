@@ -20,7 +20,8 @@ from dunnock.describe.base import Described
 from dunnock.detect.base import own_boxes
 from dunnock.errors import ModelError
 from dunnock.model.file import stages_digest
-from dunnock.model.model import Guesses, Heard, Model, Scored
+from dunnock.model.model import Model
+from dunnock.model.predictions import Guesses, Heard, Scored
 from dunnock.model.species_filter import Species, check_place, listed_names
 from dunnock.taxa.index import NameIndex
 from dunnock.taxa.kinds import is_species

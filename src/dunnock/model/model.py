@@ -5,12 +5,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dunnock.arrays import Bools, Boxes, Floats, Ints
+from dunnock.arrays import Bools, Boxes, Floats
 from dunnock.audio.clip import Clip
 from dunnock.audio.reader import AudioInput, Status
 from dunnock.classify.calibration import Calibration
@@ -24,6 +24,7 @@ from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, write_model
 from dunnock.model.pooling import Pooling, average_rows, pool
+from dunnock.model.predictions import Guesses, Heard, Scored, further_names
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.model.species_filter import Species, SpeciesFilter
@@ -45,86 +46,11 @@ _SONG_TOP_HZ = 10_000.0  # for a class whose band is unknown, as few birds sing 
 MOST_MARGIN_S = 60.0
 """A model may need this much sound on each side of a chunk."""
 
-# Beside each box's likeliest class, less likely ones than these would only fill a survey's store.
-_LEAST_FURTHER_NAME, _LEAST_CANDIDATE = 0.1, 0.001
 _ONLY_READY_MADE = "--lat, --lon, --week, --species and --also are for a ready-made model; this one is trained"
 _NOT_NOTHING = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
 
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One for all classes, one for some of them by name, or the model's own."""
-
-
-class Guesses(NamedTuple):
-    """Each box's likeliest class and its probability, before any threshold; −1 and 0 where nothing could be scored.
-
-    A box that may hold further birds is repeated for each, the likeliest first.
-    """
-
-    boxes: Boxes
-    best: Ints
-    probability: Floats
-
-    @classmethod
-    def of(cls, boxes: Boxes, probabilities: Floats) -> Self:
-        best = np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), -1)
-        return cls(boxes, best, probabilities.max(axis=1))
-
-    @classmethod
-    def of_several(cls, boxes: Boxes, probabilities: Floats, is_further: Bools) -> "Guesses":
-        """Give each box its likeliest class, and then the others that `is_further` marks."""
-        likeliest = cls.of(boxes, probabilities)
-        rows, classes = np.nonzero(is_further & (np.arange(probabilities.shape[1]) != likeliest.best[:, None]))
-        both = cls.join([likeliest, cls(boxes[rows], classes, probabilities[rows, classes])])
-        return both.take(np.lexsort([-both.probability, np.r_[np.arange(len(boxes)), rows]]))
-
-    @classmethod
-    def join(cls, parts: Sequence["Guesses"]) -> Self:
-        nothing = np.empty((0, 4)), np.empty(0, int), np.empty(0)
-        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
-
-    def take(self, rows: Ints) -> "Guesses":
-        return Guesses._make(column[rows] for column in self)
-
-    def named(self, limits: Floats) -> Bools:
-        """Mark the predictions that reach their class's threshold."""
-        return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
-
-    def is_likeliest(self) -> Bools:
-        """Mark the first prediction of each box."""
-        # Boxes of two recordings may be equal and follow each other here, but then so are their classes.
-        is_first = np.ones(len(self.best), bool)
-        is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
-        return is_first
-
-    def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
-        """Mark the predictions that get a row: the named ones and, with `keep_unknown`, each unnamed box's first."""
-        named = self.named(limits)
-        if not keep_unknown:
-            return named
-        is_first = self.is_likeliest()
-        box = np.cumsum(is_first) - 1
-        # A guess without a band is about a whole window, which is no sound unless it is named.
-        return np.asarray(named | (is_first & ~np.isin(box, box[named]) & ~np.isnan(self.boxes[:, 2])))
-
-
-class Heard(NamedTuple):
-    """The described boxes of one chunk, in order of start. `own` marks those in its core, and not in a margin."""
-
-    boxes: Boxes
-    described: Described
-    own: Bools
-
-
-class Scored(NamedTuple):
-    """Boxes with their scores and probabilities. A box that could not be scored has NaN scores and probability 0."""
-
-    boxes: Boxes
-    scores: Floats
-    prominence: Floats
-    probabilities: Floats
-
-    def take(self, rows: Bools) -> "Scored":
-        return Scored._make(column[rows] for column in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -545,16 +471,3 @@ class Model:
         if top_hz < min(highest_hz, MOST_OF_BAND * self.description.band_hz[1]):
             return "ok", f"{holds}, and the model listens up to {self.description.band_hz[1]:g} Hz; names are less sure"
         return "ok", ""
-
-
-def further_names(probabilities: Floats, stretches: Floats) -> Bools:
-    """Mark the pairs of a box and a class that are worth keeping, even if another class is likelier there.
-
-    Each class's likeliest box in a stretch is kept, so that recordings can be ranked for a bird that never comes first.
-    """
-    is_kept = probabilities >= _LEAST_FURTHER_NAME
-    for stretch in np.unique(stretches):
-        rows = np.flatnonzero(stretches == stretch)
-        own = probabilities[rows]
-        is_kept[rows[own.argmax(axis=0)], np.arange(own.shape[1])] |= own.max(axis=0) >= _LEAST_CANDIDATE
-    return is_kept

@@ -16,7 +16,8 @@ from dunnock.audio.reader import AudioInput, Finish, Reader, Result, tabulate_ea
 from dunnock.audio.recording import Source
 from dunnock.backbones.languages import shown_in
 from dunnock.labels.events import UNKNOWN, box_table
-from dunnock.model.model import WINDOW_S, Guesses, Model, Scored
+from dunnock.model.model import WINDOW_S, Model
+from dunnock.model.predictions import Guesses, Scored
 from dunnock.model.species_filter import WORLDWIDE, SpeciesFilter
 from dunnock.taxa.labels import common_name, scientific_name
 

@@ -25,7 +25,7 @@ from dunnock.store.results import FILE_COLUMNS, Results, read_edition
 from dunnock.survey.places.clock import RecorderClocks
 
 if TYPE_CHECKING:
-    from dunnock.model.model import Heard
+    from dunnock.model.predictions import Heard
     from dunnock.store.descriptions.files import DescriptionStore
 
 log = logging.getLogger(__name__)

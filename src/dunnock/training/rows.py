@@ -10,7 +10,7 @@ from dunnock.arrays import Floats, Ints
 from dunnock.describe.base import Description
 from dunnock.detect.base import check_ranges
 from dunnock.labels.events import is_negative
-from dunnock.training.listening.invented import invented_negatives
+from dunnock.training.extraction.invented import invented_negatives
 from dunnock.training.syllables import DISTANT, LABELLED, REVIEWED, Syllables
 
 _NEGATIVES_PER_CLASS_CAP = 4  # Negatives are of many kinds, so they may be this many times as numerous as a class.

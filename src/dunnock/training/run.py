@@ -30,15 +30,14 @@ from dunnock.model.training_sound import with_fingerprints
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.store.results import Results
-from dunnock.training.advice import suggest_ready_made
+from dunnock.training.extraction.background import background_syllables
+from dunnock.training.extraction.extractor import Extractor, class_sizes, is_reviewed, tracks
+from dunnock.training.extraction.noise import Noise, noise_conditions, only_noisy
 from dunnock.training.fitting import choose_rows, fit_model
-from dunnock.training.listening.background import background_syllables
-from dunnock.training.listening.extraction import Extractor, class_sizes, is_reviewed, tracks
-from dunnock.training.listening.noise import Noise, noise_conditions, only_noisy
 from dunnock.training.recipes import get_recipe
 from dunnock.training.recipes.base import Recipe
 from dunnock.training.recipes.changing import merged_settings, noted_settings, try_out
-from dunnock.training.recipes.choice import default_recipe
+from dunnock.training.recipes.choice import default_recipe, suggest_ready_made
 from dunnock.training.syllables import BACKGROUND, Syllables
 
 log = logging.getLogger(__name__)
@@ -107,7 +106,7 @@ def train(
     try_out(chosen)
     if chosen.notice:
         log.warning("%s", chosen.notice)
-    suggest_ready_made(chosen, examples["label"])
+    suggest_ready_made(chosen.name, examples["label"])
     chosen, syllables, problems = prepare(
         chosen,
         on_channel(examples, channel),

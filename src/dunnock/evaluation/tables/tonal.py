@@ -21,8 +21,8 @@ from dunnock.errors import LabelError
 from dunnock.evaluation.trials import Conditions
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import is_target
+from dunnock.training.extraction.noise import PAPER_SNRS_DB, WHITE, Noise, noise_conditions
 from dunnock.training.label_boxes import check_ends, training_boxes
-from dunnock.training.listening.noise import PAPER_SNRS_DB, WHITE, Noise, noise_conditions
 from dunnock.training.recipes.base import Recipe
 
 THRESHOLDS = tuple(step / 100 for step in range(18, 37))

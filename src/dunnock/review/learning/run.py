@@ -29,8 +29,8 @@ from dunnock.store.migrations import migrate
 from dunnock.survey.folder import Survey
 from dunnock.survey.hits import HITS, learned_searches, note_learned_searches, searched_survey
 from dunnock.survey.switching import apply_model, revert_model
-from dunnock.training.listening.background import background_syllables
-from dunnock.training.listening.extraction import Extractor
+from dunnock.training.extraction.background import background_syllables
+from dunnock.training.extraction.extractor import Extractor
 from dunnock.training.retraining import recipe_of, retrain
 from dunnock.training.syllables import BACKGROUND, CLEAN, REVIEWED, Syllables, join_described, lies_on
 

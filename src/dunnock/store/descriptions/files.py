@@ -27,7 +27,7 @@ from dunnock.describe.base import Described
 from dunnock.describe.windows import WindowOutputs
 from dunnock.errors import LabelError
 from dunnock.files import atomic_write
-from dunnock.model.model import Heard
+from dunnock.model.predictions import Heard
 from dunnock.store.descriptions.packing import unpack_rows
 from dunnock.store.journal import Journal, StagedChunk
 from dunnock.store.layout import DESCRIPTIONS

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
-from dunnock.model.model import Heard
+from dunnock.model.predictions import Heard
 from dunnock.store.parts import PackedChunk
 
 # A bird in full song gives eight boxes a second. At this size each, they are 5% of 16-bit sound at 32 kHz.

@@ -11,7 +11,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import Reader
 from dunnock.files import PathLike
-from dunnock.model.model import Guesses
+from dunnock.model.predictions import Guesses
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.journal import open_journal

@@ -20,7 +20,7 @@ from dunnock.audio.recording import Recording
 from dunnock.describe.base import backbone_of
 from dunnock.errors import AudioError
 from dunnock.model.loading import load_model
-from dunnock.model.model import Guesses
+from dunnock.model.predictions import Guesses
 from dunnock.store.descriptions.packing import pack_heard
 from dunnock.store.parts import FileInfo, PackedChunk, Part
 from dunnock.survey.filters import limited

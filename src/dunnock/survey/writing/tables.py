@@ -20,7 +20,8 @@ from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import joining_for
-from dunnock.model.model import Guesses, Model
+from dunnock.model.model import Model
+from dunnock.model.predictions import Guesses
 from dunnock.model.species_filter import SpeciesFilter
 from dunnock.store import layout, results
 from dunnock.store.decisions.file import count_changes, has_decisions

@@ -14,7 +14,7 @@ from dunnock.model.pooling import Pooling
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.training.calibrating import CalibrationPolicy
-from dunnock.training.listening.noise import Noise
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.rows import InTurns, RowChooser
 
 STAGES = ("detector", "description", "rows", "classifier", "calibration", "songs")

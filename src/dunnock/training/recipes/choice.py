@@ -1,11 +1,14 @@
 """Choosing a recipe when the user names none, and suggesting a better one."""
 
 import logging
+from collections.abc import Iterable
 
 import pandas as pd
 
 from dunnock.labels.events import SONG_S, is_target
 from dunnock.model.joining import SongJoining
+from dunnock.taxa.checklists import checklists
+from dunnock.taxa.labels import name_key, split_label
 from dunnock.training.label_boxes import END_TOLERANCE_S
 from dunnock.training.recipes import DEFAULT_RECIPE
 
@@ -45,3 +48,22 @@ def are_syllable_types(examples: pd.DataFrame) -> bool:
         and changes.sum() >= _FEWEST_CHANGES
         and overlaps.sum() <= _MOST_OVERLAPS * changes.sum()
     )
+
+
+def suggest_ready_made(recipe: str, labels: Iterable[str]) -> None:
+    """Log one line if the `species` recipe is given birds that BirdNET is likely to know.
+
+    BirdNET's own list of species comes only with its weights, so the world's checklists of birds stand in for it.
+    """
+    if recipe != "species":
+        return
+    if birds := sorted(filter(_is_bird_species, set(labels))):
+        log.info(
+            "BirdNET probably knows %s; for such species `--recipe birdnet` is far more accurate on passive recorders "
+            "(for non-commercial use)",
+            birds[0] if len(birds) == 1 else f"{len(birds)} of these classes, such as {birds[0]}",
+        )
+
+
+def _is_bird_species(label: str) -> bool:
+    return any(checklists().knows(name_key(name)) for name in (label, *split_label(label)) if name)

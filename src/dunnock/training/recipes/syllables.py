@@ -4,7 +4,7 @@ from dunnock.classify.kernel import KernelMachine
 from dunnock.describe.syllable import SyllableDescription
 from dunnock.detect.fitted.detector import FittedDetector
 from dunnock.model.singer import SingerCheck
-from dunnock.training.listening.noise import WHITE, Noise
+from dunnock.training.extraction.noise import WHITE, Noise
 from dunnock.training.recipes.base import Recipe
 
 

@@ -26,7 +26,7 @@ MAX_NOISE_S = 600.0
 
 @dataclass(frozen=True)
 class Noise:
-    """"white", a file or a folder as noise, at one SNR. Training uses each file's first half, and tests its second."""
+    """ "white", a file or a folder as noise, at one SNR. Training uses each file's first half, and tests its second."""
 
     source: str
     snr_db: float

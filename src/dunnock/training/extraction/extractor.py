@@ -17,9 +17,9 @@ from dunnock.labels.channels import by_channel
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.model.joining import SongJoining
 from dunnock.synth.rng import Rng
+from dunnock.training.extraction.distant import distant_copy
+from dunnock.training.extraction.noise import Noise
 from dunnock.training.label_boxes import check_ends, detected_twins, label_margin_s, training_boxes, unlabelled_boxes
-from dunnock.training.listening.distant import distant_copy
-from dunnock.training.listening.noise import Noise
 from dunnock.training.syllables import (
     BACKGROUND,
     CLEAN,
