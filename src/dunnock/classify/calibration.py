@@ -34,7 +34,7 @@ class Calibration:
     def probabilities(self, scores: Floats, classes: int, odds: Floats | float = 1.0) -> Floats:
         """Return shape (n, classes), whose rows sum to under 1. `odds` scales each sound's odds of being any class."""
         scores, reject = _split_reject(scores, classes)
-        none = self.none_bias + self.none_per_median * _background(scores) + self.none_per_reject * reject
+        none = self.none_bias + self.none_per_median * _median_score(scores) + self.none_per_reject * reject
         shares = _softmax(np.column_stack([self.slope * scores, none - np.log(odds)]))
         return np.asarray((1 - self.label_noise) * shares[:, :-1] + self.label_noise / shares.shape[1])
 
@@ -48,13 +48,13 @@ def fit_calibration(
     never met would score. `struck_out` is the weight of those copies beside the originals.
     """
     scores, reject = _split_reject(scores, classes)
-    background = _background(scores)
-    scale = float(np.sqrt(np.mean((scores - background[:, None]) ** 2))) or 1.0
+    median = _median_score(scores)
+    scale = float(np.sqrt(np.mean((scores - median[:, None]) ** 2))) or 1.0
     # Solved on centred, unit-sized scores, so that one prior suits margins and log-likelihoods alike.
-    reject_base = background if reject.any() else 0.0
-    centre = float(background.mean())
-    terms = np.column_stack([np.full(len(scores), scale), background - centre, reject - reject_base]) / scale
-    relative = (scores - background[:, None]) / scale
+    reject_base = median if reject.any() else 0.0
+    centre = float(median.mean())
+    terms = np.column_stack([np.full(len(scores), scale), median - centre, reject - reject_base]) / scale
+    relative = (scores - median[:, None]) / scale
     struck = np.zeros(scores.shape, bool)
     answers = targets
     if classes > 1:
@@ -107,7 +107,7 @@ def _split_reject(scores: Floats, classes: int) -> tuple[Floats, Floats]:
     return scores[:, :classes], scores[:, classes:].sum(axis=1)
 
 
-def _background(scores: Floats) -> Floats:
+def _median_score(scores: Floats) -> Floats:
     """Return each row's lower median score: with two classes the loser's, and with one class 0."""
     if scores.shape[1] == 1:
         return np.zeros(len(scores))

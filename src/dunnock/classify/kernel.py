@@ -112,8 +112,8 @@ class _System:
         self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
         wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift
         self.exact = (wanted, importance) if len(chosen) == len(rows) else None
-        parts = () if self.exact else np.unique(folds)
-        self.sums = {fold: self._sums(*(x[folds == fold] for x in (rows, wanted, importance))) for fold in parts}
+        in_fold = {} if self.exact else {fold: folds == fold for fold in np.unique(folds)}
+        self.sums = {fold: self._sums(rows[own], wanted[own], importance[own]) for fold, own in in_fold.items()}
 
     def solve(self, *, without: int | None) -> KernelScorer:
         """Solve for the weights without one fold, or with all. The centres of the fold left out get no weight."""
@@ -147,8 +147,8 @@ def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) ->
     """Choose `count` rows as centres, favouring important ones. A class's share grows as the root of its size."""
     waiting_time = np.random.default_rng(seed).exponential(size=len(targets)) / importance**2
     order = np.lexsort([waiting_time, targets])
-    turn = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
-    turn = turn / np.sqrt(np.bincount(targets))[targets[order]]
+    rank_in_class = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    turn = rank_in_class / np.sqrt(np.bincount(targets))[targets[order]]
     return np.sort(order[np.argsort(turn, kind="stable")[:count]])
 
 

@@ -53,14 +53,14 @@ class BackboneModel(Model):
     trained: int = 0
     outputs: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)
     rejections: Scorer | None = field(default=None, repr=False)
-    """How like the user's rejected sounds a sound is, for each of `rejected_classes`."""
+    """Scores how much a sound resembles those that the user rejected, for each of `rejected_classes`."""
     rejected_classes: Ints = field(default_factory=lambda: np.empty(0, int), repr=False)
     possible: Ints | None = field(default=None, repr=False)
     """The classes that `limited` left; None for all."""
     unexpected_from: Floats | None = field(default=None, repr=False)
     """For each class that a place ruled out, the score from which it is reported as unexpected; 1 for the others."""
     labels_sha256: str = field(default="", repr=False)
-    """Of the backbone's labels, which give `outputs` their meaning; "" in a model of format 3."""
+    """The digest of the backbone's labels, which give `outputs` their meaning; "" in a model of format 3."""
 
     @property
     def step_s(self) -> float:
@@ -93,9 +93,9 @@ class BackboneModel(Model):
         if species is not None:
             is_possible, unexpected_from = self._is_listed(species), None
         elif lat is not None and lon is not None and self.possible is None:
-            ranges = self.description.network.range_model
+            least = self.description.network.range_model.least_occurrence
             occurrence = self._occurrence(lat, lon, week)
-            is_possible = ~(occurrence < min(ranges.least_occurrence, float(np.nanmax(occurrence, initial=0))))
+            is_possible = ~(occurrence < min(least, float(np.nanmax(occurrence, initial=0))))  # NaN stays possible.
             is_in_region = self._occurrence(lat, lon, None) > _LEAST_IN_REGION
             unexpected_from = np.where(is_in_region, _CONFIDENT, _CONFIDENT_OF_STRANGER)
         elif also is None:
@@ -142,10 +142,10 @@ class BackboneModel(Model):
         boxes, described = self.description.describe_with_windows(clip, np.empty((0, 4)))
         return self.embeddings(Heard(boxes, described, np.ones(len(boxes), bool)))
 
-    def embeddings(self, heard: Heard) -> tuple[Boxes, Floats]:
-        assert heard.described.windows
-        whole = np.flatnonzero(np.isnan(heard.boxes[:, 2]))
-        return heard.boxes[whole], self.description.embeddings(heard.described.windows)[whole]
+    def embeddings(self, chunk: Heard) -> tuple[Boxes, Floats]:
+        assert chunk.described.windows
+        whole = np.flatnonzero(np.isnan(chunk.boxes[:, 2]))
+        return chunk.boxes[whole], self.description.embeddings(chunk.described.windows)[whole]
 
     def score(self, boxes: Boxes, described: Described) -> Scored:
         scores = self.scorer.scores(described.values).astype(np.float64)
@@ -169,20 +169,21 @@ class BackboneModel(Model):
             best[own] = np.where(best[own] > 0, super().recording_probabilities(parts)[own], 0)
         return np.asarray(best)
 
-    def guess_heard(self, heard: Heard) -> Guesses:
+    def guess_heard(self, chunk: Heard) -> Guesses:
         """Predict among the possible classes, and add any confident predictions of classes that were ruled out."""
-        boxes, described, _ = heard
+        boxes, described, _ = chunk
         scores = self.scorer.scores(described.values).astype(np.float64)
-        both = self._guesses(boxes, described, scores, self._possible), self._unexpected(boxes, described, scores)
-        guesses = Guesses.join(both)
-        return guesses.take(np.argsort(guesses.boxes[:, 0], kind="stable"))
+        expected = self._predict(boxes, described, scores, self._possible)
+        predictions = Guesses.join([expected, self._unexpected(boxes, described, scores)])
+        return predictions.take(np.argsort(predictions.boxes[:, 0], kind="stable"))
 
     def default_thresholds(self, threshold: float) -> Floats:
         return np.where(np.arange(len(self.classes)) < self.trained, threshold, self.description.threshold)
 
     def fits_together(self) -> bool:
-        widths = self.scorer.scores(np.zeros((1, len(self.description.steps)), np.float32)).shape[1] - self.trained
-        return self.outputs.shape == (len(self.classes),) and self.trained <= len(self.classes) and widths in (0, 1)
+        blank = np.zeros((1, len(self.description.steps)), np.float32)
+        rejects = self.scorer.scores(blank).shape[1] - self.trained
+        return self.outputs.shape == (len(self.classes),) and self.trained <= len(self.classes) and rejects in (0, 1)
 
     @cached_property
     def _index(self) -> NameIndex:
@@ -209,27 +210,30 @@ class BackboneModel(Model):
         by_output = _occurrence(self.description.backbone, float(lat), float(lon), week)
         return np.concatenate([np.full(self.trained, np.nan), by_output[self._checked_outputs[self.trained :]]])
 
-    def _guesses(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Guesses:
+    def _predict(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Guesses:
         """Predict each box's likeliest class. A class found in a window but best on no box gets the whole window."""
         logits = self._logits(boxes, described, scores, classes)
-        firsts, window = _windows(self.description.window_numbers(boxes))
-        tops = np.maximum.reduceat(logits, firsts)
+        firsts, window = _window_positions(self.description.window_numbers(boxes))
+        window_best = np.maximum.reduceat(logits, firsts)
+        is_whole = np.isnan(boxes[:, 2])
+        banded, whole = np.flatnonzero(~is_whole), np.flatnonzero(is_whole)
 
-        banded, whole = (np.flatnonzero(np.isnan(boxes[:, 2]) == is_whole) for is_whole in (False, True))
+        # Each box gets its best class. `is_boxed` marks the classes whose best logit in a window is then on a box.
         best = logits[banded].argmax(axis=1)
-        values = logits[banded, best]
-        is_boxed, is_top = np.zeros(tops.shape, bool), values == tops[window[banded], best]
+        best_logits = logits[banded, best]
+        is_boxed, is_top = np.zeros(window_best.shape, bool), best_logits == window_best[window[banded], best]
         is_boxed[window[banded][is_top], best[is_top]] = True
 
-        found_in, candidate = np.nonzero(tops > logit(_LEAST_CANDIDATE[self.description.second_look]))
-        by_rank = np.lexsort([-tops[found_in, candidate], found_in])
+        # Those of a window's few likeliest classes that have no box go on the window's own row.
+        found_in, candidate = np.nonzero(window_best > logit(_LEAST_CANDIDATE[self.description.second_look]))
+        by_rank = np.lexsort([-window_best[found_in, candidate], found_in])
         rank = np.arange(len(found_in)) - np.searchsorted(found_in, found_in)
         boxless = by_rank[(rank < _MOST_CANDIDATES) & ~is_boxed[found_in, candidate][by_rank]]
         found_in, candidate = found_in[boxless], candidate[boxless]
 
         rows, best = np.r_[banded, whole[found_in]], np.r_[best, candidate]
-        values, order = np.r_[values, tops[found_in, candidate]].astype(np.float64), np.argsort(rows, kind="stable")
-        return Guesses(boxes[rows[order]], classes[best[order]], expit(values[order]))
+        probability = expit(np.r_[best_logits, window_best[found_in, candidate]].astype(np.float64))
+        return Guesses(boxes[rows], classes[best], probability).take(np.argsort(rows, kind="stable"))
 
     def _unexpected(self, boxes: Boxes, described: Described, scores: Floats) -> Guesses:
         """Return the confident predictions that the model would make if the place had not ruled their species out."""
@@ -237,14 +241,14 @@ class BackboneModel(Model):
             return Guesses.join([])
         assert described.windows
         watched = np.flatnonzero(self.unexpected_from < 1)
-        windows = described.windows.take(_windows(self.description.window_numbers(boxes))[0])
+        windows = described.windows.take(_window_positions(self.description.window_numbers(boxes))[0])
         highest = expit(self.description.logits(windows, self._checked_outputs[watched])[0].max(axis=0))
         confident = [k for k in watched[highest >= self.unexpected_from[watched]] if is_species(self.classes[k])]
         if not confident:
             return Guesses.join([])
-        guesses = self._guesses(boxes, described, scores, np.union1d(self._possible, confident))
-        is_kept = np.isin(guesses.best, confident) & (guesses.probability >= self.unexpected_from[guesses.best])
-        return guesses.take(np.flatnonzero(is_kept))
+        predictions = self._predict(boxes, described, scores, np.union1d(self._possible, confident))
+        is_kept = np.isin(predictions.best, confident) & predictions.named(self.unexpected_from)
+        return predictions.take(np.flatnonzero(is_kept))
 
     def _logits(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Floats:
         """Return each box's logit for each of `classes`, which ascend. `scores` are the classifier's."""
@@ -252,7 +256,7 @@ class BackboneModel(Model):
         outputs = self._checked_outputs[classes]
         logits, alone = self.description.logits(described.windows, outputs.clip(0))
         logits[:, outputs < 0] = alone[:, outputs < 0] = 0
-        logits = _shared_out(self.description.window_numbers(boxes), np.isnan(boxes[:, 2:3]), logits, alone)
+        logits = _share_among_boxes(self.description.window_numbers(boxes), np.isnan(boxes[:, 2:3]), logits, alone)
 
         trained = classes[classes < self.trained]
         if len(trained):
@@ -275,19 +279,19 @@ def _occurrence(backbone: str, lat: float, lon: float, week: int | None) -> Floa
     return get_backbone(backbone).range_model.occurrence(lat, lon, week)
 
 
-def _windows(numbers: Ints) -> tuple[Ints, Ints]:
+def _window_positions(numbers: Ints) -> tuple[Ints, Ints]:
     """Return each window's first box and each box's window counted from 0, given the ascending window numbers."""
     is_first = np.diff(numbers, prepend=-1) != 0
     return np.flatnonzero(is_first), np.cumsum(is_first) - 1
 
 
-def _shared_out(numbers: Ints, is_whole: Bools, together: Floats, alone: Floats) -> Floats:
+def _share_among_boxes(numbers: Ints, is_whole: Bools, together: Floats, alone: Floats) -> Floats:
     """Share a window's logits out among its boxes.
 
     `together` has the whole window's logits, and `alone` those of each box's voice by itself. A class's logit is
     lowered on the voices that are not its own, and to −∞ on the window's own row if one of its boxes has the class.
     """
-    firsts, window = _windows(numbers)
+    firsts, window = _window_positions(numbers)
     best_voice = np.maximum.reduceat(np.where(is_whole, -np.inf, alone), firsts)[window]
     is_boxed = best_voice > together - _MOST_LOST_ALONE
     # The best voice keeps the backbone's logit, and so does any that reaches it alone.

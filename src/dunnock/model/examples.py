@@ -35,10 +35,10 @@ class Examples:
         stored = described.values if steps is None else np.rint(described.values / steps).astype(np.int8)
         rows = np.rec.fromarrays(columns, formats=[each.dtype for each in columns], names=list(table.columns))
         windows = described.windows._asdict() if described.windows else {}
-        return cls._of_arrays(table=rows, values=stored, owner=described.owner, **windows)
+        return cls.of_arrays(table=rows, values=stored, owner=described.owner, **windows)
 
     @classmethod
-    def _of_arrays(cls, **arrays: Any) -> Self:
+    def of_arrays(cls, **arrays: Any) -> Self:
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **arrays)
         return cls(np.frombuffer(buffer.getvalue(), np.uint8))
@@ -48,9 +48,10 @@ class Examples:
         lengths = [len(each.steps) for each in prints]
         steps = np.zeros((len(prints), max(lengths, default=0)), np.int8)
         for row, (own, _) in zip(steps, prints, strict=True):
-            row[: len(own)] = np.sign(own) * np.ceil(127 * (np.abs(own) / (np.abs(own).max() or 1)))
+            share_of_largest = np.abs(own) / (np.abs(own).max() or 1)
+            row[: len(own)] = np.sign(own) * np.ceil(127 * share_of_largest)
         kept = {"print_steps": steps, "print_lengths": lengths, "print_sound_s": [each.sound_s for each in prints]}
-        return self._of_arrays(**self.arrays() | kept)
+        return self.of_arrays(**self.arrays() | kept)
 
     def fingerprints(self) -> list[Fingerprint]:
         """List the fingerprints of the training recordings. An older model has none."""

@@ -38,6 +38,10 @@ def write_model(path: PathLike, fields: Mapping[str, Any]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content)
 
 
+def stored_fields(stage: Any) -> dict[str, Any]:
+    return {field.name: getattr(stage, field.name) for field in dataclasses.fields(stage) if field.init}
+
+
 def stages_digest(stages: Sequence[Any]) -> str:
     """Return a SHA-256 digest that is the same for stages that would be stored alike."""
     stored, arrays = _encoded({"stages": list(stages)})
@@ -60,12 +64,10 @@ def _encoded(fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, bytes
             members[f"{place}.npy"] = buffer.getvalue()
             return {"array": f"{place}.npy"}
         if dataclasses.is_dataclass(value):
-            if stage_name(value) is None:
+            if (stage := stage_name(value)) is None:
                 raise ModelError(f"a model file cannot hold a {type(value).__name__}, which is not one of Dunnock's")
-            inner = {
-                f.name: encode(getattr(value, f.name), f"{place}/{f.name}") for f in dataclasses.fields(value) if f.init
-            }
-            return {"stage": stage_name(value), "fields": inner}
+            inner = {name: encode(item, f"{place}/{name}") for name, item in stored_fields(value).items()}
+            return {"stage": stage, "fields": inner}
         if isinstance(value, dict):
             return {"notes": value}
         if isinstance(value, tuple | list):

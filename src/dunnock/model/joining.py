@@ -38,7 +38,7 @@ class SongJoining:
 
     def numbers(self, detections: pd.DataFrame) -> Ints:
         """Return the number of each row's song, counted from 0. The rows may be in any order."""
-        voice = np.zeros(len(detections), int)
+        voice = np.zeros(len(detections), int)  # one number for each combination of file, channel and label
         keys = [pd.factorize(detections[column]) for column in ("file", "channel") if column in detections]
         for codes, values in (*keys, pd.factorize(self.song_labels(detections["label"]), sort=True)):
             voice = voice * (len(values) + 1) + codes

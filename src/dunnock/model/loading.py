@@ -51,7 +51,7 @@ def _tried_model(**stored: Any) -> Model:
     rate = 32000
     whistle = Clip(np.sin(np.arange(rate // 4, dtype=np.float32) * 0.6), rate)
     model.detector.detect(whistle)
-    sound = (
+    is_usable = (
         all(isinstance(name, str) for name in (model.recipe, *model.classes))
         and 0 < len(set(model.classes)) == len(model.classes)
         and model.fits_together()
@@ -60,16 +60,16 @@ def _tried_model(**stored: Any) -> Model:
         and model.pooling in get_args(Pooling)
         and 0 <= model.margin_s <= MOST_MARGIN_S
         and isinstance(model.training, dict)
-        and all(0 <= limit <= 1 for limit in (model.threshold, model.recording_threshold))
+        and all(0 <= threshold <= 1 for threshold in (model.threshold, model.recording_threshold))
         # A model must open on a machine that lacks its backbone, such as a reviewer's.
-        and (backbone_of(model.description) is not None or _scores_sound(model, whistle))
+        and (backbone_of(model.description) is not None or _can_score(model, whistle))
     )
-    if not sound:
+    if not is_usable:
         raise ModelError("damaged: its parts do not fit each other")
     return model
 
 
-def _scores_sound(model: Model, clip: Clip) -> bool:
+def _can_score(model: Model, clip: Clip) -> bool:
     box = np.array([[0.05, 0.2, 2000, 4000]])
     scored = model.score(box, model.description.describe(clip, box))
     is_finite = np.isfinite([scored.probabilities[0], model.recording_probabilities([scored])]).all()

@@ -1,6 +1,5 @@
 """Bringing the model files of earlier releases to the present format, with the same answers."""
 
-import io
 from dataclasses import replace
 from typing import Any
 
@@ -34,10 +33,9 @@ def migrated_stages(model: dict[str, Any], version: int) -> dict[str, Any]:
     if rejections := model["rejections"]:
         model["rejections"] = replace(rejections, centres=rejections.centres[:, :width])
     if examples := model["examples"]:
-        arrays, buffer = examples.arrays(), io.BytesIO()
+        arrays = examples.arrays()
         arrays["values"], windows = split_format_3_rows(arrays["values"], description.network.embedding_size, width)
-        np.savez_compressed(buffer, **arrays, **windows._asdict())
-        model["examples"] = replace(examples, packed=np.frombuffer(buffer.getvalue(), np.uint8))
+        model["examples"] = examples.of_arrays(**arrays, **windows._asdict())
     return model
 
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -22,7 +22,7 @@ from dunnock.errors import UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.examples import Examples
-from dunnock.model.file import stages_digest, write_model
+from dunnock.model.file import stages_digest, stored_fields, write_model
 from dunnock.model.pooling import Pooling, average_rows, pool
 from dunnock.model.predictions import Guesses, Heard, Scored, further_names
 from dunnock.model.singer import SingerCheck
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_OF_BAND = 0.85
-"""A recording that holds this much of the band that a description hears is as good as a full one."""
+"""A recording that holds this share of a description's band is as good as a full one."""
 
 WINDOW_S = 3.0
 """The windows in which any model's scores are compared are as long as BirdNET's."""
@@ -47,7 +47,7 @@ MOST_MARGIN_S = 60.0
 """A model may need this much sound on each side of a chunk."""
 
 _ONLY_READY_MADE = "--lat, --lon, --week, --species and --also are for a ready-made model; this one is trained"
-_NOT_NOTHING = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
+_LEAST_PROBABILITY = 1e-300  # A probability of exactly 0 is kept for "nothing to score".
 
 Threshold: TypeAlias = float | Mapping[str, float] | None
 """One for all classes, one for some of them by name, or the model's own."""
@@ -72,7 +72,7 @@ class Model:
     training: dict[str, Any] = field(repr=False)
     examples: Examples | None = field(default=None, repr=False)
     file_sha256: str | None = field(default=None, init=False, repr=False)
-    """Of the file that it was loaded from. A survey knows its model by this, and a later format saves other bytes."""
+    """The digest of the file as it was loaded. A survey identifies its model by this; saving again may change it."""
 
     def analyze(
         self,
@@ -335,7 +335,7 @@ class Model:
             >>> model.save("birds.dunnock")
         """
         check_writable(path, overwrite=overwrite)
-        write_model(path, {stored.name: getattr(self, stored.name) for stored in fields(self) if stored.init})
+        write_model(path, stored_fields(self))
 
     @property
     def song_reach_s(self) -> float:
@@ -372,29 +372,29 @@ class Model:
     def embed_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
         return self.embeddings(self.hear(clip))
 
-    def embeddings(self, heard: Heard) -> tuple[Boxes, Floats]:
+    def embeddings(self, chunk: Heard) -> tuple[Boxes, Floats]:
         """Return the boxes and embeddings of one described chunk, as `embed` lists them."""
-        boxes, described, own = heard
+        boxes, described, own = chunk
         kept = own & np.isin(np.arange(len(boxes)), described.owner)
         return boxes[kept], average_rows(described.values, described.owner, len(boxes))[kept].astype(np.float32)
 
     def score_chunk(self, clip: Clip) -> Scored:
         """Detect, describe and score the boxes that start in the chunk's core."""
-        heard = self.hear(clip)
-        return self.score(heard.boxes, heard.described).take(heard.own)
+        boxes, described, own = self.hear(clip)
+        return self.score(boxes, described).take(own)
 
     def score(self, boxes: Boxes, described: Described) -> Scored:
         """Score the described boxes of one recording, which must be in order of start."""
         scores = average_rows(self.scorer.scores(described.values), described.owner, len(boxes)).astype(np.float64)
         prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
-        heard = ~np.isnan(scores).any(axis=1)
-        in_song: Floats = scores[heard]
+        is_scored = ~np.isnan(scores).any(axis=1)
+        in_song: Floats = scores[is_scored]
         odds: Floats | float = 1.0
         if self.songs:
             values = average_rows(described.values, described.owner, len(boxes))
-            in_song, odds = self.songs.pooled(boxes[heard], values[heard], in_song, prominence[heard])
+            in_song, odds = self.songs.pooled(boxes[is_scored], values[is_scored], in_song, prominence[is_scored])
         probabilities = np.zeros((len(boxes), len(self.classes)))
-        probabilities[heard] = self.calibration.probabilities(in_song, len(self.classes), odds) + _NOT_NOTHING
+        probabilities[is_scored] = self.calibration.probabilities(in_song, len(self.classes), odds) + _LEAST_PROBABILITY
         return Scored(boxes, scores, prominence, probabilities)
 
     def evidence(self, clip: Clip) -> Scored:
@@ -407,46 +407,48 @@ class Model:
             return np.zeros(len(self.listed_classes))
         whole = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         pooled = pool(whole.scores, whole.prominence, self.pooling)
-        chances = self.recording_calibration.probabilities(pooled[None], len(self.listed_classes))[0]
-        return np.asarray(chances + _NOT_NOTHING)
+        probabilities = self.recording_calibration.probabilities(pooled[None], len(self.listed_classes))[0]
+        return np.asarray(probabilities + _LEAST_PROBABILITY)
 
     def guess(self, clip: Clip) -> Guesses:
         """Detect, describe and classify the sounds in one chunk, whether of a file or a stream."""
         return self.guess_heard(self.hear(clip))
 
-    def guess_heard(self, heard: Heard) -> Guesses:
-        scored = self.score(heard.boxes, heard.described).take(heard.own)
+    def guess_heard(self, chunk: Heard) -> Guesses:
+        scored = self.score(chunk.boxes, chunk.described).take(chunk.own)
         if isinstance(self.calibration, OneVsRestCalibration):
             further = further_names(scored.probabilities, stretches=scored.boxes[:, 0] // self.step_s)
             return Guesses.of_several(scored.boxes, scored.probabilities, further)
         return Guesses.of(scored.boxes, scored.probabilities)
 
     def name_guesses(
-        self, parts: Sequence[Guesses], limits: Floats, *, keep_unknown: bool = False, keep_unexpected: bool = False
+        self, parts: Sequence[Guesses], thresholds: Floats, *, keep_unknown: bool = False, keep_unexpected: bool = False
     ) -> "pd.DataFrame":
         """Tabulate BOX_COLUMNS, `label` and `probability`, using the thresholds from `class_thresholds`.
 
         With `keep_unexpected`, the classes that were ruled out have rows too, which the column `unexpected` marks.
         """
-        guesses = Guesses.join(parts)
-        named, unexpected = guesses.named(limits), (guesses.best >= 0) & ~self.is_possible[guesses.best]
-        keep = np.where(unexpected, named & keep_unexpected, guesses.listed(limits, keep_unknown))
-        labels = self._labels[np.where(named, guesses.best, len(self.classes))[keep]].astype(str)
-        table = box_table([guesses.boxes[keep]]).assign(label=labels, probability=guesses.probability[keep])
+        predictions = Guesses.join(parts)
+        boxes, best, probability = predictions
+        named, unexpected = predictions.named(thresholds), (best >= 0) & ~self.is_possible[best]
+        keep = np.where(unexpected, named & keep_unexpected, predictions.listed(thresholds, keep_unknown))
+        class_or_unknown = np.where(named, best, len(self.classes))[keep]
+        labels = self._labels[class_or_unknown].astype(str)
+        table = box_table([boxes[keep]]).assign(label=labels, probability=probability[keep])
         return table.assign(unexpected=unexpected[keep]) if keep_unexpected else table
 
     def class_thresholds(self, threshold: Threshold, *, default: float | None = None) -> Floats:
         usual = self.default_thresholds(self.threshold if default is None else default)
-        limits = dict(zip(self.classes, usual, strict=True))
+        by_class = dict(zip(self.classes, usual, strict=True))
         if isinstance(threshold, Mapping):
-            if foreign := sorted(set(threshold) - set(limits)):
+            if foreign := sorted(set(threshold) - set(by_class)):
                 raise UsageError(f"the model has no class {foreign[0]!r} to set a threshold for")
-            limits.update(threshold)
+            by_class.update(threshold)
         elif threshold is not None:
-            limits = dict.fromkeys(self.classes, threshold)
-        if wrong := [limit for limit in limits.values() if not 0 <= limit <= 1]:
+            by_class = dict.fromkeys(self.classes, threshold)
+        if wrong := [value for value in by_class.values() if not 0 <= value <= 1]:
             raise UsageError(f"expected a threshold from 0 to 1, got {wrong[0]}")
-        return np.array(list(limits.values()), np.float64)
+        return np.array(list(by_class.values()), np.float64)
 
     def default_thresholds(self, threshold: float) -> Floats:
         return np.full(len(self.classes), threshold)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dunnock.model.file import stored_fields
 from dunnock.model.model import Model
 from dunnock.model.settings import spelled, stage_settings
 from dunnock.model.stages import stage_name
@@ -37,10 +38,8 @@ def overview(model: Model) -> str:
 
 def model_settings(model: Model) -> dict[str, str]:
     """List every setting as `--set` takes it. Of the training settings, older models kept only the classifier's."""
-    classifier = _noted(model, "classifier")
-    found = {
-        f"classifier.{name}": spelled(classifier[name]) for name in classifier if name not in ("name", "random_state")
-    }
+    classifier, not_settings = _noted(model, "classifier"), ("name", "random_state")
+    found = {f"classifier.{name}": spelled(value) for name, value in classifier.items() if name not in not_settings}
     for stage in ("detector", "description", "songs"):
         found |= stage_settings(getattr(model, stage), stage)
     found |= {f"calibration.{name}": spelled(getattr(model, name)) for name in ("threshold", "recording_threshold")}
@@ -59,14 +58,9 @@ def _noted(model: Model, name: str) -> dict[str, Any]:
 
 def class_table(model: Model) -> pd.DataFrame:
     """Tabulate each class's amount of training data, and its usual band where that is known."""
-    rows = list(map(_noted(model, "counts").get, model.listed_classes))
-    counts = pd.DataFrame(
-        [
-            {"label": name} | (row if isinstance(row, dict) else {})
-            for name, row in zip(model.listed_classes, rows, strict=True)
-        ]
-    )
-    bands_hz = model.class_bands_hz[: len(rows)]
+    noted = {name: row for name, row in _noted(model, "counts").items() if isinstance(row, dict)}
+    counts = pd.DataFrame([{"label": name} | noted.get(name, {}) for name in model.listed_classes])
+    bands_hz = model.class_bands_hz[: len(counts)]
     low_hz, high_hz = np.where(bands_hz[:, 1:] > 0, bands_hz, np.nan).T
     return counts.assign(low_hz=low_hz, high_hz=high_hz)
 
@@ -74,7 +68,7 @@ def class_table(model: Model) -> pd.DataFrame:
 def settings(value: Any) -> Any:
     """Convert a model or stage to plain JSON values, with arrays reduced to their shapes."""
     if dataclasses.is_dataclass(value):
-        return {field.name: settings(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
+        return {name: settings(item) for name, item in stored_fields(value).items()}
     if isinstance(value, tuple):
         return [settings(item) for item in value]
     return {"shape": value.shape} if isinstance(value, np.ndarray) else value

@@ -53,7 +53,8 @@ class Guesses(NamedTuple):
         likeliest = cls.of(boxes, probabilities)
         rows, classes = np.nonzero(is_further & (np.arange(probabilities.shape[1]) != likeliest.best[:, None]))
         both = cls.join([likeliest, cls(boxes[rows], classes, probabilities[rows, classes])])
-        return both.take(np.lexsort([-both.probability, np.r_[np.arange(len(boxes)), rows]]))
+        box_numbers = np.r_[np.arange(len(boxes)), rows]
+        return both.take(np.lexsort([-both.probability, box_numbers]))
 
     @classmethod
     def join(cls, parts: Sequence["Guesses"]) -> Self:
@@ -63,9 +64,9 @@ class Guesses(NamedTuple):
     def take(self, rows: Ints) -> "Guesses":
         return Guesses._make(column[rows] for column in self)
 
-    def named(self, limits: Floats) -> Bools:
+    def named(self, thresholds: Floats) -> Bools:
         """Mark the predictions that reach their class's threshold."""
-        return np.asarray((self.best >= 0) & (self.probability >= limits[self.best]))
+        return np.asarray((self.best >= 0) & (self.probability >= thresholds[self.best]))
 
     def is_likeliest(self) -> Bools:
         """Mark the first prediction of each box."""
@@ -74,15 +75,16 @@ class Guesses(NamedTuple):
         is_first[1:] = (self.boxes[1:] != self.boxes[:-1]).any(axis=1) | (self.best[1:] == self.best[:-1])
         return is_first
 
-    def listed(self, limits: Floats, keep_unknown: bool) -> Bools:
+    def listed(self, thresholds: Floats, keep_unknown: bool) -> Bools:
         """Mark the predictions that get a row: the named ones and, with `keep_unknown`, each unnamed box's first."""
-        named = self.named(limits)
+        named = self.named(thresholds)
         if not keep_unknown:
             return named
         is_first = self.is_likeliest()
         box = np.cumsum(is_first) - 1
-        # A guess without a band is about a whole window, which is no sound unless it is named.
-        return np.asarray(named | (is_first & ~np.isin(box, box[named]) & ~np.isnan(self.boxes[:, 2])))
+        box_is_named = np.isin(box, box[named])
+        # A prediction without a band is about a whole window, which gets a row only if it is named.
+        return np.asarray(named | (is_first & ~box_is_named & ~np.isnan(self.boxes[:, 2])))
 
 
 def further_names(probabilities: Floats, stretches: Floats) -> Bools:

@@ -15,7 +15,7 @@ from dunnock.detect.base import NO_SETTING
 from dunnock.errors import UsageError
 
 _SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "a word", NoneType: "none"}
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number", str: "a word", NoneType: "none"}
 _UNIONS, _LISTS = (Union, UnionType), (tuple, Sequence)
 
 
@@ -23,7 +23,7 @@ def stage_settings(stage: object, prefix: str) -> dict[str, str]:
     """List every setting of a stage and of the stages inside it, as `--set` takes them. None has no settings."""
     found = {}
     for name, (value, kind) in _members(stage).items():
-        if _wanted(kind):
+        if _expected_text(kind):
             found[f"{prefix}.{name}"] = spelled(value)
         else:
             found |= stage_settings(value, f"{prefix}.{name}")
@@ -35,13 +35,13 @@ def changed_stage(stage: Any, prefix: str, settings: Mapping[str, str]) -> Any:
     changes = {}
     for name, (value, kind) in _members(stage).items():
         path = f"{prefix}.{name}"
-        if path in settings and _wanted(kind):
+        if path in settings and _expected_text(kind):
             try:
                 changes[name] = _parsed(settings[path].strip(), kind)
             except UsageError as error:
                 raise UsageError(f"{path}: {error}") from None
             except ValueError:
-                raise UsageError(f"expected {_wanted(kind)} for {path}, got {settings[path]!r}") from None
+                raise UsageError(f"expected {_expected_text(kind)} for {path}, got {settings[path]!r}") from None
         elif any(key.startswith(f"{path}.") for key in settings):
             changes[name] = changed_stage(value, path, settings)
     if not changes:
@@ -76,16 +76,16 @@ def _members(stage: Any) -> dict[str, tuple[Any, Any]]:
     return {name: (getattr(stage, name), kinds.get(name, type(getattr(stage, name)))) for name in names}
 
 
-def _wanted(kind: Any) -> str:
+def _expected_text(kind: Any) -> str:
     """Say in words how a value of this type is written, or return "" if it cannot be."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
         return f"one of {', '.join(parts)}"
     if origin in _UNIONS:
-        return " or ".join(map(_wanted, parts)) if all(map(_wanted, parts)) else ""
+        return " or ".join(map(_expected_text, parts)) if all(map(_expected_text, parts)) else ""
     if origin in _LISTS:
-        return _wanted(parts[0]) and f"{_wanted(parts[0])}, or several with commas between them,"
-    return _WANTED.get(kind) or getattr(kind, "SPELLING", "")
+        return _expected_text(parts[0]) and f"{_expected_text(parts[0])}, or several with commas between them,"
+    return _EXPECTED.get(kind) or getattr(kind, "SPELLING", "")
 
 
 def _parsed(text: str, kind: Any) -> Any:

@@ -21,9 +21,9 @@ class SingerCheck:
     count as the root of their number, so that neither a trill nor a run of calls decides alone.
 
     Args:
-        reach_s: How far on each side the song is heard.
-        least_fit: The share of `usual_fit` that it must reach. With 0, any bird is named.
-        usual_fit: That of the model's own bird, as `fitted` sets it.
+        reach_s: How far on each side of a syllable the song is measured.
+        least_fit: The share of `usual_fit` that the song must reach. With 0, any bird is named.
+        usual_fit: The fit of the model's own bird, as `fitted` sets it.
     """
 
     reach_s: float = 2.0
@@ -44,12 +44,12 @@ class SingerCheck:
         firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
         stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
 
-        def nearby(per_box: Floats) -> Floats:
+        def sum_nearby(per_box: Floats) -> Floats:
             running = np.vstack([np.zeros(per_box.shape[1]), per_box.cumsum(axis=0)])
             return np.asarray(running[stops] - running[firsts])
 
         is_type = np.eye(scores.shape[1])[scores.argmax(axis=1)]
-        counts, fits = nearby(is_type), nearby(is_type * _fits(scores)[:, None])
+        counts, fits = sum_nearby(is_type), sum_nearby(is_type * _fits(scores)[:, None])
         song_fit = (fits / np.sqrt(counts.clip(1))).sum(axis=1) / np.sqrt(counts).sum(axis=1)
         return scores, np.where(song_fit >= self.least_fit * self.usual_fit, 1.0, _STRANGER_ODDS)
 

@@ -51,8 +51,8 @@ class SongNaming:
         firsts = np.searchsorted(boxes[:, 0], boxes[:, 0] - self.reach_s)
         stops = np.searchsorted(boxes[:, 0], boxes[:, 0] + self.reach_s, side="right")
         cosines = _cosines(np.ascontiguousarray(unit(values), np.float32), int((stops - firsts).max(initial=0)))
-        limits = self.gap_s, self.same_song, self.unlike
-        pooled, syllables = _pool_songs(boxes, cosines, scores, prominence.astype(np.float64), firsts, stops, *limits)
+        rules = self.gap_s, self.same_song, self.unlike
+        pooled, syllables = _pool_songs(boxes, cosines, scores, prominence.astype(np.float64), firsts, stops, *rules)
         if self.context_s:
             context = self._context(boxes[:, 0], scores)
             pooled = np.where(pooled > 0, np.sqrt(pooled.clip(0) * context), pooled)

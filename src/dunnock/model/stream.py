@@ -23,7 +23,7 @@ STREAM_COLUMNS = [*BOX_COLUMNS, "label", "probability", "time"]
 
 
 class Stream:
-    """Gives the rows of `Model.analyze`, without `file`, as the sound comes in. Memory stays flat.
+    """A live source of the rows of `Model.analyze`, without `file`, as the sound comes in. Memory stays flat.
 
     A syllable is returned at the latest by the push that brings the sound `delay_s` past its start.
 
@@ -61,7 +61,7 @@ class Stream:
         if note:
             log.warning("%s", note)
         self.delay_s = model.step_s + model.margin_s
-        self._model, self._limits = model, model.class_thresholds(threshold)
+        self._model, self._thresholds = model, model.class_thresholds(threshold)
         self._keep_unknown, self._channel, self._start = keep_unknown, channel, start
         self._reported: set[str] = set()
         self._nothing = self._name([])
@@ -95,8 +95,8 @@ class Stream:
             yield found
 
     def _name(self, clips: Sequence[Clip]) -> pd.DataFrame:
-        guesses = [self._model.guess(clip) for clip in clips]
-        table = self._model.name_guesses(guesses, self._limits, keep_unknown=self._keep_unknown, keep_unexpected=True)
+        parts = [self._model.guess(clip) for clip in clips]
+        table = self._model.name_guesses(parts, self._thresholds, keep_unknown=self._keep_unknown, keep_unexpected=True)
         is_unexpected = table.pop("unexpected")
         if len(new := table[is_unexpected & ~table["label"].isin(self._reported)]):
             report_unexpected(new.groupby("label")["probability"].max())

@@ -53,8 +53,8 @@ def detections_table(
         metadata = _metadata(source, timezone)
         limited = model_for(source, metadata)
 
-        def finish(guesses: list[Guesses]) -> pd.DataFrame:
-            table = limited.name_guesses(guesses, thresholds, keep_unknown=keep_unknown, keep_unexpected=True)
+        def finish(parts: list[Guesses]) -> pd.DataFrame:
+            table = limited.name_guesses(parts, thresholds, keep_unknown=keep_unknown, keep_unexpected=True)
             return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
 
         return Reader(limited.guess, model.margin_s, reading.rate, reading.channel, model.check_rate), finish
@@ -68,7 +68,7 @@ def identification_table(
     model_for = _limit_by_recording(model, reading.species_filter)
 
     def plan(source: Source) -> tuple[Reader[Scored], Finish[Scored]]:
-        limited = model_for(source, _metadata(source) if model.keeps_species else Metadata())
+        limited = model_for(source, None)
 
         def finish(parts: list[Scored]) -> pd.DataFrame:
             return _candidates(limited, model.recording_probabilities(parts), thresholds, top)
@@ -83,7 +83,7 @@ def scores_table(model: Model, audio: AudioInput, reading: Reading) -> pd.DataFr
     model_for = _limit_by_recording(model, reading.species_filter)
 
     def plan(source: Source) -> tuple[Reader[pd.DataFrame], Finish[pd.DataFrame]]:
-        limited = model_for(source, _metadata(source) if model.keeps_species else Metadata())
+        limited = model_for(source, None)
         work = partial(_window_scores, limited)
         return Reader(work, model.margin_s, reading.rate, reading.channel, model.check_rate), pd.concat
 
@@ -146,29 +146,31 @@ def _table(
         return table.assign(common_name=table["label"].map(common_name)) if language else table
 
 
-def _candidates(model: Model, chances: Floats, thresholds: Floats, top: int | None) -> pd.DataFrame:
+def _candidates(model: Model, probabilities: Floats, thresholds: Floats, top: int | None) -> pd.DataFrame:
     """List one recording's answer and the classes that follow it, and then any that are unexpected."""
-    is_named = (chances > 0) & (chances >= thresholds)
+    is_named = (probabilities > 0) & (probabilities >= thresholds)
     unexpected = np.flatnonzero(is_named & ~model.is_possible)
-    rows_of_unexpected = [(model.classes[k], chances[k], False, True) for k in unexpected]
-    chances, is_named = chances * model.is_possible, is_named & model.is_possible
+    rows_of_unexpected = [(model.classes[k], probabilities[k], False, True) for k in unexpected]
+    probabilities, is_named = probabilities * model.is_possible, is_named & model.is_possible
 
-    order = np.lexsort([-chances, ~is_named] if model.keeps_species else [-chances])
-    order = order[: top or (max(1, is_named.sum()) if model.keeps_species else 1)]
-    rows = [] if is_named[order[0]] else [(UNKNOWN, chances[order[0]], True, False)]
-    rows += [(model.classes[k], chances[k], not is_named[k], False) for k in order if chances[k] > 0]
+    order = np.lexsort([-probabilities, ~is_named] if model.keeps_species else [-probabilities])
+    usual_count = max(1, is_named.sum()) if model.keeps_species else 1
+    order = order[: top or usual_count]
+    rows = [] if is_named[order[0]] else [(UNKNOWN, probabilities[order[0]], True, False)]
+    rows += [(model.classes[k], probabilities[k], not is_named[k], False) for k in order if probabilities[k] > 0]
     rows = rows if top and top > 1 else rows[: len(order)]
     return pd.DataFrame(rows + rows_of_unexpected, columns=["label", "probability", "below_threshold", "unexpected"])
 
 
-def _limit_by_recording(model: Model, given: SpeciesFilter) -> Callable[[Source, Metadata], Model]:
+def _limit_by_recording(model: Model, given: SpeciesFilter) -> Callable[[Source, Metadata | None], Model]:
     """Return a function that limits the model by the given filter and a recording's own place and week."""
     limited, unplaced = lru_cache(model.limited), count()
 
-    def model_for(source: Source, metadata: Metadata) -> Model:
+    def model_for(source: Source, metadata: Metadata | None) -> Model:
         if not model.keeps_species:
             return model
-        own = limited(*given.completed(metadata, "" if isinstance(source, np.ndarray) else source))
+        path = "" if isinstance(source, np.ndarray) else source
+        own = limited(*given.completed(_metadata(source) if metadata is None else metadata, path))
         if own.is_possible.all() and given.species is None and next(unplaced) == 0:
             log.info(WORLDWIDE)
         return own

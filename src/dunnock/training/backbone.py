@@ -58,9 +58,8 @@ def _rejections(
     """Fit a score of 1 on each sound that the user said is not a class, if the backbone found that class in it."""
     table, known = chosen.table, np.flatnonzero(outputs >= 0)
     # A reviewer speaks only of the name shown: another species of the same window may well be there.
-    wrong = table["not_label"].where(
-        table["not_label"] != "", table["proposed"].mask(table["proposed"] == table["label"], "")
-    )
+    corrected = table["proposed"].mask(table["proposed"] == table["label"], "")
+    wrong = table["not_label"].where(table["not_label"] != "", corrected)
     is_rejected = (wrong != "") | ((table["source"] == LABELLED) & is_negative(table["label"]))
     rejected, denied = chosen.subset(is_rejected), wrong[is_rejected].to_numpy(object)[:, None]
     assert rejected.windows

@@ -12,7 +12,7 @@ from dunnock.detect.base import check_ranges
 from dunnock.model.pooling import Pooling, pool
 from dunnock.training.syllables import BACKGROUND, INVENTED, REVIEWED
 
-_BAG = ["file", "label", "copy"]
+_BAG = ["file", "label", "copy"]  # A bag is the syllables of one class in one copy of a recording.
 _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 _LOGITS_PER_Z = 0.65  # Logistic regression on held-out scores gave 0.6 to 0.9 for each set of real birds.
@@ -22,7 +22,7 @@ _CLASSES, _Z_FACTORS = (1, 20), (1.11, 1.0)
 
 @dataclass(frozen=True)
 class CalibrationPolicy:
-    """Among how many strangers the probabilities are to hold, and the default thresholds.
+    """How many sounds of unknown birds (strangers) the probabilities allow for, and the default thresholds.
 
     Two things stand in for birds that the model never met. Each held-out sound is used again with its own class struck
     out, with the weight `struck_out`. And invented sounds, if any were trained on, together weigh as much as
@@ -56,7 +56,7 @@ class CalibrationPolicy:
             spreads = score_spreads(scores, targets, (table["weight"] * is_fair).to_numpy(), classes)
             even_odds_z = self.even_odds_z * float(np.interp(classes, _CLASSES, _Z_FACTORS))
             return OneVsRestCalibration(spreads, _LOGITS_PER_Z, even_odds_z)
-        # The syllables of a bag share their fate, so together they count as the root of their number.
+        # The syllables of a bag are right or wrong together, so they count as the root of their number.
         bags = table.groupby(_BAG)["weight"]
         weights = (table["weight"] * (bags.transform("size") ** 0.5 / bags.transform("sum"))).to_numpy()
         invented = (table["source"] == INVENTED).to_numpy()
@@ -70,9 +70,8 @@ class CalibrationPolicy:
         firsts = np.array([bag[0] for bag in bags])
         invented = (table["source"] == INVENTED).to_numpy()[firsts]
         strangers = self.invented_recordings / classes**0.5
-        return self._fitted(
-            pooled, targets[firsts], np.ones(len(bags)), classes, invented, strangers, _MOST_LABEL_NOISE
-        )
+        equal = np.ones(len(bags))
+        return self._fitted(pooled, targets[firsts], equal, classes, invented, strangers, _MOST_LABEL_NOISE)
 
     def _fitted(
         self,

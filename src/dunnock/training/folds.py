@@ -48,7 +48,8 @@ def calibration_folds(table: pd.DataFrame, targets: Ints, *, seed: int) -> tuple
     }
     for name, unit in units.items():  # noqa: B007
         dealt = deal_groups(targets, unit, count, seed=seed)
-        folds_of_class = np.bincount(np.unique(np.column_stack([targets, dealt]), axis=0)[:, 0])
+        class_fold_pairs = np.unique(np.column_stack([targets, dealt]), axis=0)
+        folds_of_class = np.bincount(class_fold_pairs[:, 0])
         if (folds_of_class > 1).sum() > (folds_of_class > 0).sum() / 2:
             break
     folds = np.empty(len(real), int)

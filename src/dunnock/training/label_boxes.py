@@ -16,17 +16,17 @@ END_TOLERANCE_S = 0.010
 
 def given_boxes(clip: Clip, spans: Boxes) -> tuple[Boxes, Ints]:
     """Return the timed labels that start in this chunk, cut off at its end, and their positions in `spans`."""
-    source = np.flatnonzero(clip.owns(spans[:, 0]) & (spans[:, 0] < clip.end_s))
-    source = source[np.argsort(spans[source, 0], kind="stable")]
-    boxes = spans[source]
+    labels = np.flatnonzero(clip.owns(spans[:, 0]) & (spans[:, 0] < clip.end_s))
+    labels = labels[np.argsort(spans[labels, 0], kind="stable")]
+    boxes = spans[labels]
     boxes[:, 1] = np.minimum(boxes[:, 1], clip.end_s)
-    return boxes, source
+    return boxes, labels
 
 
 def label_margin_s(spans: Boxes, recut_over_s: float | None) -> float:
     """Return the margin that a chunk needs to hold the whole of every label that is taken as one syllable."""
     lengths_s = np.nan_to_num(spans[:, 1] - spans[:, 0])
-    return float(lengths_s[lengths_s <= _limit_s(recut_over_s)].clip(max=CHUNK_S).max(initial=0))
+    return float(lengths_s[lengths_s <= _longest_syllable_s(recut_over_s)].clip(max=CHUNK_S).max(initial=0))
 
 
 def training_boxes(
@@ -40,14 +40,14 @@ def training_boxes(
     whole = np.flatnonzero(np.isnan(spans[:, 0]))
     near = _near(clip, spans)
     lengths = spans[:, 1] - spans[:, 0]
-    loose = near[(lengths[near] > _limit_s(recut_over_s)) | (lengths[near] == 0)]
+    to_recut = near[(lengths[near] > _longest_syllable_s(recut_over_s)) | (lengths[near] == 0)]
     # Sounds in the margins count too, so that the chunks on both sides of an edge read a label across it alike.
-    detected = all_boxes(detector, clip) if len(whole) or len(loose) else np.empty((0, 4))
+    detected = all_boxes(detector, clip) if len(whole) or len(to_recut) else np.empty((0, 4))
 
-    boxes, source = given_boxes(clip, spans)
+    boxes, labels = given_boxes(clip, spans)
     parts: list[tuple[Boxes, Ints]] = []
     replaced = list(np.flatnonzero(lengths == 0))
-    for label in loose:
+    for label in to_recut:
         inside = detected[_covered(detected, spans[label])]
         is_one_syllable = len(inside) == 1 and inside[0, 1] - inside[0, 0] > 0.7 * lengths[label] > 0
         if len(inside) and not is_one_syllable:
@@ -56,16 +56,15 @@ def training_boxes(
             shorter = near[lengths[near] < lengths[label]]
             inside = inside[~meeting(inside, spans[shorter]).any(axis=1)]
             parts.append((inside, np.full(len(inside), label)))
-    kept = ~np.isin(source, replaced)
-    parts.append((boxes[kept], source[kept]))
+    kept = ~np.isin(labels, replaced)
+    parts.append((boxes[kept], labels[kept]))
 
     left = detected[~meeting(detected, spans[near]).any(axis=1)]
-    for label in whole:
-        parts.append((left, np.full(len(left), label)))
-    boxes, source = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+    parts += [(left, np.full(len(left), label)) for label in whole]
+    boxes, labels = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(boxes[:, 0], kind="stable")
     order = order[clip.owns(boxes[order, 0])]
-    return boxes[order], source[order]
+    return boxes[order], labels[order]
 
 
 def unlabelled_boxes(clip: Clip, spans: Boxes, detector: Detector) -> Boxes:
@@ -84,7 +83,7 @@ def detected_twins(
     Analysis will cut the sound this way and not the user's, so a model must know both.
     """
     near = _near(clip, spans)
-    short = near[spans[near, 1] - spans[near, 0] <= _limit_s(recut_over_s)]
+    short = near[spans[near, 1] - spans[near, 0] <= _longest_syllable_s(recut_over_s)]
     if not len(short):
         return np.empty((0, 4)), short
     found, given = own_boxes(detector, clip)[:, None], spans[short]
@@ -95,7 +94,7 @@ def detected_twins(
     return found[clear, 0], short[same[clear].argmax(axis=1)]
 
 
-def _limit_s(recut_over_s: float | None) -> float:
+def _longest_syllable_s(recut_over_s: float | None) -> float:
     return np.inf if recut_over_s is None else recut_over_s
 
 

@@ -124,10 +124,9 @@ def train(
     model.training.update(
         fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
     )
-    _explain(model, examples)
-    return replace(
-        model, examples=with_fingerprints(rows.as_examples(chosen.description), syllables.table["file"].unique())
-    )
+    _warn_of_thin_data(model, examples)
+    kept = with_fingerprints(rows.as_examples(chosen.description), syllables.table["file"].unique())
+    return replace(model, examples=kept)
 
 
 def prepare(
@@ -141,7 +140,7 @@ def prepare(
     seed: int = 0,
     fewest_labels: "pd.Series[int] | None" = None,
 ) -> Prepared:
-    """Adapt the recipe and extract the syllables, after which no audio is needed. `fewest_labels`: see Extractor."""
+    """Adapt the recipe to the examples, and extract their syllables. `Extractor` explains `fewest_labels`."""
     if not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise UsageError(f"expected a whole number from 0 to {2**32 - 1} as the seed, got {seed}")
     targets = examples[is_target(examples["label"])]
@@ -176,8 +175,8 @@ def prepare(
         raise LabelError("no syllable was found in the labelled recordings")
     labelled = set(examples["file"])
     if unlabelled := [file for file in background if str(file.resolve()) not in labelled]:
-        heard, unheard = background_syllables(unlabelled, detector, description, channel)
-        parts, problems = parts + heard, problems + unheard
+        extracted, unreadable = background_syllables(unlabelled, detector, description, channel)
+        parts, problems = parts + extracted, problems + unreadable
     return Prepared(replace(recipe, detector=detector, description=description), Syllables.join(parts), problems)
 
 
@@ -225,7 +224,7 @@ def _within_band(examples: pd.DataFrame, band_hz: tuple[float, float], recipe: s
     if outside.any():
         message = (
             f"{outside.sum()} labels lie outside the {band_hz[0]:g} to {band_hz[1]:g} Hz that the {recipe} recipe "
-            f"hears in these recordings, the first at {examples['origin'][outside].iloc[0]}"
+            f"analyses in these recordings, the first at {examples['origin'][outside].iloc[0]}"
         )
         if not is_target(examples["label"][~outside]).any():
             raise LabelError(message)
@@ -246,7 +245,7 @@ def _annotated_chunks(examples: pd.DataFrame, margin_s: float, channel: int | No
                 yield clip, boxes[(boxes[:, 0] < clip.end_s) & (boxes[:, 1] > clip.start_s)]
 
 
-def _explain(model: Model, examples: pd.DataFrame) -> None:
+def _warn_of_thin_data(model: Model, examples: pd.DataFrame) -> None:
     """Warn of classes that had no usable syllable, or only a single recording or individual."""
     if lost := sorted(set(examples["label"][is_target(examples["label"])]) - set(model.classes)):
         log.warning("No usable syllable was found for %s, so the model cannot name them", ", ".join(lost))

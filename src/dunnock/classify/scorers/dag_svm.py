@@ -84,7 +84,8 @@ class DagScorer:
 
     def pair_decisions(self, values: Floats, first: int, second: int) -> Floats:
         """Return the decision values of the SVM for classes `first` < `second`."""
-        return self.node_decisions(values, first * (2 * self.class_count - first - 3) // 2 + second - 1)
+        pairs_before = first * (2 * self.class_count - first - 3) // 2 + second - 1
+        return self.node_decisions(values, pairs_before)
 
     def node_decisions(self, values: Floats, node: int) -> Floats:
         own = slice(self.bounds[node], self.bounds[node + 1])

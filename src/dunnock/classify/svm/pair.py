@@ -65,12 +65,9 @@ def held_out_decisions(
         steps = _SEARCH_STEPS_PER_ROW * max(len(known), 100)
         for number, width in enumerate(widths):
             gaussian(np.multiply(exponents, np.float32(width**-2), out=kernel))
-            betas, biases = solve_path(
-                kernel[: len(known)], known_signs, costs, tolerance=_SEARCH_TOLERANCE, steps=steps
-            )
-            decisions[number][:, held] = (
-                betas.astype(np.float32) @ kernel[len(known) :, : len(known)].T + biases[:, None]
-            )
+            among_known, held_to_known = kernel[: len(known)], kernel[len(known) :, : len(known)]
+            betas, biases = solve_path(among_known, known_signs, costs, tolerance=_SEARCH_TOLERANCE, steps=steps)
+            decisions[number][:, held] = betas.astype(np.float32) @ held_to_known.T + biases[:, None]
     return decisions
 
 
@@ -92,9 +89,8 @@ def fit_node(values: Floats, signs: Floats, cost: float, width: float, *, weight
         svm = SVC(C=cost, gamma=0.5, tol=_TOLERANCE).fit(scaled, signs)
         return Node(svm.support_, svm.dual_coef_[0], svm.intercept_[0], centre, scale)
     kernel = gaussian(_exponents(scaled, len(values)))
-    betas, biases = solve_path(
-        kernel, signs, np.array([cost]), tolerance=_TOLERANCE, steps=_STEPS_PER_ROW * len(values)
-    )
+    steps = _STEPS_PER_ROW * len(values)
+    betas, biases = solve_path(kernel, signs, np.array([cost]), tolerance=_TOLERANCE, steps=steps)
     support = np.flatnonzero(betas[0])
     return Node(support, betas[0, support], biases[0], centre, scale)
 

@@ -20,7 +20,7 @@ def background_syllables(
     """Extract the sounds at the start of an even sample of `files`. Also return the files that had problems."""
     sample = files[:: math.ceil(len(files) / MOST_MINUTES)]
 
-    def listen(file: Path) -> tuple[list[Syllables], FileStatus]:
+    def extract(file: Path) -> tuple[list[Syllables], FileStatus]:
         def work(clip: Clip) -> Syllables:
             boxes = own_boxes(detector, clip)
             columns = {"label": REJECT_LABEL, "source": BACKGROUND, "copy": CLEAN, "example": str(file)}
@@ -29,5 +29,5 @@ def background_syllables(
         reader = Reader(work, max(detector.margin_s, description.margin_s), channel=channel)
         return reader.read(file, stop=MOST_MINUTES // len(sample))
 
-    results, problems = map_recordings(listen, sample, "Listening to the background")
+    results, problems = map_recordings(extract, sample, "Extracting the background")
     return [part for parts in results for part in parts if len(part.table)], problems

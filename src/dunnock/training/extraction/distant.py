@@ -26,11 +26,11 @@ def distant_copy(
     `boxes` of the most prominent syllable that it lies on.
     """
     centre = rng.choice(len(boxes), p=prominence / prominence.sum())
-    heard = _excerpt(clip, boxes[centre], rng)
-    found = detector.detect(heard)
+    excerpt = _excerpt(clip, boxes[centre], rng)
+    found = detector.detect(excerpt)
     beneath = meeting(found, boxes) * prominence
     kept = beneath.max(axis=1) >= _FAINTEST * prominence[centre]
-    return heard, found[kept], beneath[kept].argmax(axis=1)
+    return excerpt, found[kept], beneath[kept].argmax(axis=1)
 
 
 def _excerpt(clip: Clip, box: Boxes, rng: Rng) -> Clip:

@@ -46,11 +46,11 @@ class Track(NamedTuple):
 def tracks(examples: pd.DataFrame, channel: int | None) -> Iterator[Track]:
     """Group the labels by recording and channel. A label that states no channel is on `channel`."""
     for file, rows in examples.groupby("file", sort=True):
-        for heard, own in by_channel(rows, channel):
-            # A bird labelled on another channel is often heard on this one too, so it is not unlabelled sound.
+        for own_channel, own in by_channel(rows, channel):
+            # A bird labelled on another channel is often audible on this one too, so it is not unlabelled sound.
             if len(own) < len(rows):
                 own = pd.concat([own, rows.drop(own.index).dropna(subset="start_s").assign(label=UNKNOWN)])
-            yield Track(str(file), heard, own)
+            yield Track(str(file), own_channel, own)
 
 
 @dataclass(frozen=True)
@@ -80,18 +80,16 @@ class Extractor:
         sizes = class_sizes(examples) if self.fewest_labels is None else self.fewest_labels
         copies = self.distant_copies / sizes.reindex(examples["label"], fill_value=1).to_numpy()
         examples = _with_origins(examples).assign(copies=copies.clip(max=_MOST_COPIES_OF_A_LABEL))
-        results, problems = map_recordings(self._track, list(tracks(examples, channel)), "Listening")
+        results, problems = map_recordings(self._track, list(tracks(examples, channel)), "Extracting syllables")
         return [part for part in results if part], problems
 
     def _track(self, track: Track) -> tuple[Syllables | None, FileStatus]:
         labelled = _LabelledTrack(self, track)
-        margins_s = self.detector.margin_s, self.description.margin_s, label_margin_s(labelled.spans, self.recut_over_s)
+        label_s = label_margin_s(labelled.spans, self.recut_over_s)
+        margin_s = max(self.detector.margin_s, self.description.margin_s, label_s)
         contents: list[ChunkContent] = []
         reader = Reader(
-            labelled.find,
-            max(margins_s),
-            channel=track.channel,
-            inspect=lambda *core: contents.append(chunk_content(*core)),
+            labelled.find, margin_s, channel=track.channel, inspect=lambda *core: contents.append(chunk_content(*core))
         )
         results, status = reader.read(track.file)
         check_ends(track.rows, status)
@@ -112,8 +110,8 @@ def class_sizes(examples: pd.DataFrame) -> "pd.Series[int]":
 
 def _with_origins(examples: pd.DataFrame) -> pd.DataFrame:
     """Add `not_label`, `proposed`, `source` and `example`. As in `learn`, a reviewed song is one example."""
-    said = {name: examples[name].fillna("") if name in examples else "" for name in ("not_label", "proposed")}
-    table, reviewed = examples.assign(**said, example=examples.index.astype(str)), is_reviewed(examples)
+    filled = {name: examples[name].fillna("") if name in examples else "" for name in ("not_label", "proposed")}
+    table, reviewed = examples.assign(**filled, example=examples.index.astype(str)), is_reviewed(examples)
     table["source"] = np.select([reviewed, table["not_label"] != ""], [REVIEWED, BACKGROUND], LABELLED)
     if reviewed.any():
         table.loc[reviewed, "example"] = [f"song {number}" for number in SongJoining().numbers(table[reviewed])]
@@ -147,18 +145,18 @@ class _LabelledTrack:
 
     def find(self, clip: Clip) -> list[_Found]:
         found = []
-        boxes, labels = self._known(*self._boxes(clip))
+        boxes, labels = self._without_unknown(*self._boxes(clip))
         # A detector that is fitted has learned to cut as the user does.
         if self.settings.detected_boxes and not isinstance(self.detector, Fittable):
             twins = detected_twins(clip, self.spans, self.detector, self.settings.recut_over_s)
-            found += self._described(DETECTED, clip, *self._known(*twins))
+            found += self._described(DETECTED, clip, *self._without_unknown(*twins))
         found += self._described(CLEAN, clip, boxes, labels)
         if self.settings.distant_copies and found:
             found += list(self._distant(clip, found))
         timed = not np.isnan(self.spans[:, 0]).any()
         for noise in self.settings.noises if len(boxes) else ():
-            heard = noise.added_to(clip, self.spans if timed else boxes, per_syllable=timed, seed=self.settings.seed)
-            found += self._described(noise.name, heard, boxes, labels)
+            noisy = noise.added_to(clip, self.spans if timed else boxes, per_syllable=timed, seed=self.settings.seed)
+            found += self._described(noise.name, noisy, boxes, labels)
         return found
 
     def syllables(self, found: list[_Found], sound: str) -> Syllables:
@@ -185,13 +183,13 @@ class _LabelledTrack:
         order = np.argsort(boxes[:, 0], kind="stable")
         return boxes[order], labels[order]
 
-    def _known(self, boxes: Boxes, labels: Ints) -> tuple[Boxes, Ints]:
+    def _without_unknown(self, boxes: Boxes, labels: Ints) -> tuple[Boxes, Ints]:
         return boxes[~self.unknown[labels]], labels[~self.unknown[labels]]
 
-    def _described(self, copy: str, heard: Clip, boxes: Boxes, labels: Ints) -> list[_Found]:
+    def _described(self, copy: str, clip: Clip, boxes: Boxes, labels: Ints) -> list[_Found]:
         if not len(boxes):
             return []
-        described = self.settings.description.describe(heard, boxes)
+        described = self.settings.description.describe(clip, boxes)
         keep = self._thinned(labels, described.prominence)
         prominence = np.ones(len(boxes)) if described.prominence is None else described.prominence
         return [_Found(copy, boxes[keep], labels[keep], described.take(keep), prominence[keep])]
@@ -215,13 +213,13 @@ class _LabelledTrack:
         for name in np.unique(names[usable]):
             own = np.flatnonzero(usable & (names == name))
             seed = self.settings.seed, clip.fingerprint, int(own[0])
-            copies, chance = self.copies[np.unique(labels[own])], Rng(*seed).random()
+            copies, rounding = self.copies[np.unique(labels[own])], Rng(*seed).random()
             # Each copy has its own seed, so a larger class gets the first few of those that a smaller one does.
-            for number in range(1, int(copies.sum() + chance) + 1):
+            for number in range(1, int(copies.sum() + rounding) + 1):
                 rng = Rng(*seed, number)
-                heard, found, beneath = distant_copy(clip, boxes[own], prominence[own], self.detector, rng)
+                excerpt, found, beneath = distant_copy(clip, boxes[own], prominence[own], self.detector, rng)
                 if len(found):
-                    described, origin = self.settings.description.describe(heard, found), own[beneath]
-                    most_labels = self.settings.distant_copies * len(copies) / (number - chance)
+                    described, origin = self.settings.description.describe(excerpt, found), own[beneath]
+                    most_labels = self.settings.distant_copies * len(copies) / (number - rounding)
                     # It counts as much as the syllable did when close, since now the noise decides its prominence.
                     yield _Found(DISTANT, found, labels[origin], described, prominence[origin], most_labels)

@@ -22,7 +22,7 @@ from dunnock.synth.voice import RATE
 from dunnock.training.syllables import CLEAN, INVENTED, Syllables, join_described
 
 SHIPPED_SCENES = 2400
-FRESH_SCENES = 300  # for any other description, which must hear them while the user waits
+FRESH_SCENES = 300  # for any other description, which must describe them while the user waits
 _WEATHER_SHARE = 0.25
 _BOXES_PER_SCENE = 2
 _SCENE_S = 2.5

@@ -32,7 +32,7 @@ class Recipe:
     noisy_copies: tuple[Noise, ...] = ()
     """Training conditions that the recipe adds by itself."""
     distant_copies: int = 0
-    """How many excerpts of each class are heard again as if from far off."""
+    """How many excerpts of each class are described again as if from far off."""
     rows: RowChooser = field(default_factory=InTurns, metadata=NO_SETTING)
     calibration: CalibrationPolicy = field(default_factory=CalibrationPolicy, metadata=NO_SETTING)
     songs: SongNaming | SingerCheck | None = field(default=None, metadata=NO_SETTING)

@@ -35,9 +35,8 @@ def merged_settings(*given: Mapping[str, object] | None) -> dict[str, object]:
     merged: dict[str, object] = {}
     for settings in filter(None, given):
         if not isinstance(settings, Mapping):
-            raise UsageError(
-                f"expected settings as a mapping, such as {{'detector.threshold': 0.24}}; got {settings!r}"
-            )
+            example = {"detector.threshold": 0.24}
+            raise UsageError(f"expected settings as a mapping, such as {example}; got {settings!r}")
         if twice := merged.keys() & settings.keys():
             raise UsageError(f"{min(twice)} is given twice; give it once")
         merged.update(settings)
