@@ -103,7 +103,6 @@ def test_a_second_species_in_a_box_is_named_only_if_it_is_nearly_as_clear(model,
 def test_one_class_trains_from_plain_files(model, folder, tmp_path, cli):
     files = sorted((folder / CROAKER).iterdir())[:3]
     assert cli("train", *files, "--label", "Corvus =corax", "-o", tmp_path / "one").status == 0
-    assert dunnock.load_model(tmp_path / "one").calibration.even_odds_z > model.calibration.even_odds_z
     alone = dunnock.load_model(tmp_path / "one")
     found = [set(alone.analyze(outdoors(singing(name, 4)), rate=RATE)["label"]) for name in BIRDS]
     assert found == [{"Corvus =corax"} if name == CROAKER else set() for name in BIRDS]

@@ -16,8 +16,8 @@ _BAG = ["file", "label", "copy"]  # A bag is the syllables of one class in one c
 _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that hundreds of classes take.
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 _LOGITS_PER_Z = 0.65  # Logistic regression on held-out scores gave 0.6 to 0.9 for each set of real birds.
-# Real strangers score higher than invented ones, and a model of few classes has met few real birds.
-_CLASSES, _Z_FACTORS = (1, 20), (1.11, 1.0)
+_MOST_WIDENING, _ENOUGH_CLASSES = 0.3, 20  # of a spread: by this share with one class, and by nothing from 20
+_SURE_SCORE = 0.4  # A class whose own held-out sounds average this score gets the whole widening.
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,7 @@ class CalibrationPolicy:
     weigh as much as `invented_recordings` over the root of the number of classes.
 
     With `even_odds_z`, a kernel machine's syllables get a OneVsRestCalibration instead. Close examples say little about
-    how faint birds will score, so its curve is not fitted to them: it was set on passive sound. A model of under 20
-    classes needs up to a ninth more.
+    how faint birds will score, so its curve is not fitted to them: it was set on passive sound.
     """
 
     struck_out: float = 0.1
@@ -54,8 +53,8 @@ class CalibrationPolicy:
             # A background may hold the classes, and cards are reviewed because they are doubtful: no fair samples.
             is_fair = ~table["source"].isin([BACKGROUND, REVIEWED])
             spreads = score_spreads(scores, targets, (table["weight"] * is_fair).to_numpy(), classes)
-            even_odds_z = self.even_odds_z * float(np.interp(classes, _CLASSES, _Z_FACTORS))
-            return OneVsRestCalibration(spreads, _LOGITS_PER_Z, even_odds_z)
+            spreads *= spread_factors(scores, targets, table["weight"].to_numpy(), classes)
+            return OneVsRestCalibration(spreads, _LOGITS_PER_Z, self.even_odds_z)
         # The syllables of a bag are right or wrong together, so they count as the root of their number.
         bags = table.groupby(_BAG)["weight"]
         weights = (table["weight"] * (bags.transform("size") ** 0.5 / bags.transform("sum"))).to_numpy()
@@ -98,3 +97,17 @@ class CalibrationPolicy:
             struck_out=self.struck_out,
             most_label_noise=most_label_noise,
         )
+
+
+def spread_factors(scores: Floats, targets: Ints, weights: Floats, classes: int) -> Floats:
+    """Return the factor that widens each class's spread, since real strangers score higher than invented ones.
+
+    A model of few classes has met few real birds. A class can afford a wider spread the higher its own held-out sounds
+    score. One that could not be held out is treated with the most caution.
+    """
+    own_scores = np.full(classes, _SURE_SCORE)
+    for column in range(classes):
+        if (is_own := (targets == column) & ~np.isnan(scores[:, column])).any():
+            own_scores[column] = np.average(scores[is_own, column].clip(0), weights=weights[is_own])
+    widening = np.interp(classes, (1, _ENOUGH_CLASSES), (_MOST_WIDENING, 0))
+    return np.asarray(1 + widening * (own_scores / _SURE_SCORE).clip(max=1))
