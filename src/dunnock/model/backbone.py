@@ -14,10 +14,13 @@ from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.backbones import get_backbone
 from dunnock.backbones.languages import shown_in, translations
+from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
+from dunnock.classify.scorers.blend import BlendScorer
 from dunnock.describe.backbone.description import BackboneDescription
 from dunnock.describe.base import Described
 from dunnock.detect.base import own_boxes
+from dunnock.detect.floor import FloorDetector
 from dunnock.errors import ModelError
 from dunnock.model.file import stages_digest
 from dunnock.model.model import Model
@@ -297,3 +300,30 @@ def _share_among_boxes(numbers: Ints, is_whole: Bools, together: Floats, alone: 
     # The best voice keeps the backbone's logit, and so does any that reaches it alone.
     enough = np.where(is_boxed, np.minimum(together, best_voice), together)
     return np.where(is_whole & is_boxed, -np.inf, together - (enough - alone).clip(0))
+
+
+def ready_made(name: str, description: BackboneDescription | None = None) -> BackboneModel:
+    """Build the backbone's model with no trained classes. `description` replaces its usual one."""
+    description = description or BackboneDescription(name, second_look=get_backbone(name).takes_second_look)
+    classes = description.network.labels
+    unused = Calibration(1.0, 0.0, 0.0, 0.0, 0.0)
+    model = BackboneModel(
+        recipe=name,
+        classes=classes,
+        class_bands_hz=np.zeros((len(classes), 2)),
+        detector=FloorDetector(),
+        description=description,
+        scorer=BlendScorer(),
+        songs=None,
+        pooling="mean",
+        calibration=unused,
+        threshold=description.threshold,
+        recording_calibration=unused,
+        recording_threshold=description.threshold,
+        training={"notice": description.network.licence, "counts": {}},
+        outputs=np.arange(len(classes)),
+        labels_sha256=labels_digest(classes),
+    )
+    # It has no file, and a survey must know it again under a later Dunnock that describes sound alike.
+    object.__setattr__(model, "file_sha256", stages_digest([model.hearing, classes]))
+    return model

@@ -96,9 +96,8 @@ def read_model(path: PathLike, build: Callable[..., Built]) -> Built:
     except MissingExtra:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise ModelError(
-            f"{path}: {error.strerror}; expected a model file, or a ready-made model: {' or '.join(READY_MADE)}"
-        ) from None
+        names = " or ".join(READY_MADE)
+        raise ModelError(f"{path}: {error.strerror}; expected a model file, or a ready-made model: {names}") from None
     except MemoryError:
         raise ModelError(f"{path}: there is not enough free memory to open this model") from None
     except Exception as error:  # A damaged field can fail in any library that a stage uses.

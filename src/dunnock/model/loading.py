@@ -29,7 +29,7 @@ def load_model(path: PathLike, *, trial: bool = True) -> Model:
         >>> dunnock.load_model("birds.dunnock").classes
     """
     if str(path) in READY_MADE and not Path(path).is_file():
-        from dunnock.model.ready_made import ready_made
+        from dunnock.model.backbone import ready_made
 
         return ready_made(str(path))
     model = read_model(path, _tried_model if trial else _built_model)

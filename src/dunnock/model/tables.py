@@ -110,9 +110,8 @@ def _window_scores(model: Model, clip: Clip) -> pd.DataFrame:
     starts_s = np.arange(clip.core_s[0], min(clip.core_s[1], clip.end_s), WINDOW_S)
     best = np.zeros((len(starts_s), len(classes)), np.float32)
     np.maximum.at(best, np.searchsorted(starts_s, scored.boxes[:, 0], "right") - 1, scored.probabilities[:, classes])
-    return pd.DataFrame(best, columns=classes).assign(
-        start_s=starts_s, end_s=(starts_s + WINDOW_S).clip(max=clip.end_s)
-    )
+    ends_s = (starts_s + WINDOW_S).clip(max=clip.end_s)
+    return pd.DataFrame(best, columns=classes).assign(start_s=starts_s, end_s=ends_s)
 
 
 def report_unexpected(best: "pd.Series[float]", advice: str = _KEEP_THEM) -> None:

@@ -14,9 +14,9 @@ from dunnock.classify.scorers.base import Scorer
 from dunnock.describe.backbone.description import BackboneDescription
 from dunnock.errors import LabelError
 from dunnock.labels.events import is_negative
+from dunnock.model.backbone import ready_made
 from dunnock.model.model import Model
 from dunnock.model.pooling import average_rows
-from dunnock.model.ready_made import ready_made
 from dunnock.model.singer import SingerCheck
 from dunnock.training.backbone import with_backbone
 from dunnock.training.folds import ALWAYS_TRAINED, calibration_folds
@@ -100,11 +100,8 @@ def _classes(table: pd.DataFrame, recipe: str) -> list[str]:
     negative = is_negative(table["label"])
     classes = sorted(set(table["label"][~negative]))
     if len(classes) < (1 if negative.any() else 2):
-        found = sorted(set(table["label"][table["source"] != INVENTED]))
-        raise LabelError(
-            f"the {recipe} recipe needs syllables of two classes, or of one and of `noise`; "
-            f"found {', '.join(found) or 'none'}"
-        )
+        found = ", ".join(sorted(set(table["label"][table["source"] != INVENTED]))) or "none"
+        raise LabelError(f"the {recipe} recipe needs syllables of two classes, or of one and of `noise`; found {found}")
     return classes
 
 

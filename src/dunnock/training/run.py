@@ -120,10 +120,8 @@ def train(
     syllables.table.loc[syllables.table["not_label"] != "", "source"] = BACKGROUND
     log.info("Fitting %s to %d syllables", chosen.name, len(syllables.table))
     model, rows = fit_prepared(chosen, syllables, noises, seed)
-    model.training.update(noted_settings(chosen))
-    model.training.update(
-        fully_annotated=fully_annotated, noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems)
-    )
+    model.training.update(noted_settings(chosen), fully_annotated=fully_annotated)
+    model.training.update(noise_snr_db=[each.snr_db for each in noises], unreadable=len(problems))
     _warn_of_thin_data(model, examples)
     kept = with_fingerprints(rows.as_examples(chosen.description), syllables.table["file"].unique())
     return replace(model, examples=kept)

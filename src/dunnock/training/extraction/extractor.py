@@ -1,4 +1,4 @@
-"""From labelled recordings to described syllables."""
+"""Extracting labelled syllables, and distant copies of them: examples are mostly close, and wild birds mostly far."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import soxr
 
 from dunnock.arrays import BOX_COLUMNS, Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
@@ -16,10 +17,19 @@ from dunnock.detect.base import Detector, Fittable
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import REJECT_LABEL, SONG_S, UNKNOWN, is_unknown
 from dunnock.model.joining import SongJoining
+from dunnock.synth.outdoors import from_afar, under_noise
 from dunnock.synth.rng import Rng
-from dunnock.training.extraction.distant import distant_copy
+from dunnock.synth.voice import RATE
+from dunnock.synth.weather import hiss
 from dunnock.training.extraction.noise import Noise
-from dunnock.training.label_boxes import check_ends, detected_twins, label_margin_s, training_boxes, unlabelled_boxes
+from dunnock.training.label_boxes import (
+    check_ends,
+    detected_twins,
+    label_margin_s,
+    meeting,
+    training_boxes,
+    unlabelled_boxes,
+)
 from dunnock.training.syllables import (
     BACKGROUND,
     CLEAN,
@@ -33,6 +43,9 @@ from dunnock.training.syllables import (
 )
 
 _MOST_COPIES_OF_A_LABEL = 8
+EXCERPT_S = 5.0  # the length of a distant copy
+SNR_DB = (20, 42)  # of the syllable's peak in it, over the noise at its frequency
+_FAINTEST = 0.1  # of the prominence of the syllable that it is made for
 
 
 class Track(NamedTuple):
@@ -223,3 +236,28 @@ class _LabelledTrack:
                     most_labels = self.settings.distant_copies * len(copies) / (number - rounding)
                     # It counts as much as the syllable did when close, since now the noise decides its prominence.
                     yield _Found(DISTANT, found, labels[origin], described, prominence[origin], most_labels)
+
+
+def distant_copy(
+    clip: Clip, boxes: Boxes, prominence: Floats, detector: Detector, rng: Rng
+) -> tuple[Clip, Boxes, Ints]:
+    """Make an excerpt around a prominent box of one class, dulled, smeared and in noise.
+
+    Return it, the boxes that the detector still finds on the class's syllables, and for each of those the position in
+    `boxes` of the most prominent syllable that it lies on.
+    """
+    centre = rng.choice(len(boxes), p=prominence / prominence.sum())
+    excerpt = _excerpt(clip, boxes[centre], rng)
+    found = detector.detect(excerpt)
+    beneath = meeting(found, boxes) * prominence
+    kept = beneath.max(axis=1) >= _FAINTEST * prominence[centre]
+    return excerpt, found[kept], beneath[kept].argmax(axis=1)
+
+
+def _excerpt(clip: Clip, box: Boxes, rng: Rng) -> Clip:
+    start_s = max(clip.start_s, min(box[0] - rng.uniform(0.2, 0.7) * EXCERPT_S, clip.end_s - EXCERPT_S))
+    first = round(start_s * clip.rate) - clip.offset
+    samples = clip.samples[first : first + round(EXCERPT_S * clip.rate)]
+    far = from_afar(soxr.resample(samples - samples.mean(), clip.rate, RATE), rng)
+    mixed = under_noise(far, hiss(rng, len(far)), box - np.array([start_s, start_s, 0, 0]), rng.uniform(*SNR_DB))
+    return Clip(mixed, RATE, round(start_s * RATE))
