@@ -120,11 +120,9 @@ class BackboneModel(Model):
         places = np.flatnonzero(self.limited(lat, lon, week).is_possible)
         table = pd.DataFrame({"label": pd.array([self.classes[place] for place in places], dtype=str)})
         with shown_in(language):
-            table = table.assign(
-                scientific_name=table["label"].map(scientific_name),
-                common_name=table["label"].map(common_name),
-                occurrence=self._occurrence(lat, lon, week)[places].round(4),
-            )
+            table["scientific_name"] = table["label"].map(scientific_name)
+            table["common_name"] = table["label"].map(common_name)
+        table["occurrence"] = self._occurrence(lat, lon, week)[places].round(4)
         return table.sort_values("occurrence", ascending=False, kind="stable", ignore_index=True)
 
     def with_looks(self, quick: bool | None) -> Self:

@@ -117,6 +117,7 @@ class Model:
         Example:
             >>> model.analyze("dawn.wav", songs=True)
         """
+        from dunnock.model.joining import joining_for
         from dunnock.model.tables import Reading, detections_table
 
         model = self.with_looks(quick)
@@ -124,8 +125,6 @@ class Model:
         table = detections_table(model, audio, reading, model.class_thresholds(threshold), keep_unknown, timezone)
         if not songs:
             return table
-        from dunnock.model.joining import joining_for
-
         merged = joining_for(self.recipe).join(table)
         merged.attrs = table.attrs
         return merged

@@ -16,8 +16,7 @@ def gaussian_kernel(rows: Floats, centres: Floats, gamma: float, centre_squares:
     kernel: Floats = (rows * (2 * gamma)) @ centres.T
     kernel -= gamma * _squared_lengths(rows)[:, None]
     kernel -= gamma * (_squared_lengths(centres) if centre_squares is None else centre_squares)
-    np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
-    return kernel
+    return np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
 
 
 def _squared_lengths(rows: Floats) -> Floats:
