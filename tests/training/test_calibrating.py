@@ -4,7 +4,7 @@ import pytest
 from dunnock.training.calibrating import spread_factors
 
 
-@pytest.mark.parametrize(("own_score", "factor"), [(-0.2, 1.0), (0.2, 1.15), (0.4, 1.3), (0.9, 1.3), (np.nan, 1.3)])
+@pytest.mark.parametrize(("own_score", "factor"), [(0.05, 1.0), (0.2, 1.12), (0.35, 1.3), (0.9, 1.3), (np.nan, 1.3)])
 def test_a_lone_class_gets_a_wider_spread_the_higher_its_own_held_out_sounds_score(own_score, factor):
     scores = np.array([[own_score, 0], [0.7, 1]])
     np.testing.assert_allclose(spread_factors(scores, np.array([0, 1]), np.ones(2), 1), [factor])

@@ -17,7 +17,7 @@ _MOST_SOUNDS = 15_000  # Plenty for five numbers, and it bounds the memory that 
 _MOST_LABEL_NOISE = 0.1  # Some recordings are mislabelled, or led by another bird.
 _LOGITS_PER_Z = 0.65  # Logistic regression on held-out scores gave 0.6 to 0.9 for each set of real birds.
 _MOST_WIDENING, _ENOUGH_CLASSES = 0.3, 20  # of a spread: by this share with one class, and by nothing from 20
-_SURE_SCORE = 0.4  # A class whose own held-out sounds average this score gets the whole widening.
+_OWN_SCORES = (0.1, 0.35)  # the mean held-out scores at which a class gets none of that widening, and all of it
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ def spread_factors(scores: Floats, targets: Ints, weights: Floats, classes: int)
     A model of few classes has met few real birds. A class can afford a wider spread the higher its own held-out sounds
     score. One that could not be held out is treated with the most caution.
     """
-    own_scores = np.full(classes, _SURE_SCORE)
+    own_scores = np.ones(classes)
     for column in range(classes):
         if (is_own := (targets == column) & ~np.isnan(scores[:, column])).any():
             own_scores[column] = np.average(scores[is_own, column].clip(0), weights=weights[is_own])
     widening = np.interp(classes, (1, _ENOUGH_CLASSES), (_MOST_WIDENING, 0))
-    return np.asarray(1 + widening * (own_scores / _SURE_SCORE).clip(max=1))
+    return np.asarray(1 + widening * np.interp(own_scores, _OWN_SCORES, (0, 1)))
