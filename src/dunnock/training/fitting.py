@@ -144,7 +144,7 @@ def _fit(classifier: ScoringClassifier, chosen: Syllables, classes: Sequence[str
     table, owner, targets = chosen.table, chosen.owner, _targets(chosen.table, classes)
     folds, unit = calibration_folds(table, targets, seed=seed)
     groups, weights = pd.factorize(table["group"], sort=True)[0], table["weight"].to_numpy()
-    by_row = (by_box[owner] for by_box in (targets, groups, folds, weights))
+    by_row = targets[owner], groups[owner], folds[owner], weights[owner]
     scorer, scores = classifier.fit_with_folds(chosen.values, *by_row)
     if (folds[targets < len(classes)] == ALWAYS_TRAINED).all():
         unit, scores = "nothing", scorer.scores(chosen.values)
