@@ -27,14 +27,14 @@ import dunnock
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import read_clip
 from dunnock.discover.cluster import cluster
-from dunnock.discover.query import Example, hearing_of, read_example, similarities
+from dunnock.discover.query import Example, description_digest, read_example, similarities
 from dunnock.discover.search import best_apart
 from dunnock.discover.selection import Selection
 from dunnock.evaluation.matching import match_events
 from dunnock.labels.reading import read_labels
 from dunnock.survey.folder import Survey
 
-HEARING = hearing_of(None)
+HEARING = description_digest(None)
 
 
 def finch(bird):
@@ -92,7 +92,7 @@ def scale():
     )
 
 
-class Heard(NamedTuple):
+class DescribedChunk(NamedTuple):
     boxes: np.ndarray
     encoded: np.ndarray
     query: np.ndarray
@@ -111,7 +111,7 @@ def hear(file):
     frames = librosa.feature.mfcc(y=sound, sr=22050, n_mfcc=21, n_fft=512, hop_length=256, n_mels=40)[1:]
     spans = np.minimum((boxes[:, :2] * 22050 / 256).astype(int), frames.shape[1] - 1)
     mfccs = np.array([frames[:, first : last + 1].mean(axis=1) for first, last in spans]).reshape(-1, 20)
-    return Heard(boxes, encoded, weights @ encoded, mfccs, weights @ mfccs / max(weights.sum(), 1e-9), example)
+    return DescribedChunk(boxes, encoded, weights @ encoded, mfccs, weights @ mfccs / max(weights.sum(), 1e-9), example)
 
 
 def search(name="puerto-rico"):

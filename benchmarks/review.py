@@ -68,7 +68,7 @@ def hasty(true, proposed, classes):
 
 
 def review(survey, reviewer, shuffled_by=None):
-    queue = active_learning.teaching_queue(survey, survey.detections().rename(columns={"probability": "score"}))
+    queue = active_learning.active_learning_queue(survey, survey.detections().rename(columns={"probability": "score"}))
     cards = [card for _, card in queue.groupby("card")]
     if shuffled_by is not None:
         np.random.default_rng(shuffled_by).shuffle(cards)

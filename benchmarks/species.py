@@ -18,7 +18,7 @@ from dunnock.audio.reader import Reader
 from dunnock.detect.base import own_boxes
 from dunnock.evaluation.metrics import calibration_error
 from dunnock.model.joining import SongJoining
-from dunnock.model.predictions import Heard
+from dunnock.model.predictions import DescribedChunk
 from dunnock.parallel import map_threads
 from dunnock.store.examples import gather_examples
 from dunnock.training.recipes import get_recipe
@@ -91,8 +91,8 @@ def measure(name, recipe_name):
         found["stranger named"] += list(best(strangers)[1] >= model.recording_threshold)
         found["clip named"] += list(best(clips)[1] >= model.recording_threshold)
         for file in noise_files:
-            guesses = [model.guess_heard(Heard(*chunk, np.ones(len(chunk[0]), bool))) for chunk in heard[file]]
-            named = model.name_guesses(guesses, model.class_thresholds(None))
+            guesses = [model.guess_heard(DescribedChunk(*chunk, np.ones(len(chunk[0]), bool))) for chunk in heard[file]]
+            named = model.prediction_table(guesses, model.class_thresholds(None))
             false_songs[file.stem] += len(SongJoining().join(named.assign(file="")))
 
         samples, starts_s = joined(test["file"])

@@ -18,7 +18,7 @@ def show_progress() -> None:
     _enabled = True
 
 
-def is_watched() -> bool:
+def shows_progress() -> bool:
     """Tell whether progress bars are turned on and standard error is a terminal."""
     return _enabled and sys.stderr.isatty()
 
@@ -32,8 +32,8 @@ def console() -> "Console":
 
 
 def track(items: Iterable[Item], description: str, *, total: int | None = None) -> Iterator[Item]:
-    """Yield the items, and draw a progress bar if `is_watched`."""
-    if not is_watched():
+    """Yield the items, and draw a progress bar if `shows_progress`."""
+    if not shows_progress():
         yield from items
         return
     from rich.progress import track as rich_track

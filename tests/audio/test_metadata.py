@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 from audio_files import put_wav, riff_chunk
 
-from dunnock.audio.metadata import clock_times, read_metadata
+from dunnock.audio.recorders.metadata import clock_times, read_metadata
 from dunnock.errors import UsageError
 
 

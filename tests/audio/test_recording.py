@@ -8,8 +8,8 @@ import soundfile
 from audio_files import chirp, onset_s, put_encoded, put_wav, riff_chunk, wav_bytes
 
 from dunnock.audio.chunks import read_clip
+from dunnock.audio.decoding.pipe import Pipe
 from dunnock.audio.finder import find_audio
-from dunnock.audio.pipe import Pipe
 from dunnock.audio.recording import Recording
 from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import AudioError, UsageError

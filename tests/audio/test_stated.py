@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from audio_files import chirp, put_encoded, put_wav, riff_chunk, wav_bytes
 
-from dunnock.audio.coordinates import parse_degrees, parse_position
 from dunnock.audio.finder import find_audio
-from dunnock.audio.metadata import read_metadata
+from dunnock.audio.recorders.coordinates import parse_degrees, parse_position
+from dunnock.audio.recorders.metadata import read_metadata
 from dunnock.audio.recording import Recording
 
 

@@ -8,7 +8,7 @@ import pytest
 from made_birds import put, song, trained
 
 import dunnock
-from dunnock.discover.query import Extractor, hearing_of, read_example
+from dunnock.discover.query import Extractor, description_digest, read_example
 from dunnock.discover.search import APART_S, best_apart, search
 from dunnock.discover.selection import Selection
 from dunnock.errors import AudioError, UsageError
@@ -143,7 +143,7 @@ def test_a_steady_insect_is_searched_for_only_if_its_band_is_given(nights, part,
 
 
 def test_a_box_is_used_where_the_detector_finds_nothing(nights, monkeypatch):
-    extractor = hearing_of(None, is_timed=True)
+    extractor = description_digest(None, is_timed=True)
     monkeypatch.setattr(Extractor, "boxes", lambda self, clip: np.empty((0, 4)))
     example = read_example(extractor, Selection(nights[0], 2, 2.3, 450, 750), None)
     monkeypatch.undo()

@@ -5,7 +5,7 @@ from survey.reviewing import decide
 
 import dunnock
 from dunnock import backbones
-from dunnock.review.learning.active_learning import rescored, teaching_queue
+from dunnock.review.learning.active_learning import active_learning_queue, rescored
 from dunnock.review.learning.run import learn
 from dunnock.training.extraction import invented
 
@@ -18,7 +18,7 @@ def test_a_ready_made_model_unlearns_what_was_rejected_and_keeps_its_other_speci
     files = [put(tmp_path / "audio" / f"{bird}.wav", song(bird)) for bird in ("low", "high")]
     survey = dunnock.analyze("birdnet-3", files, tmp_path / "survey", workers=1)
     table = survey.detections().rename(columns={"probability": "score"})
-    queue = teaching_queue(survey, table)
+    queue = active_learning_queue(survey, table)
     assert set(queue["label"]) == set(table["label"]) == {LOW, HIGH}
     assert dunnock.search(files[0], survey)["low_hz"].notna().tolist() == [True]
 
@@ -65,7 +65,7 @@ def test_a_reviewer_without_birdnet_is_offered_the_detections(stand_in, tmp_path
     table = survey.detections().rename(columns={"probability": "score"})
     monkeypatch.setenv("DUNNOCK_BIRDNET_WEIGHTS", str(tmp_path / "audio"))
     backbones._instance.cache_clear()
-    assert sorted(teaching_queue(survey, table)["row"]) == list(range(len(table)))
+    assert sorted(active_learning_queue(survey, table)["row"]) == list(range(len(table)))
     assert "DUNNOCK_BIRDNET_WEIGHTS" in caplog.text
     decide(survey.folder, survey.detections())
     assert dunnock.report(survey.folder).is_file()

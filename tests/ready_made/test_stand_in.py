@@ -10,7 +10,7 @@ from made_birds import STARTS_S, put, song
 import dunnock
 from dunnock.audio.clip import Clip
 from dunnock.errors import UsageError
-from dunnock.model.predictions import Heard
+from dunnock.model.predictions import DescribedChunk
 from dunnock.model.species_filter import week_of
 from dunnock.training.backbone import matching_outputs
 from dunnock.training.extraction import invented
@@ -68,8 +68,8 @@ def test_a_species_that_was_not_boxed_does_not_take_another_sounds_boxes(model):
     boxes = model.detector.detect(clip)
     boxes, described = model.description.describe_with_windows(clip, boxes[boxes[:, 2] > 4000])
     only_low = model.limited(species=[LOW])
-    guesses = only_low.guess_heard(Heard(boxes, described, np.ones(len(boxes), bool)))
-    rows = only_low.name_guesses([guesses], only_low.class_thresholds(None))
+    guesses = only_low.guess_heard(DescribedChunk(boxes, described, np.ones(len(boxes), bool)))
+    rows = only_low.prediction_table([guesses], only_low.class_thresholds(None))
     assert rows[["start_s", "end_s", "label"]].to_numpy().tolist() == [[0, 3, LOW]]
 
 

@@ -14,10 +14,10 @@ from dunnock.audio.writing import encode, write_wav
 from dunnock.errors import DunnockError, ModelError, UsageError
 from dunnock.labels.reading import read_labels
 from dunnock.store import journal
+from dunnock.survey.exports import whole_files
 from dunnock.survey.folder import Survey
 from dunnock.survey.run import analyze
 from dunnock.survey.workers import analyser
-from dunnock.survey.writing.exports import whole_files
 from dunnock.synth.voice import RATE
 
 

@@ -9,7 +9,7 @@ import pytest
 from audio_files import put_wav, riff_chunk
 
 from dunnock import analyze, summarize
-from dunnock.audio.metadata import Metadata
+from dunnock.audio.recorders.metadata import Metadata
 from dunnock.audio.writing import write_wav
 from dunnock.errors import LabelError
 from dunnock.survey.places.deployments import Deployment, read_deployments

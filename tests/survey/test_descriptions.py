@@ -131,7 +131,7 @@ def test_a_model_that_hears_differently_reads_the_sound(cli, species_model, mode
     decide(survey.folder, survey.detections().head(2))
     away = audio.rename(tmp_path / "away")
     outcome = cli("analyze", model_file, survey.folder, "-o", tmp_path / "next")
-    assert outcome.status == 2 and "hears differently" in outcome.err and "none can be found" in outcome.err
+    assert outcome.status == 2 and "describes sound differently" in outcome.err and "none can be found" in outcome.err
     assert cli("analyze", model_file, survey.folder, away, "-o", tmp_path / "next").status == 0
     fresh = analyze(model_file, away, tmp_path / "fresh")
     pd.testing.assert_frame_equal(Survey(tmp_path / "next").detections(), fresh.detections())

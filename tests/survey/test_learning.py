@@ -12,7 +12,7 @@ import dunnock
 from dunnock.errors import ModelError
 from dunnock.labels.reading import read_labels
 from dunnock.model.examples import Examples
-from dunnock.review.learning.active_learning import rescored, teaching_queue
+from dunnock.review.learning.active_learning import active_learning_queue, rescored
 from dunnock.review.learning.models import latest_model, trained_on
 from dunnock.review.learning.run import learn
 from dunnock.store.decisions import read_decisions, undo_decisions
@@ -156,7 +156,7 @@ def test_reviewed_hits_of_one_example_become_a_class(survey, tmp_path, cli):
 def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey, tmp_path):
     strict = dunnock.analyze(survey.model_path, survey.folder, tmp_path / "strict", threshold=0.6, workers=1)
     table = strict.detections().rename(columns={"probability": "score"})
-    queue = teaching_queue(strict, table)
+    queue = active_learning_queue(strict, table)
     boxes = survey.detections().drop_duplicates(["file", "start_s", "low_hz"])
     assert len(queue) == len(boxes) and (queue["row"] >= 0).sum() == len(table) < len(queue)
     listed = queue[queue["row"] >= 0]
@@ -166,7 +166,7 @@ def test_the_queue_has_unnamed_and_varied_songs_and_none_that_is_decided(survey,
     birds = cards["file"].str.extract(r"(\w+)-\d.wav")[0].tolist()
     assert birds[0] == "middle" and len(set(birds[:3])) > 1
     decide(strict.folder, queue[queue["card"] == 0], "noise")
-    assert len(teaching_queue(strict, table)) == (queue["card"] > 0).sum()
+    assert len(active_learning_queue(strict, table)) == (queue["card"] > 0).sum()
     np.testing.assert_allclose(rescored(strict, table, strict.model_path), table["score"], atol=1e-4)
 
 

@@ -4,14 +4,14 @@ import pytest
 from made_survey import make_survey
 
 from dunnock.review.learning import sampling
-from dunnock.review.learning.active_learning import teaching_order, teaching_queue
+from dunnock.review.learning.active_learning import active_learning_order, active_learning_queue
 from dunnock.survey.folder import Survey
 
 
 def order(values=None, **columns):
     usual = {"file": list("abcd"), "label": list("abcd"), "site": list("abcd"), "decided": False}
     cards = pd.DataFrame(usual | {"doubt": [0.25, 0.24, 0.2, 0.01]} | columns)
-    return teaching_order(cards, np.eye(4) if values is None else values).tolist()
+    return active_learning_order(cards, np.eye(4) if values is None else values).tolist()
 
 
 def test_the_most_doubtful_cards_come_first():
@@ -31,17 +31,19 @@ def test_the_same_sound_again_comes_last():
 def test_without_descriptions_the_cards_are_the_tables_songs_in_short_pieces(tmp_path):
     survey = Survey(make_survey(tmp_path, count=100, labels=["wren"], seconds=25))
     table = survey.detections().rename(columns={"probability": "score"})
-    queue = teaching_queue(survey, table)
+    queue = active_learning_queue(survey, table)
     assert sorted(queue["row"]) == list(range(100))
     assert queue.groupby("card")["start_s"].agg(np.ptp).max() < 5 and queue["card"].nunique() == 10
-    assert teaching_queue(survey, table[:0]).empty
+    assert active_learning_queue(survey, table[:0]).empty
 
 
 def test_a_rare_class_is_in_the_queue_though_the_sample_misses_it(tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_S", 0.1)
     survey = Survey(make_survey(tmp_path, count=40, labels=["wren"] * 39 + ["owl"], recordings=20, seconds=1))
     assert sampling.sample_chunks(survey, seed=0)["file"].nunique() <= 1
-    assert "owl" in set(teaching_queue(survey, survey.detections().rename(columns={"probability": "score"}))["label"])
+    assert "owl" in set(
+        active_learning_queue(survey, survey.detections().rename(columns={"probability": "score"}))["label"]
+    )
 
 
 def test_rounded_boxes_are_found_as_a_plain_comparison_finds_them():

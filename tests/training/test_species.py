@@ -13,7 +13,7 @@ from dunnock.describe.base import Described
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.detect.floor import FloorDetector
 from dunnock.errors import UsageError
-from dunnock.model.predictions import Heard
+from dunnock.model.predictions import DescribedChunk
 from dunnock.synth import weather
 from dunnock.synth.aviary import cast, perform, soundscape, write_training_set
 from dunnock.synth.outdoors import from_afar
@@ -95,8 +95,8 @@ def test_a_second_species_in_a_box_is_named_only_if_it_is_nearly_as_clear(model,
     values_as_scores = replace(model, scorer=SimpleNamespace(scores=lambda values: values))
     boxes = np.array([[start_s, start_s + 0.1, 2000, 4000] for start_s in (0, 0.2, 0.4)])
     described = Described(np.tile([0.6, second, 0, 0, 0], (3, 1)), np.arange(3))
-    guesses = values_as_scores.guess_heard(Heard(boxes, described, np.ones(3, bool)))
-    rows = model.name_guesses([guesses], model.class_thresholds(None), keep_unknown=True)
+    guesses = values_as_scores.guess_heard(DescribedChunk(boxes, described, np.ones(3, bool)))
+    rows = model.prediction_table([guesses], model.class_thresholds(None), keep_unknown=True)
     assert set(rows["label"]) == names and len(rows) == 3 * len(names)
 
 

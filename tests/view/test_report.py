@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from made_survey import decide, write_survey
 
-from dunnock.audio.metadata import read_metadata
+from dunnock.audio.recorders.metadata import read_metadata
 from dunnock.audio.writing import write_wav
 from dunnock.survey.summary import summarize
 from dunnock.survey.summary.positions import Secrecy, site_positions

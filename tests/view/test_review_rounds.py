@@ -7,7 +7,7 @@ import pytest
 from made_review import analysed_survey, opened
 
 import dunnock
-from dunnock.review.learning.active_learning import teaching_queue
+from dunnock.review.learning.active_learning import active_learning_queue
 from dunnock.review.precision import survey_precision
 from dunnock.store.decisions import read_decisions
 from dunnock.view.review.page import ReviewPage
@@ -63,7 +63,7 @@ def test_learning_reorders_the_queues_also_after_a_restart_and_its_examples_neve
     decide(page, 8, queue="teaching")
     decisions = read_decisions(survey)
     assert set(decisions["chosen_by"]) == {"teaching"}
-    offered = teaching_queue(page.review.folder.survey, page.review.folder.table)
+    offered = active_learning_queue(page.review.folder.survey, page.review.folder.table)
     assert (offered["probability"] < 0.05).any()
     before = [shown(page, queue=queue) for queue in ("teaching", "lowest")]
     page.actions["learn"]()

@@ -1,1 +1,1 @@
-"""Decoding in blocks, and what recorders say about their files."""
+"""Recordings: finding them, reading them in chunks, and knowing them again by their sound."""

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
 from dunnock.audio.clip import Clip
-from dunnock.audio.mixing import mix_to_mono
+from dunnock.audio.decoding.mixing import mix_to_mono
+from dunnock.audio.decoding.samples import check_rate_and_channels, check_samples, scale_into
 from dunnock.audio.recording import Recording, Source
-from dunnock.audio.samples import check_limits, check_samples, scale_into
 from dunnock.errors import UsageError
 
 CHUNK_S = 60.0
@@ -29,7 +29,7 @@ class Chunker:
     def __init__(
         self, rate: int, *, margin_s: float, step_s: float = CHUNK_S, first: int = 0, inspect: Inspect | None = None
     ) -> None:
-        check_limits(rate, 1, "stream")
+        check_rate_and_channels(rate, 1, "stream")
         if not (isfinite(margin_s + step_s) and margin_s >= 0 and step_s * rate >= 1 and first >= 0):
             raise UsageError(f"expected step_s > 0, margin_s ≥ 0 and first ≥ 0; got {step_s}, {margin_s} and {first}")
         self.rate = int(rate)
@@ -51,7 +51,7 @@ class Chunker:
         if block.ndim != 2 or (self._buffer is not None and len(block) != len(self._buffer)):
             raise UsageError(f"expected (n,) or (channels, n), the same channels each time; got shape {block.shape}")
         if self._buffer is None:
-            check_limits(self.rate, len(block), name)
+            check_rate_and_channels(self.rate, len(block), name)
             self._buffer = self._new_buffer(len(block))
         clips = []
         while block.size:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
-from dunnock.audio.decoder import BLOCK, Decoder
-from dunnock.audio.header import Header
-from dunnock.audio.samples import as_float, check_limits
+from dunnock.audio.decoding.decoder import BLOCK, Decoder
+from dunnock.audio.decoding.samples import as_float, check_rate_and_channels
+from dunnock.audio.recorders.header import Header
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike
 
@@ -71,7 +71,7 @@ class Recording:
                 self.remark = f"its two rows are taken for stereo channels; {_BATCH}"
             if rate is None:
                 raise UsageError("an array of samples needs its sample rate: pass rate=")
-            check_limits(rate, len(self._array), self.name)
+            check_rate_and_channels(rate, len(self._array), self.name)
             self.rate, self.channels = int(rate), len(self._array)
             self.expected_s, self.seekable = self._array.shape[1] / rate, True
         if channel is not None and not 1 <= channel <= self.channels:

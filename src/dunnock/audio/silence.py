@@ -30,7 +30,7 @@ def find_silences(samples: Floats, offset: int, rate: int) -> list[Span]:
     return list(zip(edges_s[::2].tolist(), edges_s[1::2].tolist(), strict=True))
 
 
-def unheard_spans(silences: Iterable[Span], duration_s: float, *, damaged: bool) -> list[Span]:
+def silent_spans(silences: Iterable[Span], duration_s: float, *, damaged: bool) -> list[Span]:
     """Join the silences of a recording's chunks, and keep those in which a bird would have been missed."""
     joined: list[Span] = []
     for start_s, end_s in silences:

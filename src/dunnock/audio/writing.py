@@ -9,7 +9,7 @@ import soxr
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
-from dunnock.audio.samples import as_float
+from dunnock.audio.decoding.samples import as_float
 from dunnock.errors import UsageError
 from dunnock.files import PathLike, atomic_write
 

@@ -80,7 +80,7 @@ class BirdnetV2:
                 "BirdNET 2.4 needs Dunnock's birdnet extra, which Intel Macs cannot run: "
                 "in the Dunnock folder, pip install '.[birdnet]'. The model birdnet-3 needs none"
             )
-        named, folder = download.named_copy(), _folder()
+        named, folder = download.user_weights_path(), _folder()
         if named and not named.exists():
             raise MissingExtra(f"{download.WEIGHTS_VARIABLE} names {named}, which is not there")
         if named and what == "network" and named.suffix == ".tflite":
@@ -96,7 +96,7 @@ class BirdnetV2:
 
 
 def _folder() -> Path:
-    return download.weights_folder() if download.named_copy() else download.weights_folder() / "BirdNET_v2.4"
+    return download.weights_folder() if download.user_weights_path() else download.weights_folder() / "BirdNET_v2.4"
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -75,7 +75,7 @@ class BirdnetV3:
         self.path(self.files[0])
 
     def common_names(self) -> Mapping[str, Mapping[str, str]]:
-        if not download.is_at_hand(LABELS):
+        if not download.is_present(LABELS):
             return {}
         rows = _read_rows(download.weights_folder() / LABELS.name)
         columns = [column for column in rows[0] if column.startswith(_LANGUAGE_COLUMN)]

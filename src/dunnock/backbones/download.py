@@ -10,7 +10,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from dunnock.errors import MissingExtra
-from dunnock.progress import is_watched
+from dunnock.progress import shows_progress
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,14 @@ class PinnedFile(NamedTuple):
         return f"{(os.environ.get(MIRROR_VARIABLE) or self.home).rstrip('/')}/{quote(self.name)}"
 
 
-def named_copy() -> Path | None:
+def user_weights_path() -> Path | None:
     """Give the file or folder that the user named. While there is one, nothing is downloaded."""
     named = os.environ.get(WEIGHTS_VARIABLE)
     return Path(named) if named else None
 
 
 def weights_folder() -> Path:
-    if named := named_copy():
+    if named := user_weights_path():
         return named.parent if named.suffix and not named.is_dir() else named
     import platformdirs
 
@@ -49,11 +49,11 @@ def weights_folder() -> Path:
 def locate(file: PinnedFile, licence: str, together: Sequence[PinnedFile] = ()) -> Path:
     """Give the path of a file whose hash is right. A download also fetches the files in `together`, for offline use."""
     path = weights_folder() / file.name
-    if named_copy() is None:
-        _download([each for each in dict.fromkeys([file, *together]) if not is_at_hand(each)], licence)
+    if user_weights_path() is None:
+        _download([each for each in dict.fromkeys([file, *together]) if not is_present(each)], licence)
     elif not path.is_file():
         raise MissingExtra(f"put {file.url} into {path.parent}, or unset {WEIGHTS_VARIABLE} to have it downloaded")
-    elif not is_at_hand(file):
+    elif not is_present(file):
         raise MissingExtra(
             f"{path} is damaged or another release, since its hash is not {_expected_hash(file)}. Replace it with "
             f"{file.url}. To use another build on purpose, list its SHA-256 in {OWN_HASHES} beside it"
@@ -61,7 +61,7 @@ def locate(file: PinnedFile, licence: str, together: Sequence[PinnedFile] = ()) 
     return path
 
 
-def is_at_hand(file: PinnedFile) -> bool:
+def is_present(file: PinnedFile) -> bool:
     """Tell whether the file is on this machine, with the right hash."""
     path, (algorithm, digits) = weights_folder() / file.name, _expected_hash(file).split(":")
     return path.is_file() and _hash(path, algorithm, path.stat().st_mtime_ns) == digits
@@ -100,11 +100,11 @@ def _download(files: Sequence[PinnedFile], licence: str) -> None:
     hashes, urls = {file.name: _expected_hash(file) for file in files}, {file.name: file.url for file in files}
     source = pooch.create(weights_folder(), "", registry=hashes, urls=urls, retry_if_failed=_RETRIES)
     with one_process_at_a_time():
-        if missing := [file for file in files if not is_at_hand(file)]:
+        if missing := [file for file in files if not is_present(file)]:
             log.warning("Downloading %d file(s) into %s, once. %s", len(missing), weights_folder(), licence)
         for file in missing:
             try:
-                source.fetch(file.name, downloader=pooch.HTTPDownloader(progressbar=is_watched(), chunk_size=2**16))
+                source.fetch(file.name, downloader=pooch.HTTPDownloader(progressbar=shows_progress(), chunk_size=2**16))
             except (OSError, ValueError) as error:
                 raise MissingExtra(
                     f"{file.url} could not be downloaded ({error}). Run this again when online, or put the file into "

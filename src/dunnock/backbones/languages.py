@@ -22,7 +22,7 @@ def translations() -> dict[str, dict[str, str]]:
     return dict(languages)
 
 
-def shown_in(language: str | None) -> AbstractContextManager[None]:
+def names_in_language(language: str | None) -> AbstractContextManager[None]:
     """Show common names in this language within the block. A species that has none there keeps its English name."""
     if language is None or _plain_code(language) in _ENGLISH:
         return nullcontext()
@@ -42,7 +42,7 @@ def shown_in(language: str | None) -> AbstractContextManager[None]:
 def _names_in(language: str) -> dict[str, str]:
     """Give one language's common names by scientific name. `pt` stands for `pt_BR` where there is no plain `pt`."""
     languages, wanted = translations(), _plain_code(language)
-    if not (languages or download.named_copy()):
+    if not (languages or download.user_weights_path()):
         from dunnock.backbones.birdnet_v3 import LABELS, BirdnetV3
 
         download.locate(LABELS, BirdnetV3.licence)

@@ -9,7 +9,7 @@ from dunnock.audio.clip import Clip
 from dunnock.describe.pooling import moments, relative_db
 from dunnock.dsp.frames import cut_frame
 from dunnock.dsp.short_spectra import ShortSpectra
-from dunnock.dsp.spectra import share_bin
+from dunnock.dsp.spectra import quantile_bin
 from dunnock.jit import jit
 
 _TRAJECTORIES = ("SC", "BW", "SRF", "SF", "SFM", "ZCR", "EN")
@@ -67,14 +67,14 @@ def _spectral_trajectories(power: Floats, low: int, hz: Floats, rows: Ints, boun
                 flux += abs(shape[k] - previous[k])
                 previous[k] = shape[k]
             frames[frame, 0], frames[frame, 1] = centroid, math.sqrt(spread)
-            frames[frame, 2] = hz[share_bin(shape, ROLL_OFF)]
+            frames[frame, 2] = hz[quantile_bin(shape, ROLL_OFF)]
             frames[frame, 3] = flux
             frames[frame, 4] = _flatness_db(shape)
             frames[frame, _EN] = energy
         # The first frame has nothing before it, so it takes the flux of the second.
         frames[first, 3] = frames[first + 1, 3] if stop - first > 1 else 0
-        range_hz[syllable, 0] = hz[share_bin(summed, RANGE_TAIL)]
-        range_hz[syllable, 1] = hz[share_bin(summed, 1 - RANGE_TAIL)]
+        range_hz[syllable, 0] = hz[quantile_bin(summed, RANGE_TAIL)]
+        range_hz[syllable, 1] = hz[quantile_bin(summed, 1 - RANGE_TAIL)]
     return frames, range_hz
 
 

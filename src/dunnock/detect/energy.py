@@ -13,7 +13,7 @@ from dunnock.detect.base import check_ranges
 from dunnock.detect.runs import find_runs, join_runs, longest_between
 from dunnock.dsp.frames import first_frame_from
 from dunnock.dsp.short_spectra import BAND_HZ, FRAME_S, ShortSpectra, check_settings, short_spectra
-from dunnock.dsp.spectra import share_bin
+from dunnock.dsp.spectra import quantile_bin
 from dunnock.jit import jit
 
 _SILENCE_DB = -60.0  # the noise level that digital silence stands for
@@ -185,5 +185,5 @@ def _bin_ranges(
         for k in range(len(excess)):
             excess[k] = max(sound[k] - weight * noise[k], 0)
         found = excess if excess.sum() > 0 else sound
-        bins[run, 0], bins[run, 1] = low + share_bin(found, _TAIL), low + share_bin(found, 1 - _TAIL)
+        bins[run, 0], bins[run, 1] = low + quantile_bin(found, _TAIL), low + quantile_bin(found, 1 - _TAIL)
     return bins

@@ -62,7 +62,7 @@ class Example(NamedTuple):
     fingerprints: dict[float, Fingerprint]
 
 
-def hearing_of(survey: Survey | None, *, is_timed: bool = False) -> Extractor:
+def description_digest(survey: Survey | None, *, is_timed: bool = False) -> Extractor:
     """Choose the stages of the survey's model if it keeps descriptions, and otherwise Dunnock's own.
 
     Pitch and rhythm are described only if `is_timed`. They help with a marked call, but hurt with varied song.

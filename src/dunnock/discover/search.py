@@ -23,9 +23,9 @@ from dunnock.files import PathLike, is_survey
 from dunnock.labels.columns import tidy_label
 from dunnock.labels.events import UNKNOWN, box_table, is_target
 from dunnock.progress import track
+from dunnock.survey.exports import whole_files
 from dunnock.survey.folder import Survey
 from dunnock.survey.hits import check_hits_folder, write_hits
-from dunnock.survey.writing.exports import whole_files
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def search(
     label = None if label is None and output is None else _class_name(name if label is None else label)
 
     survey = _survey_among(places)
-    extractor = query.hearing_of(survey, is_timed=all(each.end_s < math.inf for each in selections))
+    extractor = query.description_digest(survey, is_timed=all(each.end_s < math.inf for each in selections))
     own_channel = survey.about.get("channel") if survey else channel
     paths = [_path(each.source) for each in selections]
     if survey and survey.files["file"].isin(map(os.path.realpath, paths)).any():

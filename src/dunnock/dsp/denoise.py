@@ -41,8 +41,9 @@ def denoised(samples: Floats, rate: int) -> Floats:
     # The power of noise in one bin is exponential, so its median is ln 2 times its mean.
     median = np.sort(sounding.T, axis=1)[:, len(sounding) // 2]
     noise = median / np.float32(np.log(2))
-    smoothed = scipy.ndimage.uniform_filter(power, _SMOOTHING).clip(1e-30)
-    gain = (1 - _OVERSUBTRACTION * noise / smoothed).clip(_LEAST_GAIN)
+    smoothed = scipy.ndimage.uniform_filter(power, _SMOOTHING)
+    removed = _OVERSUBTRACTION * noise
+    gain = (1 - removed / np.maximum(smoothed, removed + np.float32(1e-30))).clip(_LEAST_GAIN)
     return from_spectra(spectra * gain, len(samples))
 
 

@@ -87,7 +87,7 @@ def _fill_power(
 
 
 @jit
-def share_bin(power: Floats, share: float) -> int:
+def quantile_bin(power: Floats, share: float) -> int:
     """Find the first bin at which the cumulative power reaches this share of the total."""
     remaining = np.float32(share) * power.sum()
     for k in range(len(power)):

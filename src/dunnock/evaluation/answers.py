@@ -19,7 +19,7 @@ from dunnock.evaluation.trials import NO_NOISE, Conditions, FoldModels, Trial, V
 from dunnock.labels.channels import by_channel
 from dunnock.labels.events import UNKNOWN, is_negative, is_target
 from dunnock.model.model import Model
-from dunnock.model.predictions import Guesses, Scored
+from dunnock.model.predictions import Predictions, Scored
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.training.extraction.noise import Noise
@@ -171,7 +171,7 @@ class _RecordingTest:
         )
 
     def _prediction_columns(self, model: Model, boxes: Boxes, probabilities: Floats, threshold: float) -> _Columns:
-        predicted = Guesses.of(boxes, probabilities)
+        predicted = Predictions.of(boxes, probabilities)
         return {
             "file": np.full(len(boxes), self.file, object),
             "unit": np.full(len(boxes), self.unit),

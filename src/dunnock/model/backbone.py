@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from dunnock.arrays import Bools, Boxes, Floats, Ints
 from dunnock.audio.clip import Clip
 from dunnock.backbones import get_backbone
-from dunnock.backbones.languages import shown_in, translations
+from dunnock.backbones.languages import names_in_language, translations
 from dunnock.classify.calibration import Calibration
 from dunnock.classify.scorers.base import Scorer
 from dunnock.classify.scorers.blend import BlendScorer
@@ -24,7 +24,7 @@ from dunnock.detect.floor import FloorDetector
 from dunnock.errors import ModelError
 from dunnock.model.file import stages_digest
 from dunnock.model.model import Model
-from dunnock.model.predictions import Guesses, Heard, Scored
+from dunnock.model.predictions import DescribedChunk, Predictions, Scored
 from dunnock.model.species_filter import Species, check_place, listed_names
 from dunnock.taxa.index import NameIndex
 from dunnock.taxa.kinds import is_species
@@ -119,7 +119,7 @@ class BackboneModel(Model):
 
         places = np.flatnonzero(self.limited(lat, lon, week).is_possible)
         table = pd.DataFrame({"label": pd.array([self.classes[place] for place in places], dtype=str)})
-        with shown_in(language):
+        with names_in_language(language):
             table["scientific_name"] = table["label"].map(scientific_name)
             table["common_name"] = table["label"].map(common_name)
         table["occurrence"] = self._occurrence(lat, lon, week)[places].round(4)
@@ -135,15 +135,15 @@ class BackboneModel(Model):
             object.__setattr__(changed, "file_sha256", stages_digest([self.file_sha256, quick]))
         return changed
 
-    def hear(self, clip: Clip) -> Heard:
+    def hear(self, clip: Clip) -> DescribedChunk:
         boxes, described = self.description.describe_with_windows(clip, own_boxes(self.detector, clip))
-        return Heard(boxes, described, np.ones(len(boxes), bool))
+        return DescribedChunk(boxes, described, np.ones(len(boxes), bool))
 
     def embed_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
         boxes, described = self.description.describe_with_windows(clip, np.empty((0, 4)))
-        return self.embeddings(Heard(boxes, described, np.ones(len(boxes), bool)))
+        return self.embeddings(DescribedChunk(boxes, described, np.ones(len(boxes), bool)))
 
-    def embeddings(self, chunk: Heard) -> tuple[Boxes, Floats]:
+    def embeddings(self, chunk: DescribedChunk) -> tuple[Boxes, Floats]:
         assert chunk.described.windows
         whole = np.flatnonzero(np.isnan(chunk.boxes[:, 2]))
         return chunk.boxes[whole], self.description.embeddings(chunk.described.windows)[whole]
@@ -170,12 +170,12 @@ class BackboneModel(Model):
             best[own] = np.where(best[own] > 0, super().recording_probabilities(parts)[own], 0)
         return np.asarray(best)
 
-    def guess_heard(self, chunk: Heard) -> Guesses:
+    def guess_heard(self, chunk: DescribedChunk) -> Predictions:
         """Predict among the possible classes, and add any confident predictions of classes that were ruled out."""
         boxes, described, _ = chunk
         scores = self.scorer.scores(described.values).astype(np.float64)
         expected = self._predict(boxes, described, scores, self._possible)
-        predictions = Guesses.join([expected, self._unexpected(boxes, described, scores)])
+        predictions = Predictions.join([expected, self._unexpected(boxes, described, scores)])
         return predictions.take(np.argsort(predictions.boxes[:, 0], kind="stable"))
 
     def default_thresholds(self, threshold: float) -> Floats:
@@ -211,7 +211,7 @@ class BackboneModel(Model):
         by_output = _occurrence(self.description.backbone, float(lat), float(lon), week)
         return np.concatenate([np.full(self.trained, np.nan), by_output[self._checked_outputs[self.trained :]]])
 
-    def _predict(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Guesses:
+    def _predict(self, boxes: Boxes, described: Described, scores: Floats, classes: Ints) -> Predictions:
         """Predict each box's likeliest class. A class found in a window but best on no box gets the whole window."""
         logits = self._logits(boxes, described, scores, classes)
         firsts, window = _window_positions(self.description.window_numbers(boxes))
@@ -234,19 +234,19 @@ class BackboneModel(Model):
 
         rows, best = np.r_[banded, whole[found_in]], np.r_[best, candidate]
         probability = expit(np.r_[best_logits, window_best[found_in, candidate]].astype(np.float64))
-        return Guesses(boxes[rows], classes[best], probability).take(np.argsort(rows, kind="stable"))
+        return Predictions(boxes[rows], classes[best], probability).take(np.argsort(rows, kind="stable"))
 
-    def _unexpected(self, boxes: Boxes, described: Described, scores: Floats) -> Guesses:
+    def _unexpected(self, boxes: Boxes, described: Described, scores: Floats) -> Predictions:
         """Return the confident predictions that the model would make if the place had not ruled their species out."""
         if self.unexpected_from is None or not len(boxes):
-            return Guesses.join([])
+            return Predictions.join([])
         assert described.windows
         watched = np.flatnonzero(self.unexpected_from < 1)
         windows = described.windows.take(_window_positions(self.description.window_numbers(boxes))[0])
         highest = expit(self.description.logits(windows, self._checked_outputs[watched])[0].max(axis=0))
         confident = [k for k in watched[highest >= self.unexpected_from[watched]] if is_species(self.classes[k])]
         if not confident:
-            return Guesses.join([])
+            return Predictions.join([])
         predictions = self._predict(boxes, described, scores, np.union1d(self._possible, confident))
         is_kept = np.isin(predictions.best, confident) & predictions.named(self.unexpected_from)
         return predictions.take(np.flatnonzero(is_kept))

@@ -24,7 +24,7 @@ from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.examples import Examples
 from dunnock.model.file import stages_digest, stored_fields, write_model
 from dunnock.model.pooling import Pooling, average_rows, pool
-from dunnock.model.predictions import Guesses, Heard, Scored, further_names
+from dunnock.model.predictions import DescribedChunk, Predictions, Scored, further_names
 from dunnock.model.singer import SingerCheck
 from dunnock.model.songs import SongNaming
 from dunnock.model.species_filter import Species, SpeciesFilter
@@ -362,16 +362,16 @@ class Model:
         """If the description is rounded, each column's step: its values are exactly an int8 times this, in float32."""
         return rounding_steps(self.description)
 
-    def hear(self, clip: Clip) -> Heard:
+    def hear(self, clip: Clip) -> DescribedChunk:
         """Detect and describe the sounds in a chunk. No later step needs the audio."""
         around = clip.widened(self.song_reach_s)
         boxes = own_boxes(self.detector, around)
-        return Heard(boxes, self.description.describe(around, boxes), clip.owns(boxes[:, 0]))
+        return DescribedChunk(boxes, self.description.describe(around, boxes), clip.owns(boxes[:, 0]))
 
     def embed_chunk(self, clip: Clip) -> tuple[Boxes, Floats]:
         return self.embeddings(self.hear(clip))
 
-    def embeddings(self, chunk: Heard) -> tuple[Boxes, Floats]:
+    def embeddings(self, chunk: DescribedChunk) -> tuple[Boxes, Floats]:
         """Return the boxes and embeddings of one described chunk, as `embed` lists them."""
         boxes, described, own = chunk
         kept = own & np.isin(np.arange(len(boxes)), described.owner)
@@ -409,25 +409,30 @@ class Model:
         probabilities = self.recording_calibration.probabilities(pooled[None], len(self.listed_classes))[0]
         return np.asarray(probabilities + _LEAST_PROBABILITY)
 
-    def guess(self, clip: Clip) -> Guesses:
+    def predict_chunk(self, clip: Clip) -> Predictions:
         """Detect, describe and classify the sounds in one chunk, whether of a file or a stream."""
         return self.guess_heard(self.hear(clip))
 
-    def guess_heard(self, chunk: Heard) -> Guesses:
+    def guess_heard(self, chunk: DescribedChunk) -> Predictions:
         scored = self.score(chunk.boxes, chunk.described).take(chunk.own)
         if isinstance(self.calibration, OneVsRestCalibration):
             further = further_names(scored.probabilities, stretches=scored.boxes[:, 0] // self.step_s)
-            return Guesses.of_several(scored.boxes, scored.probabilities, further)
-        return Guesses.of(scored.boxes, scored.probabilities)
+            return Predictions.of_several(scored.boxes, scored.probabilities, further)
+        return Predictions.of(scored.boxes, scored.probabilities)
 
-    def name_guesses(
-        self, parts: Sequence[Guesses], thresholds: Floats, *, keep_unknown: bool = False, keep_unexpected: bool = False
+    def prediction_table(
+        self,
+        parts: Sequence[Predictions],
+        thresholds: Floats,
+        *,
+        keep_unknown: bool = False,
+        keep_unexpected: bool = False,
     ) -> "pd.DataFrame":
         """Tabulate BOX_COLUMNS, `label` and `probability`, using the thresholds from `class_thresholds`.
 
         With `keep_unexpected`, the classes that were ruled out have rows too, which the column `unexpected` marks.
         """
-        predictions = Guesses.join(parts)
+        predictions = Predictions.join(parts)
         boxes, best, probability = predictions
         named, unexpected = predictions.named(thresholds), (best >= 0) & ~self.is_possible[best]
         keep = np.where(unexpected, named & keep_unexpected, predictions.listed(thresholds, keep_unknown))

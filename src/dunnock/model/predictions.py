@@ -12,7 +12,7 @@ from dunnock.describe.base import Described
 _LEAST_FURTHER_NAME, _LEAST_CANDIDATE = 0.1, 0.001
 
 
-class Heard(NamedTuple):
+class DescribedChunk(NamedTuple):
     """The described boxes of one chunk, in order of start. `own` marks those in its core, and not in a margin."""
 
     boxes: Boxes
@@ -32,7 +32,7 @@ class Scored(NamedTuple):
         return Scored._make(column[rows] for column in self)
 
 
-class Guesses(NamedTuple):
+class Predictions(NamedTuple):
     """Each box's likeliest class and its probability, before any threshold; −1 and 0 where nothing could be scored.
 
     A box that may hold further birds is repeated for each, the likeliest first.
@@ -48,7 +48,7 @@ class Guesses(NamedTuple):
         return cls(boxes, best, probabilities.max(axis=1))
 
     @classmethod
-    def of_several(cls, boxes: Boxes, probabilities: Floats, is_further: Bools) -> "Guesses":
+    def of_several(cls, boxes: Boxes, probabilities: Floats, is_further: Bools) -> "Predictions":
         """Give each box its likeliest class, and then the others that `is_further` marks."""
         likeliest = cls.of(boxes, probabilities)
         rows, classes = np.nonzero(is_further & (np.arange(probabilities.shape[1]) != likeliest.best[:, None]))
@@ -57,12 +57,12 @@ class Guesses(NamedTuple):
         return both.take(np.lexsort([-both.probability, box_numbers]))
 
     @classmethod
-    def join(cls, parts: Sequence["Guesses"]) -> Self:
+    def join(cls, parts: Sequence["Predictions"]) -> Self:
         nothing = np.empty((0, 4)), np.empty(0, int), np.empty(0)
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def take(self, rows: Ints) -> "Guesses":
-        return Guesses._make(column[rows] for column in self)
+    def take(self, rows: Ints) -> "Predictions":
+        return Predictions._make(column[rows] for column in self)
 
     def named(self, thresholds: Floats) -> Bools:
         """Mark the predictions that reach their class's threshold."""

@@ -7,8 +7,8 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from dunnock.audio.metadata import Metadata
-from dunnock.audio.timestamps import clock_doubt
+from dunnock.audio.recorders.metadata import Metadata
+from dunnock.audio.recorders.timestamps import clock_doubt
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.chunks import Chunker
 from dunnock.audio.clip import Clip
-from dunnock.audio.metadata import clock_times
+from dunnock.audio.recorders.metadata import clock_times
 from dunnock.errors import AudioError, UsageError
 from dunnock.model.model import Model, Threshold
 from dunnock.model.tables import report_unexpected
@@ -95,8 +95,10 @@ class Stream:
             yield found
 
     def _name(self, clips: Sequence[Clip]) -> pd.DataFrame:
-        parts = [self._model.guess(clip) for clip in clips]
-        table = self._model.name_guesses(parts, self._thresholds, keep_unknown=self._keep_unknown, keep_unexpected=True)
+        parts = [self._model.predict_chunk(clip) for clip in clips]
+        table = self._model.prediction_table(
+            parts, self._thresholds, keep_unknown=self._keep_unknown, keep_unexpected=True
+        )
         is_unexpected = table.pop("unexpected")
         if len(new := table[is_unexpected & ~table["label"].isin(self._reported)]):
             report_unexpected(new.groupby("label")["probability"].max())

@@ -11,13 +11,13 @@ import pandas as pd
 
 from dunnock.arrays import Boxes, Floats
 from dunnock.audio.clip import Clip
-from dunnock.audio.metadata import Metadata, clock_times, read_metadata
 from dunnock.audio.reader import AudioInput, Finish, Reader, Result, tabulate_each
+from dunnock.audio.recorders.metadata import Metadata, clock_times, read_metadata
 from dunnock.audio.recording import Source
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.labels.events import UNKNOWN, box_table
 from dunnock.model.model import WINDOW_S, Model
-from dunnock.model.predictions import Guesses, Scored
+from dunnock.model.predictions import Predictions, Scored
 from dunnock.model.species_filter import WORLDWIDE, SpeciesFilter
 from dunnock.taxa.labels import common_name, scientific_name
 
@@ -49,15 +49,15 @@ def detections_table(
 ) -> pd.DataFrame:
     model_for = _limit_by_recording(model, reading.species_filter)
 
-    def plan(source: Source) -> tuple[Reader[Guesses], Finish[Guesses]]:
+    def plan(source: Source) -> tuple[Reader[Predictions], Finish[Predictions]]:
         metadata = _metadata(source, timezone)
         limited = model_for(source, metadata)
 
-        def finish(parts: list[Guesses]) -> pd.DataFrame:
-            table = limited.name_guesses(parts, thresholds, keep_unknown=keep_unknown, keep_unexpected=True)
+        def finish(parts: list[Predictions]) -> pd.DataFrame:
+            table = limited.prediction_table(parts, thresholds, keep_unknown=keep_unknown, keep_unexpected=True)
             return table.assign(time=clock_times(metadata.start, table["start_s"].to_numpy()))
 
-        return Reader(limited.guess, model.margin_s, reading.rate, reading.channel, model.check_rate), finish
+        return Reader(limited.predict_chunk, model.margin_s, reading.rate, reading.channel, model.check_rate), finish
 
     return _table(model, audio, plan, "Analysing", reading.language)
 
@@ -134,7 +134,7 @@ def _table(
     language: str | None,
 ) -> pd.DataFrame:
     """Make the table, and move its rows that are marked `unexpected` into its `attrs` and a message."""
-    with shown_in(language):
+    with names_in_language(language):
         model.state_licence()
         rows = tabulate_each(audio, plan, title)
         is_unexpected = rows.pop("unexpected").astype(bool)

@@ -13,7 +13,7 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS, Floats, Ints
 from dunnock.errors import UsageError
 from dunnock.model.joining import BOUT
-from dunnock.review.learning.active_learning import teaching_queue
+from dunnock.review.learning.active_learning import active_learning_queue
 from dunnock.review.precision import FAIR_QUEUE
 from dunnock.review.ranking import Ranking, is_at
 from dunnock.review.recall import MISSED_QUEUE
@@ -232,7 +232,7 @@ class Queues:
         review, ranking = self._review, self.ranking
         if self._teaching_for is not ranking and review.folder.survey and review.folder.kind == "survey":
             self._teaching, self._teaching_for = [], ranking  # If it fails, the rest of the queue still opens.
-            lines = teaching_queue(review.folder.survey, review.folder.table)
+            lines = active_learning_queue(review.folder.survey, review.folder.table)
             cards: dict[int, dict[int, Sound]] = {}
             columns = ["card", "row", "file", "label", "probability", *BOX_COLUMNS]
             for card, row, file, label, score, *box in lines[columns].to_numpy(object).tolist():

@@ -13,9 +13,9 @@ from dunnock.arrays import Ints, ragged_ranges
 from dunnock.store.database import connect
 from dunnock.store.journal import Journal
 from dunnock.store.layout import JOURNAL
+from dunnock.store.predictions import unpack_predictions
 from dunnock.store.results import mix_hashes, recording_keys
 from dunnock.survey.folder import Survey
-from dunnock.survey.workers.analyser import unpack
 
 STRETCH_S = 5.0
 MOST_SAMPLED = 500
@@ -114,7 +114,7 @@ class Stretches:
             journal = Journal(survey.folder, connection)
             ids = {entry.sound: entry.id for entry in journal.entries() if entry.has_predictions and entry.sound}
             for row, (sound, search) in enumerate(zip(survey.files["sound"], searches, strict=True)):
-                for boxes, best, scores in map(unpack, list(journal.predictions(ids.get(sound, -1)))):
+                for boxes, best, scores in map(unpack_predictions, list(journal.predictions(ids.get(sound, -1)))):
                     kept = (best >= 0) & is_wanted[search, best]
                     parts.append(np.column_stack([np.full(len(best), row), best, boxes[:, :2], scores])[kept])
                     count += len(parts[-1])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dunnock.audio.identity import Identity, sound_id
-from dunnock.audio.silence import format_spans, parse_spans, unheard_spans
+from dunnock.audio.silence import format_spans, parse_spans, silent_spans
 from dunnock.errors import DunnockError, UsageError
 from dunnock.store.database import CANNOT_LOCK, connect, stored_format
 from dunnock.store.layout import JOURNAL
@@ -99,7 +99,7 @@ class Entry(NamedTuple):
         lost_s = sum(end_s - start_s for start_s, end_s in parse_spans(self.unheard))
         return max(round(round(self.duration_s, 3) - lost_s, 3), 0.0) if lost_s else self.duration_s
 
-    def judged(self, check_rate: CheckRate) -> "Entry":
+    def with_rate_checked(self, check_rate: CheckRate) -> "Entry":
         """Give a copy whose status and message say how decoding went, and whether the sample rate suits the model."""
         status, note = check_rate(self.rate) if self.rate else ("ok", "")
         if status == "failed":
@@ -251,9 +251,9 @@ class Journal:
         entry = Entry(number, path, *rest)._replace(status=whole.status, message=message, duration_s=whole.end_s)
         if whole.status != "failed":
             sound = "" if whole.digests is None else sound_id([whole.digests], channel)
-            unheard = format_spans(unheard_spans(whole.silences, whole.end_s, damaged=damaged))
+            unheard = format_spans(silent_spans(whole.silences, whole.end_s, damaged=damaged))
             entry = entry._replace(sound=sound, unheard=unheard, remark=message, damaged=damaged, rate=whole.rate)
-            entry = entry.judged(check_rate)
+            entry = entry.with_rate_checked(check_rate)
         self.update(entry)
         self._db.execute("DELETE FROM parts WHERE file = ? AND number >= ?", (file, parts))
         if entry.sound and whole.described is not None:
@@ -261,7 +261,7 @@ class Journal:
         else:
             self._db.execute("DELETE FROM staged WHERE file = ?", (file,))
 
-    def replace_guesses(self, entry: Entry, predictions: Sequence[bytes]) -> None:
+    def replace_predictions(self, entry: Entry, predictions: Sequence[bytes]) -> None:
         self.update(entry)
         self._db.execute("DELETE FROM parts WHERE file = ?", (entry.id,))
         for number, packed in enumerate(predictions) if entry.status != "failed" else ():

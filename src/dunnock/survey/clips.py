@@ -18,7 +18,7 @@ from dunnock.arrays import Floats
 from dunnock.audio.excerpts import read_excerpts
 from dunnock.audio.reader import FileStatus
 from dunnock.audio.recording import Recording
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.errors import AudioError, UsageError
 from dunnock.files import PathLike, check_writable
 from dunnock.labels.events import EVENT_COLUMNS
@@ -29,7 +29,7 @@ from dunnock.progress import track
 from dunnock.survey.folder import Survey
 from dunnock.survey.summary.choice import SongChoice, SpeechFilter
 from dunnock.survey.summary.file_names import file_names
-from dunnock.survey.summary.songs import Songs, clock_time, described, song_batches, sureness
+from dunnock.survey.summary.songs import Songs, clock_time, confidence_rank, described, song_batches
 from dunnock.taxa.labels import common_name, split_label
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def clips(
         raise UsageError(f"expected a count of 1 or more and 0 to {LONGEST_S:g} s of context; got {count}, {context_s}")
     survey, home = Survey(folder), Path(output).resolve()
     earlier = _earlier_clips(home, overwrite)
-    with shown_in(language):
+    with names_in_language(language):
         candidates = _narrowed(_choose(survey, pick, count, seed), survey, as_list(label), as_list(site))
         songs = _without_speech(candidates, survey, count, context_s)
         songs = songs.assign(common_name=songs["label"].map(common_name))
@@ -133,7 +133,7 @@ def _choose(survey: Survey, pick: Pick, count: int, seed: int) -> Songs:
     def score(songs: pd.DataFrame) -> "pd.Series[float]":
         if pick == "random":
             return pd.Series(rng.random(len(songs)), songs.index)
-        return sureness(songs).where((songs["confirmed"] > 0) | (pick == "best"))
+        return confidence_rank(songs).where((songs["confirmed"] > 0) | (pick == "best"))
 
     choice = SongChoice(score, count)
     for batch in song_batches(survey):

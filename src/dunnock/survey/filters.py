@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from dunnock.audio.metadata import Metadata
+from dunnock.audio.recorders.metadata import Metadata
 from dunnock.model.model import Model
 from dunnock.model.species_filter import SpeciesFilter
 from dunnock.store.journal import Journal

@@ -25,7 +25,7 @@ from dunnock.store.results import FILE_COLUMNS, Results, read_edition
 from dunnock.survey.places.clock import RecorderClocks
 
 if TYPE_CHECKING:
-    from dunnock.model.predictions import Heard
+    from dunnock.model.predictions import DescribedChunk
     from dunnock.store.descriptions.files import DescriptionStore
 
 log = logging.getLogger(__name__)
@@ -228,7 +228,7 @@ class Survey:
 
     def heard(
         self, files: Iterable[str] | Mapping[str, Collection[int]] | None = None
-    ) -> Iterator[tuple[str, "Heard"]]:
+    ) -> Iterator[tuple[str, "DescribedChunk"]]:
         """Yield what `Model.hear` gave for each chunk with a box, beside its recording's path.
 
         Args:

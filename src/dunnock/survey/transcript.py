@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from dunnock.arguments import as_list
-from dunnock.audio.metadata import read_metadata
+from dunnock.audio.recorders.metadata import read_metadata
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import is_survey
 from dunnock.labels.columns import tidy_label

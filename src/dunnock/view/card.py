@@ -14,8 +14,8 @@ from PIL import Image
 
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.clip import Clip
+from dunnock.audio.decoding.mixing import mix_to_mono
 from dunnock.audio.excerpts import read_excerpts
-from dunnock.audio.mixing import mix_to_mono
 from dunnock.audio.recording import Recording
 from dunnock.audio.writing import encode
 from dunnock.detect.speech import has_speech

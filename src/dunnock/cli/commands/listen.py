@@ -55,7 +55,7 @@ def listen(
         with suppress(OSError):
             fcntl.fcntl(sys.stdin, fcntl.F_SETPIPE_SZ, 1 << 20)
 
-    from dunnock.audio.pipe import Pipe
+    from dunnock.audio.decoding.pipe import Pipe
     from dunnock.labels.sheets.csv_out import write_csv
     from dunnock.model.loading import load_model
     from dunnock.model.species_filter import recorded_week

@@ -50,4 +50,4 @@ def report(
         overwrite=force,
     )
     log.info("Saved %s", path)
-    raise typer.Exit(1 if survey.silent_cards(path) else 0)
+    raise typer.Exit(1 if survey.unreadable_cards(path) else 0)

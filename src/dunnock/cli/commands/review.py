@@ -40,11 +40,11 @@ def review(
       dunnock review survey/ --reviewer NAME
       dunnock review survey/ --precision 0.9 -o thresholds.csv
     """
-    from dunnock.backbones.languages import shown_in
+    from dunnock.backbones.languages import names_in_language
 
     if precision is None and output is not None:
         raise UsageError("--output goes with --precision")
-    with shown_in(language):
+    with names_in_language(language):
         if precision is None:
             _serve(folder, port, browser, reviewer)
         else:

@@ -13,7 +13,7 @@ from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.audio.clip import Clip
 from dunnock.backbones import get_backbone
 from dunnock.backbones.base import Backbone
-from dunnock.describe.backbone.separation import each_alone
+from dunnock.describe.backbone.separation import separate_voices
 from dunnock.describe.base import Described, rounded
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.describe.voices import group_voices
@@ -104,7 +104,9 @@ class BackboneDescription:
             inside = np.flatnonzero(window == place)
             if has_species[place] and len(inside):
                 voices = group_voices(boxes[inside], unit(encoded.values[inside]))
-                separated = each_alone(samples, self.network.rate, boxes[inside] - [start_s, start_s, 0, 0], voices)
+                separated = separate_voices(
+                    samples, self.network.rate, boxes[inside] - [start_s, start_s, 0, 0], voices
+                )
                 changes = self._vectors(list(separated)) - as_recorded[place]
                 voice[inside] = len(runs) + voices
                 runs += list(self._quantised_at(changes / _VOICE_STEPS, np.full(len(changes), runs[place][-1])))

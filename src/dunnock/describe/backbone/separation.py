@@ -12,7 +12,7 @@ _HOP = 256
 _PADDING_S, _PADDING_RATIO = np.array([-0.03, 0.2]), np.array([0.85, 1.15])
 
 
-def each_alone(window: Floats, rate: int, boxes: Boxes, voices: Ints) -> Iterator[Floats]:
+def separate_voices(window: Floats, rate: int, boxes: Boxes, voices: Ints) -> Iterator[Floats]:
     """Yield the window once for each voice, with all other sound lowered to the noise. Times are within the window."""
     spectra = short_time_spectra(window, _HOP)
     magnitudes = np.abs(spectra) + 1e-12

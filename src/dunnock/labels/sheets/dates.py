@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import TypeVar
 
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.errors import LabelError
 
 Cell = TypeVar("Cell", bound=Hashable)

@@ -32,7 +32,7 @@ _LONGEST_CARD_S = 5.0  # from its first syllable's start to its last one's
 _CHUNKS_OF_CLASSES = 100  # shared out among the classes found, since a random sample would miss the rare ones
 
 
-def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike | None = None) -> pd.DataFrame:
+def active_learning_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike | None = None) -> pd.DataFrame:
     """Choose the songs that the model would learn most from, among a sample of all detected sounds, named or not.
 
     Args:
@@ -70,7 +70,7 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
     per_card = {"file": "first", "label": "first", "site": "first", "doubt": "sum", "decided": "any"}
     cards = cards.groupby(card).agg(per_card)
     by_card = np.argsort(card, kind="stable")
-    order = teaching_order(cards, average_rows(values[by_card], card[by_card], len(cards)))
+    order = active_learning_order(cards, average_rows(values[by_card], card[by_card], len(cards)))
 
     queue = sounds.assign(card=pd.Index(order).get_indexer(pd.Index(card)))
     queue = queue[queue["card"] >= 0].sort_values(["card", "start_s"], ignore_index=True)
@@ -79,7 +79,7 @@ def teaching_queue(survey: Survey, table: pd.DataFrame, model: Model | PathLike 
     return queue.assign(row=rows)[["card", "row", *EVENT_COLUMNS, "probability"]]
 
 
-def teaching_order(cards: pd.DataFrame, values: Floats) -> Ints:
+def active_learning_order(cards: pd.DataFrame, values: Floats) -> Ints:
     """Give the positions of the best cards, each chosen for its uncertainty and for differing from those before it.
 
     `cards` has `file`, `label`, `site`, `decided`, and `doubt`: the sum of p(1 − p) over its syllables. `values` has
@@ -168,7 +168,7 @@ def _predicted(survey: Survey, model: Model, chunks: pd.DataFrame) -> tuple[pd.D
         predictions.append(predicted)
         files += [file] * len(predicted.boxes)
         values.append(extracted.described.values[find_boxes(predicted.boxes, extracted.boxes)].astype(np.float16))
-    sounds = model.name_guesses(predictions, np.zeros(len(model.classes)), keep_unknown=True)
+    sounds = model.prediction_table(predictions, np.zeros(len(model.classes)), keep_unknown=True)
     sounds.insert(0, "file", pd.Series(files, dtype=str))
     wanted = is_target(sounds["label"].astype(str)).to_numpy()
     return sounds[wanted].reset_index(drop=True), np.concatenate(values or [np.zeros((0, 0), np.float16)])[wanted]

@@ -27,7 +27,7 @@ from dunnock.describe.base import Described
 from dunnock.describe.windows import WindowOutputs
 from dunnock.errors import LabelError
 from dunnock.files import atomic_write
-from dunnock.model.predictions import Heard
+from dunnock.model.predictions import DescribedChunk
 from dunnock.store.descriptions.packing import unpack_rows
 from dunnock.store.journal import Journal, StagedChunk
 from dunnock.store.layout import DESCRIPTIONS
@@ -75,14 +75,14 @@ class Rows(NamedTuple):
     def values(self, rows: slice | Bools) -> Floats:
         return np.array(self.stored[rows]) if self.steps is None else self.stored[rows] * self.steps
 
-    def heard(self) -> Iterator[tuple[str, Heard]]:
+    def heard(self) -> Iterator[tuple[str, DescribedChunk]]:
         changes = np.flatnonzero(np.diff(self.owner) | np.diff(self.chunk)) + 1
         for first, stop in pairwise([0, *changes.tolist(), len(self.owner)]):
             rows = slice(first, stop)
             prominence = None if np.isnan(self.prominence[first]) else self.prominence[rows]
             windows = WindowOutputs.from_bytes(self.windows[first]) if self.windows[first] else None
             described = Described(self.values(rows), np.arange(stop - first), prominence, windows)
-            yield self.names[self.owner[first]], Heard(self.boxes[rows], described, self.own[rows])
+            yield self.names[self.owner[first]], DescribedChunk(self.boxes[rows], described, self.own[rows])
 
 
 class DescriptionStore:

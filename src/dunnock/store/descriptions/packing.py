@@ -7,14 +7,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
-from dunnock.model.predictions import Heard
+from dunnock.model.predictions import DescribedChunk
 from dunnock.store.parts import PackedChunk
 
 # A bird in full song gives eight boxes a second. At this size each, they are 5% of 16-bit sound at 32 kHz.
 _LARGEST_UNROUNDED_BYTES = 400
 
 
-def pack_heard(features: Heard, chunk: int, steps: Floats | None) -> PackedChunk | None:
+def pack_described(features: DescribedChunk, chunk: int, steps: Floats | None) -> PackedChunk | None:
     """Pack a chunk's descriptions, or give None if too large: wide and unrounded, or with a row for every frame."""
     values, owner, prominence, windows = features.described
     if not np.array_equal(owner, np.arange(len(features.boxes))):

@@ -14,11 +14,11 @@ import numpy as np
 from dunnock.arrays import Floats
 from dunnock.audio.identity import is_lossy
 from dunnock.store.journal import Entry, Journal, absolute
+from dunnock.store.predictions import unpack_predictions
 from dunnock.survey.identity.inputs import InputFile, count_files
 from dunnock.survey.identity.recognition import identify_reviewed, with_stated_before
 from dunnock.survey.places.deployments import Deployment
 from dunnock.survey.places.placing import place_recordings
-from dunnock.survey.workers.analyser import unpack
 
 log = logging.getLogger(__name__)
 
@@ -222,7 +222,7 @@ def _with_conversions(journal: Journal, entries: list[Entry], absent: set[str]) 
 
 def _with_same_predictions(journal: Journal, entry: Entry, others: Sequence[Entry]) -> Entry | None:
     def predictions(file: Entry) -> Floats:
-        parts = map(unpack, journal.predictions(file.id))
+        parts = map(unpack_predictions, journal.predictions(file.id))
         return np.vstack([np.empty((0, 6)), *(np.column_stack(part) for part in parts)])
 
     wanted, folder = predictions(entry), PurePath(entry.path).parent.name

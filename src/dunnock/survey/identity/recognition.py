@@ -9,14 +9,14 @@ from datetime import datetime
 from pathlib import Path
 
 from dunnock.audio.identity import Fingerprint, is_lossy, read_fingerprint, read_sound, same_time
-from dunnock.audio.silence import Span, format_spans, unheard_spans
+from dunnock.audio.recorders.metadata import stated_metadata
+from dunnock.audio.silence import Span, format_spans, silent_spans
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.decisions.file import has_decisions
 from dunnock.store.decisions.history import identify_decisions
 from dunnock.store.journal import Entry, Journal, absolute
 from dunnock.survey.identity.inputs import InputFile, count_files, input_file
-from dunnock.survey.workers.analyser import stated_metadata
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ class Recogniser:
         log.info("Reading %s of an earlier version once, to know them by their sound", count_files(len(held)))
         decoded = track(map_threads(self._decode, (file for _, file in held)), "Identifying", total=len(held))
         for (entry, _), (sound, silences) in zip(held, decoded, strict=True):
-            unheard = format_spans(unheard_spans(silences, entry.duration_s, damaged=entry.status == "partial"))
+            unheard = format_spans(silent_spans(silences, entry.duration_s, damaged=entry.status == "partial"))
             self._entries[entry.path] = entry._replace(sound=sound, unheard=unheard)
             self._journal.update(self._entries[entry.path])
             self._journal.commit_at_intervals()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dunnock.arguments import as_list
 from dunnock.audio.finder import find_audio, is_audio, walk
-from dunnock.audio.header import Header
+from dunnock.audio.recorders.header import Header
 from dunnock.errors import LabelError, UsageError
 from dunnock.files import PathLike, is_survey
 from dunnock.labels.extents import read_extent

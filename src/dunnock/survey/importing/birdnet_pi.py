@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dunnock.audio.header import Header
-from dunnock.audio.metadata import header_metadata
+from dunnock.audio.recorders.header import Header
+from dunnock.audio.recorders.metadata import header_metadata
 from dunnock.errors import LabelError
 from dunnock.labels.formats.birdnet import named
 from dunnock.labels.sheets.dates import parse_dates

@@ -11,20 +11,21 @@ import pandas as pd
 from dunnock.arrays import BOX_COLUMNS
 from dunnock.audio.reader import Reader
 from dunnock.files import PathLike
-from dunnock.model.predictions import Guesses
+from dunnock.model.predictions import Predictions
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.journal import open_journal
 from dunnock.store.layout import IMPORTED
 from dunnock.store.migrations import migrate
 from dunnock.store.parts import FileInfo, Part
+from dunnock.store.predictions import pack_predictions
 from dunnock.survey.folder import Survey
 from dunnock.survey.identity.copies import forget_old_paths
 from dunnock.survey.identity.inputs import InputFile, list_inputs
 from dunnock.survey.identity.recognition import identify_reviewed
 from dunnock.survey.running.problems import report_problems
 from dunnock.survey.settings import Settings
-from dunnock.survey.workers.analyser import inspect_file, pack, read_part
+from dunnock.survey.workers.analyser import inspect_file, read_part
 from dunnock.survey.writing.tables import Naming, Tables
 from dunnock.taxa.index import one_label_each
 
@@ -71,7 +72,7 @@ def write_survey(
         for (info, part), file in zip(read, inputs.values(), strict=True):
             rows = rows_of.get(os.path.realpath(file.path), [])
             number = journal.begin_file(file.name, file.size, file.mtime_ns, file.stamp, info, "")
-            predictions = pack([Guesses(boxes[rows], best[rows], probability[rows])])
+            predictions = pack_predictions([Predictions(boxes[rows], best[rows], probability[rows])])
             journal.add_part(number, 0, part._replace(predictions=predictions))
             journal.finish_file(number, part, int(part.status != "failed"), lambda rate: ("ok", ""), None)
         absent = {entry.path for entry in journal.entries() if not (journal.folder / entry.path).exists()}

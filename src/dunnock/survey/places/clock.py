@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from dunnock.arrays import Bools, Floats, Ints, ragged_ranges
-from dunnock.audio.metadata import clock_times
+from dunnock.audio.recorders.metadata import clock_times
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.audio.silence import parse_spans
-from dunnock.audio.timestamps import parse_timezone
 from dunnock.survey.places.sun import DAY_WITHOUT_POSITION_H, daylight_h, solar_lead_h
 
 # Every zone's hours begin on a quarter hour of UTC.

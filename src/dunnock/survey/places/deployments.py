@@ -11,8 +11,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from dunnock.audio.coordinates import Position, parse_degrees, parse_position
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.coordinates import Position, parse_degrees, parse_position
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from dunnock.audio.coordinates import HEMISPHERES, parse_position
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.coordinates import HEMISPHERES, parse_position
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.sheets.dates import is_date, is_time_of_day

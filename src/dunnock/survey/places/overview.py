@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
 
-from dunnock.audio.header import Header
-from dunnock.audio.metadata import Metadata, header_metadata
-from dunnock.audio.timestamps import is_unset
+from dunnock.audio.recorders.header import Header
+from dunnock.audio.recorders.metadata import Metadata, header_metadata
+from dunnock.audio.recorders.timestamps import is_unset
 from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.journal import printable

@@ -10,8 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from dunnock.audio.coordinates import Position
-from dunnock.audio.timestamps import clock_change, is_unset, parse_timezone, summer_time_note
+from dunnock.audio.recorders.coordinates import Position
+from dunnock.audio.recorders.timestamps import clock_change, is_unset, parse_timezone, summer_time_note
 from dunnock.survey.places.deployments import Deployment, deployments_by_folder
 from dunnock.survey.places.sites import site_names, zone_at
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from dunnock.audio.coordinates import Position
+from dunnock.audio.recorders.coordinates import Position
 from dunnock.labels.paths import shared_length
 
 _YEAR = r"(?:19|20)\d\d"

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from astral import Observer, sun
 
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.survey.places.sites import zone_at
 
 DAY_WITHOUT_POSITION_H = (6.0, 18.0)

@@ -12,8 +12,8 @@ from dunnock.parallel import map_threads
 from dunnock.progress import track
 from dunnock.store.descriptions.files import DamagedDescriptions, DescriptionStore, Rows
 from dunnock.store.journal import Entry, Journal
+from dunnock.store.predictions import pack_predictions
 from dunnock.survey.filters import filter_key, limited
-from dunnock.survey.workers.analyser import pack
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +35,15 @@ def score_kept(
     def score(rows: Rows) -> list[tuple[str, bytes]]:
         by_file = groupby(rows.heard(), itemgetter(0))
         return [
-            (name, pack([model_for(filter_of[name]).guess_heard(chunk) for _, chunk in chunks]))
+            (name, pack_predictions([model_for(filter_of[name]).guess_heard(chunk) for _, chunk in chunks]))
             for name, chunks in by_file
         ]
 
     def record(name: str, predictions: list[bytes]) -> None:
         entry, species_filter = left.pop(name)
-        journal.replace_guesses(entry._replace(limits=filter_key(species_filter)).judged(model.check_rate), predictions)
+        journal.replace_predictions(
+            entry._replace(limits=filter_key(species_filter)).with_rate_checked(model.check_rate), predictions
+        )
         journal.commit_at_intervals()
 
     def score_store(store: DescriptionStore) -> None:
@@ -55,7 +57,7 @@ def score_kept(
             store.discard(error.path)
             return score_store(store)
         for name in kept.keys() & left.keys():  # Nothing was found in them.
-            record(name, [pack([])])
+            record(name, [pack_predictions([])])
         return None
 
     for store in stores:

@@ -57,5 +57,5 @@ def usable_descriptions(source: Source, hearing: str) -> DescriptionStore | None
     if store.hearing is None:
         log.info("%s keeps no descriptions, so the recordings are read", name)
     elif store.hearing != hearing:
-        log.info("This model hears differently from the one that made %s, so the recordings are read", name)
+        log.info("This model describes sound differently from the one that made %s, so the recordings are read", name)
     return store if store.hearing == hearing else None

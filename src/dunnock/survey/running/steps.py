@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.files import PathLike
 from dunnock.model.model import Model
 from dunnock.model.species_filter import Species
@@ -45,7 +45,7 @@ def run_steps(
 ) -> Survey:
     """Run a survey. `extras` are the formats and "songs"; `options` are other `Settings`, or None to keep them."""
     chosen = SurveyModel(model, quick)
-    with chosen.blamed_if_damaged(), shown_in(language):
+    with chosen.blamed_if_damaged(), names_in_language(language):
         options |= chosen.model.species_filter(*filter_options)._asdict()
         chosen.model.state_licence()
         sources = [read_source(survey) for survey in surveys]

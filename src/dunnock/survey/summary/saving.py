@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.errors import UsageError
 from dunnock.files import PathLike
 from dunnock.labels.events import EVENT_COLUMNS
 from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.store.journal import open_journal, read_journal
 from dunnock.store.layout import SUMMARIES
+from dunnock.survey.exports import write_raven_songs
 from dunnock.survey.folder import Survey
+from dunnock.survey.outputs import Outputs
 from dunnock.survey.reviewed import disagreements, unsought_species
 from dunnock.survey.summary.counts import Counts
 from dunnock.survey.summary.darwin_core import write_darwin_core
@@ -25,8 +27,6 @@ from dunnock.survey.summary.evidence import STRONG, WEAK, is_strong
 from dunnock.survey.summary.occupancy import Occupancy
 from dunnock.survey.summary.positions import Secrecy, placed_files
 from dunnock.survey.summary.songs import CONFIRMED, described, song_batches
-from dunnock.survey.writing.exports import write_raven_songs
-from dunnock.survey.writing.outputs import Outputs
 from dunnock.taxa.checklists import both_names
 from dunnock.taxa.kinds import is_species
 from dunnock.taxa.labels import common_name, split_label
@@ -95,7 +95,7 @@ class Summary(Counts):
     def species_list(self) -> pd.DataFrame:
         """Give the rows of species.csv, which the command prints."""
         species, language = self.species(confirmed=self.options.confirmed), self.options.language
-        with shown_in(language):
+        with names_in_language(language):
             return species.assign(common_name=species["label"].map(common_name)) if language else species
 
     def records(self) -> pd.DataFrame:
@@ -108,7 +108,7 @@ class Summary(Counts):
         files, channel = self._secrecy.applied(placed_files(self.survey)), self.survey.about.get("channel")
         for batch in song_batches(self.survey, self.options.gap_s):
             songs = described(batch.table[batch.table["label"].map(is_species).astype(bool)], files)
-            with shown_in(self.options.language):
+            with names_in_language(self.options.language):
                 common = {label: _common_name(label, self.options.language) for label in songs["label"].unique()}
             unchecked = np.where(is_strong(self.survey, songs["label"], songs["probability"]), STRONG, WEAK)
             songs = songs.assign(

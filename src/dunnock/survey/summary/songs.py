@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.labels.events import EVENT_COLUMNS, is_target
 from dunnock.model.joining import SongJoining
 from dunnock.survey.folder import Survey
@@ -37,7 +37,7 @@ class Songs(NamedTuple):
         own = self.syllables[self.syllables["song"].isin(self.table["song"])]
         own = own.sort_values(["song", "start_s"], ignore_index=True)
         starts_s, ends_s, songs = own["start_s"], own["end_s"], own["song"]
-        surest = own.loc[sureness(own).groupby(songs).transform("idxmax")].set_axis(own.index)
+        surest = own.loc[confidence_rank(own).groupby(songs).transform("idxmax")].set_axis(own.index)
         centred_s = (surest["start_s"] + surest["end_s"] - longest_s) / 2
         latest_s = ends_s.groupby(songs).transform("max") - longest_s
         first_s = centred_s.clip(upper=latest_s).clip(lower=starts_s.groupby(songs).transform("min"))
@@ -117,7 +117,7 @@ def _mistakes(reviewed: pd.DataFrame, joining: SongJoining) -> Songs:
     return Songs(*(each.assign(song=new_numbers.loc[each["song"]].to_numpy()) for each in (songs, kept)))
 
 
-def sureness(rows: pd.DataFrame) -> "pd.Series[float]":
+def confidence_rank(rows: pd.DataFrame) -> "pd.Series[float]":
     """Rank songs or syllables by their probability, plus 1 if confirmed."""
     return rows["probability"].fillna(1.0) + (rows["confirmed"] > 0)
 

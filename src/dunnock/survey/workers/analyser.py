@@ -1,28 +1,26 @@
 """The work on one job, which is the same on a laptop and on a cluster."""
 
 import tempfile
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
 from math import ceil
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from dunnock.audio.chunks import CHUNK_S
 from dunnock.audio.clip import Clip
 from dunnock.audio.identity import ChunkContent, chunk_content, read_fingerprint
-from dunnock.audio.metadata import read_metadata
 from dunnock.audio.reader import Reader, Status
+from dunnock.audio.recorders.metadata import stated_metadata
 from dunnock.audio.recording import Recording
 from dunnock.describe.base import backbone_of
 from dunnock.errors import AudioError
 from dunnock.model.loading import load_model
-from dunnock.model.predictions import Guesses
-from dunnock.store.descriptions.packing import pack_heard
+from dunnock.model.predictions import Predictions
+from dunnock.store.descriptions.packing import pack_described
 from dunnock.store.parts import FileInfo, PackedChunk, Part
+from dunnock.store.predictions import pack_predictions
 from dunnock.survey.filters import limited
 from dunnock.survey.workers.jobs import Job, Outcome, failure
 
@@ -71,10 +69,10 @@ class Analyser:
     def _read(self, job: Job) -> Part:
         model, parts = self._model_for(job.species_filter), job.parts or 1
 
-        def predict(clip: Clip) -> tuple[Guesses, PackedChunk | None]:
+        def predict(clip: Clip) -> tuple[Predictions, PackedChunk | None]:
             extracted, chunk = model.hear(clip), round(clip.core_s[0] / CHUNK_S)
             self._heartbeat()
-            return model.guess_heard(extracted), pack_heard(extracted, chunk, model.steps) if self._keep else None
+            return model.guess_heard(extracted), pack_described(extracted, chunk, model.steps) if self._keep else None
 
         # The last part reads to the end, however wrong the header was about the length.
         stop = None if job.part == parts - 1 else (job.part + 1) * PART_CHUNKS
@@ -83,7 +81,7 @@ class Analyser:
         packed = [chunk for _, chunk in results if chunk]
         too_large = self._keep and len(packed) < len(results)
         described = packed if self._keep and not too_large else None
-        predictions = pack([of_chunk for of_chunk, _ in results])
+        predictions = pack_predictions([of_chunk for of_chunk, _ in results])
         return part._replace(predictions=predictions, described=described, too_large=too_large)
 
 
@@ -106,7 +104,9 @@ def read_part(
     last = stop is None or read.duration_s < stop * CHUNK_S
     digests = b"".join(chunk.digest for chunk in contents)
     silences = [span for chunk in contents for span in chunk.silences]
-    return results, Part(read.status, read.message, read.duration_s, last, pack([]), rates[-1], digests, silences)
+    return results, Part(
+        read.status, read.message, read.duration_s, last, pack_predictions([]), rates[-1], digests, silences
+    )
 
 
 def inspect_file(path: str, size: int) -> FileInfo:
@@ -114,12 +114,6 @@ def inspect_file(path: str, size: int) -> FileInfo:
         return FileInfo()
     parts = _count_parts(path, size) if size > PART_CHUNKS * _SPLIT_BYTES else 1
     return FileInfo(parts, read_fingerprint(path).digest, **stated_metadata(path))
-
-
-def stated_metadata(path: str) -> dict[str, Any]:
-    """Read a file's `start`, `latitude`, `longitude` and `note`, in the form that the journal stores."""
-    found = read_metadata(path)
-    return vars(found) | {"start": found.start.isoformat() if found.start else None}
 
 
 def _count_parts(path: str, size: int) -> int:
@@ -130,14 +124,3 @@ def _count_parts(path: str, size: int) -> int:
         return 1
     # A damaged header can claim years.
     return max(1, min(wanted, size // 100_000))
-
-
-def pack(predictions: Sequence[Guesses]) -> bytes:
-    """Compress predictions as six columns of little-endian doubles, one after another: box, class and probability."""
-    rows = np.concatenate([np.empty((0, 6)), *(np.column_stack(part) for part in predictions)])
-    return zlib.compress(rows.T.astype("<f8").tobytes(), 1)
-
-
-def unpack(packed: bytes) -> Guesses:
-    columns = np.frombuffer(zlib.decompress(packed), "<f8").reshape(6, -1)
-    return Guesses(columns[:4].T, columns[4].astype(int), columns[5])

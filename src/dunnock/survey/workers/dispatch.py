@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from dunnock.progress import console, is_watched
+from dunnock.progress import console, shows_progress
 from dunnock.store.journal import COMMIT_EVERY_S, Journal
 from dunnock.store.parts import Part
 from dunnock.survey.filters import filter_key
@@ -120,7 +120,7 @@ class _Progress:
         self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
-        if is_watched():
+        if shows_progress():
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
             columns = TextColumn("Analysing"), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dunnock import __version__
 from dunnock.arrays import Bools, Floats, Ints
-from dunnock.audio.timestamps import parse_timezone
+from dunnock.audio.recorders.timestamps import parse_timezone
 from dunnock.errors import UsageError
 from dunnock.files import ABOUT, DETECTIONS, FILES
 from dunnock.labels.columns import tidy_label
@@ -21,20 +21,20 @@ from dunnock.labels.sheets.csv_out import write_csv
 from dunnock.labels.sheets.text import TEXT
 from dunnock.model.joining import joining_for
 from dunnock.model.model import Model
-from dunnock.model.predictions import Guesses
+from dunnock.model.predictions import Predictions
 from dunnock.model.species_filter import SpeciesFilter
 from dunnock.store import layout, results
 from dunnock.store.decisions.file import count_changes, has_decisions
 from dunnock.store.journal import Journal, printable
+from dunnock.store.predictions import unpack_predictions
 from dunnock.store.results import Search
+from dunnock.survey.exports import whole_files, write_parquet, write_per_recording
 from dunnock.survey.filters import limited, noted_filters
 from dunnock.survey.folder import Survey
+from dunnock.survey.outputs import Outputs
 from dunnock.survey.places.deployments import site_covariates
 from dunnock.survey.settings import Settings
 from dunnock.survey.summary import Summary, write_summary
-from dunnock.survey.workers.analyser import unpack
-from dunnock.survey.writing.exports import whole_files, write_parquet, write_per_recording
-from dunnock.survey.writing.outputs import Outputs
 from dunnock.survey.writing.recordings import Recordings
 
 RULED_OUT = "ruled_out"
@@ -213,7 +213,7 @@ class Tables:
     def _named(self, recordings: Recordings, searches: "_Searches") -> Iterator[pd.DataFrame]:
         """Yield the predictions that get a row, with `class`, `row` and `unexpected`, in order of file and time."""
         for rows, predictions in self._prediction_batches(recordings):
-            whole = Guesses.join(predictions)
+            whole = Predictions.join(predictions)
             owner = np.repeat(np.array(rows, int), [len(part.best) for part in predictions])
             is_named = whole.named(self._least_named)
             is_unexpected = ~searches.is_possible[searches.numbers[owner], whole.best]
@@ -242,9 +242,9 @@ class Tables:
         channel = self._about["channel"]
         return table if channel is None else table.assign(channel=channel)
 
-    def _prediction_batches(self, recordings: Recordings) -> Iterator[tuple[list[int], list[Guesses]]]:
+    def _prediction_batches(self, recordings: Recordings) -> Iterator[tuple[list[int], list[Predictions]]]:
         rows: list[int] = []
-        predictions: list[Guesses] = []
+        predictions: list[Predictions] = []
         count = 0
         for row, entry in enumerate(recordings.entries):
             for packed in self._journal.predictions(entry.id):
@@ -252,7 +252,7 @@ class Tables:
                     yield rows, predictions
                     rows, predictions, count = [], [], 0
                 rows.append(row)
-                predictions.append(unpack(packed))
+                predictions.append(unpack_predictions(packed))
                 count += len(predictions[-1].best)
         yield rows, predictions
 

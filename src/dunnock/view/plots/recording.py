@@ -11,9 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dunnock.arrays import BOX_COLUMNS
-from dunnock.audio.metadata import read_metadata
+from dunnock.audio.recorders.metadata import read_metadata
 from dunnock.audio.recording import Recording, Source
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.detect.base import Detector, own_boxes
 from dunnock.detect.tonal import TonalDetector
 from dunnock.errors import UsageError
@@ -103,7 +103,7 @@ def plot(
         panels.append(Panel(title, images, found if labels is None else labelled))
     if recording.problem:
         log.warning("%s: %s", recording.name, recording.problem)
-    with shown_in(language):
+    with names_in_language(language):
         return spectrogram_figure(panels)
 
 
@@ -115,8 +115,8 @@ def _draw_and_find(
         thresholds = model.class_thresholds(threshold)
         if note := model.check_rate(recording.rate)[1]:
             log.warning("%s: %s", recording.name, note)
-        images, predictions = draw_pixels(recording, model.guess, model.margin_s, **view)
-        return images, model.name_guesses(predictions, thresholds, keep_unknown=True)
+        images, predictions = draw_pixels(recording, model.predict_chunk, model.margin_s, **view)
+        return images, model.prediction_table(predictions, thresholds, keep_unknown=True)
     if detector is not None:
         images, boxes = draw_pixels(recording, lambda clip: own_boxes(detector, clip), detector.margin_s, **view)
         return images, box_table(boxes)

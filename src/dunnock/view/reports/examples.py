@@ -10,7 +10,15 @@ from dunnock.survey.folder import Survey
 from dunnock.survey.places.clock import Clock
 from dunnock.survey.summary.choice import SongChoice, SpeechFilter
 from dunnock.survey.summary.positions import placed_files
-from dunnock.survey.summary.songs import CONFIRMED, UNEXPECTED, UNVERIFIED, Songs, concat_songs, described, sureness
+from dunnock.survey.summary.songs import (
+    CONFIRMED,
+    UNEXPECTED,
+    UNVERIFIED,
+    Songs,
+    concat_songs,
+    confidence_rank,
+    described,
+)
 from dunnock.view.card import LONGEST_S, Card, Window, embed, top_frequency
 
 MOST_RECORDS = 600
@@ -123,7 +131,7 @@ class Examples:
 
 def _worth_showing(songs: pd.DataFrame) -> "pd.Series[float]":
     """Rank songs as evidence. Where the rounded scores are equal, a whole song comes before a lone note."""
-    return sureness(songs).round(2) - 0.001 / songs["syllables"] - 2 * (songs["state"] == UNEXPECTED)
+    return confidence_rank(songs).round(2) - 0.001 / songs["syllables"] - 2 * (songs["state"] == UNEXPECTED)
 
 
 def _heading(song: dict[Any, Any]) -> str:

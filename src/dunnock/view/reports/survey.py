@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from dunnock.backbones.languages import shown_in
+from dunnock.backbones.languages import names_in_language
 from dunnock.errors import AudioError
 from dunnock.files import PathLike, check_writable
 from dunnock.review.precision import survey_precision
@@ -71,7 +71,7 @@ def report(
     survey, secrecy = Survey(folder), Secrecy(blur_km, positions)
     path = Path(folder, REPORT) if output is None else Path(output)
     check_writable(path, overwrite=overwrite or (output is None and is_own_page(path)))
-    with shown_in(language):
+    with names_in_language(language):
         examples = Examples(survey, nights=nights)
         counts = Counts(survey, map(examples.add, song_batches(survey, every_state=True)), nights=nights)
         activity = Activity(counts, site_positions(survey, secrecy, roughly=True))
@@ -79,10 +79,10 @@ def report(
     silent = [example.card for row in content["species"] for example in row["examples"] if example.card.problem]
     if silent:
         cause = f"{len(silent)} example(s) cannot be read, such as {silent[0].file}: {silent[0].problem}"
-        if path.exists() and not overwrite and len(silent) > silent_cards(path):
+        if path.exists() and not overwrite and len(silent) > unreadable_cards(path):
             raise AudioError(f"{cause}. The earlier {path} is kept; plug the recordings in, or replace it with --force")
         log.warning("%s", cause)
-    with shown_in(language):
+    with names_in_language(language):
         if charts is not None:
             from dunnock.view.reports.chart_files import save_charts  # Matplotlib is slow to load.
 
@@ -92,7 +92,7 @@ def report(
     return path
 
 
-def silent_cards(path: Path) -> int:
+def unreadable_cards(path: Path) -> int:
     """Count the examples that are missing from a report, since their recordings could not be read."""
     return path.read_bytes().count(b"<p>The recording cannot be read")
 

@@ -13,7 +13,7 @@ from dunnock.labels.formats import raven
 from dunnock.labels.paths import for_table
 from dunnock.labels.sheets.text import one_line
 from dunnock.labels.writing import label_file_names, write_labels
-from dunnock.survey.writing.outputs import Outputs
+from dunnock.survey.outputs import Outputs
 
 _RAVEN_EXTRAS = {
     "site": "Site",

@@ -15,7 +15,7 @@ MAX_CHANNELS = 64
 MAX_AMPLITUDE = 1e10
 
 
-def check_limits(rate: float, channels: int, name: str) -> None:
+def check_rate_and_channels(rate: float, channels: int, name: str) -> None:
     if not MIN_RATE <= rate <= MAX_RATE or rate != int(rate):
         raise AudioError(f"{name}: its sample rate is {rate} Hz; expected a whole number from {MIN_RATE} to {MAX_RATE}")
     if not 1 <= channels <= MAX_CHANNELS:

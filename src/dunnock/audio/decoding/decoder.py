@@ -10,9 +10,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from dunnock.audio.container import frame_samples, ogg_is_cut, open_container
-from dunnock.audio.riff import missing_bytes
-from dunnock.audio.samples import check_limits
+from dunnock.audio.decoding.container import frame_samples, ogg_is_cut, open_container
+from dunnock.audio.decoding.riff import missing_bytes
+from dunnock.audio.decoding.samples import check_rate_and_channels
 from dunnock.errors import AudioError
 
 BLOCK = 1 << 16
@@ -53,7 +53,7 @@ class Decoder:
         self._container.close()
 
     def _start(self, near: int) -> None:
-        check_limits(self._context.sample_rate, self._context.channels, str(self.path))
+        check_rate_and_channels(self._context.sample_rate, self._context.channels, str(self.path))
         if self._codec == "pcm_f24le":
             raise AudioError(
                 f"{self.path}: its 24-bit samples lie in 4-byte slots, which programs fill in different ways;"
@@ -70,7 +70,7 @@ class Decoder:
             raise AudioError(f"{self.path}: it holds no sound that can be read, only a header")
         self._frames = chain([first], frames)
         self.rate, self.channels = first.sample_rate, first.layout.nb_channels
-        check_limits(self.rate, self.channels, str(self.path))
+        check_rate_and_channels(self.rate, self.channels, str(self.path))
         self._first_tick = 0 if self.exact else first.pts or 0
         if near:
             self.position = first.pts or 0

@@ -1,13 +1,13 @@
 import numpy as np
 
-from dunnock.model.predictions import Guesses, further_names
+from dunnock.model.predictions import Predictions, further_names
 
 BOXES = np.array([[0.0, 1, 100, 200], [2, 3, 100, 200], [40, 41, 100, 200]])
 PROBABILITIES = np.array([[0.7, 0.9, 0.01], [0.3, 0.05, 0.02], [0.5, 0.04, 0.0001]])
 
 
 def guesses():
-    return Guesses.of_several(BOXES, PROBABILITIES, further_names(PROBABILITIES, np.array([0, 0, 1])))
+    return Predictions.of_several(BOXES, PROBABILITIES, further_names(PROBABILITIES, np.array([0, 0, 1])))
 
 
 def test_a_box_keeps_its_likely_classes_and_a_class_its_likeliest_box_of_each_stretch():
@@ -29,5 +29,5 @@ def test_a_box_is_unknown_once_and_only_if_it_has_no_name():
 
 
 def test_equal_boxes_of_two_recordings_are_both_listed():
-    one = Guesses.of(BOXES[:1], PROBABILITIES[:1])
-    assert Guesses.join([one, one]).listed(np.ones(3), keep_unknown=True).all()
+    one = Predictions.of(BOXES[:1], PROBABILITIES[:1])
+    assert Predictions.join([one, one]).listed(np.ones(3), keep_unknown=True).all()

@@ -12,8 +12,8 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from dunnock.audio.riff import understates_length, wav_chunks
-from dunnock.audio.samples import check_limits
+from dunnock.audio.decoding.riff import understates_length, wav_chunks
+from dunnock.audio.decoding.samples import check_rate_and_channels
 from dunnock.errors import AudioError
 
 # No playlists or scripts (hls, dash, concat): FFmpeg refuses other formats before it reads what they point to.
@@ -90,7 +90,7 @@ def _cbin_options(path: Path) -> dict[str, str]:
     if "ADFREQ" not in fields:
         raise AudioError(f"{path}: {rec.name} has no ADFREQ line to give the sample rate")
     rate, channels = round(float(fields["ADFREQ"])), round(float(fields.get("Chans", 1)))
-    check_limits(rate, channels, str(path))
+    check_rate_and_channels(rate, channels, str(path))
     return {"sample_rate": str(rate), "ch_layout": f"{channels}C"}
 
 

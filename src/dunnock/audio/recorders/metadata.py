@@ -7,15 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
-from dunnock.audio import song_meter
-from dunnock.audio.coordinates import parse_position
-from dunnock.audio.header import Header
-from dunnock.audio.timestamps import clock_doubt, parse_timestamp, parse_timezone, start_in_name, summer_time_note
+from dunnock.audio.recorders import song_meter
+from dunnock.audio.recorders.coordinates import parse_position
+from dunnock.audio.recorders.header import Header
+from dunnock.audio.recorders.timestamps import (
+    clock_doubt,
+    parse_timestamp,
+    parse_timezone,
+    start_in_name,
+    summer_time_note,
+)
 from dunnock.files import PathLike
 
 _AUDIOMOTH = re.compile(r"Recorded at (\d\d:\d\d:\d\d) (\d\d)/(\d\d)/(\d{4})(?: \((UTC[^)]*)\))?")
@@ -165,6 +172,12 @@ def _positions(header: Header, start: datetime | None) -> Iterator[tuple[str, st
     if named := _NAMED_POSITION.search(header.path.stem):
         yield "name's position", named[0]
     yield "position in the Song Meter's summary", song_meter.summary_position(header.path, start)
+
+
+def stated_metadata(path: str) -> dict[str, Any]:
+    """Read a file's `start`, `latitude`, `longitude` and `note`, in the form that the journal stores."""
+    found = read_metadata(path)
+    return vars(found) | {"start": found.start.isoformat() if found.start else None}
 
 
 def clock_times(start: datetime | None, offsets_s: Floats | Sequence[float]) -> NDArray[np.str_]:

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dunnock.audio import song_meter
-from dunnock.audio.container import open_container
-from dunnock.audio.riff import wav_chunks
-from dunnock.audio.samples import MAX_RATE
+from dunnock.audio.decoding.container import open_container
+from dunnock.audio.decoding.riff import wav_chunks
+from dunnock.audio.decoding.samples import MAX_RATE
+from dunnock.audio.recorders import song_meter
 from dunnock.errors import AudioError
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import av
 from numpy.typing import NDArray
 
-from dunnock.audio.container import frame_samples, open_input
-from dunnock.audio.samples import check_limits
+from dunnock.audio.decoding.container import frame_samples, open_input
+from dunnock.audio.decoding.samples import check_rate_and_channels
 from dunnock.errors import AudioError, UsageError
 
 ENCODINGS = ("s16le", "s24le", "s32le", "f32le", "u8")
@@ -50,7 +50,7 @@ class Pipe:
         elif rate is None:
             raise UsageError(f"{_NAME} is not WAV; for bare PCM give --rate, and pass other formats through ffmpeg")
         else:
-            check_limits(rate, channels, _NAME)
+            check_rate_and_channels(rate, channels, _NAME)
             format_, options = encoding, {"sample_rate": str(rate), "ch_layout": f"{channels}C"}
         # Probing would hold back the first seconds.
         options |= {"probesize": "32", "max_probe_packets": "0"}
@@ -62,7 +62,7 @@ class Pipe:
         context = opened.streams.audio[0].codec_context if opened.streams.audio else None
         if context is None or not context.name.startswith("pcm_") or not context.format or context.format.is_planar:
             raise AudioError(f"{_NAME}: this WAV is not plain PCM; pass it through ffmpeg")
-        check_limits(context.sample_rate, context.channels, _NAME)
+        check_rate_and_channels(context.sample_rate, context.channels, _NAME)
         self.rate: int = context.sample_rate
 
     def blocks(self) -> Iterator[NDArray[Any]]:

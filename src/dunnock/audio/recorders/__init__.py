@@ -1,0 +1,1 @@
+"""What recorders state about a recording: its time, its place and its length."""
