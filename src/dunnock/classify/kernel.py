@@ -106,7 +106,8 @@ class _System:
         self.gamma = 0.5 / (settings.width * max(float(rows.var(axis=0).sum()), 1e-12))
         count = max(settings.centres, min(_CENTRES_PER_CLASS * len(rarity), _MOST_CENTRES))
         chosen = _choose_centres(targets, importance, count, settings.random_state)
-        self.centres, self.centre_folds, self.ridge = rows[chosen], folds[chosen], settings.ridge
+        self.centres: Floats = rows[chosen]
+        self.centre_folds, self.ridge = folds[chosen], settings.ridge
         if settings.mean_centres and len(chosen) < len(rows):
             self.centres = _means_around(self.centres, rows, importance)
         self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
