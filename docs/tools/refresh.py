@@ -46,9 +46,9 @@ def draw_pictures():
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for name, url, width, height in (
-            ("report", Path("results/report.html").resolve().as_uri(), 1000, 856),
+            ("report", Path("results/report.html").resolve().as_uri(), 1000, 1075),
             ("syntax", Path("syntax/syntax.html").resolve().as_uri(), 1000, 1035),
-            ("review", server.url, 1360, 800),
+            ("review", server.url, 1360, 540),
         ):
             page.set_viewport_size({"width": width, "height": height})
             page.goto(url)
