@@ -12,7 +12,13 @@ from dunnock.arrays import Floats, Ints
 from dunnock.classify.estimator import ScoringClassifier
 from dunnock.classify.scorers.base import Scorer
 from dunnock.classify.scorers.blend import BlendScorer
-from dunnock.classify.scorers.kernel import BATCH_ROWS, KernelScorer, gaussian_kernel
+from dunnock.classify.scorers.kernel import (
+    BATCH_ROWS,
+    LARGEST_INTEGER,
+    IntegerKernelScorer,
+    KernelScorer,
+    gaussian_kernel,
+)
 from dunnock.detect.base import check_ranges
 from dunnock.errors import UsageError
 
@@ -31,6 +37,7 @@ class KernelMachine(ScoringClassifier):
         centres: How many rows serve as centres; with very many classes 12 for each, up to 4,000.
         mean_centres: Move each centre to the mean of the rows nearest to it, so that few centres fit nearly as well
             as all rows would.
+        integers: Round the rows and centres to 7 bits, which makes scoring twice as fast.
         max_dimensions: How many principal axes of the rows are kept.
         columns: The sizes of the runs of columns that each get a machine of their own. Default: one for all.
         shares: How much each of those counts in the score.
@@ -48,11 +55,12 @@ class KernelMachine(ScoringClassifier):
         balance: float = 0.5,
         lift: float = 0.0,
         centres: int = 2000,
-        mean_centres: bool = False,
         max_dimensions: int = 256,
         columns: Sequence[int] = (),
         shares: Sequence[float] = (),
         random_state: int = 0,
+        mean_centres: bool = False,
+        integers: bool = False,
     ) -> None:
         self.width = width
         self.ridge = ridge
@@ -60,6 +68,7 @@ class KernelMachine(ScoringClassifier):
         self.lift = lift
         self.centres = centres
         self.mean_centres = mean_centres
+        self.integers = integers
         self.max_dimensions = max_dimensions
         self.columns = columns
         self.shares = shares
@@ -102,14 +111,18 @@ class _System:
         values = values - self.mean
         axes = np.linalg.eigh((values.T @ values).astype(np.float64))[1][:, ::-1]
         self.projection = axes[:, : settings.max_dimensions].astype(values.dtype)
-        rows = values @ self.projection
+        if settings.integers:
+            self.projection = _onto_integers(self.projection, values, settings.random_state)
+        rounded = np.rint if settings.integers else np.asarray
+        self.scorer_type = IntegerKernelScorer if settings.integers else KernelScorer
+        rows = rounded(values @ self.projection)
         self.gamma = 0.5 / (settings.width * max(float(rows.var(axis=0).sum()), 1e-12))
         count = max(settings.centres, min(_CENTRES_PER_CLASS * len(rarity), _MOST_CENTRES))
         chosen = _choose_centres(targets, importance, count, settings.random_state)
         self.centres: Floats = rows[chosen]
         self.centre_folds, self.ridge = folds[chosen], settings.ridge
         if settings.mean_centres and len(chosen) < len(rows):
-            self.centres = _means_around(self.centres, rows, importance)
+            self.centres = rounded(_means_around(self.centres, rows, importance))
         self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
         wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift
         self.exact = (wanted, importance) if len(chosen) == len(rows) else None
@@ -131,7 +144,7 @@ class _System:
             right = right[used]
         weights = np.zeros((len(used), right.shape[1]), self.centres.dtype)
         weights[used] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(system, check_finite=False), right)
-        return KernelScorer(self.mean, self.projection, self.centres, self.gamma, weights)
+        return self.scorer_type(self.mean, self.projection, self.centres, self.gamma, weights)
 
     def _sums(self, rows: Floats, wanted: Floats, importance: Floats) -> tuple[Floats, Floats]:
         gram, right = np.zeros_like(self.among_centres), np.zeros((len(self.centres), wanted.shape[1]))
@@ -142,6 +155,14 @@ class _System:
             gram += kernel.T @ kernel
             right += kernel.T @ (wanted[batch] * root)
         return gram, right
+
+
+def _onto_integers(projection: Floats, values: Floats, seed: int) -> Floats:
+    """Scale a projection so that the values fill ±LARGEST_INTEGER. A rotation first gives every axis the same range."""
+    size = projection.shape[1]
+    rotation, _ = np.linalg.qr(np.random.default_rng(seed).normal(size=(size, size)))
+    rotated = projection @ rotation.astype(projection.dtype)
+    return np.asarray(rotated * (LARGEST_INTEGER / max(float(np.abs(values @ rotated).max()), 1e-6)))
 
 
 def _choose_centres(targets: Ints, importance: Floats, count: int, seed: int) -> Ints:

@@ -20,6 +20,7 @@ _CLASSES = {
     "near-scorer": "classify.scorers.kernel.NearScorer",
     "dag-scorer": "classify.scorers.dag_svm.DagScorer",
     "gmm-scorer": "classify.scorers.gmm.GmmScorer",
+    "integer-kernel-scorer": "classify.scorers.kernel.IntegerKernelScorer",
     "kernel-scorer": "classify.scorers.kernel.KernelScorer",
     "neighbour-scorer": "classify.scorers.neighbour.NeighbourScorer",
     "band-layout": "dsp.bands.BandLayout",

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dunnock.arrays import Floats
+from dunnock.dsp.network import shipped
 from dunnock.errors import UsageError
 
 BATCH_ROWS = 2048
+LARGEST_INTEGER = 63  # With more bits, the sums of products would overflow on processors with only AVX2.
 
 
 def gaussian_kernel(rows: Floats, centres: Floats, gamma: float, centre_squares: Floats | None = None) -> Floats:
@@ -41,13 +44,40 @@ class KernelScorer:
         scores = np.empty((len(values), self.weights.shape[1]))
         for start in range(0, len(values), BATCH_ROWS):
             rows = (values[start : start + BATCH_ROWS] - self.mean) @ self.projection
-            kernel = gaussian_kernel(rows, self.centres, self.gamma, self._centre_squares)
-            scores[start : start + BATCH_ROWS] = kernel @ self.weights
+            scores[start : start + BATCH_ROWS] = self._kernel(rows) @ self.weights
         return scores
+
+    def _kernel(self, rows: Floats) -> Floats:
+        return gaussian_kernel(rows, self.centres, self.gamma, self._centre_squares)
 
     @cached_property
     def _centre_squares(self) -> Floats:
         return _squared_lengths(self.centres)
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerKernelScorer(KernelScorer):
+    """A kernel machine whose projected rows and centres are rounded to small integers, which multiply much faster."""
+
+    def _kernel(self, rows: Floats) -> Floats:
+        rows = np.rint(rows)
+        # A row that lies beyond the range is far from every centre, and its full length keeps it so.
+        unsigned = (rows.clip(-LARGEST_INTEGER, LARGEST_INTEGER) + LARGEST_INTEGER).astype(np.uint8)
+        (kernel,) = shipped("integer_product").run(left=unsigned, right=self._columns)
+        kernel -= self._centre_offsets
+        kernel -= _squared_lengths(rows)[:, None] / 2
+        kernel *= 2 * self.gamma
+        return np.asarray(np.exp(kernel, out=kernel))
+
+    @cached_property
+    def _columns(self) -> NDArray[np.int8]:
+        return np.ascontiguousarray(self.centres.T, np.int8)
+
+    @cached_property
+    def _centre_offsets(self) -> Floats:
+        """Give half of each centre's squared length, plus what making the rows unsigned added to its products."""
+        centres = self.centres.astype(np.float32)
+        return np.asarray(_squared_lengths(centres) / 2 + LARGEST_INTEGER * centres.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
