@@ -70,3 +70,17 @@ def test_calibration_leaves_room_for_a_sound_of_no_class():
     known, stranger = calibration.probabilities(np.array([[1.0, 0, 0], [0.1, 0, 0]]), 3)
     assert known[0] > 0.99
     assert stranger.sum() < 0.1
+
+
+@pytest.mark.parametrize("centres", [240, 100])
+def test_integer_scores_are_exact_on_rounded_rows_and_near_those_without_rounding(blobs, centres):
+    values, targets = blobs
+    usual, rounded = (
+        KernelMachine(centres=centres, mean_centres=True, integers=integers).fit_scorer(values, targets, targets)
+        for integers in (False, True)
+    )
+    rows = np.rint((values - rounded.mean) @ rounded.projection)
+    distances = np.square(rows[:, None] - rounded.centres).sum(axis=2)
+    np.testing.assert_allclose(rounded.scores(values), np.exp(-rounded.gamma * distances) @ rounded.weights, atol=1e-4)
+    np.testing.assert_allclose(rounded.scores(values), usual.scores(values), atol=0.05)
+    np.testing.assert_allclose(rounded.scores(100 * values), 0, atol=1e-6)
