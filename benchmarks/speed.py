@@ -1,6 +1,6 @@
 """Every speed figure, each beside its peer on the same cores.
 
-    python benchmarks/speed.py [analyze] [release] [passive] [papers] [train] [identify] [scale] [start] [parts]
+    python benchmarks/speed.py [analyze] [busy] [release] [passive] [papers] [train] [identify] [scale] [start] [parts]
 
 All of it takes about a quarter of an hour and 4 GB of scratch space. Run it on a machine that is doing nothing else.
 `release` needs the git history, and pip.
@@ -33,7 +33,7 @@ from dunnock.audio.finder import find_audio
 from dunnock.audio.writing import write_wav
 from dunnock.parallel import core_count
 
-CHECKS = ("analyze", "release", "passive", "papers", "train", "identify", "scale", "start", "parts")
+CHECKS = ("analyze", "busy", "release", "passive", "papers", "train", "identify", "scale", "start", "parts")
 RATE = 48_000
 HOURS = 4
 PEER_S = 600
@@ -164,6 +164,17 @@ class Bench:
         model.analyze(season)
         ours = HOURS * 3600 / (time.perf_counter() - started)
         yield Row("Model.analyze, species", f"{ours / theirs:.1f}× ({ours:,.0f}× real time)")
+
+    def busy(self):
+        """The ready-made model, which runs its network again for each voice, and scoring kept descriptions."""
+        quick = self.command("analyze", "birdnet", self.season / "0.wav", "-o", self.folder / "quick", "--quick")
+        yield Row("analyze birdnet --quick, 1 h", f"{3600 / quick.seconds / self.birdnet_speed:.1f}×", "≥ 1.8×")
+        afresh = self.survey("species", self.season).seconds
+        kept = min(
+            self.command("analyze", self.model("species"), self.folder / "out", "-o", self.folder / name).seconds
+            for name in ("again", "once-more")
+        )
+        yield Row("A model over the kept descriptions", f"{afresh / kept:.1f}×", "≥ 8×", f"afresh: {afresh:.1f} s")
 
     def train(self):
         theirs = float(peer("embed", TRAINING).output.split()[-1])
