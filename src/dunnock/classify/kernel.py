@@ -110,7 +110,7 @@ class _System:
         self.mean = values.mean(axis=0)
         values = values - self.mean
         axes = np.linalg.eigh((values.T @ values).astype(np.float64))[1][:, ::-1]
-        self.projection = axes[:, : settings.max_dimensions].astype(values.dtype)
+        self.projection: Floats = axes[:, : settings.max_dimensions].astype(values.dtype)
         if settings.integers:
             self.projection = _onto_integers(self.projection, values, settings.random_state)
         rounded = np.rint if settings.integers else np.asarray
