@@ -167,8 +167,9 @@ class Bench:
 
     def busy(self):
         """The ready-made model, which runs its network again for each voice, and scoring kept descriptions."""
-        quick = self.command("analyze", "birdnet", self.season / "0.wav", "-o", self.folder / "quick", "--quick")
-        yield Row("analyze birdnet --quick, 1 h", f"{3600 / quick.seconds / self.birdnet_speed:.1f}×", "≥ 1.8×")
+        quick = self.command("analyze", "birdnet", self.season, "-o", self.folder / "quick", "--quick")
+        measured, peer_speed = HOURS * 3600 / quick.seconds / self.birdnet_speed, self.birdnet_speed
+        yield Row(f"analyze birdnet --quick, {HOURS} h", f"{measured:.2f}×", "≥ 1.8×", f"{peer_speed:.0f}× real time")
         afresh = self.survey("species", self.season).seconds
         kept = min(
             self.command("analyze", self.model("species"), self.folder / "out", "-o", self.folder / name).seconds

@@ -13,6 +13,7 @@ import dunnock
 from dunnock.audio.clip import Clip
 from dunnock.backbones import birdnet_v2
 from dunnock.describe.backbone.embedding import EmbeddingDescription
+from dunnock.describe.backbone.separation import mask_voices
 from dunnock.dsp.denoise import denoised
 from dunnock.errors import UsageError
 
@@ -93,3 +94,35 @@ def test_a_model_of_release_0_1_keeps_its_answers(weights):
     expected = pd.read_csv(stored.with_suffix(".csv"))
     assert found["label"].tolist() == expected["label"].tolist()
     np.testing.assert_allclose(found["probability"], expected["probability"], atol=0.02)
+
+
+def test_a_rough_run_is_near_the_whole_network(weights):
+    samples = np.resize(song("high", rate=RATE), 3 * RATE)
+    logits = whole_network(weights, samples)[1]
+    network, likeliest = birdnet_v2.BirdnetV2(), np.argsort(logits)[-20:]
+    rough = network.run_roughly(network.spectrogram(samples).levels)
+    assert network.logits(rough[None], likeliest)[0] == pytest.approx(logits[likeliest], abs=0.6)
+
+
+@pytest.mark.parametrize("duration_s", [3, 1.5])
+def test_each_voice_keeps_its_own_tone_and_the_noise(weights, duration_s):
+    time_s = np.arange(3 * RATE) / RATE
+    noise = np.random.default_rng(0).normal(0, 0.003, len(time_s))
+    boxes = np.array([[0.2, 0.4, 1900, 2100], [1.0, 1.2, 5900, 6100]])
+    tones = [np.sin(np.pi * (low + high) * time_s) * ((time_s > a) & (time_s < b)) for a, b, low, high in boxes]
+    window = ((noise + 0.3 * sum(tones)) * (time_s < duration_s)).astype("f4")
+    spectrogram = birdnet_v2.BirdnetV2().spectrogram(window)
+    times_s, hz = spectrogram.times_s[1], spectrogram.hz[1]
+
+    for box, levels in zip(boxes, mask_voices(window, spectrogram, boxes, np.arange(2)), strict=True):
+        frames, bands = np.nonzero(levels[1] > levels[1].max() * 0.7)
+        assert [times_s[frames].min(), times_s[frames].max()] == pytest.approx(box[:2], abs=0.03)
+        assert hz[bands] == pytest.approx(box[2:].mean(), rel=0.05)
+        is_noise = (times_s > 0.65) & (times_s < 0.9)
+        assert levels[1, is_noise].mean() == pytest.approx(spectrogram.levels[1, is_noise].mean(), rel=0.1)
+
+
+def test_only_models_before_format_4_separate_voices_as_samples(weights):
+    stored = dunnock.load_model(Path(__file__).parents[1] / "stored" / "v3-stand-in.dunnock", trial=False)
+    assert not stored.description.masks_spectrogram
+    assert dunnock.load_model("birdnet").description.masks_spectrogram

@@ -1,7 +1,7 @@
 """The interfaces of a backbone and of a range model."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from dunnock.arrays import Floats, Ints
 
@@ -62,3 +62,22 @@ class Backbone(Protocol):
 
     def logits(self, vectors: Floats, classes: Ints) -> Floats:
         """Give shape (vectors, classes). The mean of two vectors must give the mean of their logits."""
+
+
+class Spectrogram(NamedTuple):
+    """`levels` of shape (channels, frames, bands), with the centres of each channel's frames and bands."""
+
+    levels: Floats
+    times_s: Floats
+    hz: Floats
+
+
+@runtime_checkable
+class SpectrogramBackbone(Protocol):
+    """What a backbone may offer as well, to make the runs for single voices cheaper."""
+
+    def spectrogram(self, window: Floats) -> Spectrogram:
+        """Compute what the network sees of a window."""
+
+    def run_roughly(self, levels: Floats) -> Floats:
+        """Give the vector of a spectrogram. Its logits may be off by some tenths."""

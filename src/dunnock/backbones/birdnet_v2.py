@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dunnock.arrays import Floats, Ints
 from dunnock.backbones import download
+from dunnock.backbones.base import Spectrogram
 from dunnock.dsp.logarithm import log_in_place
 from dunnock.errors import MissingExtra
 
@@ -61,7 +62,13 @@ class BirdnetV2:
         }
 
     def run(self, window: Floats) -> Floats:
-        return self._loaded().run(window)
+        return self._loaded().embed(self.spectrogram(window).levels, in_integers=False)
+
+    def spectrogram(self, window: Floats) -> Spectrogram:
+        return self._loaded().spectrogram(window)
+
+    def run_roughly(self, levels: Floats) -> Floats:
+        return self._loaded().embed(levels, in_integers=True)
 
     def logits(self, vectors: Floats, classes: Ints) -> Floats:
         return self._loaded().logits(vectors, classes)
@@ -136,7 +143,8 @@ class _Network:
     # Each spectrogram's hop, and the tensor numbers of its window, its mel bank and its exponent.
     _SPECTROGRAMS = ((278, 129, 166, 165), (280, 126, 168, 167))
     _IMAGE, _EMBEDDING, _WEIGHTS, _BIASES, _FIRST_OPERATOR = 263, 545, 164, 142, 93
-    _IMAGE_SHAPE = (1, 96, 511, 2)
+    _BANDS, _FRAMES = 96, 511
+    _LEAST_ROUNDED_WEIGHTS = 15_000  # In a smaller convolution, integers save no time.
 
     def __init__(self, path: Path) -> None:
         from ai_edge_litert.schema_py_generated import ModelT
@@ -157,51 +165,83 @@ class _Network:
 
         # BirdNET keeps the real part of each spectrum, so the window, the transform and the mel bank are one matrix.
         # Its rows are symmetric, so half of each row is enough if the frame is folded at its middle.
-        self._filters = []
+        self._filters, times_s, hz = [], [], []
         for hop, window, bank, exponent in self._SPECTROGRAMS:
-            taper = pop_tensor(window)
-            cosines = np.fft.fft(pop_tensor(bank).astype(np.float64), len(taper)).real
-            half = (cosines * taper)[::-1, 1 : len(taper) // 2 + 1]
+            taper, mel = pop_tensor(window), pop_tensor(bank)[::-1].astype(np.float64)
+            half = (np.fft.fft(mel, len(taper)).real * taper)[:, 1 : len(taper) // 2 + 1]
             half[:, -1] /= 2
-            self._filters.append((hop, half.astype(np.float32), float(pop_tensor(exponent))))
+            self._filters.append((hop, np.ascontiguousarray(half.T, np.float32), float(pop_tensor(exponent))))
+            times_s.append((np.arange(self._FRAMES) * hop + len(taper) / 2) / BirdnetV2.rate)
+            hz.append(mel @ np.fft.rfftfreq(len(taper), 1 / BirdnetV2.rate) / mel.sum(axis=1))
+        self._times_s, self._hz = np.array(times_s), np.array(hz)
         self._weights, self._biases = pop_tensor(self._WEIGHTS), pop_tensor(self._BIASES)
         self._path, self._model, self._thread = path, model, threading.local()
+
+    def spectrogram(self, window: Floats) -> Spectrogram:
+        scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
+        backwards = scaled[::-1].copy()
+        levels = np.empty((len(self._filters), self._FRAMES, self._BANDS), np.float32)
+        for channel, (hop, filters, exponent) in zip(levels, self._filters, strict=True):
+            half = len(filters)
+            first_halves = sliding_window_view(scaled, 2 * half)[::hop, 1 : half + 1]
+            second_halves = sliding_window_view(backwards, 2 * half)[::-hop, :half]
+            power = np.square((first_halves + second_halves) @ filters) + np.float32(1e-37)
+            log_in_place(power.reshape(-1))
+            np.exp(power * exponent, out=channel)
+        return Spectrogram(levels, self._times_s, self._hz)
+
+    def embed(self, levels: Floats, *, in_integers: bool) -> Floats:
+        image = np.stack([channel.T for channel in levels], axis=-1)[None]
+        interpreters = vars(self._thread).setdefault("interpreters", {})  # An interpreter serves one thread.
+        if in_integers not in interpreters:
+            with _litert_lock:
+                content = self._integer_convolutions if in_integers else self._convolutions
+                interpreters[in_integers] = _load_interpreter(content, self._path, image.shape)
+        return _invoke(interpreters[in_integers], image).ravel()
 
     @cached_property
     def _convolutions(self) -> bytes:
         """Build a model file with only the convolutions. Scoring kept descriptions never needs it."""
-        import flatbuffers
-
         model, graph = self._model, self._model.subgraphs[0]
         graph.operators = graph.operators[self._FIRST_OPERATOR : -1]
         graph.inputs, graph.outputs, model.signatureDefs = [self._IMAGE], [self._EMBEDDING], []
         for tensor in graph.tensors:
             tensor.buffer *= model.buffers[tensor.buffer].data is not None
-        builder = flatbuffers.Builder(32 * 1024**2)
-        builder.Finish(model.Pack(builder), b"TFL3")
         del self._model
-        return bytes(builder.Output())
+        return _packed(model)
 
-    def run(self, window: Floats) -> Floats:
-        if not hasattr(self._thread, "interpreter"):  # An interpreter serves one thread.
-            with _litert_lock:
-                self._thread.interpreter = _load_interpreter(self._convolutions, self._path, self._IMAGE_SHAPE)
-        scaled = (window - window.min()) * (2 / (np.ptp(window) + np.float32(1e-20))) - 1
-        backwards = scaled[::-1].copy()
-        image = np.empty(self._IMAGE_SHAPE, np.float32)
-        for channel, (hop, filters, exponent) in enumerate(self._filters):
-            half = filters.shape[1]
-            first_halves = sliding_window_view(scaled, 2 * half)[::hop, 1 : half + 1]
-            second_halves = sliding_window_view(backwards, 2 * half)[::-hop, :half]
-            levels = np.square(filters @ (first_halves + second_halves).T) + np.float32(1e-37)
-            log_in_place(levels.reshape(-1))
-            image[0, :, :, channel] = np.exp(levels * exponent)
-        return _invoke(self._thread.interpreter, image).ravel()
+    @cached_property
+    def _integer_convolutions(self) -> bytes:
+        """Build the same with the larger weights in int8. LiteRT then rounds their inputs too, as it runs."""
+        from ai_edge_litert import schema_py_generated as schema
+
+        model = schema.ModelT.InitFromPackedBuf(self._convolutions, 0)
+        graph = model.subgraphs[0]
+        for operator in graph.operators:
+            if not isinstance(operator.builtinOptions, schema.Conv2DOptionsT):
+                continue
+            tensor = graph.tensors[operator.inputs[1]]
+            stored = model.buffers[tensor.buffer]
+            weights = stored.data.view(np.float32).reshape(tensor.shape[0], -1)
+            if weights.size >= self._LEAST_ROUNDED_WEIGHTS:
+                steps = np.abs(weights).max(axis=1) / 127 + np.float32(1e-20)
+                stored.data = np.rint(weights / steps[:, None]).astype(np.int8).ravel().view(np.uint8)
+                tensor.type, tensor.quantization = schema.TensorType.INT8, schema.QuantizationParametersT()
+                tensor.quantization.scale, tensor.quantization.zeroPoint = steps, np.zeros(len(steps), np.int64)
+        return _packed(model)
 
     def logits(self, vectors: Floats, classes: Ints) -> Floats:
         if len(classes) > len(self._biases) // 4:  # Gathering that many weights takes longer than using them all.
             return np.asarray((self._weights @ vectors.T).T + self._biases)[:, classes]
         return np.asarray(vectors @ self._weights[classes].T + self._biases[classes])
+
+
+def _packed(model: Any) -> bytes:
+    import flatbuffers
+
+    builder = flatbuffers.Builder(32 * 1024**2)
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 def _load_interpreter(content: bytes, path: Path, shape: tuple[int, ...]) -> Any:

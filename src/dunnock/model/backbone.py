@@ -255,9 +255,13 @@ class BackboneModel(Model):
         """Return each box's logit for each of `classes`, which ascend. `scores` are the classifier's."""
         assert described.windows
         outputs = self._checked_outputs[classes]
-        logits, alone = self.description.logits(described.windows, outputs.clip(0))
-        logits[:, outputs < 0] = alone[:, outputs < 0] = 0
-        logits = _share_among_boxes(self.description.window_numbers(boxes), np.isnan(boxes[:, 2:3]), logits, alone)
+        numbers, is_whole = self.description.window_numbers(boxes), np.isnan(boxes[:, 2:3])
+        # The boxes of one voice have the same logits, so only the first of each is scored.
+        voices = np.column_stack([numbers, described.windows.window, described.windows.voice, is_whole])
+        _, firsts, voice = np.unique(voices, axis=0, return_index=True, return_inverse=True)
+        together, alone = self.description.logits(described.windows.take(firsts), outputs.clip(0))
+        together[:, outputs < 0] = alone[:, outputs < 0] = 0
+        logits = _share_among_boxes(numbers[firsts], is_whole[firsts], together, alone)[voice.ravel()]
 
         trained = classes[classes < self.trained]
         if len(trained):

@@ -22,6 +22,7 @@ def migrated_fields(model: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 4 and model["description"]["stage"] == "birdnet-and-encoder":
         model["description"]["stage"], fields = "backbone-and-encoder", model["description"]["fields"]
         fields["backbone"] = _BACKBONE_OF_VERSION[fields.pop("version")]
+        fields["masks_spectrogram"] = False
     return model
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dunnock.arrays import Boxes, Floats, Ints, unit
 from dunnock.audio.clip import Clip
 from dunnock.backbones import get_backbone
-from dunnock.backbones.base import Backbone
-from dunnock.describe.backbone.separation import separate_voices
+from dunnock.backbones.base import Backbone, SpectrogramBackbone
+from dunnock.describe.backbone.separation import mask_voices, separate_voices
 from dunnock.describe.base import Described, rounded
 from dunnock.describe.encoder import EncoderDescription
 from dunnock.describe.voices import group_voices
@@ -44,6 +44,8 @@ class BackboneDescription:
     backbone: str = field(default="birdnet", metadata=NO_SETTING)  # The recipe says it, with its licence.
     encoder: EncoderDescription = field(default_factory=lambda: EncoderDescription(with_outline=True, step=1 / 128))
     second_look: bool = False
+    masks_spectrogram: bool = field(default=True, metadata=NO_SETTING)
+    """Whether voices are separated in the backbone's spectrogram, if it offers one. Up to format 3 they never were."""
 
     margin_s = MARGIN_S
 
@@ -104,10 +106,8 @@ class BackboneDescription:
             inside = np.flatnonzero(window == place)
             if has_species[place] and len(inside):
                 voices = group_voices(boxes[inside], unit(encoded.values[inside]))
-                separated = separate_voices(
-                    samples, self.network.rate, boxes[inside] - [start_s, start_s, 0, 0], voices
-                )
-                changes = self._vectors(list(separated)) - as_recorded[place]
+                alone = self._voice_vectors(samples, boxes[inside] - [start_s, start_s, 0, 0], voices)
+                changes = alone - as_recorded[place]
                 voice[inside] = len(runs) + voices
                 runs += list(self._quantised_at(changes / _VOICE_STEPS, np.full(len(changes), runs[place][-1])))
 
@@ -155,6 +155,14 @@ class BackboneDescription:
             return as_recorded, as_recorded
         quietened = self._vectors([denoised(each, self.network.rate) for each in windows])
         return as_recorded, (1 - _SECOND_LOOK_WEIGHT) * as_recorded + _SECOND_LOOK_WEIGHT * quietened
+
+    def _voice_vectors(self, window: Floats, boxes: Boxes, voices: Ints) -> Floats:
+        """Give the window's vector with each voice alone in it. The boxes' times are within the window."""
+        network = self.network
+        if self.masks_spectrogram and isinstance(network, SpectrogramBackbone):
+            masked = mask_voices(window, network.spectrogram(window), boxes, voices)
+            return np.array([network.run_roughly(levels) for levels in masked])
+        return self._vectors(list(separate_voices(window, network.rate, boxes, voices)))
 
     def _vectors(self, windows: list[Floats]) -> Floats:
         vectors = [self.network.run(window) for window in windows]
