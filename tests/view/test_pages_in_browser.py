@@ -360,7 +360,8 @@ def test_a_slip_decides_nothing_and_a_failed_undo_is_tried_again(survey, visit):
         settle(page)
         page.locator(".card").first.focus()
         keys(page, "ar")
-        page.route("**/undo", lambda route: route.abort(), times=1)
+        # `page.route` sometimes takes effect only after the next request has gone.
+        page.evaluate("() => { const real = fetch; fetch = async () => { fetch = real; throw new TypeError(); }; }")
         keys(page, "u")
         expect(page.locator("#status")).to_contain_text("Not done")
         keys(page, "u")
