@@ -182,7 +182,7 @@ def test_stored_deployments_open(read):
     assert Deployment.from_json("a", "A", [1, 2], None) == Deployment("a", "A", (1, 2))
 
 
-def put_workbook(path, sheets):
+def put_workbook(path, sheets, merged=()):
     """Numbers under the third column are dates."""
     main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     links = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -210,7 +210,9 @@ def put_workbook(path, sheets):
                 "".join(cell(*pair) for pair in ((c, r, v) for c, v in enumerate(row))) for r, row in enumerate(rows, 1)
             ]
             data = "".join(f'<row r="{r}">{row}</row>' for r, row in enumerate(cells, 1))
-            book.writestr(f"xl/worksheets/sheet{n}.xml", f"<worksheet {main}><sheetData>{data}</sheetData></worksheet>")
+            merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+            content = f"<sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells>"
+            book.writestr(f"xl/worksheets/sheet{n}.xml", f"<worksheet {main}>{content}</worksheet>")
         book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{targets}</Relationships>")
     return path
 
@@ -224,6 +226,15 @@ def test_a_workbook_is_read_from_the_worksheet_that_has_folders(tmp_path):
     path.write_text("folder\nc1\n")
     with pytest.raises(LabelError, match="not a workbook"):
         read_deployments(path)
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    header = [["Spring"], ["folder", "site", "start", "lat", "lon"], []]
+    clean = [*header, *(["c" + n, "Bog", 45413, 44.25, -71.5] for n in "12"), ["c3"]]
+    merged = ["A1:E1", "A2:A3", "B2:B3", "B4:B5", "C4:C5", "D4:D5", "E4:E5", "H4:H9"]
+    path = put_workbook(tmp_path / "merged.xlsx", {"Sites": [*clean[:4], ["c2"], ["c3"]]}, merged)
+    assert read_deployments(path) == read_deployments(put_workbook(tmp_path / "clean.xlsx", {"Sites": clean}))
+    assert [each.position for each in read_deployments(path)] == [(44.25, -71.5), (44.25, -71.5), None]
 
 
 def test_sound_from_outside_a_deployment_is_no_effort_until_the_table_says_so(model, song, tmp_path, jobs_done):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -165,10 +165,24 @@ def _read_worksheets(path: Path) -> dict[str, bytes]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        has_merges = path.suffix.lower() != ".ods"  # Calamine cannot tell the merged cells of that format.
+        sheets = {}
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            rows = sheet.to_python(skip_empty_area=False)
+            sheets[name] = _fill_merged(rows, sheet.merged_cell_ranges) if has_merges else rows
     except CalamineError as error:
         raise LabelError(f"{path}: not a workbook that can be read ({error}); save it again, or as CSV") from error
     return {name: _as_csv(rows) for name, rows in sheets.items() if rows}
+
+
+def _fill_merged(rows: list[list[Any]], merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> list[list[Any]]:
+    """Repeat a cell that is merged over several rows in each of them, unless the row is otherwise empty."""
+    for (top, column), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _cell_text(cell: object) -> str:
