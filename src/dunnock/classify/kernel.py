@@ -1,10 +1,10 @@
 """A Gaussian-kernel least-squares SVM that never builds the full kernel matrix."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg.blas import dsyrk
 from scipy.sparse import csr_array
 from sklearn.metrics import pairwise_distances_argmin
 
@@ -123,7 +123,7 @@ class _System:
         self.centre_folds, self.ridge = folds[chosen], settings.ridge
         if settings.mean_centres and len(chosen) < len(rows):
             self.centres = rounded(_means_around(self.centres, rows, importance))
-        self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma).astype(np.float64)
+        self.among_centres = gaussian_kernel(self.centres, self.centres, self.gamma)
         wanted = (targets[:, None] == np.arange(len(rarity))) * rarity**settings.lift
         self.exact = (wanted, importance) if len(chosen) == len(rows) else None
         in_fold = {} if self.exact else {fold: folds == fold for fold in np.unique(folds)}
@@ -132,27 +132,34 @@ class _System:
     def solve(self, *, without: int | None) -> KernelScorer:
         """Solve for the weights without one fold, or with all. The centres of the fold left out get no weight."""
         used = self.centre_folds != without
-        system = self.among_centres[np.ix_(used, used)]
+        # The matrices are large, so each step works in place. Only their lower triangles are filled and read.
+        system = self.among_centres.astype(np.float64)
+        diagonal = np.diag_indices(len(system))
         if self.exact:
-            system[np.diag_indices(len(system))] += self.ridge / self.exact[1][used]
-            right = self.exact[0][used]
+            right, importance = self.exact
+            system[diagonal] += self.ridge / importance
         else:
-            kept = [part for fold, part in self.sums.items() if fold != without]
-            gram, right = (reduce(np.add, parts) for parts in zip(*kept, strict=True))
-            system = self.ridge * system + gram[np.ix_(used, used)]
-            system[np.diag_indices(len(system))] += _JITTER * system.diagonal().mean()
-            right = right[used]
-        weights = np.zeros((len(used), right.shape[1]), self.centres.dtype)
-        weights[used] = scipy.linalg.cho_solve(scipy.linalg.cho_factor(system, check_finite=False), right)
+            grams, rights = zip(*(part for fold, part in self.sums.items() if fold != without), strict=True)
+            system *= self.ridge
+            for gram in grams:
+                system += gram
+            system[diagonal] += _JITTER * system.diagonal()[used].mean()
+            right = np.sum(rights, axis=0)
+        # The equation of a centre that is left out becomes "weight = 0".
+        system[~used] = system[:, ~used] = 0
+        system[~used, ~used] = 1
+        factor = scipy.linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+        weights = scipy.linalg.cho_solve(factor, right * used[:, None], check_finite=False)
+        weights = np.ascontiguousarray(weights, self.centres.dtype)
         return self.scorer_type(self.mean, self.projection, self.centres, self.gamma, weights)
 
     def _sums(self, rows: Floats, wanted: Floats, importance: Floats) -> tuple[Floats, Floats]:
-        gram, right = np.zeros_like(self.among_centres), np.zeros((len(self.centres), wanted.shape[1]))
+        gram, right = np.zeros(self.among_centres.shape), np.zeros((len(self.centres), wanted.shape[1]))
         for start in range(0, len(rows), BATCH_ROWS):
             batch = slice(start, start + BATCH_ROWS)
             root = np.sqrt(importance[batch, None])
             kernel = gaussian_kernel(rows[batch], self.centres, self.gamma) * root
-            gram += kernel.T @ kernel
+            gram = dsyrk(1.0, kernel.T, beta=1.0, c=gram.T, overwrite_c=True).T  # gram += kernel.T @ kernel
             right += kernel.T @ (wanted[batch] * root)
         return gram, right
 
