@@ -101,7 +101,7 @@ def own_labels():
     return compared("… with half the clips' timed labels", pd.concat(scores), model.threshold, "≥ peer + 0.08")
 
 
-def two_birds(pairs=300):
+def two_birds(pairs=1500):
     """Two close recordings are added, so each box's bird is known: the one with ten times the other's power in it."""
     model, rng, foreground = (
         dunnock.load_model("birdnet").limited(species=SPECIES),
