@@ -156,3 +156,12 @@ def test_the_preview_opens_without_its_weights(tmp_path, monkeypatch, cli):
     ):
         assert cli(*command).status == 0
     assert len(opened(folder).decided) == 2
+
+
+def test_the_given_place_makes_days_and_hours_local_for_a_clock_in_utc(tmp_path, caplog):
+    caplog.set_level("INFO")
+    recording(tmp_path / "audio/card/20250105_190000Z.wav", "low")
+    survey = dunnock.analyze("birdnet-3", tmp_path / "audio", tmp_path / "out", lat=35.7, lon=139.7)
+    assert "Asia/Tokyo" in caplog.text and list(survey.files["timezone"]) == ["Asia/Tokyo"]
+    assert pd.Timestamp(survey.files["time"].iloc[0]) == pd.Timestamp("2025-01-05 19:00Z")
+    assert list(dunnock.summarize(survey.folder).species()["first_date"]) == ["2025-01-06"]

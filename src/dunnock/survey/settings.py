@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from dunnock.audio.recorders.coordinates import Position
 from dunnock.errors import LabelError
 from dunnock.files import PathLike
 from dunnock.labels.columns import tidy_label
@@ -48,6 +49,10 @@ class Settings:
         stored["deployments"] = tuple(Deployment.from_json(*row) for row in stored["deployments"])
         stored |= {name: stored.get(name) and tuple(stored[name]) for name in ("species", "also")}
         return cls(**stored)
+
+    @property
+    def position(self) -> Position | None:
+        return None if self.lat is None or self.lon is None else (self.lat, self.lon)
 
     @property
     def species_filter(self) -> SpeciesFilter:

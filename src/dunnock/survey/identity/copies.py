@@ -44,7 +44,7 @@ def find_copies(
         return {}
     folders = {each.path: absolute(str(home), each.path.rpartition("/")[0]) for each in entries}
     paths = {each.path: absolute(str(home), each.path) for group in alike for each in group}
-    places = place_recordings({paths[each.path]: each for group in alike for each in group}, deployments, None)
+    places = place_recordings({paths[each.path]: each for group in alike for each in group}, deployments)
     sites = {name: "" if places[path].outside else places[path].deployment.site for name, path in paths.items()}
     recordings_in, alike_in = Counter(folders.values()), Counter(folders[name] for name in paths)
     sizes = _tree_sizes(recordings_in)

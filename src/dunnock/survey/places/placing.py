@@ -55,16 +55,19 @@ class Place(NamedTuple):
 
 
 def place_recordings(
-    recordings: Mapping[str, Stated], deployments: Sequence[Deployment], timezone: str | None
+    recordings: Mapping[str, Stated],
+    deployments: Sequence[Deployment],
+    timezone: str | None = None,
+    near: Position | None = None,
 ) -> dict[str, Place]:
-    """Place the recordings of a survey, which are given by their absolute paths."""
+    """Place the recordings of a survey, which are given by their absolute paths. `near` is its --lat and --lon."""
     by_folder: dict[str, list[str]] = defaultdict(list)
     for path in recordings:
         by_folder[path.rpartition(os.sep)[0] + os.sep].append(path)
     places: dict[str, Place] = {}
     days: dict[str, set[date]] = {}
     for folder, rows in deployments_by_folder(by_folder, deployments).items():
-        places |= {path: _place(rows, recordings[path], timezone) for path in by_folder[folder]}
+        places |= {path: _place(rows, recordings[path], timezone, near) for path in by_folder[folder]}
         starts = {path: start for path in by_folder[folder] if (start := places[path].start)}
         for path, (start, doubt) in _settle_summer_time(starts).items():
             places[path] = places[path]._replace(start=start, doubt=doubt)
@@ -74,9 +77,9 @@ def place_recordings(
     return places
 
 
-def _place(rows: Sequence[Deployment], stated: Stated, timezone: str | None) -> Place:
+def _place(rows: Sequence[Deployment], stated: Stated, timezone: str | None, near: Position | None) -> Place:
     """Place a recording in the deployment that it starts in. Each may read the recorder's clock in another zone."""
-    places = [_place_in(row, stated, timezone) for row in rows or [Deployment()]]
+    places = [_place_in(row, stated, timezone, near) for row in rows or [Deployment()]]
     first = places[0]
     if not any(row.start or row.end for row in rows):
         return first
@@ -94,7 +97,7 @@ def _place(rows: Sequence[Deployment], stated: Stated, timezone: str | None) -> 
     return inside[0]
 
 
-def _place_in(row: Deployment, stated: Stated, timezone: str | None) -> Place:
+def _place_in(row: Deployment, stated: Stated, timezone: str | None, near: Position | None) -> Place:
     position = row.position
     if position is None and stated.latitude is not None and stated.longitude is not None:
         position = stated.latitude, stated.longitude
@@ -104,7 +107,9 @@ def _place_in(row: Deployment, stated: Stated, timezone: str | None) -> Place:
     clock_zone = row.clock_timezone or timezone or (str(start.tzinfo) if start.tzinfo else None)
     # Neither a clock set to UTC nor a column for the clock's zone says which zone the site is in.
     needs_lookup = row.clock_timezone or _zone(clock_zone) in (None, UTC)
-    site_zone = row.timezone or (position and needs_lookup and zone_at(position)) or clock_zone
+    # The survey's rough place is good enough for local days and hours, but not to say how a clock was set.
+    looked_up_at = position or (near if clock_zone else None)
+    site_zone = row.timezone or (looked_up_at and needs_lookup and zone_at(looked_up_at)) or clock_zone
     if start.tzinfo is None:
         start = start.replace(tzinfo=_zone(clock_zone or site_zone))
     return Place(row, row.site, position, start, site_zone or "")

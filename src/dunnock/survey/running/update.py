@@ -101,16 +101,14 @@ class Update:
         }
         unread = [file.path for name, file in files.items() if not (file.path in stated or name in absent)]
         stated |= read_headers(unread)
-        recordings = {path: each for path, (each, _) in stated.items()}
-        places = place_recordings(recordings, self._settings.deployments, self._settings.timezone)
+        recordings, settings = {path: each for path, (each, _) in stated.items()}, self._settings
+        places = place_recordings(recordings, settings.deployments, settings.timezone, settings.position)
         return places, {path: duration_s for path, (_, duration_s) in stated.items()}
 
     def _as_filtered(self, places: Mapping[str, Place]) -> Mapping[str, Place]:
         """Give every place the position from --lat and --lon, if set, since that one chooses the species."""
-        lat, lon = self._settings.lat, self._settings.lon
-        if lat is None or lon is None:
-            return places
-        return {path: place._replace(position=(lat, lon)) for path, place in places.items()}
+        given = self._settings.position
+        return {path: place._replace(position=given) for path, place in places.items()} if given else places
 
     def _filters(self, places: Mapping[str, Place], files: Mapping[str, InputFile]) -> dict[str, SpeciesFilter]:
         if not self._model.keeps_species:

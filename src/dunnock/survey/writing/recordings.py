@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ from dunnock.store.layout import COPIES
 from dunnock.store.results import FILE_COLUMNS
 from dunnock.survey.identity.copies import find_copies
 from dunnock.survey.places.clock import RecorderClocks
-from dunnock.survey.places.deployments import Deployment
 from dunnock.survey.places.placing import place_recordings
+from dunnock.survey.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -30,15 +29,15 @@ class Recordings:
     folder's deployments keeps its row, but has no effort, and its entry leads to no predictions.
     """
 
-    def __init__(self, journal: Journal, timezone: str | None, deployments: Sequence[Deployment]) -> None:
-        home = str(journal.folder)
+    def __init__(self, journal: Journal, settings: Settings) -> None:
+        home, deployments = str(journal.folder), settings.deployments
         entries = [entry for entry in journal.entries() if entry.has_predictions or entry.status == "failed"]
         copies = find_copies(entries, journal.folder, deployments)
         pairs = sorted((printable(absolute(home, name)), printable(other)) for name, other in copies.items())
         self.copies = pd.DataFrame(pairs, columns=["file", "copy_of"])
         found = [(absolute(home, entry.path), entry) for entry in entries if entry.path not in copies]
         found.sort(key=lambda pair: pair[0].replace(os.sep, "\0"))
-        self._places = places = place_recordings(dict(found), deployments, timezone)
+        self._places = places = place_recordings(dict(found), deployments, settings.timezone, settings.position)
         self._has_deployments = bool(deployments)
         self.entries = [_uncounted(entry) if places[path].outside else entry for path, entry in found]
 

@@ -111,7 +111,7 @@ class Tables:
     def publish(self) -> tuple[Recordings, "_Searches", dict[str, Any]]:
         """Store the results that readers see, and give the recordings, what they were searched for, and survey.json."""
         journal, settings = self._journal, self._settings
-        recordings = Recordings(journal, settings.timezone, settings.deployments)
+        recordings = Recordings(journal, settings)
         searches = self._searches(recordings)
         hidden = {"clock_zone": recordings.clocks.zone_names, "other_sounds": recordings.other_sounds}
         table = recordings.table.assign(search=searches.numbers, **hidden)
