@@ -44,5 +44,5 @@ def import_birdnet(
         deployments=deployments,
         all_analysed=all_analysed,
     )
-    log.info("Wrote a survey of %d recordings to %s", len(survey.files), output)
+    log.info("Wrote a survey of %d recording(s) to %s", len(survey.files), output)
     raise typer.Exit(1 if survey.problems else 0)
